@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.22)
+project(truestack VERSION 0.1.0 LANGUAGES NONE)
+
+include(cmake/dependencies.cmake)
+
+option(TRUESTACK_TESTS "Build the unit tests" OFF)
+option(TRUESTACK_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(TRUESTACK_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# One library per folder of src/. It may use the folders and libraries listed after its name.
+function(truestack_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC src)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+truestack_layer(base ${FMT_LIBRARY})
+truestack_layer(profile base)
+truestack_layer(os base)
+truestack_layer(analysis profile)
+truestack_layer(formats analysis os ${ZSTD_LIBRARY} ${ZLIB_LIBRARY} ${ELF_LIBRARY})
+truestack_layer(present analysis)
+truestack_layer(cli formats present)
+target_compile_definitions(base PUBLIC TRUESTACK_VERSION="${PROJECT_VERSION}")
+
+add_executable(truestack src/cli/main.cpp)
+target_link_libraries(truestack PRIVATE cli)
+
+if(SKBUILD)
+  install(TARGETS truestack DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS truestack)
+endif()
+
+if(TRUESTACK_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,44 @@
+# Finds what the build needs, and names everything that is missing in one message.
+
+function(truestack_stop_for_missing packages)
+  list(JOIN packages " " names)
+  message(FATAL_ERROR
+    "truestack cannot be built without: ${names}\n"
+    "On Debian or Ubuntu, install with:\n"
+    "  sudo apt-get install ${names}\n")
+endfunction()
+
+set(missing_packages "")
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE)
+  truestack_stop_for_missing(g++)
+endif()
+enable_language(CXX)
+
+# truestack_require(PREFIX PACKAGE HEADER [LIBRARY]) sets PREFIX_LIBRARY.
+macro(truestack_require prefix package header)
+  find_path(${prefix}_INCLUDE_DIR ${header})
+  if(${ARGC} GREATER 3)
+    find_library(${prefix}_LIBRARY ${ARGV3})
+  endif()
+  if(NOT ${prefix}_INCLUDE_DIR OR (${ARGC} GREATER 3 AND NOT ${prefix}_LIBRARY))
+    list(APPEND missing_packages ${package})
+  elseif(NOT CMAKE_CROSSCOMPILING)
+    include_directories(SYSTEM ${${prefix}_INCLUDE_DIR})
+  endif()
+endmacro()
+
+truestack_require(CLI11 libcli11-dev CLI/CLI.hpp)
+truestack_require(ELF libelf-dev gelf.h elf)
+truestack_require(FMT libfmt-dev fmt/format.h fmt)
+truestack_require(JSON nlohmann-json3-dev nlohmann/json.hpp)
+truestack_require(PROTOZERO libprotozero-dev protozero/pbf_reader.hpp)
+truestack_require(ZLIB zlib1g-dev zlib.h z)
+truestack_require(ZSTD libzstd-dev zstd.h zstd)
+
+if(missing_packages)
+  truestack_stop_for_missing("${missing_packages}")
+endif()

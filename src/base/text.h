@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace truestack {
+
+constexpr char32_t kReplacementCharacter = 0xFFFD;
+
+// Surrogates and values beyond Unicode become U+FFFD.
+void append_utf8(std::string& text, char32_t code_point);
+
+// Removes the first character from non-empty `text`. A malformed byte reads as U+FFFD.
+char32_t take_code_point(std::string_view& text);
+
+// `text` with each malformed byte replaced by U+FFFD.
+std::string valid_utf8(std::string_view text);
+
+// `text` as one line that cannot steer a terminal: control characters, line separators and
+// direction overrides are spelled out, as in `\x1b`.
+std::string printable(std::string_view text);
+
+}  // namespace truestack

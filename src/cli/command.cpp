@@ -1,0 +1,15 @@
+#include "cli/command.h"
+
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace truestack {
+
+void print_error(std::string_view message) {
+  std::fprintf(stderr, "truestack: %s\n", printable(message).c_str());
+}
+
+void print_warning(std::string_view message) { print_error("warning: " + std::string(message)); }
+
+}  // namespace truestack

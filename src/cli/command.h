@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace truestack {
+
+constexpr int kGateFailed = 1;
+constexpr int kFailure = 2;
+
+struct Option {
+  std::string names;       // "-o,--output"; a name without dashes is a positional argument
+  std::string value_name;  // "FILE"
+  std::string help;
+  std::variant<bool*, std::string*, std::optional<std::string>*, std::vector<std::string>*> target;
+  bool required = false;
+};
+
+// Commands describe their options as data, which keeps the slow CLI11 header to one file.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  std::vector<Option> options;
+  std::function<int()> run;  // owns what the options point to; returns the exit status
+  // If set, takes everything after `--` or from the first positional argument on, unparsed.
+  std::vector<std::string>* launched = nullptr;
+};
+
+Command convert_command();
+Command doctor_command();
+Command record_command();
+Command report_command();
+
+// One line on standard error. Text from a target or a file is safe to pass.
+void print_error(std::string_view message);
+void print_warning(std::string_view message);
+
+}  // namespace truestack

@@ -1,0 +1,72 @@
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+#include <type_traits>
+
+#include "cli/command.h"
+
+namespace truestack {
+namespace {
+
+void add_option(CLI::App& app, const Option& option) {
+  CLI::Option* added = std::visit(
+      [&]<typename T>(T* target) {
+        if constexpr (std::is_same_v<T, bool>) {
+          return app.add_flag(option.names, *target, option.help);
+        } else {
+          return app.add_option(option.names, *target, option.help)->type_name(option.value_name);
+        }
+      },
+      option.target);
+  // A repeatable option takes one value each time, so that it doesn't swallow the files after it.
+  if (option.names.starts_with('-')) added->allow_extra_args(false);
+  added->required(option.required);
+}
+
+int run(std::vector<std::string> arguments) {
+  CLI::App app("A profiler for Python programs that shows the stack that was really there.",
+               "truestack");
+  app.set_version_flag("--version", "truestack " TRUESTACK_VERSION);
+  app.require_subcommand(0, 1);
+  const std::vector commands{report_command(), convert_command()};
+  for (const Command& command : commands) {
+    CLI::App* parser = app.add_subcommand(command.name, command.summary);
+    parser->footer("Examples:\n" + command.examples);
+    for (const Option& option : command.options) add_option(*parser, option);
+    if (command.launched == nullptr) continue;
+    parser->positionals_at_end();
+    parser
+        ->add_option_function<std::vector<std::string>>("COMMAND", {},
+                                                        "The program to run, with its arguments")
+        ->each([&](const std::string& word) { command.launched->push_back(word); });
+  }
+
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    print_error(std::string(error.what()) + ". See 'truestack " +
+                (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help'.");
+    return kFailure;
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return command.run();
+  }
+  std::cerr << app.help();
+  return kFailure;
+}
+
+}  // namespace
+}  // namespace truestack
+
+int main(int argc, char** argv) {
+  try {
+    return truestack::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    truestack::print_error(error.what());
+    return truestack::kFailure;
+  }
+}

@@ -1,0 +1,264 @@
+#include <fmt/core.h>
+#include <zstd.h>
+
+#include <cmath>
+#include <protozero/pbf_reader.hpp>
+#include <tuple>
+#include <type_traits>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/truestack/schema.h"
+#include "formats/truestack/truestack.h"
+
+namespace truestack {
+namespace {
+
+using protozero::pbf_wire_type;
+using schema::Record;
+
+struct Damage : std::exception {};
+
+void require(bool sound) {
+  if (!sound) throw Damage();
+}
+
+uint32_t little_endian(std::string_view bytes) {
+  uint32_t value = 0;
+  for (unsigned i = 0; i < 4; ++i) value |= uint32_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+  return value;
+}
+
+// The profile's id for each row number in the file.
+template <typename Id>
+struct Ids {
+  std::vector<Id> by_number{Id::None};
+};
+
+class Reader {
+ public:
+  Reader(Profile& profile, Sink& sink) : profile_(profile), sink_(sink) {}
+
+  void read_block(std::string_view compressed) {
+    const auto size = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
+    require(size <= schema::kMaxBlockBytes);
+    block_.resize(size);
+    require(ZSTD_decompress(block_.data(), size, compressed.data(), compressed.size()) == size);
+    time_ = 0;
+    try {
+      for (protozero::pbf_reader records(block_); records.next();) {
+        require(records.wire_type() == pbf_wire_type::length_delimited);
+        const auto type = static_cast<Record>(records.tag());
+        read_record(type, records.get_view());
+      }
+    } catch (const protozero::exception&) {
+      throw Damage();
+    }
+  }
+
+  bool has_info() const { return has_info_; }
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  void read_record(Record type, protozero::data_view body) {
+    Stacks& stacks = profile_.stacks;
+    switch (type) {
+      case Record::Info:
+        profile_.info = decode<Info>(body);
+        has_info_ = true;
+        break;
+      case Record::String:
+        ids<StringId>().push_back(stacks.intern(std::string_view(body.data(), body.size())));
+        break;
+      case Record::Function:
+        ids<FunctionId>().push_back(stacks.intern(decode<Function>(body)));
+        break;
+      case Record::Frame:
+        ids<FrameId>().push_back(stacks.intern(decode<Frame>(body)));
+        break;
+      case Record::Stack: {
+        const auto stack = decode<Stack>(body);
+        ids<StackId>().push_back(stacks.push(stack.caller, stack.frame));
+        break;
+      }
+      case Record::Process:
+        define(profile_.processes, body);
+        break;
+      case Record::Thread:
+        define(profile_.threads, body);
+        break;
+      case Record::Task:
+        define(profile_.tasks, body);
+        break;
+      case Record::Sample:
+        sink_.add_sample(decode_event<Sample>(body));
+        break;
+      case Record::Memory:
+        sink_.add_memory(decode_event<MemoryReading>(body));
+        break;
+      case Record::Loss:
+        sink_.add_loss(decode_event<Loss>(body));
+        break;
+      case Record::Graph:
+        profile_.call_graph = CallGraph{.total = decode<schema::GraphHeader>(body).total};
+        break;
+      case Record::GraphNode:
+        graph().nodes.push_back(decode<CallGraph::Node>(body));
+        break;
+      case Record::GraphEdge:
+        graph().edges.push_back(decode<CallGraph::Edge>(body));
+        break;
+      case Record::GraphLine:
+        graph().lines.push_back(decode<CallGraph::Line>(body));
+        break;
+      case Record::End:
+        has_ended_ = true;
+        break;
+      default:  // from a later release
+        break;
+    }
+  }
+
+  CallGraph& graph() {
+    require(profile_.call_graph.has_value());
+    return *profile_.call_graph;
+  }
+
+  template <typename Id>
+  std::vector<Id>& ids() {
+    return std::get<Ids<Id>>(ids_).by_number;
+  }
+
+  template <typename Id, typename Row>
+  void define(Table<Id, Row>& table, protozero::data_view body) {
+    const auto [number, row] = decode<schema::Numbered<Row>>(body);
+    require(number != 0 && number <= ids<Id>().size());
+    if (number == ids<Id>().size()) ids<Id>().push_back(table.add({}));
+    table[ids<Id>()[number]] = row;
+  }
+
+  template <typename Event>
+  Event decode_event(protozero::data_view body) {
+    require(has_info_);
+    auto event = decode<Event>(body);
+    time_ += static_cast<uint64_t>(event.time_ns);
+    event.time_ns = static_cast<int64_t>(time_);
+    return event;
+  }
+
+  template <typename Row>
+  Row decode(protozero::data_view body) {
+    Row row;
+    schema::fields(row, [](uint32_t, auto& value) { value = {}; });
+    for (protozero::pbf_reader message(body); message.next();) {
+      const uint32_t tag = message.tag();
+      bool known = false;
+      schema::fields(row, [&](uint32_t number, auto& value) {
+        if (number != tag) return;
+        known = true;
+        decode_field(message, value);
+      });
+      if (!known) message.skip();
+    }
+    return row;
+  }
+
+  template <typename T>
+  void decode_field(protozero::pbf_reader& message, std::optional<T>& value) {
+    decode_field(message, value.emplace());
+  }
+
+  static void decode_field(protozero::pbf_reader& message, std::string& value) {
+    require(message.wire_type() == pbf_wire_type::length_delimited);
+    value = valid_utf8(message.get_string());
+  }
+
+  static void decode_field(protozero::pbf_reader& message, Mode& value) {
+    std::string name;
+    decode_field(message, name);
+    const auto mode = find_mode(name);
+    require(mode.has_value());
+    value = *mode;
+  }
+
+  static void decode_field(protozero::pbf_reader& message, double& value) {
+    require(message.wire_type() == pbf_wire_type::fixed64);
+    value = message.get_double();
+    require(std::isfinite(value));
+  }
+
+  template <typename T>
+  void decode_field(protozero::pbf_reader& message, T& value) {
+    require(message.wire_type() == pbf_wire_type::varint);
+    const uint64_t number = message.get_uint64();
+    if constexpr (std::is_same_v<T, FrameKind>) {
+      value = number > index_of(FrameKind::Marker) ? FrameKind::Native : static_cast<T>(number);
+    } else if constexpr (std::is_same_v<T, WaitReason>) {
+      value = number > index_of(WaitReason::Stopped) ? WaitReason::Other : static_cast<T>(number);
+    } else if constexpr (std::is_enum_v<T>) {
+      require(number < ids<T>().size());
+      value = ids<T>()[number];
+    } else if constexpr (std::is_signed_v<T>) {
+      value = static_cast<T>(protozero::decode_zigzag64(number));
+    } else {
+      value = static_cast<T>(number);
+    }
+  }
+
+  Profile& profile_;
+  Sink& sink_;
+  std::string block_;
+  std::tuple<Ids<StringId>, Ids<FunctionId>, Ids<FrameId>, Ids<StackId>, Ids<ProcessId>,
+             Ids<ThreadId>, Ids<TaskId>>
+      ids_;
+  uint64_t time_ = 0;
+  bool has_info_ = false;
+  bool has_ended_ = false;
+};
+
+void check_header(Input& input) {
+  const std::string_view header = input.take(schema::kMagic.size() + 4);
+  if (!looks_like_truestack(header)) {
+    throw Error(fmt::format("{} is not a .truestack file.", input.name()));
+  }
+  if (header.size() < schema::kMagic.size() + 4) return;
+  const uint32_t version = little_endian(header.substr(schema::kMagic.size()));
+  if (version == 0 || version > schema::kVersion) {
+    throw Error(fmt::format(
+        "{} has format version {}, and this truestack reads up to {}. Upgrade truestack.",
+        input.name(), version, schema::kVersion));
+  }
+}
+
+}  // namespace
+
+bool looks_like_truestack(std::string_view start) { return start.starts_with(schema::kMagic); }
+
+void read_truestack(Input& input, Profile& profile, Sink& sink) {
+  check_header(input);
+  Reader reader(profile, sink);
+  std::string_view problem = "is still being written, or was cut off";
+  try {
+    while (!reader.has_ended() && input.peek(4).size() == 4) {
+      const uint32_t size = little_endian(input.take(4));
+      require(size <= schema::kMaxBlockBytes);
+      const std::string_view block = input.take(size);
+      if (block.size() < size) break;
+      reader.read_block(block);
+    }
+  } catch (const Damage&) {
+    problem = "is damaged";
+  }
+  if (!reader.has_info()) {
+    throw Error(fmt::format("{} {}: not even its first block is whole.", input.name(), problem));
+  }
+  if (!reader.has_ended()) {
+    profile.warnings.push_back(
+        fmt::format("{} {}. It was read up to its last whole block.", input.name(), problem));
+  } else if (!input.peek(1).empty()) {
+    profile.warnings.push_back(
+        fmt::format("{} has data after its end, which was ignored.", input.name()));
+  }
+}
+
+}  // namespace truestack

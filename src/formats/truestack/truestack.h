@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "formats/input.h"
+#include "os/output_file.h"
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+namespace truestack {
+
+bool looks_like_truestack(std::string_view start);
+
+// Reads up to the last whole block, with a warning if the file is unfinished or damaged.
+void read_truestack(Input& input, Profile& profile, Sink& sink);
+
+// Each flush leaves a readable file.
+std::unique_ptr<Sink> make_truestack_writer(const Profile& profile, OutputFile& output);
+
+}  // namespace truestack

@@ -1,0 +1,206 @@
+#include "present/summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "analysis/function_totals.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace truestack {
+namespace {
+
+std::string percent(double part, double whole) {
+  if (part == 0 || whole == 0) return "0%";
+  return part < whole * 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * part / whole);
+}
+
+std::string amount(const Info& info, double weight) {
+  if (info.unit == "samples" && info.period_ns)
+    return format_duration(weight * static_cast<double>(*info.period_ns));
+  return fmt::format("{:.6g} {}", weight, info.unit);
+}
+
+std::string shorten_path(const std::string& path) {
+  std::error_code ignored;
+  static const std::string here = std::filesystem::current_path(ignored).string() + "/";
+  return here.size() > 2 && path.starts_with(here) ? path.substr(here.size()) : path;
+}
+
+// The name is kept whole before the file is, and the file's end before its start.
+std::string place(const Stacks& stacks, const Function& function, int32_t line,
+                  const Terminal& terminal, size_t indent) {
+  constexpr size_t kShortestFile = 8;
+  const size_t width = terminal.width - indent;
+  std::string name = cut_end(printable(stacks[function.name]), width);
+  const size_t used = display_width(name) + 2;
+  if (function.file == StringId::None || used + kShortestFile > width) return name;
+  std::string file = printable(shorten_path(stacks[function.file]));
+  if (line != kUnknown) file += fmt::format(":{}", line);
+  return name + "  " + terminal.dim(cut_start(file, width - used));
+}
+
+bool is_installed_code(std::string_view file) {
+  return file.empty() || file.starts_with("<frozen ") ||
+         file.find("/lib/python3") != std::string_view::npos ||
+         file.find("/lib64/python3") != std::string_view::npos ||
+         file.find("-packages/") != std::string_view::npos;
+}
+
+// Nearly every wait is inside threading.py or selectors.py; the user's line that led there says
+// more.
+FrameId innermost_own_frame(const Stacks& stacks, StackId stack) {
+  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+    if (!is_installed_code(stacks[stacks[stacks.innermost_function(at)].file]))
+      return stacks[at].frame;
+  }
+  return stacks[stack].frame;
+}
+
+std::string wrap(std::string line, const std::vector<std::string>& parts, size_t width) {
+  std::string done;
+  for (const std::string& part : parts) {
+    const std::string piece = " " + part + (&part == &parts.back() ? "" : ",");
+    if (display_width(line + piece) > width) done += std::exchange(line, " ") + "\n";
+    line += piece;
+  }
+  return done + line + "\n";
+}
+
+}  // namespace
+
+void Summary::add_sample(const Sample& sample) {
+  const uint32_t thread = index_of(sample.thread);
+  if (thread >= thread_seen_.size()) thread_seen_.resize(thread + 1);
+  thread_seen_[thread] = true;
+  const bool known = sample.state.knows(StateBit::OnCpu);
+  knows_cpu_ = knows_cpu_ || known;
+  if (known && !sample.state.is(StateBit::OnCpu)) {
+    waits_[{sample.stack, sample.wait}] += sample.weight;
+  } else {
+    busy_.add_sample(sample);
+  }
+}
+
+void Summary::add_memory(const MemoryReading& reading) {
+  peak_resident_bytes_ = std::max(peak_resident_bytes_, reading.resident_bytes);
+}
+
+std::string Summary::render(const Terminal& terminal, size_t rows) const {
+  std::string text;
+  if (!profile_.info.command.empty()) {
+    text += terminal.bold(
+                cut_end(printable(profile_.info.command), std::min<size_t>(terminal.width, 200))) +
+            "\n";
+  }
+  text += cut_end(heading(), terminal.width) + "\n";
+  if (thread_seen_.empty()) text += "\nNo samples.\n";
+  text += busy_table(terminal, rows) + wait_table(terminal, rows);
+  const auto quality = describe_quality(profile_.info);
+  if (!quality.empty()) text += "\n" + wrap("Quality:", quality, terminal.width);
+  return text;
+}
+
+std::string Summary::heading() const {
+  std::set<ProcessId> programs;
+  std::set<int64_t> pids;
+  std::set<std::pair<int64_t, uint64_t>> threads;
+  for (uint32_t i = 1; i < thread_seen_.size(); ++i) {
+    if (!thread_seen_[i]) continue;
+    const Thread& thread = profile_.threads[ThreadId{i}];
+    const int64_t pid = profile_.processes[thread.process].pid;
+    programs.insert(thread.process);
+    pids.insert(pid);
+    threads.emplace(pid, thread.tid);
+  }
+  const Info& info = profile_.info;
+  std::string text =
+      info.duration_ns ? format_duration(static_cast<double>(*info.duration_ns)) + ", " : "";
+  text += fmt::format("{} in {}", format_count(threads.size(), "thread", "threads"),
+                      format_count(pids.size(), "process", "processes"));
+  if (peak_resident_bytes_ != 0) {
+    text += fmt::format(", {} {}", programs.size() > 1 ? "largest process" : "peak memory",
+                        format_bytes(static_cast<double>(peak_resident_bytes_)));
+  }
+  if (info.mode != Mode::Wall) text += fmt::format(", {} samples only", name_of(info.mode));
+  return text;
+}
+
+std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
+  constexpr size_t kIndent = 18;
+  if (busy_.total() == 0) return "";
+  const Stacks& stacks = profile_.stacks;
+  std::string text = "\n" + terminal.bold(fmt::format("{}: {}", knows_cpu_ ? "On CPU" : "Total",
+                                                      amount(profile_.info, busy_.total())));
+  text += "\n" + terminal.dim("    self   total  function") + "\n";
+  for (const auto& node : function_totals(stacks, busy_)) {
+    if (rows-- == 0 || node.self == 0) break;
+    const Function& function = stacks[node.function];
+    text += fmt::format("  {:>6}  {:>6}  {}\n", percent(node.self, busy_.total()),
+                        percent(node.total, busy_.total()),
+                        place(stacks, function, function.line, terminal, kIndent));
+  }
+  return text;
+}
+
+std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
+  constexpr size_t kIndent = 19;
+  if (waits_.empty()) return "";
+  const Stacks& stacks = profile_.stacks;
+  using Place = std::tuple<FunctionId, int32_t, WaitReason>;
+  std::map<Place, double> by_place;
+  double total = 0;
+  for (const auto& [key, weight] : waits_) {
+    const Frame& frame = stacks[innermost_own_frame(stacks, key.first)];
+    by_place[{frame.function, frame.line, key.second}] += weight;
+    total += weight;
+  }
+  std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());
+  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& row) { return row.second; });
+
+  std::string text = "\n" + terminal.bold(fmt::format("Waiting: {} over all threads",
+                                                      amount(profile_.info, total)));
+  text += "\n" + terminal.dim("   share  for      in") + "\n";
+  for (const auto& [key, weight] : sorted) {
+    if (rows-- == 0) break;
+    const auto& [function, line, reason] = key;
+    text += fmt::format("  {:>6}  {:<7}  {}\n", percent(weight, total), name_of(reason),
+                        place(stacks, stacks[function], line, terminal, kIndent));
+  }
+  return text;
+}
+
+std::vector<std::string> describe_quality(const Info& info) {
+  const Quality& quality = info.quality;
+  std::vector<std::string> parts;
+  if (!info.engine.empty()) parts.push_back("engine " + printable(info.engine));
+  if (quality.ticks && info.duration_ns > 0 && info.period_ns > 0) {
+    parts.push_back(fmt::format("{} of {}",
+                                format_rate(1e9 * static_cast<double>(*quality.ticks) /
+                                            static_cast<double>(*info.duration_ns)),
+                                format_rate(1e9 / static_cast<double>(*info.period_ns))));
+  }
+  if (quality.observations) {
+    const auto made = static_cast<double>(*quality.observations);
+    const auto lost = static_cast<double>(quality.lost.value_or(0));
+    parts.push_back(format_count(*quality.observations, "sample", "samples"));
+    if (quality.lost) parts.push_back(percent(lost, made + lost) + " lost");
+    if (quality.unsure)
+      parts.push_back(percent(static_cast<double>(*quality.unsure), made) + " unsure");
+    if (quality.truncated)
+      parts.push_back(percent(static_cast<double>(*quality.truncated), made) + " truncated");
+  }
+  if (quality.stops == 0) {
+    parts.emplace_back("never stopped");
+  } else if (quality.stops && quality.stopped_ns) {
+    const auto stopped = static_cast<double>(*quality.stopped_ns);
+    parts.push_back(fmt::format("stopped for {} ({} a time)", format_duration(stopped),
+                                format_duration(stopped / static_cast<double>(*quality.stops))));
+  }
+  return parts;
+}
+
+}  // namespace truestack

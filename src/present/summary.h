@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/stack_weights.h"
+#include "present/terminal.h"
+#include "profile/profile.h"
+
+namespace truestack {
+
+// One screen about a profile: where CPU went, where threads waited, and how far to trust that.
+class Summary : public Sink {
+ public:
+  explicit Summary(const Profile& profile) : profile_(profile) {}
+
+  void add_sample(const Sample& sample) override;
+  void add_memory(const MemoryReading& reading) override;
+
+  // `rows` limits each table.
+  std::string render(const Terminal& terminal, size_t rows) const;
+
+ private:
+  std::string heading() const;
+  std::string busy_table(const Terminal& terminal, size_t rows) const;
+  std::string wait_table(const Terminal& terminal, size_t rows) const;
+
+  const Profile& profile_;
+  StackWeights busy_;  // on a CPU, or not known to be off one
+  bool knows_cpu_ = false;
+  std::map<std::pair<StackId, WaitReason>, double> waits_;
+  std::vector<bool> thread_seen_;
+  uint64_t peak_resident_bytes_ = 0;
+};
+
+// Engine, rate reached, samples lost, unsure and truncated, and time stopped, as far as known.
+std::vector<std::string> describe_quality(const Info& info);
+
+}  // namespace truestack

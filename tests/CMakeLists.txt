@@ -1,0 +1,12 @@
+find_package(GTest)
+find_library(RAPIDCHECK_LIBRARY rapidcheck)
+if(NOT GTest_FOUND OR NOT RAPIDCHECK_LIBRARY)
+  truestack_stop_for_missing("libgtest-dev;libgmock-dev;librapidcheck-dev")
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources})
+target_include_directories(unit_tests PRIVATE unit)
+target_compile_definitions(unit_tests PRIVATE
+  TRUESTACK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
