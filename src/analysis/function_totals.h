@@ -11,4 +11,12 @@ namespace truestack {
 // counts recursion once per stack.
 std::vector<CallGraph::Node> function_totals(const Stacks& stacks, const StackWeights& weights);
 
+// Largest self first, then largest total, then by name.
+void sort_by_self(const Stacks& stacks, std::vector<CallGraph::Node>& nodes);
+
+// Samples in the second shape. The edges from one function to another count a stack once, at its
+// outermost such call; so with recursion, the edges into a function sum to more than its total.
+// Calls are not known.
+CallGraph call_graph_of(const Stacks& stacks, const StackWeights& weights);
+
 }  // namespace truestack

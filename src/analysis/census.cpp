@@ -1,0 +1,48 @@
+#include "analysis/census.h"
+
+#include <algorithm>
+#include <map>
+
+namespace truestack {
+
+Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
+                   const MemoryHistory& memory) {
+  std::map<ThreadId, double> weights;
+  for (const Tally::Row& row : rows) weights[row.thread] += row.weight;
+  weights.erase(ThreadId::None);
+
+  // Without a pid or tid, only its row tells one process or thread from another.
+  Numbering<int64_t, ProcessId> process_numbers;
+  Numbering<uint32_t, uint64_t, ThreadId> thread_numbers;
+  const auto number_of = [&](ProcessId id) {
+    const int64_t pid = profile.processes[id].pid;
+    return process_numbers.number(pid, pid == 0 ? id : ProcessId::None);
+  };
+
+  Census census;
+  for (const auto& [id, weight] : weights) {
+    const Thread& thread = profile.threads[id];
+    const Process& process = profile.processes[thread.process];
+    const uint32_t owner = number_of(thread.process);
+    if (owner == census.processes.size()) census.processes.emplace_back();
+    census.processes[owner].process = process;
+    census.processes[owner].total += weight;
+
+    const uint32_t index =
+        thread_numbers.number(owner, thread.tid, thread.tid == 0 ? id : ThreadId::None);
+    if (index == census.threads.size()) census.threads.push_back({process.pid, thread.tid});
+    if (thread.name != StringId::None) census.threads[index].name = thread.name;
+    census.threads[index].total += weight;
+  }
+  for (uint32_t i = 0; i < profile.processes.size(); ++i) {
+    const uint32_t owner = number_of(ProcessId{i});
+    if (owner >= census.processes.size()) continue;
+    std::optional<uint64_t>& peak = census.processes[owner].peak_resident_bytes;
+    peak = std::max(peak, memory.peak(ProcessId{i}));
+  }
+  std::ranges::stable_sort(census.threads, std::greater{}, &Census::ThreadTotal::total);
+  std::ranges::stable_sort(census.processes, std::greater{}, &Census::ProcessTotal::total);
+  return census;
+}
+
+}  // namespace truestack
