@@ -2,52 +2,130 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "base/error.h"
 #include "formats/collapsed/collapsed.h"
+#include "formats/limits.h"
+#include "formats/lines.h"
+#include "formats/merge.h"
+#include "formats/mode_selection.h"
 #include "formats/truestack/truestack.h"
 
 namespace truestack {
 namespace {
 
+constexpr size_t kSniffBytes = 256 * 1024;
+
+// Tried in this order: binary formats, then text from the most to the least distinctive.
 constexpr std::array kFormats{
-    Format{"truestack", ".truestack", looks_like_truestack, read_truestack, make_truestack_writer,
-           true},
-    Format{"collapsed", ".collapsed .folded", nullptr, nullptr, make_collapsed_writer},
+    Format{.name = "truestack",
+           .extensions = ".truestack",
+           .recognise = looks_like_truestack,
+           .read = read_truestack,
+           .make_writer = [](Profile& profile,
+                             OutputFile& output) { return make_truestack_writer(profile, output); },
+           .readable_while_written = true},
+    Format{
+        .name = "collapsed",
+        .extensions = ".collapsed .folded",
+        .is_text = true,
+        .make_writer = [](Profile& profile,
+                          OutputFile& output) { return make_collapsed_writer(profile, output); }},
 };
 
 bool has_extension(const Format& format, std::string_view path) {
-  const std::string extension = std::filesystem::path(path).extension();
-  return !extension.empty() &&
-         fmt::format("{} ", format.extensions).find(extension + " ") != std::string::npos;
+  for (std::string_view rest = format.extensions; !rest.empty();) {
+    if (path.ends_with(take_word(rest))) return true;
+  }
+  return false;
+}
+
+template <typename Function>
+std::string names_with(Function Format::* ability) {
+  std::string names;
+  for (const Format& format : kFormats) {
+    if (format.*ability == nullptr) continue;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", format.name);
+  }
+  return names;
+}
+
+const Format& recognise(Input& input) {
+  for (const Format& format : kFormats) {
+    if (format.is_text) input.decode_as_text();
+    if (format.read != nullptr && format.recognise(input.peek(kSniffBytes))) return format;
+  }
+  if (input.was_cut_off()) {
+    throw Error(
+        fmt::format("{} is cut off or damaged: too little of it can be decompressed. Copy "
+                    "or record it again.",
+                    input.name()));
+  }
+  if (input.peek(1).empty()) {
+    throw Error(fmt::format(
+        "{} is empty, like the unfinished file of a profiler that was killed. Record it again.",
+        input.name()));
+  }
+  throw Error(fmt::format("{} is not a profile in a format that truestack reads ({}).",
+                          input.name(), names_with(&Format::read)));
 }
 
 }  // namespace
 
+std::span<const Format> all_formats() { return kFormats; }
+
 const Format& choose_output_format(std::string_view name, std::string_view path) {
-  std::string names;
   for (const Format& format : kFormats) {
     if (format.make_writer == nullptr) continue;
     if (name.empty() ? has_extension(format, path) : name == format.name) return format;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", format.name);
   }
-  if (name.empty())
-    throw Error(fmt::format("'{}' doesn't tell the format. Add -f with one of: {}.", path, names));
-  throw Error(fmt::format("cannot write the format '{}'. Choose one of: {}.", name, names));
+  const std::string names = names_with(&Format::make_writer);
+  if (!name.empty()) {
+    throw Error(fmt::format("cannot write the format '{}'. Choose one of: {}.", name, names));
+  }
+  if (path == "-")
+    throw Error(fmt::format("choose a file with -o, or add -f with one of: {}.", names));
+  throw Error(fmt::format("'{}' doesn't tell the format. Add -f with one of: {}.", path, names));
+}
+
+void read_profile(Input& input, Profile& profile, Sink& sink) {
+  const Format& format = recognise(input);
+  profile.format = format.name;
+  const size_t earlier_warnings = profile.warnings.size();
+  TableLimits limited(profile, input.name(), sink);
+  format.read(input, profile, limited);
+  if (input.was_cut_off() && profile.warnings.size() == earlier_warnings) {
+    profile.warnings.push_back(fmt::format(
+        "{} is cut off or damaged. It was read as far as it can be decompressed.", input.name()));
+  }
+  profile.warnings.insert(profile.warnings.end(), input.warnings.begin(), input.warnings.end());
 }
 
 void read_profile(const std::string& path, Profile& profile, Sink& sink) {
-  constexpr size_t kSniffBytes = 64 * 1024;
   Input input(path);
-  for (const Format& format : kFormats) {
-    if (format.read == nullptr || !format.recognise(input.peek(kSniffBytes))) continue;
-    profile.format = format.name;
-    format.read(input, profile, sink);
-    return;
+  read_profile(input, profile, sink);
+}
+
+void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
+                   std::optional<Mode> mode) {
+  if (std::ranges::count(paths, "-") > 1) throw Error("standard input can be read only once.");
+  const auto read = [mode](const std::string& path, Profile& into, Sink& next) {
+    Input input(path);
+    if (!mode) {
+      read_profile(input, into, next);
+      return;
+    }
+    ModeSelection selection(*mode, into, next);
+    read_profile(input, into, selection);
+    selection.conclude(input.name());
+  };
+  if (paths.size() == 1) {
+    read(paths[0], profile, sink);
+  } else {
+    merge_profiles(paths, read, profile, sink);
   }
-  throw Error(fmt::format("{} is not a profile in a format that truestack reads.", input.name()));
 }
 
 }  // namespace truestack

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/input.h"
 #include "os/output_file.h"
@@ -13,17 +16,27 @@ namespace truestack {
 
 struct Format {
   std::string_view name;
-  std::string_view extensions;  // separated by spaces
+  std::string_view extensions;  // that choose it for output, separated by spaces
+  bool is_text = false;         // if so, `recognise` and `read` get UTF-8 without a byte order mark
   bool (*recognise)(std::string_view start) = nullptr;
   void (*read)(Input&, Profile&, Sink&) = nullptr;
-  std::unique_ptr<Sink> (*make_writer)(const Profile&, OutputFile&) = nullptr;
+  // The writer adds what it had to change or leave out to the profile's warnings.
+  std::unique_ptr<Sink> (*make_writer)(Profile&, OutputFile&) = nullptr;
   bool readable_while_written = false;
 };
+
+std::span<const Format> all_formats();
 
 // The format called `name` or, if that is empty, the one that the extension of `path` tells.
 const Format& choose_output_format(std::string_view name, std::string_view path);
 
-// Recognises the file by its content and streams it to `sink`, which it doesn't finish.
+// Recognises the input by its content and streams it to `sink`, which it doesn't finish.
+void read_profile(Input& input, Profile& profile, Sink& sink);
 void read_profile(const std::string& path, Profile& profile, Sink& sink);
+
+// The same for several files, merged as merge_profiles says; a single one streams straight through.
+// A `mode` filters each file before the merge, as ModeSelection says. Without, all samples come.
+void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
+                   std::optional<Mode> mode = std::nullopt);
 
 }  // namespace truestack

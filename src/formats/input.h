@@ -1,32 +1,89 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
-
-#include "os/descriptor.h"
+#include <vector>
 
 namespace truestack {
 
-// A file or standard input ("-"), read once from start to end. Throws Error.
+// Where an Input gets its bytes.
+class Source {
+ public:
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  // Appends the next block. False at the end.
+  virtual bool append_to(std::string& buffer) = 0;
+
+  // Whether the end came too early, where the source can tell.
+  virtual bool was_cut_off() const { return false; }
+};
+
+// A file or standard input ("-"), read once from start to end. Gzip is undone. Throws Error.
 class Input {
  public:
-  explicit Input(std::string path);
+  explicit Input(const std::string& path);
+  Input(std::string name, std::unique_ptr<Source> source);
   static Input from_bytes(std::string bytes);
 
   // The next `size` bytes, or fewer at the end. The view lasts until the next call.
-  std::string_view peek(size_t size);
-  std::string_view take(size_t size);
+  std::string_view peek(size_t size) {
+    if (buffer_.size() - position_ < size) fill(size);
+    return std::string_view(buffer_).substr(position_, size);
+  }
+  std::string_view take(size_t size) {
+    const std::string_view bytes = peek(size);
+    position_ += bytes.size();
+    return bytes;
+  }
+
+  // Passes over bytes that were peeked at.
+  void skip(size_t size) noexcept { position_ += size; }
+
+  // Whatever is at hand: empty only at the end.
+  std::string_view peek_some() {
+    if (position_ == buffer_.size()) fill(1);
+    return std::string_view(buffer_).substr(position_);
+  }
+
+  // All that is left, within kWholeFileLimit.
+  std::string_view take_rest();
+
+  // From here on, UTF-16 and UTF-32 read as UTF-8, and a byte order mark is dropped.
+  void decode_as_text();
+
+  // Known only at the end, and only for compressed data.
+  bool was_cut_off() const { return source_ && source_->was_cut_off(); }
 
   const std::string& name() const { return name_; }
 
+  // Empty unless the bytes come from a named file.
+  const std::string& path() const { return path_; }
+
+  // An open regular file that holds exactly these bytes, or -1.
+  int regular_file() const { return regular_file_; }
+
+  // For the user, from the layers below a reader, which have no profile to put them in.
+  std::vector<std::string> warnings;
+
  private:
-  Input() = default;
+  void fill(size_t size);
+  void undo_gzip();
+  Input detach();
 
   std::string name_;
-  Descriptor fd_;
+  std::string path_;
+  std::unique_ptr<Source> source_;
   std::string buffer_;
   size_t position_ = 0;
+  int regular_file_ = -1;
+  bool ended_ = false;
+  bool is_text_ = false;
 };
 
 }  // namespace truestack

@@ -1,0 +1,32 @@
+#include "formats/units.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace truestack {
+
+std::optional<double> nanoseconds_in(std::string_view unit) {
+  if (unit == "seconds") return 1e9;
+  if (unit == "milliseconds") return 1e6;
+  if (unit == "microseconds") return 1e3;
+  if (unit == "nanoseconds") return 1;
+  return std::nullopt;
+}
+
+std::optional<double> nanoseconds_per_weight(const Info& info) {
+  if (info.unit != "samples") return nanoseconds_in(info.unit);
+  if (info.period_ns.value_or(0) <= 0) return std::nullopt;
+  return static_cast<double>(*info.period_ns);
+}
+
+int64_t nearest_integer(double value) {
+  constexpr double kMost = 4.6e18;
+  return std::isnan(value) ? 0 : std::llround(std::clamp(value, -kMost, kMost));
+}
+
+Sample sample_of_total(const Info& info, StackId stack, double weight) {
+  const int64_t count = info.unit == "samples" ? std::max<int64_t>(nearest_integer(weight), 1) : 1;
+  return {.count = static_cast<uint64_t>(count), .weight = weight, .stack = stack};
+}
+
+}  // namespace truestack
