@@ -27,7 +27,7 @@ struct Command {
   std::string examples;
   std::vector<Option> options;
   std::function<int()> run;  // owns what the options point to; returns the exit status
-  // If set, takes everything after `--` or from the first positional argument on, unparsed.
+  // If set, takes everything after `--`, unparsed.
   std::vector<std::string>* launched = nullptr;
 };
 

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <exception>
 #include <iostream>
@@ -23,22 +26,36 @@ void add_option(CLI::App& app, const Option& option) {
   added->required(option.required);
 }
 
+// If one of them was closed, a file that we open would take its place and get our messages.
+void occupy_standard_descriptors() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
+  }
+}
+
 int run(std::vector<std::string> arguments) {
   CLI::App app("A profiler for Python programs that shows the stack that was really there.",
                "truestack");
   app.set_version_flag("--version", "truestack " TRUESTACK_VERSION);
   app.require_subcommand(0, 1);
-  const std::vector commands{report_command(), diff_command(), convert_command()};
+  const std::vector commands{record_command(), report_command(), diff_command(), convert_command(),
+                             doctor_command()};
   for (const Command& command : commands) {
     CLI::App* parser = app.add_subcommand(command.name, command.summary);
     parser->footer("Examples:\n" + command.examples);
     for (const Option& option : command.options) add_option(*parser, option);
-    if (command.launched == nullptr) continue;
-    parser->positionals_at_end();
-    parser
-        ->add_option_function<std::vector<std::string>>("COMMAND", {},
-                                                        "The program to run, with its arguments")
-        ->each([&](const std::string& word) { command.launched->push_back(word); });
+    if (command.launched != nullptr)
+      parser->footer("The program to run goes last, after --.\n\nExamples:\n" + command.examples);
+  }
+
+  // What follows `--` belongs to the launched program, and no parser may touch it.
+  const auto launcher = std::ranges::find_if(commands, [&](const Command& command) {
+    return command.launched != nullptr && !arguments.empty() && arguments.front() == command.name;
+  });
+  if (const auto dashes = std::ranges::find(arguments, "--");
+      launcher != commands.end() && dashes != arguments.end()) {
+    launcher->launched->assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
   }
 
   try {
@@ -47,6 +64,10 @@ int run(std::vector<std::string> arguments) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
+    if (launcher != commands.end() && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
+      print_error(std::string(error.what()) + ". Put -- before the program to run.");
+      return kFailure;
+    }
     const auto chosen = app.get_subcommands();
     print_error(std::string(error.what()) + ". See 'truestack " +
                 (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help'.");
@@ -63,6 +84,7 @@ int run(std::vector<std::string> arguments) {
 }  // namespace truestack
 
 int main(int argc, char** argv) {
+  truestack::occupy_standard_descriptors();
   try {
     return truestack::run({argv + 1, argv + argc});
   } catch (const std::exception& error) {

@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/target.h"
+#include "cpython/thread_list.h"
+#include "os/access.h"
+#include "os/output_file.h"
+#include "os/thread_activity.h"
+
+namespace truestack {
+namespace {
+
+class Findings {
+ public:
+  // Returns whether it works.
+  bool add(std::string_view feature, const std::optional<std::string>& obstacle) {
+    text_ += fmt::format("  {:<4} {}\n", obstacle ? "no" : "yes", printable(feature));
+    if (obstacle) text_ += fmt::format("       {}\n", printable(*obstacle));
+    return !obstacle;
+  }
+  void add_heading(std::string_view heading) {
+    text_ += fmt::format("{}{}\n", text_.empty() ? "" : "\n", printable(heading));
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+std::optional<std::string> unless(bool works, std::string_view obstacle) {
+  return works ? std::nullopt : std::optional<std::string>(obstacle);
+}
+
+bool examine_machine(Findings& findings) {
+  utsname system{};
+  uname(&system);
+  findings.add_heading(fmt::format("truestack {} on Linux {} ({}). It reads CPython {}.",
+                                   TRUESTACK_VERSION, system.release, system.machine,
+                                   supported_versions()));
+  const auto no_reading = why_children_unreadable();
+  findings.add("launch a command: record -- COMMAND", no_reading);
+  findings.add("attach to your own processes: record -p PID", why_no_attaching());
+  findings.add("attach to other users' processes",
+               unless(has_ptrace_capability(),
+                      "That takes CAP_SYS_PTRACE: use sudo, or docker run --cap-add SYS_PTRACE."));
+  findings.add("engine pause: exact stacks, with short stops",
+               no_reading ? no_reading : why_unstoppable(std::nullopt));
+  findings.add("engine peek: never stops the target", no_reading);
+
+  ThreadActivity self(getpid(), getpid());
+  self.poll();
+  findings.add("sleeping threads cost nothing",
+               unless(self.has_counters(),
+                      "/proc/PID/schedstat is missing or empty, so every thread is read at every "
+                      "tick. Use a kernel with CONFIG_SCHED_INFO."));
+  findings.add("short-lived children are found",
+               unless(kernel_lists_children(),
+                      "/proc/PID/task/TID/children is missing, so a child may be found 100 ms "
+                      "late. Use a kernel with CONFIG_PROC_CHILDREN."));
+  return !no_reading;
+}
+
+// Adds a line for each Python in the tree, and returns how many can be read.
+size_t examine_tree(Findings& findings, RuntimeLocator& locator, pid_t root) {
+  size_t readable = 0;
+  for (std::vector<pid_t> pending{root}; !pending.empty();) {
+    const pid_t pid = pending.back();
+    pending.pop_back();
+    std::ranges::copy(list_children(pid), std::back_inserter(pending));
+    ProcessMemory memory(pid);
+    try {
+      const auto runtime = locator.locate(pid, memory, true);
+      if (!runtime) continue;
+      ThreadList threads(*runtime, memory);
+      threads.refresh({});
+      findings.add(fmt::format("process {} runs Python {} from {}, with {}", pid,
+                               runtime->version.text(), runtime->binary,
+                               format_count(threads.all().size(), "thread state", "thread states")),
+                   std::nullopt);
+      ++readable;
+    } catch (const Error& unsupported) {
+      findings.add(fmt::format("read the Python in process {}", pid), unsupported.what());
+    }
+  }
+  return readable;
+}
+
+bool examine_process(Findings& findings, pid_t pid) {
+  findings.add_heading(fmt::format("Process {}: {}", pid, command_line(pid)));
+  if (!findings.add("read its memory", why_unreadable(pid))) return false;
+  findings.add("engine pause", why_unstoppable(pid));
+  RuntimeLocator locator;
+  const size_t readable = examine_tree(findings, locator, pid);
+  if (readable == 0)
+    findings.add("record it",
+                 "Neither it nor a descendant is running a Python that truestack reads. Find the "
+                 "right pid with: pgrep -a python");
+  return readable != 0;
+}
+
+int doctor(const std::optional<std::string>& pid_text) {
+  Findings findings;
+  bool can_record = examine_machine(findings);
+  if (pid_text) can_record = examine_process(findings, parse_pid(*pid_text));
+  OutputFile output("-");
+  output.write(findings.text());
+  output.flush();
+  return can_record ? 0 : kFailure;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  auto pid = std::make_shared<std::optional<std::string>>();
+  return {
+      .name = "doctor",
+      .summary = "Show what works here, and how to enable the rest",
+      .examples = "  truestack doctor\n  truestack doctor -p 1234\n",
+      .options = {{"-p,--pid", "PID", "Also examine this process", pid.get()}},
+      .run = [pid] { return doctor(*pid); },
+  };
+}
+
+}  // namespace truestack

@@ -1,0 +1,221 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/formats.h"
+#include "cli/target.h"
+#include "os/access.h"
+#include "present/summary.h"
+#include "sampler/recorder.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kSummaryRows = 6;
+
+struct Arguments {
+  std::optional<std::string> pid;
+  std::vector<std::string> command;
+  std::optional<std::string> output;
+  std::string format;
+  std::string rate = "1000";
+  std::optional<std::string> duration;
+  std::string engine = "auto";
+  std::string mode = "wall";
+  bool opcodes = false;
+  bool quiet = false;
+};
+
+Engine choose_engine(const std::string& name, std::optional<pid_t> pid) {
+  if (name == "peek") return Engine::Peek;
+  if (name == "bpf")
+    throw Error("this release has no bpf engine. Use --engine pause or --engine peek.");
+  if (name != "auto" && name != "pause")
+    throw Error(fmt::format("'{}' is not an engine. Choose auto, pause or peek.", name));
+  const auto obstacle = why_unstoppable(pid);
+  if (!obstacle) return Engine::Pause;
+  if (name == "pause")
+    throw Error(fmt::format("the pause engine can't be used: {} Or use --engine peek.", *obstacle));
+  print_warning("using the peek engine, because " + *obstacle);
+  return Engine::Peek;
+}
+
+// The script or module that is run, or else the program.
+std::string name_of_command(const std::vector<std::string>& command) {
+  auto word = std::ranges::find_if(
+      command, [](const std::string& each) { return each == "-m" || each.ends_with(".py"); });
+  const bool is_module = word != command.end() && *word == "-m" && std::next(word) != command.end();
+  if (is_module) ++word;
+  std::string name = is_module
+                         ? *word
+                         : std::filesystem::path(word == command.end() ? command.front() : *word)
+                               .filename()
+                               .string();
+  if (name.ends_with(".py") || name.ends_with(".sh")) name.resize(name.size() - 3);
+  std::erase_if(name, [](char c) { return c == '/' || static_cast<uint8_t>(c) <= ' '; });
+  return name.empty() || name.front() == '-' || name.front() == '.' ? "profile"
+                                                                    : name.substr(0, 100);
+}
+
+std::string unused_path(const std::string& name, const Format& format) {
+  const std::string_view extension =
+      format.extensions.empty() ? "" : format.extensions.substr(0, format.extensions.find(' '));
+  for (int number = 1;; ++number) {
+    std::string path = number == 1 ? fmt::format("{}{}", name, extension)
+                                   : fmt::format("{}-{}{}", name, number, extension);
+    if (std::error_code ignored;
+        !std::filesystem::exists(std::filesystem::symlink_status(path, ignored)))
+      return path;
+  }
+}
+
+// An old file of the same name is replaced only once there is something to put in its place.
+class PublishOnFlush : public ForwardingSink {
+ public:
+  PublishOnFlush(Sink& writer, OutputFile& output) : ForwardingSink({&writer}), output_(output) {}
+
+  void flush() override {
+    ForwardingSink::flush();
+    output_.publish();
+  }
+
+ private:
+  OutputFile& output_;
+};
+
+// All that can be checked before the target is touched.
+struct Plan {
+  std::optional<pid_t> pid;
+  RecordOptions options;
+  Mode mode = Mode::Wall;
+  const Format* format = nullptr;
+  std::string path;
+};
+
+Plan make_plan(const Arguments& arguments) {
+  if (arguments.pid.has_value() == !arguments.command.empty()) {
+    throw Error(
+        "give either a command, as in 'truestack record -- python app.py', or a process, as in "
+        "'truestack record -p PID'.");
+  }
+  Plan plan{
+      .options = {.period_ns = parse_rate_as_period(arguments.rate), .opcodes = arguments.opcodes},
+      .mode = parse_mode(arguments.mode)};
+  if (plan.mode == Mode::Tasks)
+    throw Error("this release doesn't record asyncio tasks. Choose another --mode.");
+  if (arguments.duration) plan.options.duration_ns = parse_duration(*arguments.duration);
+  if (plan.options.duration_ns == 0)
+    throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
+  if (!arguments.pid && (arguments.output == "-" || arguments.output == "/dev/stdout")) {
+    throw Error(
+        "a launched command owns standard output, so the profile can't go there. Give -o a file.");
+  }
+
+  const bool is_told = !arguments.format.empty() ||
+                       std::filesystem::path(arguments.output.value_or("")).has_extension();
+  plan.format = &choose_output_format(is_told ? arguments.format : "truestack",
+                                      arguments.output.value_or(""));
+
+  if (arguments.pid) plan.pid = parse_pid(*arguments.pid);
+  if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
+    throw Error(*obstacle);
+  plan.options.engine = choose_engine(arguments.engine, plan.pid);
+  plan.path = arguments.output ? *arguments.output
+                               : unused_path(plan.pid ? fmt::format("pid{}", *plan.pid)
+                                                      : name_of_command(arguments.command),
+                                             *plan.format);
+  return plan;
+}
+
+// Returns the summary.
+std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, OutputFile& output,
+                           Child* child) {
+  // A failed write must be an error that we can report, not a signal that ends us.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  PublishOnFlush publisher(writer, output);
+  Summary summary(profile);
+  ModeFilter sink(plan.mode,
+                  {plan.format->readable_while_written ? &publisher : &writer, &summary});
+  {
+    Recorder recorder(plan.options, profile, sink);
+    if (child != nullptr)
+      recorder.record(*child);
+    else
+      recorder.record(*plan.pid);
+  }
+  sink.finish();
+  output.publish();
+  std::string text = "\n" + summary.render(Terminal::of(STDERR_FILENO), kSummaryRows);
+  if (plan.path != "-") text += fmt::format("Saved {}\n", printable(plan.path));
+  return text;
+}
+
+int record(const Arguments& arguments) {
+  const Plan plan = make_plan(arguments);
+  OutputFile output(plan.path);
+  Profile profile;
+  profile.info.mode = plan.mode;
+  profile.info.command = join_command(arguments.command);
+  const auto writer = plan.format->make_writer(profile, output);
+  std::optional<Child> child;
+  if (!plan.pid) child.emplace(arguments.command);
+
+  std::string summary;
+  bool has_failed = false;
+  try {
+    summary = save_recording(plan, profile, *writer, output, child ? &*child : nullptr);
+  } catch (const std::exception& error) {
+    has_failed = true;
+    print_error(error.what() + std::string(output.is_published()
+                                               ? " What was recorded until then is in the file."
+                                               : ""));
+  }
+  // The summary waits for the command, so that it doesn't land in the middle of its output.
+  const int status = child ? child->wait() : 0;
+  for (const std::string& warning : profile.warnings) print_warning(warning);
+  if (!arguments.quiet) std::fputs(summary.c_str(), stderr);
+  return status == 0 && has_failed ? kFailure : status;
+}
+
+}  // namespace
+
+Command record_command() {
+  auto arguments = std::make_shared<Arguments>();
+  return {
+      .name = "record",
+      .summary = "Sample a Python program and its descendants",
+      .examples =
+          "  truestack record -- python app.py\n"
+          "  truestack record -p 1234 -d 30s -o server.truestack\n"
+          "  truestack record --mode cpu -f collapsed -o stacks.txt -- pytest\n",
+      .options =
+          {
+              {"-p,--pid", "PID", "Sample a running process", &arguments->pid},
+              {"-o,--output", "FILE", "Where to save (default: a new NAME.truestack)",
+               &arguments->output},
+              {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
+               &arguments->format},
+              {"-r,--rate", "RATE", "Ticks a second: 100, 10khz (default: 1000)", &arguments->rate},
+              {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
+               &arguments->duration},
+              {"--engine", "ENGINE", "auto, pause (exact) or peek (never stops the target)",
+               &arguments->engine},
+              {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait or exception",
+               &arguments->mode},
+              {"--opcodes", "", "Also record the instruction being run, and its columns",
+               &arguments->opcodes},
+              {"-q,--quiet", "", "Print no summary", &arguments->quiet},
+          },
+      .run = [arguments] { return record(*arguments); },
+      .launched = &arguments->command,
+  };
+}
+
+}  // namespace truestack

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpython/line_table.h"
+#include "profile/stacks.h"
+
+namespace truestack {
+
+// What we keep of a code object. Positions are in units of two bytes.
+class Code {
+ public:
+  struct Unit {
+    uint8_t opcode = 0;          // the base opcode of the instruction that covers it; 0 if hidden
+    uint8_t from_its_start = 0;  // not 0 in an inline cache
+  };
+
+  Code(const Layout& layout, std::string name, std::string file, int32_t first_line,
+       std::string_view line_table, std::string_view bytecode);
+
+  size_t unit_count() const { return units_.size(); }
+  uint8_t opcode_at(int32_t unit) const {
+    return unit < 0 ? 0 : units_[static_cast<size_t>(unit)].opcode;
+  }
+  size_t memory_bytes() const;
+
+  // `unit` is -1 before the first instruction. A Code serves one Stacks and one `with_instruction`.
+  FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction);
+
+ private:
+  std::string name_;
+  std::string file_;
+  int32_t first_line_;
+  std::vector<Location> locations_;
+  std::vector<Unit> units_;
+  FunctionId function_{};
+  std::vector<FrameId> frames_;  // by unit + 1
+};
+
+}  // namespace truestack

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "cpython/code.h"
+#include "cpython/objects.h"
+
+namespace truestack {
+
+// The code objects of one process, by address. An address is reused within a millisecond of its
+// object's death, so an entry means nothing until it has been verified for the sample at hand.
+class CodeCache {
+ public:
+  // The parts of a code object that never change.
+  struct Header {
+    Address name{}, file{}, lines{}, bytes{};
+    uint64_t units = 0;
+    int32_t first_line = 0;
+    int32_t first_traceable = 0;  // until this unit a frame is still being set up
+    uint32_t version = 0;
+    uint32_t frame_bytes = 0;
+
+    bool operator==(const Header&) const = default;
+  };
+
+  struct Entry {
+    Address address;
+    Header header;
+    Code code;
+    // Before 3.12 nothing numbers code objects, and a successor's strings get the same addresses
+    // too. Only their content tells the two apart.
+    std::vector<Content> evidence;
+    int64_t loaded_ns = 0;
+    uint64_t verified_in = 0;
+    bool is_replaced = false;
+    std::vector<Address> bytecode_copies;  // free-threaded: by the index in a frame
+  };
+
+  CodeCache(const Layout& layout, Memory& memory, Objects& objects)
+      : layout_(layout), memory_(memory), objects_(objects) {}
+
+  // Ends the life of all entries that were handed out, and of their verification.
+  void begin_sample();
+
+  // Loads it if it is new. Null if there is no code object there.
+  Entry* get(Address address);
+
+  // Checks with one read that these still describe what is at their address. Those that don't
+  // become `is_replaced`, and the next `get` loads the successor.
+  void verify(std::span<Entry* const> entries);
+
+  // Where a thread's own copy of the bytecode starts, given a position in it. Null if not known.
+  Address bytecode_copy(Entry& entry, uint32_t index, Address position);
+
+ private:
+  std::optional<Header> parse_header(View object);
+  std::unique_ptr<Entry> load(Address address);
+  bool still_matches(const Entry& entry);
+
+  const Layout& layout_;
+  Memory& memory_;
+  Objects& objects_;
+  std::unordered_map<Address, std::unique_ptr<Entry>> entries_;
+  std::vector<std::unique_ptr<Entry>> replaced_;
+  size_t bytes_ = 0;
+  uint64_t sample_ = 1;
+  Snapshot scratch_;
+  std::vector<Range> ranges_;
+  std::vector<Entry*> unverified_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,172 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <string>
+
+#include "os/memory.h"
+
+namespace truestack {
+
+struct PythonVersion {
+  uint32_t hex = 0;  // as PY_VERSION_HEX
+  bool free_threaded = false;
+
+  int major() const { return static_cast<int>(hex >> 24U); }
+  int minor() const { return static_cast<int>((hex >> 16U) & 0xFFU); }
+  std::string text() const;  // "3.14.2", "3.14.2t", "3.15.0a1"
+};
+
+enum class LineTableFormat : uint8_t { Lnotab, Ranges, Locations };
+
+constexpr int32_t kAbsent = -1;
+constexpr int32_t kAttached = 1;  // _Py_THREAD_ATTACHED
+
+// Everything that differs between builds of CPython. Nothing else compares version numbers.
+// Most members are offsets in bytes; scripts/layout_fields.py has the source of each.
+struct Layout {
+  // _PyRuntimeState
+  int32_t runtime_interpreters = kAbsent;
+  int32_t runtime_gil = kAbsent;
+  int32_t runtime_gc = kAbsent;
+
+  // PyInterpreterState
+  int32_t interpreter_next = kAbsent;
+  int32_t interpreter_id = kAbsent;
+  int32_t interpreter_threads = kAbsent;
+  int32_t interpreter_modules = kAbsent;
+  int32_t interpreter_gil = kAbsent;
+  int32_t interpreter_gc = kAbsent;
+
+  // The GIL and the collector
+  int32_t gil_size = kAbsent;
+  int32_t gil_locked = kAbsent;
+  int32_t gil_holder = kAbsent;
+  int32_t gc_collecting = kAbsent;
+  int32_t gc_frame = kAbsent;
+
+  // PyThreadState
+  int32_t thread_next = kAbsent;
+  int32_t thread_interpreter = kAbsent;
+  int32_t thread_frame = kAbsent;
+  int32_t thread_cframe = kAbsent;
+  int32_t thread_pthread = kAbsent;
+  int32_t thread_tid = kAbsent;
+  int32_t thread_chunk = kAbsent;
+  int32_t thread_chunk_top = kAbsent;
+  int32_t thread_serial = kAbsent;
+  int32_t thread_raised = kAbsent;
+  int32_t thread_handled = kAbsent;
+  int32_t thread_outermost_handled = kAbsent;
+  int32_t thread_attachment = kAbsent;
+  int32_t thread_wants_gil = kAbsent;
+
+  // _PyCFrame and _PyErr_StackItem
+  int32_t cframe_frame = kAbsent;
+  int32_t handled_size = kAbsent;
+  int32_t handled_value = kAbsent;
+  int32_t handled_previous = kAbsent;
+
+  // _PyStackChunk
+  int32_t chunk_previous = kAbsent;
+  int32_t chunk_size = kAbsent;
+  int32_t chunk_used_slots = kAbsent;
+  int32_t chunk_data = kAbsent;
+
+  // PyFrameObject before 3.11, then _PyInterpreterFrame
+  int32_t frame_previous = kAbsent;
+  int32_t frame_code = kAbsent;
+  int32_t frame_position = kAbsent;
+  int32_t frame_executing = kAbsent;
+  int32_t frame_function = kAbsent;
+  int32_t frame_owner = kAbsent;
+  int32_t frame_is_entry = kAbsent;
+  int32_t frame_stack_depth = kAbsent;
+  int32_t frame_stack_pointer = kAbsent;
+  int32_t frame_bytecode_copy = kAbsent;
+  int32_t frame_locals = kAbsent;
+  int32_t executing_value = kAbsent;
+  int32_t owned_by_thread = kAbsent;
+  int32_t owned_by_generator = kAbsent;
+  int32_t first_shim_owner = kAbsent;
+
+  // PyCodeObject
+  int32_t code_file = kAbsent;
+  int32_t code_name = kAbsent;
+  int32_t code_first_line = kAbsent;
+  int32_t code_lines = kAbsent;
+  int32_t code_bytes = kAbsent;
+  int32_t code_instructions = kAbsent;
+  int32_t code_bytecode_copies = kAbsent;
+  int32_t code_version = kAbsent;
+  int32_t code_local_slots = kAbsent;
+  int32_t code_stack_slots = kAbsent;
+  int32_t code_frame_slots = kAbsent;
+  int32_t code_first_traceable = kAbsent;
+  int32_t bytecode_copies_entries = kAbsent;
+
+  // Objects
+  int32_t object_type = kAbsent;
+  int32_t object_size = kAbsent;
+  int32_t bytes_data = kAbsent;
+  int32_t int_digits = kAbsent;
+  int32_t int_tag = kAbsent;
+  int32_t int_tag_shift = kAbsent;
+  int32_t string_length = kAbsent;
+  int32_t string_state = kAbsent;
+  int32_t string_ascii_data = kAbsent;
+  int32_t string_wide_data = kAbsent;
+  int32_t string_kind_bit = kAbsent;
+  int32_t string_compact_bit = kAbsent;
+  int32_t string_ascii_bit = kAbsent;
+
+  // Types and dicts
+  int32_t type_name = kAbsent;
+  int32_t type_flags = kAbsent;
+  int32_t type_basic_size = kAbsent;
+  int32_t type_dict_offset = kAbsent;
+  int32_t type_shared_keys = kAbsent;
+  int32_t managed_dict_flag = kAbsent;
+  int32_t inline_values_flag = kAbsent;
+  int32_t managed_dict_before = kAbsent;
+  int32_t dict_keys = kAbsent;
+  int32_t dict_values = kAbsent;
+  int32_t keys_size = kAbsent;
+  int32_t keys_count = kAbsent;
+  int32_t keys_indices = kAbsent;
+  int32_t keys_log2_index_bytes = kAbsent;
+  int32_t keys_kind = kAbsent;
+  int32_t values_items = kAbsent;
+  int32_t values_valid = kAbsent;
+
+  // Bytecode. The base of a specialised or instrumented opcode is the one that the compiler wrote.
+  std::array<uint8_t, 256> base_opcode{};
+  std::array<uint8_t, 256> cache_units{};
+  std::bitset<256> is_call;
+  std::bitset<256> is_return;
+
+  // How much of each struct holds all that we read.
+  size_t thread_size = 0;
+  size_t frame_size = 0;
+  size_t code_size = 0;
+
+  LineTableFormat line_table = LineTableFormat::Locations;
+  bool heap_frames = false;      // frames are objects, and their position is an int
+  int32_t position_shift = 0;    // turns that int into two-byte units
+  uint64_t reference_tags = 0;   // low bits of a reference in a frame that are not address
+  bool separate_values = false;  // 3.11: an instance's values are in the word before its dict
+  bool tagged_values = false;    // 3.12: one word holds a dict or, if odd, the values
+};
+
+// Takes what the target publishes at `runtime` over what was compiled in.
+// Throws Error for a version that we don't know.
+Layout make_layout(PythonVersion version, Memory& memory, Address runtime);
+
+// The compiled-in layout alone.
+Layout make_layout(PythonVersion version);
+
+// "3.8 to 3.15, and free-threaded 3.13 to 3.14"
+std::string supported_versions();
+
+}  // namespace truestack

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cpython/layout.h"
+#include "os/snapshot.h"
+
+namespace truestack {
+
+// A str or bytes object's content, and the bytes in the target that it came from.
+struct Content {
+  std::string text;
+  Address raw_at{};
+  std::string raw;
+};
+
+struct DictItem {
+  Address key{};
+  Address value{};
+};
+
+// Reads Python objects. What is not of the expected type, or not readable, gives nothing or null.
+class Objects {
+ public:
+  Objects(const Layout& layout, Memory& memory) : layout_(layout), memory_(memory) {}
+
+  std::optional<Content> string(Address object);  // as UTF-8, cut at a generous length
+  std::optional<Content> bytes(Address object);
+  std::optional<uint64_t> unsigned_int(Address object);
+  std::vector<DictItem> dict_items(Address dict);
+
+  // `name` is ASCII.
+  Address dict_value(Address dict, std::string_view name) {
+    return value_named(dict_items(dict), name);
+  }
+  Address instance_attribute(Address object, std::string_view name);
+
+  bool is_none(Address object);
+  bool is_code_type(Address type) { return is_type(type, "code", code_type_); }
+
+ private:
+  bool is_type(Address type, std::string_view name, Address& known);
+  bool has_flag(Address type, uint64_t flag, Address& known);
+  std::vector<DictItem> items(Address keys, Address values);
+  Address value_named(const std::vector<DictItem>& items, std::string_view name);
+
+  const Layout& layout_;
+  Memory& memory_;
+  Snapshot scratch_;
+
+  // Static objects, remembered once seen.
+  Address none_{};
+  Address none_type_{};
+  Address code_type_{};
+  Address string_type_{};
+  Address bytes_type_{};
+  Address int_type_{};
+};
+
+}  // namespace truestack

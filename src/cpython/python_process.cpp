@@ -1,0 +1,55 @@
+#include "cpython/python_process.h"
+
+#include <algorithm>
+
+namespace truestack {
+
+PythonProcess::PythonProcess(Runtime runtime, Memory& memory)
+    : runtime_(std::move(runtime)),
+      memory_(memory),
+      objects_(runtime_.layout, memory),
+      codes_(runtime_.layout, memory, objects_),
+      threads_(runtime_, memory),
+      exact_(runtime_.layout, memory, objects_, codes_),
+      peek_(runtime_.layout, memory, objects_, codes_) {}
+
+std::optional<std::string> PythonProcess::name_of(const PythonThread& thread) {
+  constexpr size_t kMaxRemembered = 256;
+  if (names_.size() > kMaxRemembered) names_.clear();
+  const Interpreter& interpreter = thread.interpreter;
+  auto& names = names_
+                    .try_emplace({interpreter.address, interpreter.id}, runtime_.layout, memory_,
+                                 objects_, interpreter.address)
+                    .first->second;
+  return names.name_of(thread.pthread);
+}
+
+void PythonProcess::read_still(const PythonThread& thread, Footprint& footprint,
+                               ThreadStack& stack) {
+  if (exact_.read(thread, footprint, stack)) return;
+  peek_.read(thread, footprint, stack);
+  stack.is_unsure = true;
+}
+
+bool PythonProcess::is_part_of_gil(const PythonThread& thread, Address futex) const {
+  return Range{thread.interpreter.gil, static_cast<size_t>(runtime_.layout.gil_size)}.contains(
+      futex);
+}
+
+std::optional<bool> PythonProcess::is_collecting(const PythonThread& thread,
+                                                 const ThreadStack& stack) {
+  if (!stack.collector_is_running) return false;
+  if (stack.collecting_frame != Address::Null) {
+    return std::ranges::find(stack.frames, stack.collecting_frame, &PythonFrame::address) !=
+           stack.frames.end();
+  }
+  if (!stack.holds_gil || !runtime_.version.free_threaded) return stack.holds_gil;
+  // Without a GIL, other threads run during parts of a collection.
+  const bool is_alone = std::ranges::none_of(threads_.all(), [&](const PythonThread& other) {
+    return other.address != thread.address && other.interpreter == thread.interpreter &&
+           holds_gil(other);
+  });
+  return is_alone ? std::optional(true) : std::nullopt;
+}
+
+}  // namespace truestack

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "cpython/objects.h"
+#include "cpython/thread_list.h"
+
+namespace truestack {
+
+// The names that the threading module gives to the threads of one interpreter.
+class ThreadNames {
+ public:
+  ThreadNames(const Layout& layout, Memory& memory, Objects& objects, Address interpreter)
+      : layout_(layout), memory_(memory), objects_(objects), interpreter_(interpreter) {}
+
+  // Nothing if threading is not imported or doesn't know the thread.
+  std::optional<std::string> name_of(Address pthread);
+
+ private:
+  Address find_registry();
+
+  const Layout& layout_;
+  Memory& memory_;
+  Objects& objects_;
+  Address interpreter_;
+  Address registry_{};  // threading._active
+  size_t modules_searched_ = 0;
+  std::map<Address, uint64_t> idents_;  // the values of its keys
+};
+
+}  // namespace truestack

@@ -1,0 +1,172 @@
+#include "os/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <memory>
+
+namespace truestack {
+namespace {
+
+constexpr size_t kPageBytes = 4096;
+
+// /proc gives at most a page a call, and ends a page at a whole record, which is far shorter than
+// half of one. So a short read is the last, which saves the call that would find the end.
+std::optional<std::string_view> read_from_start(int fd, std::string& buffer, size_t last_if_under) {
+  for (size_t size = 0;;) {
+    if (buffer.size() < size + kPageBytes) buffer.resize(2 * (size + kPageBytes));
+    const ssize_t got = pread(fd, &buffer[size], buffer.size() - size, static_cast<off_t>(size));
+    if (got < 0) return std::nullopt;
+    size += static_cast<size_t>(got);
+    if (static_cast<size_t>(got) < last_if_under) return std::string_view(buffer).substr(0, size);
+  }
+}
+
+bool descriptors_are_scarce(int fd) {
+  constexpr rlim_t kReserve = 64;
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(fd) + kReserve > limit.rlim_cur;
+}
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), part.size() + 1));
+  return part;
+}
+
+void skip_blanks(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+}
+
+}  // namespace
+
+Descriptor open_proc(pid_t pid, std::string_view name) {
+  return Descriptor(open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+std::string read_file(const std::string& path) {
+  const Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string buffer;
+  return std::string(read_from_start(fd.get(), buffer, 1).value_or(""));
+}
+
+std::string read_proc(pid_t pid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name));
+}
+
+std::optional<std::string_view> ProcFile::read() {
+  thread_local std::string buffer;
+  const bool opening = !fd_;
+  if (opening) fd_ = open_proc(pid_, name_);
+  if (!fd_) return std::nullopt;
+  const auto text = read_from_start(fd_.get(), buffer, kPageBytes / 2);
+  if (opening && descriptors_are_scarce(fd_.get())) close();
+  return text;
+}
+
+uint64_t take_number(std::string_view& text, int base) {
+  skip_blanks(text);
+  if (base == 16 && text.starts_with("0x")) text.remove_prefix(2);
+  uint64_t number = 0;
+  text = {std::from_chars(text.begin(), text.end(), number, base).ptr, text.end()};
+  return number;
+}
+
+std::string_view status_field(std::string_view status, std::string_view key) {
+  for (size_t at = status.find(key); at != std::string_view::npos; at = status.find(key, at + 1)) {
+    std::string_view rest = status.substr(at + key.size());
+    if ((at != 0 && status[at - 1] != '\n') || !rest.starts_with(':')) continue;
+    rest.remove_prefix(1);
+    skip_blanks(rest);
+    return take_until(rest, '\n');
+  }
+  return {};
+}
+
+uint64_t status_number(std::string_view status, std::string_view key, int base) {
+  std::string_view field = status_field(status, key);
+  return take_number(field, base);
+}
+
+std::vector<pid_t> list_ids(const std::string& folder) {
+  std::vector<pid_t> ids;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = entries ? readdir(entries.get()) : nullptr) {
+    std::string_view name = entry->d_name;
+    if (const uint64_t id = take_number(name)) ids.push_back(static_cast<pid_t>(id));
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
+std::string join_command(std::span<const std::string> arguments) {
+  std::string line;
+  for (const std::string& argument : arguments) {
+    if (!line.empty()) line += ' ';
+    if (!argument.empty() &&
+        argument.find_first_of(" \t\n'\"\\$`;&|<>()*?#") == std::string::npos) {
+      line += argument;
+      continue;
+    }
+    line += '\'';
+    for (const char c : argument) line += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+    line += '\'';
+  }
+  return line;
+}
+
+std::string command_line(pid_t pid) {
+  const std::string text = read_proc(pid, "cmdline").substr(0, kPageBytes);
+  std::vector<std::string> arguments;
+  // A process that sets its title pads it with zeros.
+  for (auto rest = std::string_view(text).substr(0, text.find_last_not_of('\0') + 1);
+       !rest.empty();) {
+    arguments.emplace_back(take_until(rest, '\0'));
+  }
+  return arguments.size() == 1 ? arguments[0] : join_command(arguments);
+}
+
+std::vector<Mapping> file_mappings(pid_t pid) {
+  std::vector<Mapping> mappings;
+  const std::string text = read_proc(pid, "maps");
+  for (std::string_view rest = text; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    const size_t path = line.find('/');
+    if (path == std::string_view::npos) continue;
+    Mapping mapping{.path = std::string(line.substr(path))};
+    mapping.range.start = Address{take_number(line, 16)};
+    line.remove_prefix(1);
+    mapping.range.size = Address{take_number(line, 16)} - mapping.range.start;
+    skip_blanks(line);
+    const std::string_view permissions = take_until(line, ' ');
+    mapping.writable = permissions.find('w') != std::string_view::npos;
+    mapping.executable = permissions.find('x') != std::string_view::npos;
+    mapping.file_offset = take_number(line, 16);
+    skip_blanks(line);
+    mapping.file_id = take_until(line, ' ');
+    mapping.file_id += fmt::format(" {} {}", take_number(line), mapping.path);
+    mappings.push_back(std::move(mapping));
+  }
+  return mappings;
+}
+
+Address auxiliary_value(pid_t pid, uint64_t type) {
+  struct Entry {
+    uint64_t type;
+    Address value;
+  } entry{};
+  const std::string entries = read_proc(pid, "auxv");
+  for (size_t at = 0; at + sizeof entry <= entries.size(); at += sizeof entry) {
+    std::memcpy(&entry, &entries[at], sizeof entry);
+    if (entry.type == type) return entry.value;
+  }
+  return Address::Null;
+}
+
+}  // namespace truestack

@@ -1,0 +1,68 @@
+#pragma once
+
+// Reading /proc. A process may vanish at any moment, so nothing here throws: it returns nothing.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/address.h"
+#include "os/descriptor.h"
+
+namespace truestack {
+
+Descriptor open_proc(pid_t pid, std::string_view name);
+std::string read_file(const std::string& path);
+std::string read_proc(pid_t pid, std::string_view name);
+
+// A file of /proc/PID that is read again and again. It stays open where descriptors allow, which
+// is several times faster, and can't then be confused with a later owner of the same pid.
+class ProcFile {
+ public:
+  ProcFile(pid_t pid, std::string name) : pid_(pid), name_(std::move(name)) {}
+
+  // Nothing if it is gone. The view lasts until the next read of any ProcFile on this thread.
+  std::optional<std::string_view> read();
+  void close() { fd_ = {}; }
+
+ private:
+  pid_t pid_;
+  std::string name_;
+  Descriptor fd_;
+};
+
+// Removes leading blanks and a number from `text`. Zero if there is none.
+uint64_t take_number(std::string_view& text, int base = 10);
+
+// What follows "KEY:" in a status file.
+std::string_view status_field(std::string_view status, std::string_view key);
+uint64_t status_number(std::string_view status, std::string_view key, int base = 10);
+
+// The numeric entries of a folder, ascending: pids in /proc, tids in /proc/PID/task.
+std::vector<pid_t> list_ids(const std::string& folder);
+
+// The arguments as a shell would need them.
+std::string join_command(std::span<const std::string> arguments);
+std::string command_line(pid_t pid);
+
+struct Mapping {
+  Range range;
+  bool writable = false;
+  bool executable = false;
+  uint64_t file_offset = 0;
+  std::string file_id;  // device, inode and path: the same in every process that maps the file
+  std::string path;
+};
+
+// Only those that are backed by a file.
+std::vector<Mapping> file_mappings(pid_t pid);
+
+// A value from the auxiliary vector, such as AT_RANDOM. Null if there is none.
+Address auxiliary_value(pid_t pid, uint64_t type);
+
+}  // namespace truestack

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace truestack {
+
+struct ReceivedSignal {
+  int number = 0;
+  pid_t sender = 0;  // 0 for the kernel, as with Ctrl-C
+};
+
+// From now on `signal` only interrupts sleeps and is noted, so that it is acted on between samples
+// and never while a thread is stopped.
+void catch_signal(int signal);
+bool has_pending_signal();
+std::optional<ReceivedSignal> take_signal();
+
+bool is_ignored(int signal);
+
+// Stops this process as `signal` would by default. Returns when it is continued.
+void suspend_self(int signal);
+
+}  // namespace truestack

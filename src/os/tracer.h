@@ -1,0 +1,73 @@
+#pragma once
+
+// Stops one thread for a moment.
+//
+// We are attached only from just before the stop to just after it, never in between. A tracer that
+// stays makes every ignored signal interrupt the target's calls, keeps debuggers out and disarms
+// setuid children. If we die while attached, the kernel detaches and the thread runs on.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace truestack {
+
+class Tracer {
+ public:
+  // Whether resume() can undo the EINTR that a stop causes in a call that fails_when_woken.
+#ifdef __x86_64__
+  static constexpr bool kMendsCalls = true;
+#else
+  static constexpr bool kMendsCalls = false;
+#endif
+
+  enum class Outcome : uint8_t {
+    Stopped,  // until resume()
+    Refused,  // it has another tracer, or we may not trace it
+    Missed,   // it has exited, or was too slow to stop
+  };
+
+  Tracer() = default;
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  ~Tracer();
+
+  Outcome stop(pid_t pid, pid_t tid);
+
+  // A system call that the stop interrupted goes on.
+  void resume();
+
+  // A thread in an uninterruptible wait stops late, and can be let go only then.
+  bool has_stragglers() const { return !stragglers_.empty(); }
+  void release_stragglers();
+
+  // The exit of this child is for its launcher to collect, even if we happen to be attached.
+  void leave_exit_of(pid_t child) { launched_ = child; }
+
+  uint64_t stops() const { return stops_; }
+  int64_t stopped_ns() const { return stopped_ns_; }
+
+ private:
+  struct Tracee {
+    pid_t pid = 0;
+    pid_t tid = 0;
+    int signal = 0;  // that it was about to receive
+  };
+  enum class Progress : uint8_t { Pending, Stopped, Gone };
+
+  Progress check(Tracee& tracee) const;
+  void detach(Tracee tracee);
+
+  Tracee current_;
+  int64_t interrupted_at_ = 0;
+  std::vector<Tracee> stragglers_;
+  pid_t launched_ = 0;
+  uint64_t stops_ = 0;
+  int64_t stopped_ns_ = 0;
+};
+
+// False in a sandbox that filters the ptrace call.
+bool can_call_ptrace();
+
+}  // namespace truestack

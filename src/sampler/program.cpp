@@ -1,0 +1,84 @@
+#include "sampler/program.h"
+
+#include <elf.h>
+
+#include "base/error.h"
+#include "os/access.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kIdentityBytes = 16;
+
+// Most programs that are not Python are gone by then, and are spared the slow checks.
+constexpr int64_t kSettledNs = 250 * kMillisecond;
+
+}  // namespace
+
+Program::Program(Session& session, pid_t pid, int64_t now)
+    : session_(session), pid_(pid), start_ns_(now), memory_(pid), statm_(pid, "statm") {
+  searching_.restart(now);
+}
+
+bool Program::read_identity(pid_t tid) {
+  identity_at_ = {auxiliary_value(tid, AT_RANDOM), kIdentityBytes};
+  identity_ = memory_.bytes(identity_at_).value_or("");
+  return !identity_.empty();
+}
+
+bool Program::is_replaced(pid_t tid) {
+  memory_.read_through(tid);
+  if (identity_.empty() || memory_.bytes(identity_at_) == identity_) return false;
+  // A thread that is exiting has no memory to read, and no auxiliary vector either. A process that
+  // has gained privileges hides both, but still has memory.
+  return auxiliary_value(tid, AT_RANDOM) != Address::Null ||
+         !status_field(read_proc(tid, "status"), "VmSize").empty();
+}
+
+bool Program::search(pid_t tid, int64_t now, bool thorough) {
+  if (python_ || has_given_up_) return true;
+  if (!searching_.take(now)) return false;
+  const bool is_settled = now - start_ns_ > kSettledNs;
+  if (identity_.empty() && !read_identity(tid)) {
+    const auto refusal =
+        is_settled && !read_proc(tid, "cmdline").empty() ? why_unreadable(tid) : std::nullopt;
+    if (refusal) session_.note_obstacle(*refusal);
+    return refusal.has_value();
+  }
+  try {
+    if (auto runtime = session_.locator.locate(tid, memory_, thorough || is_settled)) {
+      python_ = std::make_unique<PythonProcess>(std::move(*runtime), memory_);
+      observer_.emplace(session_, *python_, pid_);
+      session_.has_read_python = true;
+    }
+  } catch (const Error& unsupported) {
+    session_.note_obstacle(unsupported.what());
+    has_given_up_ = true;
+  }
+  return python_ || has_given_up_ || is_settled;
+}
+
+ProcessId Program::id() {
+  if (id_ == ProcessId::None) {
+    Stacks& stacks = session_.profile.stacks;
+    id_ = session_.profile.processes.add({
+        .pid = pid_,
+        .parent_pid = static_cast<int64_t>(status_number(read_proc(pid_, "status"), "PPid")),
+        .command = stacks.intern(command_line(pid_)),
+        .python_version = stacks.intern(python_->runtime().version.text()),
+    });
+  }
+  return id_;
+}
+
+void Program::record_memory(int64_t time_ns) {
+  if (!python_) return;
+  static const auto page_bytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  std::string_view pages = statm_.read().value_or("");
+  take_number(pages);  // the virtual size
+  const uint64_t bytes = take_number(pages) * page_bytes;
+  if (bytes != 0 && std::exchange(resident_bytes_, bytes) != bytes)
+    session_.sink.add_memory({time_ns, id(), bytes});
+}
+
+}  // namespace truestack

@@ -1,0 +1,195 @@
+#include "sampler/recorder.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "os/access.h"
+#include "os/tuning.h"
+
+namespace truestack {
+namespace {
+
+constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
+constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
+
+// Going to sleep and waking again takes about this long.
+constexpr int64_t kShortestSleepNs = 10 * kMicrosecond;
+
+}  // namespace
+
+Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
+    : session_{options, profile, sink} {
+  profile.format = "truestack";
+  profile.info.period_ns = options.period_ns;
+  profile.info.has_times = true;
+  profile.info.engine = name_of(options.engine);
+  profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
+}
+
+void Recorder::record(pid_t pid) {
+  root_ = pid;
+  session_.profile.info.command = command_line(pid);
+  for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGTSTP}) catch_signal(signal);
+  if (!is_ignored(SIGHUP)) catch_signal(SIGHUP);
+  tune_self_for_sampling();
+  processes_.try_emplace(root_, session_, root_, now_ns(), true);
+  wait_for_python();
+  run();
+}
+
+void Recorder::record(Child& child) {
+  child_ = &child;
+  root_ = child.pid();
+  session_.tracer.leave_exit_of(root_);
+  tune_self_for_sampling();
+  processes_.try_emplace(root_, session_, root_, now_ns(), false);
+  run();
+}
+
+// A script may start a program and attach to it at once.
+void Recorder::wait_for_python() {
+  constexpr int64_t kPatienceNs = 500 * kMillisecond;
+  const int64_t start = now_ns();
+  for (int64_t now = start; look(now), !session_.has_read_python; now = now_ns()) {
+    const int64_t patience = session_.locator.has_seen_python() && session_.obstacles.empty()
+                                 ? 4 * kPatienceNs
+                                 : kPatienceNs;
+    if (now - start > patience || should_end()) {
+      if (!session_.obstacles.empty()) throw Error(session_.obstacles.front());
+      throw Error(
+          fmt::format("process {} ({}) is not running Python, and neither are its descendants. "
+                      "Find the right pid with: pgrep -a python",
+                      root_, session_.profile.info.command));
+    }
+    sleep_until(now + kMillisecond);
+  }
+}
+
+void Recorder::run() {
+  const RecordOptions& options = session_.options;
+  session_.profile.info.start_unix_ns = read_clock(CLOCK_REALTIME);
+  start_ns_ = now_ns();
+  const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
+  Ticker ticker(options.period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
+  int64_t next_flush = start_ns_;
+  int64_t rest_until = 0;
+  int64_t idle_since = start_ns_;
+
+  for (int64_t now = start_ns_; now < end && !should_end();) {
+    // At a low rate, programs and children must still be found while they live.
+    const int64_t next_look =
+        now + std::clamp((now - start_ns_) / 8, 2 * kMillisecond, 10 * kMillisecond);
+    const int64_t due = std::max(ticker.deadline_ns(), rest_until);
+    wait_until(std::min({due, next_look, end}));
+    now = now_ns();
+    look(now);
+    if (now >= due && due < end) {
+      Tick tick = ticker.take(std::min(now, end - 1));
+      tick.idle_ns = now - idle_since;
+      const int64_t stopped_before = session_.tracer.stopped_ns();
+      sample(now, tick);
+      idle_since = now = now_ns();
+      // However high the rate, the target runs for at least as long as it was stopped.
+      rest_until = now + session_.tracer.stopped_ns() - stopped_before;
+    }
+    if (now >= next_flush && session_.has_read_python) {
+      flush(now, false);
+      next_flush = now + kFlushEveryNs;
+    }
+  }
+  flush(std::min(now_ns(), end), true);
+  conclude();
+}
+
+void Recorder::wait_until(int64_t deadline) {
+  constexpr int64_t kStragglerCheckNs = 200 * kMicrosecond;
+  Tracer& tracer = session_.tracer;
+  for (int64_t now = now_ns(); now < deadline && !has_pending_signal(); now = now_ns()) {
+    if (deadline - now > kShortestSleepNs)
+      sleep_until(tracer.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs) : deadline);
+    if (tracer.has_stragglers()) tracer.release_stragglers();
+  }
+  if (tracer.has_stragglers()) tracer.release_stragglers();
+}
+
+bool Recorder::should_end() {
+  while (const auto signal = take_signal()) {
+    const int number = signal->number;
+    if (child_ != nullptr) {
+      child_->pass_on(*signal);
+      child_needs_poll_ = true;
+      is_interrupted_ = is_interrupted_ || number == SIGINT || number == SIGTERM;
+    } else if (number == SIGTSTP) {
+      suspend_self(number);
+    } else {
+      is_interrupted_ = true;
+    }
+  }
+  if (child_ != nullptr)
+    return is_interrupted_ || (std::exchange(child_needs_poll_, false) && child_->poll());
+  const auto root = processes_.find(root_);
+  return is_interrupted_ || root == processes_.end() || root->second.has_exited();
+}
+
+void Recorder::look(int64_t now) {
+  found_.clear();
+  for (auto& [pid, process] : processes_) process.look(now, next_tick_, found_);
+  if (child_ != nullptr && now >= next_orphan_search_ns_) {
+    next_orphan_search_ns_ = now + (kernel_lists_children() ? kOrphanSearchEveryNs : kFlushEveryNs);
+    child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
+    std::ranges::copy(child_->orphans(), std::back_inserter(found_));
+  }
+  while (!found_.empty()) {
+    const pid_t pid = found_.back();
+    found_.pop_back();
+    if (processes_.contains(pid) || pid == getpid()) continue;
+    processes_.try_emplace(pid, session_, pid, now, false)
+        .first->second.look(now, next_tick_, found_);
+  }
+}
+
+void Recorder::sample(int64_t now, Tick tick) {
+  ++*session_.profile.info.quality.ticks;
+  for (auto& [pid, process] : processes_) process.sample(now, tick);
+  next_tick_ = tick.index + 1;
+  std::erase_if(processes_, [](const auto& entry) { return entry.second.is_reaped(); });
+}
+
+void Recorder::flush(int64_t now, bool is_last) {
+  for (auto& [pid, process] : processes_) process.flush(next_tick_, is_last);
+  Info& info = session_.profile.info;
+  info.duration_ns = now - start_ns_;
+  info.quality.stops = session_.tracer.stops();
+  info.quality.stopped_ns = static_cast<uint64_t>(session_.tracer.stopped_ns());
+  if (session_.has_read_python) session_.sink.flush();
+}
+
+void Recorder::conclude() {
+  if (!session_.has_read_python) {
+    if (!session_.obstacles.empty()) throw Error(session_.obstacles.front());
+    if (!session_.locator.has_seen_python()) {
+      throw Error(
+          "no Python was seen in the command or its descendants, so nothing was recorded. Give a "
+          "command that runs CPython.");
+    }
+  }
+  std::vector<std::string>& warnings = session_.profile.warnings;
+  for (const std::string& obstacle : session_.obstacles)
+    warnings.push_back("a process was left out: " + obstacle);
+  if (session_.spared_samples != 0) {
+    warnings.push_back(
+        fmt::format("{} read as by the peek engine, because a stop could have made a call such as "
+                    "epoll_wait fail in another thread.",
+                    format_count(session_.spared_samples, "sample was", "samples were")));
+  }
+  if (session_.refused_stops != 0) {
+    warnings.push_back(
+        fmt::format("{} read as by the peek engine, because the thread could not be traced. Is a "
+                    "debugger attached?",
+                    format_count(session_.refused_stops, "sample was", "samples were")));
+  }
+}
+
+}  // namespace truestack

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "os/child.h"
+#include "sampler/sampled_process.h"
+
+namespace truestack {
+
+// Samples a process and its descendants into a profile and a sink, which it flushes but doesn't
+// finish. Every failure is an Error.
+class Recorder {
+ public:
+  Recorder(const RecordOptions& options, Profile& profile, Sink& sink);
+
+  // Each returns when the target has ended, the duration is over or a signal says so.
+  void record(pid_t pid);
+  void record(Child& child);
+
+ private:
+  void wait_for_python();
+  void run();
+  void wait_until(int64_t deadline);
+  bool should_end();
+  void look(int64_t now);
+  void sample(int64_t now, Tick tick);
+  void flush(int64_t now, bool is_last);
+  void conclude();
+
+  Session session_;
+  pid_t root_ = 0;
+  Child* child_ = nullptr;
+  std::map<pid_t, SampledProcess> processes_;
+  std::vector<pid_t> found_;
+  int64_t start_ns_ = 0;
+  uint64_t next_tick_ = 0;
+  int64_t next_orphan_search_ns_ = 0;
+  bool child_needs_poll_ = true;
+  bool is_interrupted_ = false;
+};
+
+}  // namespace truestack

@@ -1,0 +1,238 @@
+#include "sampler/sampled_process.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "os/system_calls.h"
+
+namespace truestack {
+namespace {
+
+constexpr int64_t kUpkeepEveryNs = 400 * kMicrosecond;
+constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
+constexpr size_t kNamesPerFlush = 32;
+
+// When we share a CPU with the target, it is never running while we look.
+bool was_displaced_by_us(SampledThread& thread, const Tick& tick) {
+  ThreadActivity& activity = thread.activity;
+  const int64_t used = activity.cpu_time_ns() - thread.sampled_cpu_ns;
+  const bool has_just_woken = thread.was_asleep || activity.sleeps() != thread.sampled_sleeps;
+  return activity.state() == RunState::Runnable && used > 0 &&
+         (has_just_woken || 2 * used > tick.idle_ns) && activity.last_cpu() == sched_getcpu();
+}
+
+// CPython repeats such a call itself, for the time that is left.
+bool is_in_selectors(const Stacks& stacks, const std::optional<Observation>& observation) {
+  return observation &&
+         stacks[stacks[stacks.innermost_function(observation->sample.stack)].file].ends_with(
+             "/selectors.py");
+}
+
+}  // namespace
+
+SampledProcess::SampledProcess(Session& session, pid_t pid, int64_t now, bool is_root)
+    : session_(session), pid_(pid), is_root_(is_root) {
+  start_program(now);
+}
+
+void SampledProcess::start_program(int64_t now) {
+  program_.emplace(session_, pid_, now);
+  threads_.emplace(session_, pid_);
+  threads_->discover(now);
+  fragile_tids_.clear();
+  needs_binding_ = true;
+  listing_children_.restart(now);
+}
+
+void SampledProcess::look(int64_t now, uint64_t next_tick, std::vector<pid_t>& children) {
+  threads_->tidy(now);
+  if (threads_->look(now)) needs_upkeep_ = needs_memory_reading_ = true;
+  if (is_python() && threads_->has_unwatched()) wake_active_threads(now);
+  if (needs_upkeep_ && now >= next_upkeep_ns_) keep_up(now, next_tick, children);
+}
+
+// The CPU clock learns of a running thread only at the scheduler's next tick, milliseconds late.
+void SampledProcess::wake_active_threads(int64_t now) {
+  for (const pid_t namespace_tid : program_->python()->threads().find_active()) {
+    const auto tid = tid_by_namespace_tid_.find(namespace_tid);
+    const auto thread = tid == tid_by_namespace_tid_.end() ? threads_->all().end()
+                                                           : threads_->all().find(tid->second);
+    if (thread != threads_->all().end()) threads_->wake(thread->second, now);
+  }
+}
+
+void SampledProcess::keep_up(int64_t now, uint64_t next_tick, std::vector<pid_t>& children) {
+  needs_upkeep_ = false;
+  next_upkeep_ns_ = now + kUpkeepEveryNs;
+  if (threads_->discover(now)) needs_binding_ = true;
+  if (has_exited()) return;
+  if (program_->is_replaced(threads_->live_tid())) {
+    for (auto& [tid, thread] : threads_->all()) thread.timeline.end_standing(next_tick);
+    start_program(now);
+  }
+
+  for (SampledThread* thread : threads_->watched()) {
+    if (!std::exchange(thread->needs_child_search, false)) continue;
+    const std::vector<pid_t> found = thread->activity.children();
+    thread->has_children = !found.empty() || !kernel_lists_children();
+    children.insert(children.end(), found.begin(), found.end());
+  }
+  if (!kernel_lists_children()) {
+    needs_upkeep_ = !listing_children_.take(now);
+    if (!needs_upkeep_) std::ranges::copy(list_children(pid_), std::back_inserter(children));
+  }
+
+  if (!program_->search(threads_->live_tid(), now, is_root_)) needs_upkeep_ = true;
+  if (!is_python()) return;
+  ThreadList& states = program_->python()->threads();
+  if (needs_binding_ || states.may_have_grown()) {
+    rebinding_.restart(now);
+    bind_threads(now);
+  } else if (!states.is_settled()) {
+    if (rebinding_.take(now))
+      bind_threads(now);
+    else
+      needs_upkeep_ = true;
+  }
+}
+
+void SampledProcess::bind_threads(int64_t now) {
+  needs_binding_ = false;
+  tid_by_namespace_tid_.clear();
+  for (const auto& [tid, thread] : threads_->all())
+    tid_by_namespace_tid_[thread.activity.namespace_tid()] = tid;
+  std::vector<pid_t> namespace_tids;
+  namespace_tids.reserve(tid_by_namespace_tid_.size());
+  for (const auto& [namespace_tid, tid] : tid_by_namespace_tid_)
+    namespace_tids.push_back(namespace_tid);
+  ThreadList& list = program_->python()->threads();
+  list.refresh(namespace_tids);
+
+  std::map<pid_t, std::vector<PythonThread>> states;
+  for (const PythonThread& state : list.all()) states[state.tid].push_back(state);
+  for (auto& [tid, thread] : threads_->all()) {
+    const std::vector<PythonThread>& own = states[thread.activity.namespace_tid()];
+    if (std::ranges::equal(own, thread.bindings, {}, {}, &Binding::state)) continue;
+    thread.bindings.clear();
+    for (const PythonThread& state : own) thread.bindings.push_back({state});
+    threads_->wake(thread, now);
+    thread.needs_sample = true;
+  }
+}
+
+void SampledProcess::sample(int64_t now, const Tick& tick) {
+  for (SampledThread* thread : threads_->watched()) {
+    if (thread->needs_sample) sample_thread(*thread, now, tick);
+  }
+  if (needs_memory_reading_ && now >= next_memory_ns_) {
+    needs_memory_reading_ = false;
+    next_memory_ns_ = now + kMemoryEveryNs;
+    program_->record_memory(tick.time_ns);
+  }
+}
+
+void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tick& tick) {
+  // Of a thread that has run, the missed ticks are unknown, and so is any CPU time that it used
+  // while it was thought to be asleep.
+  const uint64_t known_until = tick.index - tick.missed;
+  const uint64_t unseen =
+      std::min(static_cast<uint64_t>(thread.unseen_cpu_ns / session_.options.period_ns),
+               thread.timeline.unwritten_ticks(known_until));
+  thread.unseen_cpu_ns %= session_.options.period_ns;
+  thread.timeline.end_standing(known_until - unseen);
+  ThreadActivity& activity = thread.activity;
+  thread.needs_sample = false;
+  if (activity.state() == RunState::Gone) return;
+  if (thread.bindings.empty()) {
+    const bool is_of_interest =
+        is_python() && session_.options.engine == Engine::Pause && !thread.is_fragile;
+    if (is_of_interest && activity.state() == RunState::Sleeping)
+      note_call(thread, {.call = activity.blocked_call()});
+    return;
+  }
+
+  const bool was_displaced = was_displaced_by_us(thread, tick);
+  Observer::Result result =
+      program_->observer().observe(activity, thread.bindings, may_stop(thread));
+  thread.sampled_cpu_ns = activity.cpu_time_ns();
+  thread.sampled_sleeps = activity.sleeps();
+  thread.was_asleep =
+      activity.state() != RunState::Running && activity.state() != RunState::Runnable;
+  if (result.has_run_meanwhile) {
+    threads_->note_activity(thread, now);
+    needs_upkeep_ = true;
+  }
+  thread.needs_sample = !result.stands || was_displaced;
+  if (result.has_stale_state) needs_binding_ = needs_upkeep_ = true;
+  note_call(thread, result);
+  if (!result.observation) {
+    if (result.is_lost) thread.timeline.lose(tick.missed + unseen + 1, tick.time_ns);
+    return;
+  }
+
+  thread.timeline.lose(tick.missed + unseen, tick.time_ns);
+  if (thread.timeline.thread == ThreadId::None) {
+    thread.timeline.thread =
+        session_.profile.threads.add({program_->id(), static_cast<uint64_t>(activity.tid()),
+                                      StringId::None, activity.tid() == pid_});
+  }
+  thread.needs_name = true;
+  if (thread.naming.take(now)) name_thread(thread);
+  if (was_displaced && activity.state() == RunState::Runnable) {
+    result.observation->sample.state.set(StateBit::OnCpu, true);
+    result.observation->sample.wait = WaitReason::None;
+  }
+  if (thread.needs_sample) {
+    thread.timeline.add(*result.observation, tick);
+  } else {
+    thread.timeline.add_standing(*result.observation, tick);
+  }
+}
+
+void SampledProcess::note_call(SampledThread& thread, const Observer::Result& result) {
+  if (thread.is_fragile || !result.call || !fails_when_woken(result.call->number) ||
+      is_in_selectors(session_.profile.stacks, result.observation))
+    return;
+  thread.is_fragile = true;
+  std::erase_if(fragile_tids_, [&](pid_t tid) { return !threads_->contains(tid); });
+  if (!thread.activity.blocks_ignored_signals()) fragile_tids_.push_back(thread.activity.tid());
+}
+
+// The kernel drops an ignored signal at once, unless the thread that it is addressed to is traced:
+// the main thread, or for SIGCHLD the parent. If that one is stopped, another is woken in its
+// place, and we are not attached to mend that one's call.
+bool SampledProcess::may_stop(const SampledThread& thread) const {
+  const pid_t own = thread.activity.tid();
+  if (thread.is_fragile && !Tracer::kMendsCalls) return false;
+  if (own != pid_ && !thread.has_children) return true;
+  return std::ranges::none_of(fragile_tids_,
+                              [&](pid_t tid) { return tid != own && threads_->contains(tid); });
+}
+
+void SampledProcess::name_thread(SampledThread& thread) {
+  thread.needs_name = false;
+  std::optional<std::string> name;
+  for (const Binding& binding : thread.bindings) {
+    if (!name) name = program_->python()->name_of(binding.state);
+  }
+  // A thread leaves threading's registry before it ends, and keeps the name that it had.
+  if (!name && thread.has_python_name) return;
+  thread.has_python_name = name.has_value();
+  Thread& row = session_.profile.threads[thread.timeline.thread];
+  row.name = session_.profile.stacks.intern(
+      name.value_or(row.is_main ? "MainThread" : thread.activity.name()));
+}
+
+void SampledProcess::flush(uint64_t next_tick, bool is_last) {
+  size_t named = 0;
+  for (auto& [tid, thread] : threads_->all()) {
+    thread.timeline.write_standing(next_tick);
+    const bool is_due = is_last || (thread.needs_name && named < kNamesPerFlush);
+    if (!is_due || thread.timeline.thread == ThreadId::None) continue;
+    name_thread(thread);
+    ++named;
+  }
+}
+
+}  // namespace truestack

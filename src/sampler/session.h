@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "cpython/locate.h"
+#include "os/tracer.h"
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+namespace truestack {
+
+enum class Engine : uint8_t { Pause, Peek };
+
+inline std::string_view name_of(Engine engine) {
+  return engine == Engine::Pause ? "pause" : "peek";
+}
+
+struct RecordOptions {
+  Engine engine = Engine::Pause;
+  int64_t period_ns = 0;
+  std::optional<int64_t> duration_ns;
+  bool opcodes = false;
+};
+
+// What all processes and threads of one recording share.
+struct Session {
+  RecordOptions options;
+  Profile& profile;
+  Sink& sink;
+  Tracer tracer;
+  RuntimeLocator locator;
+  bool has_read_python = false;
+  std::vector<std::string> obstacles;  // why a process could not be read
+
+  // Samples for which `pause` had to read a running thread.
+  uint64_t spared_samples = 0;
+  uint64_t refused_stops = 0;
+
+  void note_obstacle(const std::string& text) {
+    constexpr size_t kMostShown = 5;
+    if (obstacles.size() < kMostShown && std::ranges::find(obstacles, text) == obstacles.end())
+      obstacles.push_back(text);
+  }
+};
+
+}  // namespace truestack

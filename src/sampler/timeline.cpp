@@ -1,0 +1,51 @@
+#include "sampler/timeline.h"
+
+namespace truestack {
+
+void Timeline::add(const Observation& observation, const Tick& tick) {
+  write(observation, tick.time_ns, 1);
+}
+
+void Timeline::add_standing(const Observation& observation, const Tick& tick) {
+  standing_ = observation;
+  first_tick_ = tick.index;
+  first_time_ns_ = tick.time_ns;
+}
+
+void Timeline::write_standing(uint64_t end) {
+  const uint64_t count = unwritten_ticks(end);
+  if (count == 0) return;
+  first_tick_ = end;
+  write(*standing_,
+        std::exchange(first_time_ns_,
+                      first_time_ns_ + static_cast<int64_t>(count) * session_.options.period_ns),
+        count);
+}
+
+void Timeline::end_standing(uint64_t end) {
+  write_standing(end);
+  standing_.reset();
+}
+
+void Timeline::lose(uint64_t count, int64_t time_ns) {
+  if (count == 0 || thread == ThreadId::None) return;
+  *session_.profile.info.quality.lost += count;
+  session_.sink.add_loss({time_ns, thread, count});
+}
+
+void Timeline::write(const Observation& observation, int64_t time_ns, uint64_t count) {
+  Quality& quality = session_.profile.info.quality;
+  *quality.observations += count;
+  if (observation.is_unsure) *quality.unsure += count;
+  if (observation.is_truncated) *quality.truncated += count;
+
+  Sample sample = observation.sample;
+  sample.time_ns = time_ns;
+  sample.duration_ns = static_cast<int64_t>(count - 1) * session_.options.period_ns;
+  sample.count = count;
+  sample.weight = static_cast<double>(count);
+  sample.thread = thread;
+  session_.sink.add_sample(sample);
+}
+
+}  // namespace truestack
