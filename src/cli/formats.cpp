@@ -6,12 +6,22 @@
 #include <array>
 
 #include "base/error.h"
+#include "formats/callgrind/callgrind.h"
+#include "formats/chrome/chrome.h"
 #include "formats/collapsed/collapsed.h"
+#include "formats/firefox/firefox.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
+#include "formats/losses.h"
 #include "formats/merge.h"
 #include "formats/mode_selection.h"
+#include "formats/mojo/mojo.h"
+#include "formats/pprof/pprof.h"
+#include "formats/pstats/pstats.h"
+#include "formats/speedscope/speedscope.h"
+#include "formats/tachyon/tachyon.h"
 #include "formats/truestack/truestack.h"
+#include "formats/vmprof/vmprof.h"
 
 namespace truestack {
 namespace {
@@ -26,16 +36,79 @@ constexpr std::array kFormats{
            .read = read_truestack,
            .make_writer = [](Profile& profile,
                              OutputFile& output) { return make_truestack_writer(profile, output); },
-           .readable_while_written = true},
+           .readable_while_written = true,
+           .holds_call_graphs = true,
+           .keeps = kAllDetails},
+    Format{.name = "tachyon",
+           .extensions = ".tachyon .bin",
+           .recognise = looks_like_tachyon,
+           .read = read_tachyon,
+           .make_writer = make_tachyon_writer,
+           .keeps = kWholeStacks | kSampleTimes | kThreads | kInterpreters | kThreadStates |
+                    kLineNumbers | kColumns | kOpcodes | kRate | kModeName | kLossCounts},
+    Format{.name = "vmprof",
+           .extensions = ".vmprof",
+           .recognise = looks_like_vmprof,
+           .read = read_vmprof,
+           .make_writer = make_vmprof_writer,
+           .keeps = kWholeStacks | kThreads | kMemoryReadings | kLineNumbers | kDefinitionLines |
+                    kFrameKinds | kRate},
+    Format{.name = "mojo", .recognise = looks_like_mojo, .read = read_mojo},
+    Format{.name = "pstats",
+           .extensions = ".pstats",
+           .recognise = looks_like_pstats,
+           .read = read_pstats,
+           .make_writer = make_pstats_writer,
+           .holds_call_graphs = true,
+           .keeps = kCallCounts | kDefinitionLines},
+    Format{.name = "pprof",
+           .extensions = ".pprof .pprof.gz .pb.gz",
+           .recognise = looks_like_pprof,
+           .read = read_pprof,
+           .make_writer = make_pprof_writer,
+           .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
+                    kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName},
+    Format{.name = "speedscope",
+           .extensions = ".speedscope .speedscope.json",
+           .is_text = true,
+           .recognise = looks_like_speedscope,
+           .read = read_speedscope,
+           .make_writer = make_speedscope_writer,
+           .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers | kRate},
+    Format{.name = "firefox",
+           .extensions = ".firefox.json .gecko.json",
+           .is_text = true,
+           .make_writer = make_firefox_writer,
+           .keeps = kWholeStacks | kSampleTimes | kThreads | kThreadNames | kProcesses |
+                    kLineNumbers | kDefinitionLines | kColumns | kFrameKinds | kRate},
+    Format{.name = "chrome",
+           .extensions = ".chrome.json .trace.json .chrometrace.json",
+           .is_text = true,
+           .make_writer = make_chrome_writer,
+           .keeps = kWholeStacks | kSampleTimes | kThreads | kThreadNames | kProcesses |
+                    kMemoryReadings | kDefinitionLines | kFrameKinds},
     Format{
-        .name = "collapsed",
-        .extensions = ".collapsed .folded",
+        .name = "callgrind",
+        .extensions = ".callgrind",
         .is_text = true,
-        .make_writer = [](Profile& profile,
-                          OutputFile& output) { return make_collapsed_writer(profile, output); }},
+        .recognise = looks_like_callgrind,
+        .read = read_callgrind,
+        .make_writer = make_callgrind_writer,
+        .holds_call_graphs = true,
+        .keeps = kCallCounts | kLineNumbers | kDefinitionLines | kFrameKinds | kRate | kModeName},
+    Format{.name = "collapsed",
+           .extensions = ".collapsed .folded",
+           .is_text = true,
+           .recognise = looks_like_collapsed,
+           .read = read_collapsed,
+           .make_writer = make_collapsed_writer,
+           .keeps = kWholeStacks | kLineNumbers},
 };
 
 bool has_extension(const Format& format, std::string_view path) {
+  // Valgrind's own name for its files, which KCachegrind looks for.
+  if (path.substr(path.rfind('/') + 1).starts_with("callgrind.out"))
+    return format.name == "callgrind";
   for (std::string_view rest = format.extensions; !rest.empty();) {
     if (path.ends_with(take_word(rest))) return true;
   }
@@ -76,12 +149,14 @@ const Format& recognise(Input& input) {
 
 std::span<const Format> all_formats() { return kFormats; }
 
+std::string writable_formats() { return names_with(&Format::make_writer); }
+
 const Format& choose_output_format(std::string_view name, std::string_view path) {
   for (const Format& format : kFormats) {
     if (format.make_writer == nullptr) continue;
     if (name.empty() ? has_extension(format, path) : name == format.name) return format;
   }
-  const std::string names = names_with(&Format::make_writer);
+  const std::string names = writable_formats();
   if (!name.empty()) {
     throw Error(fmt::format("cannot write the format '{}'. Choose one of: {}.", name, names));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,9 +24,14 @@ struct Format {
   // The writer adds what it had to change or leave out to the profile's warnings.
   std::unique_ptr<Sink> (*make_writer)(Profile&, OutputFile&) = nullptr;
   bool readable_while_written = false;
+  bool holds_call_graphs = false;
+  uint32_t keeps = 0;  // a mask of Detail
 };
 
 std::span<const Format> all_formats();
+
+// Their names, separated by commas.
+std::string writable_formats();
 
 // The format called `name` or, if that is empty, the one that the extension of `path` tells.
 const Format& choose_output_format(std::string_view name, std::string_view path);

@@ -29,6 +29,8 @@ constexpr Limit kThreadLimit{1'000'000, "threads"};
 constexpr Limit kSampleLimit{1'000'000'000, "separate samples"};
 constexpr Limit kWholeFileLimit{256U << 20U, "bytes that must be held in memory"};
 constexpr Limit kNestingLimit{64, "levels of nesting"};
+constexpr Limit kHeldSampleLimit{100'000'000, "samples that must be held in memory"};
+constexpr Limit kTimelineLimit{100'000, "profiles in one file"};
 
 // Compressed data may grow to this size, and beyond it to this multiple of its own.
 constexpr uint64_t kFreeDecompressedBytes = 1U << 30U;

@@ -19,6 +19,12 @@ std::optional<double> nanoseconds_per_weight(const Info& info) {
   return static_cast<double>(*info.period_ns);
 }
 
+std::pair<std::string_view, double> whole_unit(std::string_view unit) {
+  if (nanoseconds_in(unit) > 1e3) return {"nanoseconds", *nanoseconds_in(unit)};
+  if (unit == "percent") return {"ppm", 1e4};
+  return {unit, 1};
+}
+
 int64_t nearest_integer(double value) {
   constexpr double kMost = 4.6e18;
   return std::isnan(value) ? 0 : std::llround(std::clamp(value, -kMost, kMost));

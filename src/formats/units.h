@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "profile/profile.h"
 
@@ -14,6 +15,9 @@ std::optional<double> nanoseconds_in(std::string_view unit);
 
 // The time that a weight of 1 stands for, if it stands for a time.
 std::optional<double> nanoseconds_per_weight(const Info& info);
+
+// For formats that hold integers: a unit fine enough, and how many of it make one of `unit`.
+std::pair<std::string_view, double> whole_unit(std::string_view unit);
 
 // The nearest integer within ±2^62, so that two of them can be added; 0 for NaN.
 int64_t nearest_integer(double value);

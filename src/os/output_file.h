@@ -24,6 +24,7 @@ class OutputFile {
   void publish();
 
   const std::string& path() const { return path_; }
+  bool is_terminal() const { return isatty(fd_.get()) != 0; }
   bool is_published() const { return published_; }
 
  private:

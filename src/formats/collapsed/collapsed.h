@@ -1,13 +1,27 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
+#include "formats/input.h"
 #include "os/output_file.h"
 #include "profile/profile.h"
 #include "profile/sink.h"
 
 namespace truestack {
 
-std::unique_ptr<Sink> make_collapsed_writer(const Profile& profile, OutputFile& output);
+// Rows of `frame;frame;frame WEIGHT`, in our spelling, py-spy's, Austin's, Tachyon's or bare.
+bool looks_like_collapsed(std::string_view start);
+void read_collapsed(Input& input, Profile& profile, Sink& sink);
+std::unique_ptr<Sink> make_collapsed_writer(Profile& profile, OutputFile& output);
+
+// What a row starts with, before its frames.
+struct RowPrefix {
+  bool process = false;
+  bool thread = false;
+};
+
+std::unique_ptr<Sink> make_prefixed_collapsed_writer(Profile& profile, OutputFile& output,
+                                                     RowPrefix prefix);
 
 }  // namespace truestack

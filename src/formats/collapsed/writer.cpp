@@ -1,67 +1,162 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 
-#include "analysis/stack_weights.h"
 #include "base/text.h"
 #include "formats/collapsed/collapsed.h"
+#include "formats/naming.h"
+#include "formats/progress.h"
+#include "formats/thread_weights.h"
+#include "formats/units.h"
 
 namespace truestack {
 namespace {
 
-std::string label_of(const Stacks& stacks, const Frame& frame) {
-  const Function& function = stacks[frame.function];
-  std::string label = stacks[function.name];
-  if (function.kind == FrameKind::Python && frame.line != kUnknown) {
-    label += fmt::format(" ({}:{})", stacks[function.file], frame.line);
-  } else if (function.file != StringId::None) {
-    label += fmt::format(" ({})", stacks[function.file]);
-  }
-  std::ranges::replace(label, ';', ',');
-  return printable(label);
+std::string as_item(std::string text) {
+  std::ranges::replace(text, ';', ',');
+  return printable(text);
 }
 
-class Writer final : public StackWeights {
+bool knows_lines(const Stacks& stacks) {
+  for (uint32_t i = 1; i < stacks.frame_count(); ++i) {
+    if (stacks[FrameId{i}].line != kUnknown) return true;
+  }
+  return false;
+}
+
+std::string format_weight(double weight) {
+  // Never with an exponent, which flamegraph.pl doesn't read.
+  std::string text = fmt::format("{:.9f}", weight);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+class Writer final : public ThreadWeights {
  public:
-  Writer(const Profile& profile, OutputFile& output) : stacks_(profile.stacks), output_(output) {}
+  Writer(Profile& profile, OutputFile& output, RowPrefix prefix)
+      : ThreadWeights(prefix.process || prefix.thread),
+        profile_(profile),
+        stacks_(profile.stacks),
+        output_(output),
+        prefix_(prefix) {}
 
   void finish() override {
-    // Frames that differ only in what a label leaves out, such as columns, must share a row.
-    Stacks rows;
-    std::vector<FrameId> labels(stacks_.frame_count());
-    std::vector<StackId> row_of(by_stack().size());
-    StackWeights row_weights;
-    for (uint32_t i = 1; i < row_of.size(); ++i) {
-      const Stack& stack = stacks_[StackId{i}];
-      FrameId& label = labels[index_of(stack.frame)];
-      if (label == FrameId::None) label = rows.marker(label_of(stacks_, stacks_[stack.frame]));
-      row_of[i] = rows.push(row_of[index_of(stack.caller)], label);
-      row_weights.add_sample({.weight = by_stack()[i], .stack = row_of[i]});
+    knows_lines_ = knows_lines(stacks_);
+    const std::vector<StackId> row_of = merge_equal_labels();
+    std::map<ThreadId, StringId> prefixes;
+    Numbering<StringId, StackId> numbers;
+    std::vector<Line> lines;
+    for (const Row& row : rows()) {
+      const auto [prefix, is_new] = prefixes.try_emplace(row.thread);
+      if (is_new) prefix->second = labels_.intern(prefix_of(row.thread));
+      const StackId stack = row_of[index_of(row.stack)];
+      const uint32_t number = numbers.number(prefix->second, stack);
+      if (number == lines.size()) lines.push_back({prefix->second, stack});
+      lines[number].weight += row.weight;
     }
-
-    std::vector<FrameId> frames;
-    for (uint32_t row = 1; row < row_weights.by_stack().size(); ++row) {
-      const double weight = row_weights.by_stack()[row];
-      if (weight == 0) continue;
-      rows.unfold(StackId{row}, frames);
-      std::string_view separator;
-      for (const FrameId frame : frames) {
-        output_.write(std::exchange(separator, ";"));
-        output_.write(rows[rows[rows[frame].function].name]);
-      }
-      output_.write(fmt::format(" {}\n", weight));
-    }
+    write(lines);
   }
 
  private:
+  struct Line {
+    StringId prefix{};
+    StackId stack{};
+    double weight = 0;
+  };
+
+  // Frames that differ only in what a label leaves out, such as columns, must share a row.
+  std::vector<StackId> merge_equal_labels() {
+    std::vector<FrameId> labels(stacks_.frame_count());
+    std::vector<StackId> row_of(stacks_.stack_count());
+    row_of[0] = labels_.push(StackId::None, labels_.marker(kNoFramesMarker));
+    for (uint32_t i = 1; i < row_of.size(); ++i) {
+      const Stack& stack = stacks_[StackId{i}];
+      FrameId& label = labels[index_of(stack.frame)];
+      if (label == FrameId::None) label = labels_.marker(label_of(stacks_[stack.frame]));
+      const bool is_root = stack.caller == StackId::None;
+      row_of[i] = labels_.push(is_root ? StackId::None : row_of[index_of(stack.caller)], label);
+    }
+    return row_of;
+  }
+
+  std::string label_of(const Frame& frame) const {
+    const Function& function = stacks_[frame.function];
+    std::string label = function.name == StringId::None ? "[unknown]" : stacks_[function.name];
+    const int32_t line = knows_lines_ ? frame.line : function.line;
+    const bool has_source = function.kind == FrameKind::Python || function.kind == FrameKind::Jit;
+    if (has_source && line != kUnknown) {
+      label += fmt::format(" ({}:{})", stacks_[function.file], line);
+    } else if (function.file != StringId::None) {
+      label += fmt::format(" ({})", stacks_[function.file]);
+    }
+    return as_item(label);
+  }
+
+  // In py-spy's spelling, which our reader knows too.
+  std::string prefix_of(ThreadId id) const {
+    const Thread& thread = profile_.threads[id];
+    const Process& process = profile_.processes[thread.process];
+    std::string prefix;
+    if (prefix_.process && process.pid != 0) {
+      prefix += as_item(fmt::format("process {}:\"{}\"", process.pid, stacks_[process.command]));
+      prefix += ';';
+    }
+    if (prefix_.thread && (thread.tid != 0 || thread.name != StringId::None)) {
+      const std::string_view separator = thread.name == StringId::None ? "" : ": ";
+      prefix +=
+          as_item(fmt::format("thread ({}){}{}", thread.tid, separator, stacks_[thread.name]));
+      prefix += ';';
+    }
+    return prefix;
+  }
+
+  void write(const std::vector<Line>& lines) {
+    // Consumers expect counts, and seconds are mostly fractions.
+    const double nanoseconds = nanoseconds_in(profile_.info.unit).value_or(0);
+    const bool rescales = nanoseconds >= 1e3;
+    RunningRounder rounder;
+    Progress progress("Writing", lines.size());
+    std::vector<FrameId> frames;
+    for (size_t i = 0; i < lines.size(); ++i) {
+      if (i % 1024 == 0) progress.advance(1024);
+      double weight = lines[i].weight;
+      if (rescales) weight = static_cast<double>(rounder.round(weight * nanoseconds / 1e3));
+      if (weight == 0) continue;
+      labels_.unfold(lines[i].stack, frames);
+      std::string_view separator = labels_[lines[i].prefix];
+      for (const FrameId frame : frames) {
+        output_.write(std::exchange(separator, ";"));
+        output_.write(labels_[labels_[labels_[frame].function].name]);
+      }
+      output_.write(fmt::format(" {}\n", format_weight(weight)));
+    }
+    if (profile_.info.unit != "samples") {
+      profile_.warnings.push_back(
+          fmt::format("collapsed has no unit: its numbers are {}, and will be read as samples.",
+                      rescales ? "microseconds" : profile_.info.unit));
+    }
+  }
+
+  Profile& profile_;
   const Stacks& stacks_;
   OutputFile& output_;
+  RowPrefix prefix_;
+  Stacks labels_;
+  bool knows_lines_ = false;  // otherwise a label has the line where its function is defined
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> make_collapsed_writer(const Profile& profile, OutputFile& output) {
-  return std::make_unique<Writer>(profile, output);
+std::unique_ptr<Sink> make_collapsed_writer(Profile& profile, OutputFile& output) {
+  return make_prefixed_collapsed_writer(profile, output, {});
+}
+
+std::unique_ptr<Sink> make_prefixed_collapsed_writer(Profile& profile, OutputFile& output,
+                                                     RowPrefix prefix) {
+  return std::make_unique<Writer>(profile, output, prefix);
 }
 
 }  // namespace truestack

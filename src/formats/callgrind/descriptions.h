@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+// `desc:` lines of ours, for what the format has no field for.
+namespace truestack::callgrind {
+
+constexpr std::string_view kPeriod = "Period in nanoseconds:";
+constexpr std::string_view kMode = "Mode:";
+constexpr std::string_view kUncounted = "Calls: not counted; each stands as 1";
+
+}  // namespace truestack::callgrind

@@ -1,0 +1,293 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "formats/bytes.h"
+#include "formats/callgrind/callgrind.h"
+#include "formats/callgrind/descriptions.h"
+#include "formats/callgrind/records.h"
+#include "formats/limits.h"
+#include "formats/lines.h"
+#include "formats/naming.h"
+
+namespace truestack {
+namespace callgrind {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+uint64_t parse_number(std::string_view word) {
+  const bool is_hex = word.starts_with("0x");
+  const auto number = parse_integer<uint64_t>(word.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
+  expect(number.has_value());
+  return *number;
+}
+
+double parse_cost(std::string_view word) {
+  if (word.empty()) return 0;
+  // Xdebug and others write negative costs for memory that was freed.
+  if (word.starts_with('-')) return -static_cast<double>(parse_number(word.substr(1)));
+  return static_cast<double>(parse_number(word));
+}
+
+// `(7) name` defines a number, and `(7)` refers to it.
+class Names {
+ public:
+  StringId read(std::string_view text, Stacks& stacks) {
+    text = trim(text);
+    const size_t close = text.find(')');
+    const auto number = text.starts_with('(') && close != kNone
+                            ? parse_integer<uint64_t>(text.substr(1, close - 1))
+                            : std::nullopt;
+    if (number) text = trim(text.substr(close + 1));
+    if (number && text.empty()) {
+      expect(names_.contains(*number));
+      return names_[*number];
+    }
+    const StringId id = text == "???" ? StringId::None : stacks.intern(text);
+    if (number) names_[*number] = id;
+    return id;
+  }
+
+  size_t size() const { return names_.size(); }
+
+ private:
+  std::unordered_map<uint64_t, StringId> names_;
+};
+
+class Reader {
+ public:
+  Reader(Input& input, Profile& profile) : input_(input), profile_(profile) {}
+
+  void read() {
+    LineReader lines(input_);
+    while (const auto line = lines.next()) {
+      if (!lines.was_terminated() && !line->starts_with("totals:") && !accepts_open_line()) break;
+      try {
+        read_line(trim(*line));
+      } catch (const Malformed&) {
+        // What comes before the header is a title.
+        if (!lines.was_terminated()) is_cut_off_ = true;
+        if (lines.was_terminated() && !events_.empty() && skipped_++ == 0)
+          first_skipped_ = lines.number();
+      }
+      kTableLimit.check(records_.size() + functions_.size() + files_.size() + objects_.size(),
+                        input_.name());
+    }
+    conclude();
+  }
+
+ private:
+  struct Call {
+    uint64_t count;
+    int32_t line;
+  };
+
+  bool accepts_open_line() {
+    is_cut_off_ = ends_with_totals_ || input_.was_cut_off();
+    if (is_cut_off_) return false;
+    warn(
+        "has no line end after its last line. If it was cut off, that line's cost may be too "
+        "small.");
+    return true;
+  }
+
+  void warn(std::string_view text) {
+    profile_.warnings.push_back(fmt::format("{} {}", input_.name(), text));
+  }
+
+  void read_line(std::string_view line) {
+    if (line.empty() || line.starts_with('#')) return;
+    if (std::string_view("0123456789+-*").find(line[0]) != kNone) {
+      read_costs(line);
+      return;
+    }
+    const size_t mark = line.find_first_of("=:");
+    expect(mark != kNone);
+    if (line[mark] == '=') {
+      read_specification(line.substr(0, mark), line.substr(mark + 1));
+    } else {
+      read_header(line.substr(0, mark), trim(line.substr(mark + 1)));
+    }
+  }
+
+  void read_header(std::string_view key, std::string_view value) {
+    Info& info = profile_.info;
+    if (key == "events") {
+      const std::string_view first = take_word(value);
+      if (!events_.empty() && first != info.unit) {
+        throw Error(fmt::format("{} has parts with different events, {} and {}. Open them apart.",
+                                input_.name(), info.unit, first));
+      }
+      info.unit = first;
+      events_ = fmt::format("{}{}", first, value);
+    } else if (key == "positions") {
+      line_column_ = kNone;
+      for (columns_ = 0; !value.empty(); ++columns_) {
+        if (take_word(value) == "line") line_column_ = columns_;
+      }
+    } else if (key == "creator") {
+      ends_with_totals_ = value.starts_with("callgrind-") || value.starts_with("truestack");
+    } else if (key == "cmd") {
+      info.command = value;
+    } else if (key == "summary") {
+      summary_ += parse_cost(take_word(value));
+    } else if (key == "totals") {
+      has_totals_ = true;
+    } else if (key == "desc") {
+      read_description(value);
+    }
+  }
+
+  void read_description(std::string_view text) {
+    const std::string_view value = trim(text.substr(text.find(':') + 1));
+    if (text == kUncounted) calls_are_counted_ = false;
+    if (text.starts_with(kMode)) profile_.info.mode = find_mode(value).value_or(Mode::Wall);
+    if (text.starts_with(kPeriod) && parse_integer<int64_t>(value) > 0) {
+      profile_.info.period_ns = parse_integer<int64_t>(value);
+    }
+  }
+
+  void read_specification(std::string_view key, std::string_view value) {
+    Stacks& stacks = profile_.stacks;
+    if (key == "ob") {
+      object_ = objects_.read(value, stacks);
+    } else if (key == "fl") {
+      place_.file = file_ = files_.read(value, stacks);
+    } else if (key == "fi" || key == "fe") {
+      place_.file = files_.read(value, stacks);
+    } else if (key == "fn") {
+      has_function_ = false;  // if the name is not sound, its costs must not go to the one before
+      place_ = {.function = {object_, file_, function_name(value)}, .file = file_};
+      records_.define(place_.function);
+      has_function_ = true;
+      has_totals_ = false;
+    } else if (key == "cob") {
+      callee_object_ = objects_.read(value, stacks);
+    } else if (key == "cfi" || key == "cfl") {
+      callee_file_ = files_.read(value, stacks);
+    } else if (key == "cfn") {
+      callee_name_ = StringId::None;
+      callee_name_ = function_name(value);
+    } else if (key == "calls") {
+      call_ = Call{0, kUnknown};  // even if this line is not sound, the next is no self cost
+      call_->count = parse_number(take_word(value));
+      // The target may be relative, but doesn't move the position.
+      uint64_t line = line_;
+      if (!trim(value).empty()) call_->line = take_line(value, line);
+    } else if (key == "jfi") {
+      files_.read(value, stacks);
+    } else if (key == "jfn") {
+      function_name(value);
+    } else {
+      expect(key == "jump" || key == "jcnd" || key == "rec" || key == "frfn");
+    }
+  }
+
+  StringId function_name(std::string_view text) {
+    const StringId name = functions_.read(text, profile_.stacks);
+    return name == StringId::None ? profile_.stacks.intern("[unknown]") : name;
+  }
+
+  // Removes the positions from `text`, of which only the line matters to us.
+  int32_t take_line(std::string_view& text, uint64_t& line) const {
+    for (size_t column = 0; column < columns_ && !text.empty(); ++column) {
+      const std::string_view word = take_word(text);
+      if (word == "*") continue;
+      const bool is_relative = word.starts_with('+') || word.starts_with('-');
+      const uint64_t number = parse_number(word.substr(is_relative ? 1 : 0));
+      if (column != line_column_) continue;
+      if (!is_relative) line = 0;
+      line = word.starts_with('-') ? line - number : line + number;
+    }
+    return line_or_unknown(static_cast<int64_t>(line));
+  }
+
+  void read_costs(std::string_view text) {
+    const std::optional<Call> call = std::exchange(call_, std::nullopt);
+    expect(has_function_ && !events_.empty());
+    place_.line = take_line(text, line_);
+    const double cost = parse_cost(take_word(text));
+    if (!call) {
+      records_.add_self(place_, cost);
+      return;
+    }
+    const std::optional<StringId> file = std::exchange(callee_file_, std::nullopt);
+    const std::optional<StringId> object = std::exchange(callee_object_, std::nullopt);
+    expect(callee_name_ != StringId::None);
+    records_.add_call(place_, {object.value_or(object_), file.value_or(place_.file), callee_name_},
+                      file.has_value(), call->line, call->count, cost);
+  }
+
+  void conclude() {
+    is_cut_off_ = is_cut_off_ || call_ ||
+                  (!has_totals_ && (ends_with_totals_ || records_.total() < summary_));
+    if (events_.empty() || (records_.size() == 0 && is_cut_off_)) {
+      throw Error(fmt::format("{} is cut off before its first cost. Copy or record it again.",
+                              input_.name()));
+    }
+    if (is_cut_off_) warn("is cut off. It was read up to its last whole line.");
+    if (skipped_ > 0) {
+      warn(fmt::format(
+          "has {} that are not in callgrind's format, from line {} on, which were left out.",
+          format_count(skipped_, "line", "lines"), first_skipped_));
+    }
+    if (events_ != profile_.info.unit) {
+      warn(fmt::format("has the events {}. Only the first was read.", events_));
+    }
+    profile_.call_graph = records_.build(profile_.stacks, calls_are_counted_);
+  }
+
+  Input& input_;
+  Profile& profile_;
+  Records records_;
+  Names objects_;
+  Names files_;
+  Names functions_;
+
+  std::string events_;
+  size_t columns_ = 1;
+  size_t line_column_ = 0;
+  double summary_ = 0;
+  bool calls_are_counted_ = true;
+  bool ends_with_totals_ = false;  // the file's creator always writes them
+  bool has_totals_ = false;
+
+  StringId object_{};
+  StringId file_{};
+  Place place_;
+  uint64_t line_ = 0;
+  bool has_function_ = false;
+  std::optional<StringId> callee_object_;
+  std::optional<StringId> callee_file_;
+  StringId callee_name_{};
+  std::optional<Call> call_;
+
+  uint64_t skipped_ = 0;
+  uint64_t first_skipped_ = 0;
+  bool is_cut_off_ = false;
+};
+
+}  // namespace
+}  // namespace callgrind
+
+bool looks_like_callgrind(std::string_view start) {
+  bool has_events = false;
+  for (const std::string& whole_line : first_lines(start, 200)) {
+    const std::string_view line = trim(whole_line);
+    if (line == "# callgrind format" || line.starts_with("creator: callgrind")) return true;
+    has_events = has_events || line.starts_with("events:");
+    if (has_events && (line.starts_with("fn=") || line.starts_with("fl="))) return true;
+  }
+  return false;
+}
+
+void read_callgrind(Input& input, Profile& profile, Sink& /*sink*/) {
+  callgrind::Reader(input, profile).read();
+}
+
+}  // namespace truestack

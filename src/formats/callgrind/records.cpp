@@ -1,0 +1,113 @@
+#include "formats/callgrind/records.h"
+
+#include <map>
+
+#include "formats/graph_builder.h"
+#include "formats/graph_cycles.h"
+#include "formats/naming.h"
+
+namespace truestack::callgrind {
+namespace {
+
+FunctionId function_of(Stacks& stacks, const Symbol& symbol, int32_t line) {
+  const std::string name = stacks[symbol.name];
+  const std::string file = stacks[symbol.file];
+  if (symbol.object == StringId::None || file.ends_with(".py")) {
+    const bool is_python = guess_kind(name, file) == FrameKind::Python;
+    return intern_function(stacks, name, file, is_python ? line : kUnknown);
+  }
+  const FrameKind kind = guess_kind(name, stacks[symbol.object]);
+  return stacks.intern(
+      Function{kind == FrameKind::Python ? FrameKind::Native : kind, symbol.name, symbol.object});
+}
+
+}  // namespace
+
+uint32_t Records::number(const Symbol& symbol) {
+  const uint32_t index = function_numbers_.number(symbol.object, symbol.file, symbol.name);
+  if (index == functions_.size()) functions_.push_back({symbol});
+  return index;
+}
+
+void Records::define(const Symbol& function) { functions_[number(function)].is_defined = true; }
+
+Records::Cost& Records::cost_at(const Place& place, uint32_t callee) {
+  const uint32_t function = number(place.function);
+  const uint32_t index = cost_numbers_.number(function, place.file, place.line, callee);
+  if (index == costs_.size()) costs_.push_back({function, place.file, place.line, callee});
+  return costs_[index];
+}
+
+void Records::add_self(const Place& place, double cost) {
+  cost_at(place, kSelf).cost += cost;
+  total_ += cost;
+}
+
+void Records::add_call(const Place& place, const Symbol& callee, bool names_file,
+                       int32_t callee_line, uint64_t count, double cost) {
+  const uint32_t index = number(callee);
+  Known& known = functions_[index];
+  known.has_stated_file = known.has_stated_file || names_file;
+  if (known.line == kUnknown) known.line = callee_line;
+  Cost& sum = cost_at(place, index);
+  sum.calls += count;
+  sum.cost += cost;
+}
+
+// Some writers leave out `cfi=` where it equals the one before, though the default is the caller's
+// file. Such a callee is defined nowhere, and means the one function of its name that is.
+std::vector<FunctionId> Records::intern_functions(Stacks& stacks) {
+  std::map<StringId, std::vector<uint32_t>> defined;
+  for (uint32_t i = 0; i < functions_.size(); ++i) {
+    if (functions_[i].is_defined) defined[functions_[i].symbol.name].push_back(i);
+  }
+  std::vector<uint32_t> meant(functions_.size());
+  for (uint32_t i = 0; i < functions_.size(); ++i) {
+    const Known& known = functions_[i];
+    const std::vector<uint32_t>& namesakes = defined[known.symbol.name];
+    const bool is_misplaced = !known.is_defined && !known.has_stated_file && namesakes.size() == 1;
+    meant[i] = is_misplaced ? namesakes[0] : i;
+    if (functions_[meant[i]].line == kUnknown) functions_[meant[i]].line = known.line;
+  }
+  std::vector<FunctionId> ids;
+  ids.reserve(meant.size());
+  for (const uint32_t i : meant) {
+    ids.push_back(function_of(stacks, functions_[i].symbol, functions_[i].line));
+  }
+  return ids;
+}
+
+CallGraph Records::build(Stacks& stacks, bool calls_are_counted) {
+  const std::vector<FunctionId> ids = intern_functions(stacks);
+  const auto counted = [&](uint64_t calls) {
+    return calls_are_counted ? std::optional(calls) : std::nullopt;
+  };
+  GraphBuilder builder;
+  for (const Cost& cost : costs_) {
+    const FunctionId function = ids[cost.function];
+    const StringId file = cost.file == stacks[function].file ? StringId::None : cost.file;
+    const FrameId frame =
+        stacks.intern(Frame{.function = function, .line = cost.line, .source_file = file});
+    const double self = cost.callee == kSelf ? cost.cost : 0;
+    builder.add(CallGraph::Node{.function = function, .self = self, .calls = counted(0)});
+    if (cost.callee == kSelf) {
+      if (self != 0) builder.add(CallGraph::Line{frame, self});
+      continue;
+    }
+    builder.add(CallGraph::Node{.function = ids[cost.callee], .calls = counted(cost.calls)});
+    builder.add(CallGraph::Edge{.call_site = frame,
+                                .callee = ids[cost.callee],
+                                .total = cost.cost,
+                                .calls = counted(cost.calls)});
+  }
+  CallGraph graph = builder.take();
+  graph.total = total_;
+  derive_totals(stacks, graph);
+  // Nothing counts the calls of an outermost function.
+  for (CallGraph::Node& node : graph.nodes) {
+    if (node.calls == 0) node.calls.reset();
+  }
+  return graph;
+}
+
+}  // namespace truestack::callgrind

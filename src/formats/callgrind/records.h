@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analysis/numbering.h"
+#include "profile/profile.h"
+
+namespace truestack::callgrind {
+
+// A function as the file names it.
+struct Symbol {
+  StringId object{};
+  StringId file{};
+  StringId name{};
+};
+
+struct Place {
+  Symbol function;
+  StringId file{};  // differs from the function's in inlined code
+  int32_t line = kUnknown;
+};
+
+// Adds up cost lines. They become a CallGraph only at the end, because a later line may tell where
+// a function is defined.
+class Records {
+ public:
+  void define(const Symbol& function);
+  void add_self(const Place& place, double cost);
+
+  // `names_file` is false if the callee's file is only the default one.
+  void add_call(const Place& place, const Symbol& callee, bool names_file, int32_t callee_line,
+                uint64_t count, double cost);
+
+  size_t size() const { return functions_.size() + costs_.size(); }
+  double total() const { return total_; }
+
+  CallGraph build(Stacks& stacks, bool calls_are_counted);
+
+ private:
+  static constexpr uint32_t kSelf = UINT32_MAX;
+
+  struct Known {
+    Symbol symbol;
+    int32_t line = kUnknown;
+    bool is_defined = false;
+    bool has_stated_file = false;
+  };
+
+  struct Cost {
+    uint32_t function;
+    StringId file;
+    int32_t line;
+    uint32_t callee;  // or kSelf
+    uint64_t calls = 0;
+    double cost = 0;
+  };
+
+  uint32_t number(const Symbol& symbol);
+  Cost& cost_at(const Place& place, uint32_t callee);
+  std::vector<FunctionId> intern_functions(Stacks& stacks);
+
+  Numbering<StringId, StringId, StringId> function_numbers_;
+  std::vector<Known> functions_;
+  Numbering<uint32_t, StringId, int32_t, uint32_t> cost_numbers_;
+  std::vector<Cost> costs_;
+  double total_ = 0;
+};
+
+}  // namespace truestack::callgrind

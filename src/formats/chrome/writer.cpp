@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "formats/chrome/chrome.h"
+#include "formats/json_output.h"
+#include "formats/naming.h"
+#include "formats/sample_log.h"
+#include "formats/thread_ids.h"
+#include "formats/units.h"
+
+namespace truestack {
+namespace {
+
+// A slice is a stretch of samples that all have its function at its depth.
+class Writer final : public SamplesByThread {
+ public:
+  Writer(Profile& profile, OutputFile& output)
+      : profile_(profile), stacks_(profile.stacks), json_(output) {}
+
+  void add_memory(const MemoryReading& reading) override { memory_.push_back(reading); }
+
+  void finish() override {
+    const Info& info = profile_.info;
+    placeholder_ = stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker));
+    weight_ns_ = nanoseconds_per_weight(info).value_or(1e6);
+    // Ticks are jittered. But where a mode discarded samples, one that is missing is a real gap.
+    slack_ns_ =
+        static_cast<double>(info.period_ns.value_or(0)) * (info.mode == Mode::Wall ? 1 : 0.5);
+    json_->begin_object().field("displayTimeUnit", "ms").key("traceEvents").begin_array();
+    Progress progress("Writing", pass_size());
+    for (const ThreadId thread : threads()) write_thread(thread, progress);
+    if (info.has_times) write_memory();
+    json_->end_array().end_object();
+    json_.finish();
+
+    if (!info.has_times) {
+      profile_.warnings.push_back(
+          fmt::format("the input has no times: its stacks were laid end to end, so only their "
+                      "lengths mean anything{}.",
+                      nanoseconds_per_weight(info)
+                          ? ""
+                          : fmt::format(", and 1 ms stands for 1 of its {}", info.unit)));
+    }
+  }
+
+ private:
+  JsonWriter& begin_event(std::string_view phase, std::string_view name, double time_ns) {
+    return json_->begin_object()
+        .field("ph", phase)
+        .field("name", name)
+        .field("ts", time_ns / 1e3)
+        .field("pid", pid_)
+        .field("tid", tid_);
+  }
+
+  void write_name(std::string_view what, StringId name) {
+    if (name == StringId::None) return;
+    begin_event("M", what, 0).field("cat", "__metadata").key("args").begin_object();
+    json_->field("name", stacks_[name]).end_object().end_object();
+  }
+
+  void write_thread(ThreadId id, Progress& progress) {
+    const Thread& thread = profile_.threads[id];
+    pid_ = pids_.of(profile_, thread.process);
+    tid_ = tids_.claim(thread.tid, pid_);
+    if (named_.insert(thread.process).second)
+      write_name("process_name", profile_.processes[thread.process].command);
+    write_name("thread_name", thread.name);
+
+    std::optional<StackId> stack;
+    double start = 0;  // of the last sample
+    double end = 0;
+    for_each_sample(id, progress, [&](const Sample& sample) {
+      if (sample.weight <= 0) return;
+      start = profile_.info.has_times ? std::max(static_cast<double>(sample.time_ns), start) : end;
+      if (start > end + slack_ns_) {
+        close_down_to(0, end);
+        stack.reset();
+      }
+      if (std::exchange(stack, sample.stack) != sample.stack) switch_to(sample.stack, start);
+      const double each =
+          sample.weight * weight_ns_ / static_cast<double>(std::max<uint64_t>(sample.count, 1));
+      end = start + (sample.duration_ns > 0 && profile_.info.has_times
+                         ? static_cast<double>(sample.duration_ns) + each
+                         : sample.weight * weight_ns_);
+    });
+    close_down_to(0, end);
+  }
+
+  void switch_to(StackId stack, double time_ns) {
+    stacks_.unfold(stack == StackId::None ? placeholder_ : stack, frames_);
+    const auto function_of = [&](FrameId frame) { return stacks_[frame].function; };
+    const auto kept = static_cast<size_t>(
+        std::ranges::mismatch(open_, frames_, {}, {}, function_of).in1 - open_.begin());
+    close_down_to(kept, time_ns);
+    for (size_t i = kept; i < frames_.size(); ++i) {
+      const Function& function = stacks_[open_.emplace_back(function_of(frames_[i]))];
+      begin_event("B", stacks_[function.name], time_ns).field("cat", name_of(function.kind));
+      json_->key("args").begin_object();
+      if (function.file != StringId::None) json_->field("file", stacks_[function.file]);
+      if (function.line != kUnknown) json_->field("line", function.line);
+      json_->end_object().end_object();
+    }
+  }
+
+  void close_down_to(size_t depth, double time_ns) {
+    for (; open_.size() > depth; open_.pop_back()) {
+      const Function& function = stacks_[open_.back()];
+      begin_event("E", stacks_[function.name], time_ns)
+          .field("cat", name_of(function.kind))
+          .end_object();
+    }
+  }
+
+  void write_memory() {
+    for (const MemoryReading& reading : memory_) {
+      tid_ = pid_ = pids_.of(profile_, reading.process);
+      begin_event("C", "Resident memory", static_cast<double>(reading.time_ns))
+          .field("cat", "memory");
+      json_->key("args")
+          .begin_object()
+          .field("bytes", reading.resident_bytes)
+          .end_object()
+          .end_object();
+    }
+  }
+
+  Profile& profile_;
+  Stacks& stacks_;
+  JsonOutput json_;
+  std::vector<MemoryReading> memory_;
+  StackId placeholder_{};
+  double weight_ns_ = 0;
+  double slack_ns_ = 0;
+  PidNumbers pids_;
+  DistinctNumbers tids_;
+  std::set<ProcessId> named_;
+  uint64_t pid_ = 0;
+  uint64_t tid_ = 0;
+  std::vector<FunctionId> open_;
+  std::vector<FrameId> frames_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_chrome_writer(Profile& profile, OutputFile& output) {
+  return std::make_unique<Writer>(profile, output);
+}
+
+}  // namespace truestack

@@ -1,0 +1,248 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "formats/austin.h"
+#include "formats/collapsed/collapsed.h"
+#include "formats/collapsed/syntax.h"
+#include "formats/limits.h"
+#include "formats/lines.h"
+#include "formats/naming.h"
+#include "formats/thread_ids.h"
+#include "formats/units.h"
+
+namespace truestack {
+namespace collapsed {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kOpeningBytes = 64 * 1024;
+
+bool is_remark(std::string_view line) { return line.empty() || line.starts_with('#'); }
+
+// Whether it is more than words and a number, which any sentence may be.
+bool is_unmistakable(const Row& row) {
+  std::string_view stack = row.stack;
+  if (take_owner(stack).tid != 0) return true;
+  const size_t semicolon = stack.find(';');
+  if (semicolon != kNone && stack.substr(semicolon + 1, 1) != " ") return true;
+  return parse_label(stack).line != kUnknown;
+}
+
+// How many lines at the top are not rows. A title may end in a number too, like a row of one frame.
+size_t count_title_lines(const std::vector<std::string>& lines) {
+  std::vector<std::optional<Row>> rows;
+  rows.reserve(lines.size());
+  for (const std::string& line : lines)
+    rows.push_back(is_remark(line) ? std::nullopt : parse_row(line));
+  const auto first =
+      std::ranges::find_if(rows, [](const auto& row) { return row && is_unmistakable(*row); });
+  if (first == rows.end()) {
+    return std::ranges::find_if(rows, [](const auto& row) { return row.has_value(); }) -
+           rows.begin();
+  }
+  std::string_view stack = (*first)->stack;
+  const Label model = parse_label(take_item(stack));
+  const bool spaces_are_usual = model.file.empty() && model.name.find(' ') != kNone &&
+                                !model.name.starts_with("thread (") &&
+                                !model.name.starts_with("process ");
+  for (auto at = first; at != rows.begin(); --at) {
+    const std::optional<Row>& row = *(at - 1);
+    if (!row) return at - rows.begin();
+    const bool has_spaces = row->stack.find(' ') != kNone && !row->stack.starts_with('[') &&
+                            parse_label(row->stack).file.empty();
+    const bool recurs = std::any_of(first, rows.end(), [&](const std::optional<Row>& other) {
+      return other && other->stack.starts_with(row->stack);
+    });
+    if (has_spaces && !spaces_are_usual && !recurs) return at - rows.begin();
+  }
+  return 0;
+}
+
+class Reader {
+ public:
+  Reader(Input& input, Profile& profile, Sink& sink)
+      : input_(input), profile_(profile), sink_(sink), threads_(profile), austin_(profile.info) {}
+
+  void read() {
+    LineReader lines(input_);
+    const size_t title_lines = count_title_lines(first_lines(input_.peek(kOpeningBytes)));
+    while (const auto line = lines.next()) {
+      if (is_remark(*line)) {
+        if (lines.was_terminated() || !input_.was_cut_off()) read_remark(*line);
+        continue;
+      }
+      const auto row = parse_row(*line);
+      if (lines.number() <= title_lines) {
+        if (row)
+          warn(fmt::format("line {} of {} was taken for a title, and left out.", lines.number(),
+                           input_.name()));
+      } else if (!lines.was_terminated()) {
+        read_last_line(row);
+      } else if (row) {
+        read_row(*row);
+      } else {
+        skip(*line, lines.number());
+      }
+    }
+    conclude();
+  }
+
+ private:
+  struct TextHash {
+    using is_transparent = void;
+    size_t operator()(std::string_view text) const { return std::hash<std::string_view>{}(text); }
+  };
+
+  void warn(std::string message) { profile_.warnings.push_back(std::move(message)); }
+
+  void read_remark(std::string_view line) {
+    const size_t colon = line.find(':');
+    if (colon == kNone) return;
+    const std::string_view key = trim(line.substr(1, colon - 1));
+    if (key == "austin" || austin_.has_started()) austin_.add(key, trim(line.substr(colon + 1)));
+  }
+
+  void read_last_line(const std::optional<Row>& row) {
+    if (!row || input_.was_cut_off() || austin_.lacks_end()) {
+      is_cut_off_ = true;
+      return;
+    }
+    read_row(*row);
+    warn(
+        fmt::format("{} has no line end after its last row. If it was cut off, that row's count "
+                    "may be too small.",
+                    input_.name()));
+  }
+
+  void skip(std::string_view line, uint64_t number) {
+    const std::string_view count = line.substr(line.find_last_of(" \t") + 1);
+    if (line.find(';') != kNone && count.size() > 2 &&
+        count.find_first_not_of("0123456789,.'") == kNone) {
+      throw Error(
+          fmt::format("line {} of {} has the count '{}', which can be read in two ways. "
+                      "Write it without separators, and with a point for decimals.",
+                      number, input_.name(), count));
+    }
+    if (skipped_++ == 0) first_skipped_ = number;
+  }
+
+  void read_row(Row row) {
+    const Owner owner = take_owner(row.stack);
+    if (rows_++ == 0 && (owner.is_austin || austin_.has_started())) austin_.start_samples();
+    Sample sample = sample_of_total(profile_.info, read_stack(row.stack), row.weight);
+    sample.thread = threads_.thread(owner.pid, owner.tid, owner.thread_name);
+    sample.interpreter = owner.interpreter;
+    if (!owner.command.empty() && owner.pid != 0) {
+      const ProcessId process = threads_.process(owner.pid);
+      profile_.processes[process].command = profile_.stacks.intern(owner.command);
+    }
+    sample.state = austin_.state(false);
+    if (row.idle) sample.state.set(StateBit::OnCpu, !*row.idle);
+    if (row.weight != 0) sink_.add_sample(sample);
+  }
+
+  // Neighbouring rows mostly start alike, and that part is not looked up again.
+  StackId read_stack(std::string_view text) {
+    const auto common =
+        static_cast<size_t>(std::ranges::mismatch(text, previous_).in1 - text.begin());
+    while (!path_.empty() && path_.back().end > common) path_.pop_back();
+    previous_ = text;
+    StackId stack = path_.empty() ? StackId::None : path_.back().stack;
+    for (std::string_view rest = text.substr(path_.empty() ? 0 : path_.back().end);
+         !rest.empty();) {
+      const size_t start = text.size() - rest.size();
+      const std::string_view item = take_item(rest);
+      if (!trim(item).empty()) stack = profile_.stacks.push(stack, frame_of(trim(item)));
+      path_.push_back({start + item.size() + 1, stack});
+      kDepthLimit.check(path_.size(), input_.name());
+    }
+    return without_placeholder(profile_.stacks, stack);
+  }
+
+  FrameId frame_of(std::string_view text) {
+    if (const auto found = frames_.find(text); found != frames_.end()) return found->second;
+    Stacks& stacks = profile_.stacks;
+    const Label label = parse_label(text);
+    const FunctionId function = label.kind
+                                    ? stacks.intern(Function{*label.kind, stacks.intern(label.name),
+                                                             stacks.intern(label.file)})
+                                    : intern_function(stacks, label.name, label.file);
+    kTableLimit.check(frames_.size(), input_.name());
+    return frames_[std::string(text)] = stacks.intern(Frame{function, label.line});
+  }
+
+  void conclude() {
+    if (rows_ == 0 && austin_.has_started()) austin_.start_samples();
+    is_cut_off_ = is_cut_off_ || austin_.lacks_end();
+    if (rows_ == 0 && (is_cut_off_ || !austin_.has_started())) {
+      throw Error(fmt::format("{} is cut off before its first whole row. Copy or record it again.",
+                              input_.name()));
+    }
+    if (is_cut_off_) {
+      warn(fmt::format("{} is cut off. It was read up to its last whole row.", input_.name()));
+    }
+    if (skipped_ > 0) {
+      warn(
+          fmt::format("{} has {} without a count at the end, from line {} on, which were left out.",
+                      input_.name(), format_count(skipped_, "line", "lines"), first_skipped_));
+    }
+  }
+
+  struct Step {
+    size_t end;  // in previous_, after the item's semicolon
+    StackId stack;
+  };
+
+  Input& input_;
+  Profile& profile_;
+  Sink& sink_;
+  ThreadFinder threads_;
+  AustinMetadata austin_;
+  std::unordered_map<std::string, FrameId, TextHash, std::equal_to<>> frames_;
+  std::string previous_;
+  std::vector<Step> path_;
+  uint64_t rows_ = 0;
+  uint64_t skipped_ = 0;
+  uint64_t first_skipped_ = 0;
+  bool is_cut_off_ = false;
+};
+
+}  // namespace
+}  // namespace collapsed
+
+bool looks_like_collapsed(std::string_view start) {
+  if (start.find('\0') != std::string_view::npos) return false;
+  std::vector<std::string> lines = first_lines(start);
+  if (lines.empty()) return false;
+  // One very deep stack may fill all that we see.
+  if (start.size() >= collapsed::kOpeningBytes && lines.size() == 1) {
+    return !start.starts_with('{') && std::ranges::count(start, ';') > 100;
+  }
+  size_t rows = 0;
+  size_t others = 0;
+  bool is_certain = false;
+  bool has_title = false;
+  for (const std::string& line : lines) {
+    if (line.starts_with("# austin:")) return true;
+    if (collapsed::is_remark(line)) continue;
+    if (const auto row = collapsed::parse_row(line)) {
+      ++rows;
+      is_certain = is_certain || collapsed::is_unmistakable(*row);
+    } else if (rows == 0) {
+      has_title = true;
+    } else if (&line != &lines.back()) {
+      ++others;
+    }
+  }
+  return is_certain ? rows >= others : rows > 0 && others == 0 && (!has_title || rows > 2);
+}
+
+void read_collapsed(Input& input, Profile& profile, Sink& sink) {
+  collapsed::Reader(input, profile, sink).read();
+}
+
+}  // namespace truestack

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+// The field numbers of profile.proto, by message.
+namespace truestack::pprof {
+
+namespace top {
+enum : uint8_t {
+  kSampleType = 1,
+  kSample,
+  kMapping,
+  kLocation,
+  kFunction,
+  kString,
+  kStartTime = 9,
+  kDuration,
+  kPeriodType,
+  kPeriod,
+  kComment,
+  kDefaultSampleType,
+  kLastKnown
+};
+}
+namespace value_type {
+enum : uint8_t { kType = 1, kUnit };
+}
+namespace sample {
+enum : uint8_t { kLocation = 1, kValue, kLabel };
+}
+namespace label {
+enum : uint8_t { kKey = 1, kText, kNumber };
+}
+namespace mapping {
+enum : uint8_t { kId = 1, kStart, kLimit, kOffset, kFile, kHasFunctions = 7 };
+}
+namespace location {
+enum : uint8_t { kId = 1, kMapping, kAddress, kLine };
+}
+namespace line {
+enum : uint8_t { kFunction = 1, kLine, kColumn };
+}
+namespace function {
+enum : uint8_t { kId = 1, kName, kSystemName, kFile, kStartLine };
+}
+
+}  // namespace truestack::pprof

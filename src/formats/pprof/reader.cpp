@@ -1,0 +1,341 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/limits.h"
+#include "formats/lines.h"
+#include "formats/naming.h"
+#include "formats/pprof/fields.h"
+#include "formats/pprof/message.h"
+#include "formats/pprof/pprof.h"
+#include "formats/spool.h"
+#include "formats/thread_ids.h"
+#include "formats/units.h"
+
+namespace truestack {
+namespace pprof {
+namespace {
+
+struct Field {
+  uint64_t number = 0;
+  uint64_t value = 0;
+  std::string_view bytes;
+};
+
+constexpr bool holds_bytes(uint64_t field) {
+  return field <= top::kString || field == top::kPeriodType;
+}
+
+// The outermost message is streamed, since it may be larger than memory, or cut off.
+Field take_field(ByteReader& reader) {
+  const uint64_t key = reader.varint();
+  Field field{.number = key >> 3U};
+  const bool has_bytes = (key & 7U) == 2;
+  expect(field.number != 0 && (has_bytes || (key & 7U) == 0));
+  expect(field.number > top::kDefaultSampleType || field.number == top::kComment ||
+         has_bytes == holds_bytes(field.number));
+  field.value = reader.varint();
+  expect(!has_bytes || field.value <= kLineLimit.most);
+  if (has_bytes) field.bytes = reader.bytes(field.value);
+  return field;
+}
+
+std::string canonical_unit(std::string_view type, std::string_view unit) {
+  if (unit == "ns" || unit == "nanosecond") return "nanoseconds";
+  if (unit == "us" || unit == "μs" || unit == "µs" || unit == "microsecond") return "microseconds";
+  if (unit == "ms" || unit == "millisecond") return "milliseconds";
+  if (unit == "s" || unit == "second") return "seconds";
+  if (unit != "count" && !unit.empty()) return valid_utf8(unit);
+  return type.empty() || type == "sample" ? "samples" : valid_utf8(type);
+}
+
+// Tables may come after the samples that use them, so the file is read more than once.
+class Reader {
+ public:
+  Reader(Input& input, Profile& profile, Sink& sink)
+      : name_(input.name()), file_(input), profile_(profile), sink_(sink), threads_(profile) {}
+
+  void read() {
+    std::optional<Malformed> problem;
+    try {
+      for_each_field("Reading names", [&](const Field& field) { note(field); });
+    } catch (const Malformed& found) {
+      problem = found;
+    }
+    try {
+      settle_info();
+      read_samples();
+    } catch (const Malformed&) {
+      if (!problem) problem = Malformed(true);
+    }
+    if (!problem && broken_ == 0) return;
+    if (delivered_ == 0) {
+      throw Error(
+          fmt::format("{} {}: no sample is whole and has its names. Copy or record it again.",
+                      name_, problem.value_or(Malformed(true)).what()));
+    }
+    profile_.warnings.push_back(fmt::format("{} {}. Only its whole samples were read.", name_,
+                                            problem.value_or(Malformed()).what()));
+  }
+
+ private:
+  template <typename Visit>
+  void for_each_field(std::string job, Visit visit) {
+    Input stream = file_.stream(0, file_.size(), name_, std::move(job));
+    for (ByteReader reader(stream); !reader.at_end();) visit(take_field(reader));
+  }
+
+  void note(const Field& field) {
+    if (field.number == top::kSample || field.number >= top::kLastKnown) return;
+    kWholeFileLimit.check(held_bytes_ += field.bytes.size(), name_);
+    kTableLimit.check(++held_rows_, name_);
+    if (field.number == top::kSampleType) sample_types_.emplace_back(field.bytes);
+    if (field.number == top::kString) strings_.emplace_back(field.bytes);
+    if (field.number == top::kPeriodType) period_type_ = field.bytes;
+    if (field.number >= top::kMapping && field.number <= top::kFunction) {
+      rows_.at(field.number - top::kMapping)[Message(field.bytes).number(1)] = field.bytes;
+    }
+    numbers_.at(field.number) = field.value;
+  }
+
+  const std::string& text(uint64_t index) const {
+    expect(index < strings_.size());
+    return strings_[index];
+  }
+
+  Message row(uint32_t table, uint64_t id) const {
+    const auto& rows = rows_.at(table - top::kMapping);
+    const auto found = rows.find(id);
+    expect(found != rows.end());
+    return Message(found->second);
+  }
+
+  std::string unit_of(const Message& type) const {
+    return canonical_unit(text(type.number(value_type::kType)),
+                          text(type.number(value_type::kUnit)));
+  }
+
+  void settle_info() {
+    expect(!sample_types_.empty());
+    column_ = sample_types_.size() - 1;
+    for (size_t i = 0; i < sample_types_.size(); ++i) {
+      const Message type(sample_types_[i]);
+      const uint64_t wanted = numbers_[top::kDefaultSampleType];
+      if (wanted != 0 && text(type.number(value_type::kType)) == text(wanted)) column_ = i;
+      if (unit_of(type) == "samples") count_column_ = i;
+    }
+    Info& info = profile_.info;
+    const Message type(sample_types_[column_]);
+    const std::string& kind = text(type.number(value_type::kType));
+    info.unit = unit_of(type);
+    const Message period_type(period_type_);
+    info.mode = find_mode(text(period_type.number(value_type::kType)))
+                    .value_or(find_mode(kind).value_or(Mode::Wall));
+    const auto positive = [&](size_t field) {
+      const auto value = static_cast<int64_t>(numbers_.at(field));
+      return value > 0 ? std::optional(value) : std::nullopt;
+    };
+    info.start_unix_ns = positive(top::kStartTime);
+    info.duration_ns = positive(top::kDuration);
+    if (const auto scale = nanoseconds_in(unit_of(period_type)); scale && positive(top::kPeriod)) {
+      info.period_ns = nearest_integer(*scale * static_cast<double>(*positive(top::kPeriod)));
+    }
+    if (sample_types_.size() > (count_column_.value_or(column_) == column_ ? 1 : 2)) {
+      profile_.warnings.push_back(
+          fmt::format("{} has several sample types. Only its default, {}, was read.", name_, kind));
+    }
+    if (is_at_one_rate()) {
+      column_ = *count_column_;
+      info.unit = "samples";
+    }
+  }
+
+  template <typename Visit>
+  void for_each_sample(std::string job, Visit visit) {
+    Message message;
+    for_each_field(std::move(job), [&](const Field& field) {
+      if (field.number != top::kSample) return;
+      message.parse(field.bytes);
+      expect(message.numbers(sample::kValue).size() == sample_types_.size());
+      visit(message);
+    });
+  }
+
+  static double value(Message& message, size_t column) {
+    return static_cast<double>(static_cast<int64_t>(message.numbers(sample::kValue)[column]));
+  }
+
+  // Whether every time is just a count of samples times the period.
+  bool is_at_one_rate() {
+    const Info& info = profile_.info;
+    const auto scale = nanoseconds_in(info.unit);
+    if (!scale || !count_column_ || !info.period_ns) return false;
+    bool agrees = true;
+    try {
+      for_each_sample("Reading units", [&](Message& message) {
+        agrees =
+            agrees && value(message, column_) * *scale ==
+                          value(message, *count_column_) * static_cast<double>(*info.period_ns);
+      });
+    } catch (const Malformed&) {
+      return agrees;
+    }
+    return agrees;
+  }
+
+  void read_samples() {
+    for_each_sample("Reading samples", [&](Message& message) {
+      Sample sample = sample_of_total(profile_.info, StackId::None, value(message, column_));
+      if (sample.weight == 0) return;
+      try {
+        sample.stack = stack_of(message.numbers(sample::kLocation));
+        sample.thread = thread_of(message.messages(sample::kLabel));
+      } catch (const Malformed&) {
+        ++broken_;
+        return;
+      }
+      if (count_column_ && value(message, *count_column_) > 0) {
+        sample.count = message.numbers(sample::kValue)[*count_column_];
+      }
+      if (const auto bit = required_bit(profile_.info.mode)) sample.state.set(*bit, true);
+      sink_.add_sample(sample);
+      ++delivered_;
+    });
+  }
+
+  StackId stack_of(const std::vector<uint64_t>& locations) {
+    StackId stack{};
+    size_t depth = 0;
+    for (size_t i = locations.size(); i-- > 0;) {
+      auto found = frames_.find(locations[i]);
+      if (found == frames_.end())
+        found = frames_.emplace(locations[i], frames_of(locations[i])).first;
+      kDepthLimit.check(depth += found->second.size(), name_);
+      for (const FrameId frame : found->second) stack = profile_.stacks.push(stack, frame);
+    }
+    return without_placeholder(profile_.stacks, stack);
+  }
+
+  // Outermost first: a location has several where calls were inlined.
+  std::vector<FrameId> frames_of(uint64_t id) {
+    Stacks& stacks = profile_.stacks;
+    const Message place = row(top::kLocation, id);
+    Frame frame{.address = place.number(location::kAddress)};
+    std::string_view library;
+    if (place.number(location::kMapping) != 0) {
+      const Message map = row(top::kMapping, place.number(location::kMapping));
+      library = text(map.number(mapping::kFile));
+      if (frame.address != 0)
+        frame.address += map.number(mapping::kOffset) - map.number(mapping::kStart);
+    }
+    std::vector<FrameId> frames;
+    for (const std::string_view bytes : place.messages(location::kLine)) {
+      const Message entry(bytes);
+      frame.line = line_or_unknown(static_cast<int64_t>(entry.number(line::kLine)));
+      frame.column = std::max(
+          line_or_unknown(static_cast<int64_t>(entry.number(line::kColumn))) - 1, kUnknown);
+      name_frame(frame, row(top::kFunction, entry.number(line::kFunction)), library);
+      frames.push_back(stacks.intern(frame));
+    }
+    if (frames.empty()) {
+      frame.function = stacks.intern(Function{FrameKind::Native,
+                                              stacks.intern(fmt::format("{:#x}", frame.address)),
+                                              stacks.intern(library)});
+      frames.push_back(stacks.intern(frame));
+    }
+    std::ranges::reverse(frames);
+    return frames;
+  }
+
+  void name_frame(Frame& frame, const Message& entry, std::string_view library) {
+    Stacks& stacks = profile_.stacks;
+    const uint64_t name_index = entry.number(function::kName);
+    const std::string& name =
+        text(name_index != 0 ? name_index : entry.number(function::kSystemName));
+    const std::string& file = text(entry.number(function::kFile));
+    const FrameKind kind = guess_kind(name, file);
+    frame.source_file = StringId::None;
+    if (library.empty() || kind == FrameKind::Marker ||
+        (kind == FrameKind::Python && !file.empty())) {
+      const auto start = static_cast<int64_t>(entry.number(function::kStartLine));
+      frame.function = intern_function(stacks, name, file, line_or_unknown(start));
+      return;
+    }
+    const FrameKind by_library = guess_kind(name, library);
+    frame.function =
+        stacks.intern(Function{by_library == FrameKind::Python ? FrameKind::Native : by_library,
+                               stacks.intern(name), stacks.intern(library)});
+    if (file != library) frame.source_file = stacks.intern(file);
+  }
+
+  ThreadId thread_of(const std::vector<std::string_view>& labels) {
+    uint64_t pid = 0;
+    uint64_t tid = 0;
+    std::string_view thread_name;
+    for (const std::string_view bytes : labels) {
+      label_.parse(bytes);
+      const std::string& key = text(label_.number(label::kKey));
+      const std::string_view words = text(label_.number(label::kText));
+      // Austin gives `interpreter:thread`.
+      const uint64_t number = parse_integer<uint64_t>(words.substr(words.find(':') + 1))
+                                  .value_or(label_.number(label::kNumber));
+      if (key == "pid" || key == "Process ID" || key == "process.pid") pid = number;
+      if (key == "tid" || key == "Thread ID" || key == "thread id" || key == "thread.id")
+        tid = number;
+      if (key == "thread" || key == "thread name" || key == "thread.name") thread_name = words;
+    }
+    return threads_.thread(static_cast<int64_t>(pid), tid, thread_name);
+  }
+
+  std::string name_;
+  Spool file_;
+  Profile& profile_;
+  Sink& sink_;
+  ThreadFinder threads_;
+  std::vector<std::string> sample_types_;
+  std::string period_type_;
+  std::vector<std::string> strings_;
+  std::array<std::unordered_map<uint64_t, std::string>, 3> rows_;  // mappings, locations, functions
+  std::array<uint64_t, top::kLastKnown> numbers_{};
+  uint64_t held_bytes_ = 0;
+  uint64_t held_rows_ = 0;
+  size_t column_ = 0;
+  std::optional<size_t> count_column_;
+  std::unordered_map<uint64_t, std::vector<FrameId>> frames_;  // by location
+  Message label_;
+  uint64_t delivered_ = 0;
+  uint64_t broken_ = 0;
+};
+
+}  // namespace
+}  // namespace pprof
+
+// There is no magic number, so the first fields must all be sound, and one must be distinctive.
+bool looks_like_pprof(std::string_view start) {
+  using namespace pprof;
+  bool is_distinctive = false;
+  ByteReader reader(start);
+  try {
+    for (int i = 0; i < 50 && !reader.at_end(); ++i) {
+      const Field field = take_field(reader);
+      if (field.number > top::kLastKnown) return false;
+      if (field.number == top::kString && field.bytes.empty()) is_distinctive = true;
+      if (field.number == top::kString || !holds_bytes(field.number)) continue;
+      const Message message(field.bytes);
+      if (field.number != top::kSample && !message.messages(1).empty()) return false;
+      if (field.bytes.starts_with('\x08')) is_distinctive = true;
+    }
+  } catch (const Malformed& problem) {
+    return problem.cut_off && is_distinctive;
+  }
+  return is_distinctive;
+}
+
+void read_pprof(Input& input, Profile& profile, Sink& sink) {
+  pprof::Reader(input, profile, sink).read();
+}
+
+}  // namespace truestack

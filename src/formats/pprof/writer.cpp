@@ -1,0 +1,208 @@
+#include <algorithm>
+#include <protozero/pbf_writer.hpp>
+
+#include "formats/compression.h"
+#include "formats/naming.h"
+#include "formats/pprof/fields.h"
+#include "formats/pprof/pprof.h"
+#include "formats/progress.h"
+#include "formats/thread_weights.h"
+#include "formats/units.h"
+
+namespace truestack {
+namespace pprof {
+namespace {
+
+using protozero::pbf_writer;
+
+// Samples come last, so that a file that is cut off still has their names. Ids are ours, plus 1.
+class Writer final : public ThreadWeights {
+ public:
+  Writer(Profile& profile, OutputFile& output)
+      : ThreadWeights(true), profile_(profile), stacks_(profile.stacks), output_(output) {}
+
+  void finish() override {
+    gzip_ = make_gzip_compressor([&](std::string_view block) { output_.write(block); });
+    text(StringId::None);
+    placeholder_ = stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker));
+    write_info();
+    write_locations();
+    write_samples();
+    gzip_->write(buffer_);
+    gzip_->finish();
+  }
+
+ private:
+  // The string's index. It writes a field of its own, so call it before starting another.
+  int64_t text(StringId id) {
+    const uint32_t number = strings_.number(id);
+    if (number == string_count_) {
+      pbf_writer(buffer_).add_string(top::kString, stacks_[id]);
+      ++string_count_;
+    }
+    return number;
+  }
+  int64_t text(std::string_view words) { return text(stacks_.intern(words)); }
+
+  // A message that has only numbers, of which zeros are left out.
+  static std::string numbers(std::initializer_list<std::pair<uint32_t, int64_t>> fields) {
+    std::string bytes;
+    pbf_writer message(bytes);
+    for (const auto& [field, value] : fields) {
+      if (value != 0) message.add_int64(field, value);
+    }
+    return bytes;
+  }
+
+  void add(uint32_t field, const std::string& message) {
+    pbf_writer(buffer_).add_message(field, message);
+    if (buffer_.size() >= 64 * 1024) gzip_->write(std::exchange(buffer_, {}));
+  }
+
+  void add_type(uint32_t field, std::string_view type, std::string_view unit) {
+    add(field, numbers({{value_type::kType, text(type)}, {value_type::kUnit, text(unit)}}));
+  }
+
+  void write_info() {
+    const Info& info = profile_.info;
+    const std::string_view mode = name_of(info.mode);
+    const auto [unit, scale] = whole_unit(info.unit);
+    scale_ = scale;
+    // Go's convention: a count, then the amount that is shown by default.
+    if (info.unit == "samples") {
+      add_type(top::kSampleType, "samples", "count");
+      if (info.period_ns > 0) add_type(top::kSampleType, mode, "nanoseconds");
+    } else {
+      has_counts_ = !profile_.call_graph;
+      if (has_counts_) add_type(top::kSampleType, "samples", "count");
+      const bool is_time = nanoseconds_in(unit).has_value();
+      add_type(top::kSampleType, is_time ? mode : unit,
+               is_time || unit == "bytes" ? unit : "count");
+    }
+    if (info.period_ns > 0 || info.mode != Mode::Wall)
+      add_type(top::kPeriodType, mode, "nanoseconds");
+    buffer_ += numbers({{top::kPeriod, info.period_ns.value_or(0)},
+                        {top::kStartTime, info.start_unix_ns.value_or(0)},
+                        {top::kDuration, info.duration_ns.value_or(0)}});
+  }
+
+  StackId stack_of(const Row& row) const {
+    return row.stack == StackId::None ? placeholder_ : row.stack;
+  }
+
+  void write_locations() {
+    std::vector<bool> has_stack(stacks_.stack_count());
+    std::vector<bool> has_frame(stacks_.frame_count());
+    for (const Row& row : rows()) {
+      for (StackId id = stack_of(row); id != StackId::None && !has_stack[index_of(id)];
+           id = stacks_[id].caller) {
+        has_stack[index_of(id)] = true;
+        const FrameId frame = stacks_[id].frame;
+        if (!has_frame[index_of(frame)]) write_location(frame);
+        has_frame[index_of(frame)] = true;
+      }
+    }
+  }
+
+  void write_location(FrameId id) {
+    const Frame frame = stacks_[id];
+    const Function code = stacks_[frame.function];
+    const bool has_library =
+        code.kind != FrameKind::Python && code.file != StringId::None && code.line == kUnknown;
+    const StringId source = has_library ? frame.source_file : code.file;
+    const uint32_t function_number = functions_.number(frame.function, source);
+    if (function_number == function_count_) {
+      // Without a system name, pprof leaves the name alone; with one, it strips `<...>` as C++.
+      add(top::kFunction, numbers({{function::kId, ++function_count_},
+                                   {function::kName, text(code.name)},
+                                   {function::kFile, text(source)},
+                                   {function::kStartLine, std::max(code.line, 0)}}));
+    }
+    std::string bytes = numbers({{location::kId, index_of(id) + 1},
+                                 {location::kMapping, has_library ? mapping_of(code.file) : 0},
+                                 {location::kAddress, static_cast<int64_t>(frame.address)}});
+    pbf_writer(bytes).add_message(
+        location::kLine, numbers({{line::kFunction, function_number + 1},
+                                  {line::kLine, std::max(frame.line, 0)},
+                                  {line::kColumn, std::max<int64_t>(frame.column, -1) + 1}}));
+    add(top::kLocation, bytes);
+  }
+
+  uint32_t mapping_of(StringId library) {
+    const uint32_t number = mappings_.number(library);
+    if (number == mapping_count_) {
+      add(top::kMapping, numbers({{mapping::kId, ++mapping_count_},
+                                  {mapping::kLimit, -1},
+                                  {mapping::kFile, text(library)},
+                                  {mapping::kHasFunctions, 1}}));
+    }
+    return number + 1;
+  }
+
+  std::string labels_of(ThreadId id) {
+    const Thread& thread = profile_.threads[id];
+    std::string bytes;
+    const auto add_label = [&](std::string_view key, const std::string& value) {
+      if (value.empty() || value == "0") return;
+      pbf_writer(bytes).add_message(
+          sample::kLabel, numbers({{label::kKey, text(key)}, {label::kText, text(value)}}));
+    };
+    // As text, because pprof scales numeric labels as if they had a unit.
+    add_label("pid", std::to_string(profile_.processes[thread.process].pid));
+    add_label("tid", std::to_string(thread.tid));
+    add_label("thread", std::string(stacks_[thread.name]));
+    return bytes;
+  }
+
+  void write_samples() {
+    const Info& info = profile_.info;
+    std::vector<std::optional<std::string>> labels(profile_.threads.size());
+    RunningRounder rounder;
+    Progress progress("Writing", rows().size());
+    std::vector<uint64_t> locations;
+    for (size_t i = 0; i < rows().size(); ++i) {
+      if (i % 1024 == 0) progress.advance(1024);
+      const Row& row = rows()[i];
+      locations.clear();
+      for (StackId id = stack_of(row); id != StackId::None; id = stacks_[id].caller) {
+        locations.push_back(index_of(stacks_[id].frame) + 1);
+      }
+      std::vector<int64_t> values;
+      if (has_counts_) values.push_back(static_cast<int64_t>(row.count));
+      values.push_back(rounder.round(row.weight * scale_));
+      if (info.unit == "samples" && info.period_ns > 0) {
+        values.push_back(nearest_integer(row.weight * static_cast<double>(*info.period_ns)));
+      }
+      std::string bytes;
+      pbf_writer(bytes).add_packed_uint64(sample::kLocation, locations.begin(), locations.end());
+      pbf_writer(bytes).add_packed_int64(sample::kValue, values.begin(), values.end());
+      std::optional<std::string>& own_labels = labels[index_of(row.thread)];
+      if (!own_labels) own_labels = labels_of(row.thread);
+      add(top::kSample, bytes + *own_labels);
+    }
+  }
+
+  Profile& profile_;
+  Stacks& stacks_;
+  OutputFile& output_;
+  std::unique_ptr<Compressor> gzip_;
+  std::string buffer_;
+  StackId placeholder_{};
+  double scale_ = 1;
+  bool has_counts_ = false;
+  Numbering<StringId> strings_;
+  Numbering<FunctionId, StringId> functions_;
+  Numbering<StringId> mappings_;
+  uint32_t string_count_ = 0;
+  uint32_t function_count_ = 0;
+  uint32_t mapping_count_ = 0;
+};
+
+}  // namespace
+}  // namespace pprof
+
+std::unique_ptr<Sink> make_pprof_writer(Profile& profile, OutputFile& output) {
+  return std::make_unique<pprof::Writer>(profile, output);
+}
+
+}  // namespace truestack

@@ -1,0 +1,188 @@
+#include <fmt/core.h>
+
+#include "analysis/numbering.h"
+#include "base/error.h"
+#include "base/quantity.h"
+#include "formats/bytes.h"
+#include "formats/compression.h"
+#include "formats/limits.h"
+#include "formats/naming.h"
+#include "formats/tachyon/contents.h"
+#include "formats/tachyon/layout.h"
+#include "formats/tachyon/tachyon.h"
+
+namespace truestack {
+namespace tachyon {
+namespace {
+
+class RecordReader {
+ public:
+  RecordReader(Input& records, const Contents& contents, Profile& profile, Sink& sink)
+      : name_(records.name()),
+        reader_(records),
+        contents_(contents),
+        profile_(profile),
+        stacks_(profile.stacks),
+        sink_(sink) {}
+
+  void read_all() {
+    while (!reader_.at_end()) read_record();
+  }
+
+  uint64_t delivered() const { return delivered_; }
+  uint64_t at_depth_limit() const { return at_depth_limit_; }
+
+ private:
+  // Each record is a change to its thread's previous sample.
+  struct ThreadSoFar {
+    Sample sample;
+    uint64_t time_us = 0;
+    StackId stack{};
+    uint64_t depth = 0;
+    uint64_t unnamed = 0;  // how many inner frames of `depth` are not in `stack`
+  };
+
+  void read_record() {
+    ThreadSoFar& thread = read_thread();
+    const uint8_t kind = reader_.byte();
+    if (kind == kRepeat) {
+      for (uint64_t left = reader_.varint(); left > 0; --left) {
+        thread.time_us += reader_.varint();
+        deliver(thread, reader_.byte());
+      }
+      return;
+    }
+    expect(kind <= kPopPush);
+    thread.time_us += reader_.varint();
+    const uint8_t status = reader_.byte();
+    const uint64_t operand = kind == kFull ? 0 : reader_.varint();
+    expect(operand <= thread.depth);
+    pop(thread, kind == kPopPush ? operand : thread.depth - operand);
+    push(thread, reader_.varint());
+    thread.sample.stack = thread.depth == kMaxDepth ? marked_truncated(thread.stack) : thread.stack;
+    deliver(thread, status);
+  }
+
+  ThreadSoFar& read_thread() {
+    const uint64_t tid = reader_.integer(8, contents_.big_endian);
+    const auto interpreter = static_cast<uint32_t>(reader_.integer(4, contents_.big_endian));
+    const uint32_t number = numbers_.number(tid, interpreter);
+    if (number == threads_.size()) {
+      kThreadLimit.check(number + 1, name_);
+      const ThreadId id = profile_.threads.add({.process = contents_.process, .tid = tid});
+      threads_.push_back({.sample = {.thread = id, .interpreter = interpreter}});
+    }
+    return threads_[number];
+  }
+
+  void pop(ThreadSoFar& thread, uint64_t count) {
+    thread.depth -= count;
+    for (; count > 0 && thread.unnamed > 0; --count) --thread.unnamed;
+    for (; count > 0; --count) thread.stack = stacks_[thread.stack].caller;
+  }
+
+  void push(ThreadSoFar& thread, uint64_t count) {
+    kDepthLimit.check(count, name_);
+    kDepthLimit.check(thread.depth += count, name_);
+    indexes_.resize(count);
+    for (uint64_t& index : indexes_) index = reader_.varint();
+    for (size_t i = count; i-- > 0;) {
+      if (thread.unnamed > 0 || indexes_[i] >= contents_.frames.size()) {
+        expect(!contents_.is_whole);
+        ++thread.unnamed;
+      } else {
+        thread.stack = stacks_.push(thread.stack, contents_.frames[indexes_[i]]);
+      }
+    }
+  }
+
+  // Tachyon drops the outer frames of a deeper stack without a mark, which leaves a false root.
+  StackId marked_truncated(StackId stack) {
+    const uint32_t number = deep_stacks_.number(stack);
+    if (number == marked_.size()) {
+      stacks_.unfold(stack, frames_);
+      stack = stacks_.push(StackId::None, stacks_.marker(kTruncatedMarker));
+      for (const FrameId frame : frames_) stack = stacks_.push(stack, frame);
+      marked_.push_back(stack);
+    }
+    return marked_[number];
+  }
+
+  void deliver(ThreadSoFar& thread, uint8_t status) {
+    expect(++decoded_ <= contents_.samples);
+    if (thread.unnamed > 0) return;
+    Sample& sample = thread.sample;
+    expect(thread.time_us < INT64_MAX / kMicrosecond);
+    sample.time_ns = static_cast<int64_t>(thread.time_us) * kMicrosecond;
+    sample.state = state_of(status);
+    if (is_marker(stacks_, stacks_[sample.stack].frame, kGcMarker)) {
+      sample.state.set(StateBit::InGc, true);
+    }
+    if ((status & kMainThread) != 0) profile_.threads[sample.thread].is_main = true;
+    if (thread.depth == kMaxDepth) ++at_depth_limit_;
+    ++delivered_;
+    sink_.add_sample(sample);
+  }
+
+  const std::string& name_;
+  ByteReader reader_;
+  const Contents& contents_;
+  Profile& profile_;
+  Stacks& stacks_;
+  Sink& sink_;
+  Numbering<uint64_t, uint32_t> numbers_;
+  std::vector<ThreadSoFar> threads_;
+  std::vector<uint64_t> indexes_;
+  std::vector<FrameId> frames_;
+  Numbering<StackId> deep_stacks_;
+  std::vector<StackId> marked_;
+  uint64_t decoded_ = 0;
+  uint64_t delivered_ = 0;
+  uint64_t at_depth_limit_ = 0;
+};
+
+void read_file(Input& input, Profile& profile, Sink& sink) {
+  // The names come after the samples that use them.
+  const Spool file(input);
+  const Contents contents = read_contents(file, input.name(), profile);
+  Input records = file.stream(kHeaderBytes, contents.records_end, input.name(), "Reading");
+  if (contents.compressed) records = Input(input.name(), unzstd(std::move(records)));
+
+  RecordReader reader(records, contents, profile, sink);
+  bool is_sound = contents.is_whole;
+  try {
+    reader.read_all();
+  } catch (const Malformed&) {
+    is_sound = false;
+  }
+  if (!is_sound || reader.delivered() != contents.samples) {
+    if (reader.delivered() == 0) throw Malformed(!contents.is_whole);
+    profile.warnings.push_back(fmt::format("{} {}. {} of its {} samples are whole, and were read.",
+                                           input.name(), Malformed(!contents.is_whole).what(),
+                                           format_count(reader.delivered()),
+                                           format_count(contents.samples)));
+  }
+  if (reader.at_depth_limit() > 0) profile.info.quality.truncated = reader.at_depth_limit();
+}
+
+}  // namespace
+}  // namespace tachyon
+
+bool looks_like_tachyon(std::string_view start) {
+  // The header stays zero until the writer finishes. A real one has zeros in its version.
+  const bool has_magic = start.starts_with("HCAT") || start.starts_with("TACH");
+  if (has_magic) return start.size() < 8 || start.substr(4, 4).find('\0') != std::string_view::npos;
+  return start.starts_with(std::string(tachyon::kHeaderBytes, '\0'));
+}
+
+void read_tachyon(Input& input, Profile& profile, Sink& sink) {
+  try {
+    tachyon::read_file(input, profile, sink);
+  } catch (const Malformed& problem) {
+    throw Error(fmt::format("{} {}{}. Copy or record it again.", input.name(), problem.what(),
+                            problem.cut_off ? ", and Tachyon keeps all names at the end"
+                                            : ": none of its samples can be read"));
+  }
+}
+
+}  // namespace truestack

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/numbering.h"
+#include "formats/vmprof/records.h"
+#include "profile/stacks.h"
+
+namespace truestack::vmprof {
+
+// Turns the words of a sample into a stack, once it has been given all names.
+class Symbols {
+ public:
+  explicit Symbols(Stacks& stacks) : stacks_(stacks) {}
+
+  // The first name of an id is the right one.
+  void add_python(uint64_t id, const std::string& name) { python_.try_emplace(id, name); }
+  void add_native(uint64_t id, const std::string& name) { native_.try_emplace(id, name); }
+
+  // The text of /proc/PID/maps.
+  void add_maps(std::string_view text);
+
+  // The earliest recordings have their names in a file beside them.
+  void add_side_file(Input& file);
+
+  size_t size() const { return python_.size() + native_.size(); }
+  bool has_python_names() const { return !python_.empty(); }
+
+  StackId stack_of(const Header& header, const std::vector<uint64_t>& words);
+
+ private:
+  struct Mapping {
+    uint64_t start;
+    uint64_t offset;
+    std::string path;
+  };
+
+  void decode_plain(const std::vector<uint64_t>& words, bool has_lines);
+  void decode_tagged(const std::vector<uint64_t>& words);
+  void decode_mixed(const std::vector<uint64_t>& words);
+  void add_frame(FrameKind kind, uint64_t id, int32_t line = kUnknown);
+  Frame python_frame(FrameKind kind, uint64_t id, int32_t line);
+  Frame native_frame(uint64_t id);
+
+  Stacks& stacks_;
+  std::map<uint64_t, std::string> python_;
+  std::map<uint64_t, std::string> native_;
+  std::map<uint64_t, Mapping> mappings_;  // by end
+  Numbering<FrameKind, uint64_t, int32_t> frame_numbers_;
+  std::vector<FrameId> frames_;
+  std::vector<FrameId> path_;  // innermost first
+  std::vector<uint64_t> last_words_;
+  StackId last_stack_{};
+};
+
+}  // namespace truestack::vmprof

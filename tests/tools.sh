@@ -1,0 +1,40 @@
+#!/bin/sh
+# Installs the other projects' tools that the format tests take as their truth.
+# It needs these Debian or Ubuntu packages: python3-venv npm golang-go valgrind
+set -eu
+
+tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
+python_packages="vmprof==0.6.0 austin-python==2.4.0 jsonschema==4.23.0"
+node_packages="speedscope@1.25.0 @paulirish/trace_engine@0.0.71 @firefox-devtools/profiler-cli@0.10.0 node@24.11.1"
+
+# is_current NAME PACKAGES: whether the folder NAME was finished with exactly these packages.
+is_current() { [ "$(cat "$tools/$1/installed" 2>/dev/null)" = "$2" ]; }
+
+# A tool that is missing makes its tests skip, or fail in CI, so it need not stop the others.
+has() {
+  command -v "$1" >/dev/null && return
+  echo "$1 is missing, so some format tests cannot run. Install it with: sudo apt-get install $2" >&2
+  return 1
+}
+
+mkdir -p "$tools"
+
+if ! is_current python "$python_packages"; then
+  python3 -m venv --clear "$tools/python"
+  # shellcheck disable=SC2086
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check $python_packages
+  echo "$python_packages" >"$tools/python/installed"
+fi
+
+if ! is_current node "$node_packages" && has npm npm; then
+  rm -rf "$tools/node"
+  mkdir "$tools/node"
+  # shellcheck disable=SC2086
+  npm install --prefix "$tools/node" --loglevel=error --no-audit --no-fund $node_packages
+  echo "$node_packages" >"$tools/node/installed"
+fi
+
+# Newer releases of Go compile pprof on its first use.
+if has go golang-go; then go tool -n pprof >/dev/null; fi
+
+has callgrind_annotate valgrind || true
