@@ -27,12 +27,14 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     if (owner == census.processes.size()) census.processes.emplace_back();
     census.processes[owner].process = process;
     census.processes[owner].total += weight;
+    census.processes[owner].members.push_back(id);
 
     const uint32_t index =
         thread_numbers.number(owner, thread.tid, thread.tid == 0 ? id : ThreadId::None);
     if (index == census.threads.size()) census.threads.push_back({process.pid, thread.tid});
     if (thread.name != StringId::None) census.threads[index].name = thread.name;
     census.threads[index].total += weight;
+    census.threads[index].members.push_back(id);
   }
   for (uint32_t i = 0; i < profile.processes.size(); ++i) {
     const uint32_t owner = number_of(ProcessId{i});

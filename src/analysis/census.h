@@ -17,12 +17,14 @@ struct Census {
     uint64_t tid = 0;
     StringId name{};
     double total = 0;
+    std::vector<ThreadId> members;
   };
 
   struct ProcessTotal {
     Process process;
     std::optional<uint64_t> peak_resident_bytes;
     double total = 0;
+    std::vector<ThreadId> members;
   };
 
   std::vector<ThreadTotal> threads;

@@ -1,44 +1,122 @@
 #include <fmt/core.h>
 
-#include "analysis/selection.h"
-#include "base/text.h"
+#include "base/error.h"
+#include "base/quantity.h"
 #include "cli/command.h"
-#include "cli/formats.h"
+#include "cli/selection_options.h"
+#include "os/output_file.h"
+#include "present/diff_json.h"
+#include "present/diff_text.h"
+#include "present/words.h"
 
 namespace truestack {
 namespace {
 
 struct Arguments {
-  std::string before;
-  std::string after;
+  std::array<std::string, 2> inputs;
+  bool shares = false;
+  std::optional<std::string> total_limit;
+  std::optional<std::string> function_limit;
+  std::optional<std::string> function_floor;
+  FilterOptions filter;
+  OutputOptions output;
 };
 
-int diff(const Arguments& arguments) {
-  OutputFile output("-");
-  for (const std::string& path : {arguments.before, arguments.after}) {
-    Profile profile;
-    Tally tally;
-    read_profile(path, profile, tally);
-    const Selection selection(profile, tally, {});
-    output.write(printable(fmt::format("{}: {} {}", path, selection.total, profile.info.unit)));
-    output.write("\n");
+Gate parse_limits(const Arguments& arguments) {
+  if (arguments.function_limit.has_value() != arguments.function_floor.has_value()) {
+    throw Error(
+        "--fail-function-above and --function-floor go together, because the smallest functions "
+        "grow by large percentages. For example: --fail-function-above 10% --function-floor 50ms");
   }
-  output.flush();
-  return 0;
+  Gate gate;
+  if (arguments.total_limit) gate.total = parse_percentage("--fail-above", *arguments.total_limit);
+  if (arguments.function_limit)
+    gate.function = parse_percentage("--fail-function-above", *arguments.function_limit);
+  return gate;
+}
+
+double parse_floor(const std::string& text, const Unit& unit) {
+  if (unit.is_percent()) return 100 * parse_percentage("--function-floor", text);
+  const auto number = parse_number(text);
+  if (number && (*number == 0 || unit.name == "samples" || !unit.nanoseconds)) return *number;
+  if (number || !unit.nanoseconds) {
+    throw Error(fmt::format("these profiles compare as {}, so --function-floor takes {}, not '{}'.",
+                            unit.nanoseconds ? "time" : unit.name,
+                            unit.nanoseconds ? "a duration such as 50ms" : "a number such as 1000",
+                            text));
+  }
+  return static_cast<double>(parse_duration(text)) / *unit.nanoseconds;
+}
+
+int diff(const Arguments& arguments) {
+  Gate gate = parse_limits(arguments);
+  const Listing listing = arguments.output.listing({});
+  if (arguments.inputs[0] == "-" && arguments.inputs[1] == "-")
+    throw Error("only one of the two profiles can come from standard input.");
+  OutputFile output(arguments.output.path);
+  const LoadedProfile before({arguments.inputs[0]}, arguments.filter, false);
+  const LoadedProfile after({arguments.inputs[1]}, arguments.filter, false);
+  check_patterns(arguments.filter.filter.stacks, {&before.selection(), &after.selection()});
+
+  const Comparison comparison = compare(before.selection(), after.selection(), arguments.shares);
+  if (arguments.function_floor)
+    gate.function_floor = parse_floor(*arguments.function_floor, comparison.unit);
+  const GateResult result = check_gate(comparison, gate);
+  for (const std::string& warning : comparison.warnings) print_warning(warning);
+
+  std::string text;
+  if (arguments.output.json) {
+    JsonWriter json(text);
+    write_comparison(json.begin_object(), comparison, gate, result);
+    json.end_object();
+    text += '\n';
+  } else {
+    const Terminal terminal = arguments.output.terminal();
+    text = render_comparison(comparison, arguments.inputs, listing, terminal);
+    if (gate.is_set()) text += '\n';
+    for (const std::string& sentence : describe_gate(comparison, gate, result))
+      text += wrap(sentence, terminal.width);
+  }
+  output.write(text);
+  output.publish();
+  // A CI log must say why the job failed, wherever the report went.
+  if (result.failed() && (arguments.output.json || arguments.output.path != "-")) {
+    for (const std::string& sentence : describe_gate(comparison, gate, result))
+      print_error(sentence);
+  }
+  return result.failed() ? kGateFailed : 0;
 }
 
 }  // namespace
 
 Command diff_command() {
   auto arguments = std::make_shared<Arguments>();
-  return {
+  Command command{
       .name = "diff",
-      .summary = "Compare the totals of two profiles",
-      .examples = "  truestack diff before.truestack after.truestack\n",
-      .options = {{"BEFORE", "", "The earlier profile", &arguments->before, true},
-                  {"AFTER", "", "The later profile", &arguments->after, true}},
+      .summary = "Show what grew and what shrank between two profiles",
+      .examples =
+          "  truestack diff before.truestack after.truestack\n"
+          "  truestack diff base.truestack new.truestack --mode cpu --fail-above 5%\n"
+          "  truestack diff base.truestack new.truestack --fail-function-above 20% "
+          "--function-floor 50ms\n",
+      .options = {{"BEFORE", "", "The earlier profile, in any format", &arguments->inputs.front(),
+                   true},
+                  {"AFTER", "", "The later profile", &arguments->inputs.back(), true},
+                  {"--fail-above", "PERCENT",
+                   "Exit with 1 if the total grew by more, and beyond sampling noise",
+                   &arguments->total_limit},
+                  {"--fail-function-above", "PERCENT", "The same for each function's self",
+                   &arguments->function_limit},
+                  {"--function-floor", "AMOUNT",
+                   "A function that grew by less passes: 50ms, or a number of samples or opcodes",
+                   &arguments->function_floor},
+                  {"--shares", "", "Compare shares of each total, for runs of different length",
+                   &arguments->shares}},
       .run = [arguments] { return diff(*arguments); },
   };
+  arguments->filter.add_to(command.options);
+  arguments->output.add_to(command.options);
+  return command;
 }
 
 }  // namespace truestack

@@ -1,37 +1,104 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/error.h"
 #include "cli/command.h"
-#include "cli/formats.h"
+#include "cli/selection_options.h"
+#include "os/output_file.h"
+#include "present/graph_text.h"
+#include "present/lines_text.h"
 #include "present/report_json.h"
-#include "present/summary.h"
 
 namespace truestack {
 namespace {
 
 struct Arguments {
-  std::string input;
-  std::string mode = "wall";
-  bool json = false;
+  std::vector<std::string> inputs;
+  std::string by = "function";
+  bool graph = false;
+  bool callers = false;
+  bool callees = false;
+  std::optional<std::string> threshold;
+  std::optional<std::string> depth;
+  bool lines = false;
+  std::vector<std::string> source_folders;
+  FilterOptions filter;
+  OutputOptions output;
 };
 
-int report(const Arguments& arguments) {
-  Profile profile;
-  Tally tally;
-  read_profile(arguments.input, profile, tally);
-  const Selection selection(profile, tally, {parse_mode(arguments.mode)});
-  for (const std::string& warning : profile.warnings) print_warning(warning);
-  OutputFile output("-");
-  if (arguments.json) {
-    std::string text;
-    JsonWriter json(text);
-    write_report(json.begin_object(), selection);
-    json.end_object();
-    output.write(text + "\n");
-  } else {
-    Summary summary(profile);
-    for (const Tally::Row& row : selection.rows) summary.add_sample(row.as_sample());
-    for (const MemoryReading& reading : tally.memory().readings()) summary.add_memory(reading);
-    output.write(summary.render(Terminal::of(STDOUT_FILENO), 20));
+// What to show, checked before any file is read.
+struct View {
+  Grouping grouping = Grouping::Function;
+  std::optional<TreeOptions> graph;
+  std::optional<SourceFiles> lines;
+  Listing listing;
+};
+
+std::optional<TreeOptions> choose_graph(const Arguments& arguments) {
+  if (arguments.callers && arguments.callees) throw Error("choose --callers or --callees.");
+  if (!arguments.graph && !arguments.callers && !arguments.callees) {
+    if (arguments.threshold || arguments.depth)
+      throw Error("--threshold and --depth shape the call graph. Add --graph.");
+    return std::nullopt;
   }
-  output.flush();
+  TreeOptions options{.direction = arguments.callers ? Direction::Callers : Direction::Callees};
+  if (arguments.threshold)
+    options.threshold = parse_percentage("--threshold", *arguments.threshold);
+  if (arguments.depth) options.depth = parse_limit("--depth", *arguments.depth);
+  return options;
+}
+
+View choose_view(const Arguments& arguments) {
+  View view{parse_grouping(arguments.by), choose_graph(arguments)};
+  if (arguments.lines) view.lines.emplace(arguments.source_folders);
+  for (const std::string& folder : arguments.source_folders) {
+    std::error_code ignored;
+    if (!arguments.lines) throw Error("--source-dir says where the source is. Add --lines.");
+    if (!std::filesystem::is_directory(folder, ignored))
+      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
+  }
+  const bool is_grouped = view.grouping != Grouping::Function;
+  if (!arguments.output.json && (view.graph ? is_grouped || view.lines : is_grouped && view.lines))
+    throw Error(
+        "text shows one of --graph, --lines and --by at a time. Choose one, or add --json.");
+
+  Listing defaults;
+  if (view.graph) defaults = {.rows = SIZE_MAX, .by_total = true};
+  if (view.lines) defaults.rows = 10;
+  view.listing = arguments.output.listing(defaults);
+  return view;
+}
+
+std::string as_json(const Selection& selection, View& view) {
+  std::string text;
+  JsonWriter json(text);
+  write_report(json.begin_object(), selection);
+  if (view.grouping != Grouping::Function) write_groups(json, selection, view.grouping);
+  if (view.graph) write_graph(json, selection, *view.graph);
+  if (view.lines) write_lines(json, selection, *view.lines);
+  json.end_object();
+  text += '\n';
+  return text;
+}
+
+std::string as_text(const Selection& selection, View& view, const Terminal& terminal) {
+  if (view.graph) return render_graph(selection, *view.graph, view.listing, terminal);
+  if (view.lines) return render_lines(selection, *view.lines, view.listing, terminal);
+  if (view.grouping != Grouping::Function)
+    return render_groups(selection, view.grouping, view.listing, terminal);
+  return render_functions(selection, view.listing, terminal);
+}
+
+int report(const Arguments& arguments) {
+  View view = choose_view(arguments);
+  OutputFile output(arguments.output.path);
+  const LoadedProfile loaded(arguments.inputs, arguments.filter, groups_code(view.grouping));
+  const Selection& selection = loaded.selection();
+  check_patterns(arguments.filter.filter.stacks, {&selection});
+  output.write(arguments.output.json ? as_json(selection, view)
+                                     : as_text(selection, view, arguments.output.terminal()));
+  output.publish();
   return 0;
 }
 
@@ -39,15 +106,36 @@ int report(const Arguments& arguments) {
 
 Command report_command() {
   auto arguments = std::make_shared<Arguments>();
-  return {
+  Command command{
       .name = "report",
       .summary = "Show where the time went",
-      .examples = "  truestack report app.truestack\n",
-      .options = {{"FILE", "", "The profile to read", &arguments->input, true},
-                  {"--mode", "MODE", "Keep only samples in this state", &arguments->mode},
-                  {"--json", "", "Print JSON", &arguments->json}},
+      .examples =
+          "  truestack report app.truestack\n"
+          "  truestack report app.truestack --mode cpu --fold-libraries --lines\n"
+          "  truestack report perf.data --graph --callers --focus malloc\n"
+          "  truestack report worker-*.truestack --by package --from 2s\n",
+      .options = {{"FILE", "", "The profiles to read, in any format; several merge",
+                   &arguments->inputs, true},
+                  {"--by", "GROUP", "Sum by function, thread, process, file, package or library",
+                   &arguments->by},
+                  {"--graph", "", "Show the Children/Self call graph", &arguments->graph},
+                  {"--callees", "", "The graph, with what each function calls (default)",
+                   &arguments->callees},
+                  {"--callers", "", "The graph, with what calls each function",
+                   &arguments->callers},
+                  {"--threshold", "PERCENT", "Leave less than this out of the graph (default 0.5%)",
+                   &arguments->threshold},
+                  {"--depth", "CALLS", "How far to follow the graph (default 127; 0 is all)",
+                   &arguments->depth},
+                  {"--lines", "", "Show source lines, and instructions if recorded",
+                   &arguments->lines},
+                  {"--source-dir", "FOLDER", "Look for source files here first",
+                   &arguments->source_folders}},
       .run = [arguments] { return report(*arguments); },
   };
+  arguments->filter.add_to(command.options);
+  arguments->output.add_to(command.options);
+  return command;
 }
 
 }  // namespace truestack

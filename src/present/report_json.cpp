@@ -1,5 +1,9 @@
 #include "present/report_json.h"
 
+#include "analysis/line_totals.h"
+#include "analysis/opcode_names.h"
+#include "present/lines_text.h"
+
 namespace truestack {
 namespace {
 
@@ -32,7 +36,7 @@ void write_census(JsonWriter& json, const Stacks& stacks, const Census& census) 
     json.field("total", thread.total).end_object();
   }
   json.end_array().key("process_list").begin_array();
-  for (const auto& [process, peak, total] : census.processes) {
+  for (const auto& [process, peak, total, members] : census.processes) {
     json.begin_object().field("pid", unless<int64_t>(0, process.pid));
     json.field("parent_pid", unless<int64_t>(0, process.parent_pid));
     json.field("command", known(stacks[process.command]));
@@ -52,6 +56,21 @@ void write_memory(JsonWriter& json, const Selection& selection) {
   json.end_array();
 }
 
+void write_instructions(JsonWriter& json, const Stacks& stacks, const OpcodeNames& names,
+                        const LineTotal& line) {
+  json.key("instructions").begin_array();
+  for (const auto& [id, cost] : line.instructions) {
+    const Frame& frame = stacks[id];
+    json.begin_object().field("offset", unless(kUnknown, frame.instruction));
+    json.field("opcode", unless(kUnknown, frame.opcode)).field("opname", names[frame.opcode]);
+    json.field("column", unless(kUnknown, frame.column));
+    json.field("end_line", unless(kUnknown, frame.end_line));
+    json.field("end_column", unless(kUnknown, frame.end_column));
+    json.field("self", cost.self).field("total", cost.total).end_object();
+  }
+  json.end_array();
+}
+
 }  // namespace
 
 void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id) {
@@ -60,20 +79,28 @@ void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id) {
   json.field("line", unless(kUnknown, function.line)).field("kind", name_of(function.kind));
 }
 
-void write_report(JsonWriter& json, const Selection& selection) {
+void write_overview(JsonWriter& json, const Selection& selection) {
   const Profile& profile = selection.profile;
   const Info& info = profile.info;
   const Census& census = selection.census;
   const auto count = [&](size_t size) {
     return size == 0 && selection.observations != 0 ? std::nullopt : std::optional(size);
   };
-  json.field("schema", 1).field("format", known(profile.format)).field("unit", info.unit);
+  json.field("format", known(profile.format)).field("unit", info.unit);
   json.field("total", selection.total).field("samples", selection.observations);
   json.field("period_ns", info.period_ns).field("duration_ns", info.duration_ns);
   json.field("threads", count(census.threads.size()));
   json.field("processes", count(census.processes.size()));
   json.field("mode", name_of(selection.mode)).field("command", known(info.command));
+  json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);
+  json.field("unfiltered_total", selection.unfiltered_total);
+  json.field("estimated", selection.is_estimate);
   write_quality(json, info);
+}
+
+void write_report(JsonWriter& json, const Selection& selection) {
+  const Profile& profile = selection.profile;
+  write_overview(json.field("schema", 1), selection);
   json.key("functions").begin_array();
   for (const CallGraph::Node& node : selection.functions) {
     write_identity(json.begin_object(), profile.stacks, node.function);
@@ -81,8 +108,64 @@ void write_report(JsonWriter& json, const Selection& selection) {
     json.end_object();
   }
   json.end_array();
-  write_census(json, profile.stacks, census);
+  write_census(json, profile.stacks, selection.census);
   write_memory(json, selection);
+}
+
+void write_groups(JsonWriter& json, const Selection& selection, Grouping grouping) {
+  json.field("by", name_of(grouping)).key("groups").begin_array();
+  for (const Group& group : group_by(selection, grouping)) {
+    json.begin_object().field("name", known(group.name));
+    json.field("pid", unless<int64_t>(0, group.pid)).field("tid", unless<uint64_t>(0, group.tid));
+    json.field("self", group.self).field("total", group.total).field("on_cpu", group.on_cpu);
+    json.key("functions").begin_array();
+    for (const auto& [function, self] : group.functions) {
+      write_identity(json.begin_object(), selection.profile.stacks, function);
+      json.field("self", self).end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+void write_graph(JsonWriter& json, const Selection& selection, const TreeOptions& options) {
+  const Stacks& stacks = selection.profile.stacks;
+  const CallTrees trees(selection, options);
+  json.field("direction", name_of(options.direction)).key("graph").begin_array();
+  for (const CallGraph::Node& node : ordered_functions(selection, {.by_total = true})) {
+    if (!trees.is_shown(node.total)) break;
+    write_identity(json.begin_object(), stacks, node.function);
+    json.field("self", node.self).field("total", node.total).key("branches").begin_array();
+    for (const Branch& branch : trees.tree_of(node.function)) {
+      write_identity(json.begin_object(), stacks, branch.function);
+      json.field("depth", branch.depth).field("total", branch.total);
+      json.field("cut", branch.is_cut).end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+void write_lines(JsonWriter& json, const Selection& selection, SourceFiles& sources) {
+  const Stacks& stacks = selection.profile.stacks;
+  const OpcodeNames names(selection.profile);
+  auto lines = line_totals(selection);
+  json.key("lines").begin_array();
+  for (const CallGraph::Node& node : selection.functions) {
+    const Function& function = stacks[node.function];
+    for (const LineTotal& line : lines[node.function]) {
+      const SourceFile* source =
+          line.line == kUnknown ? nullptr : find_source(sources, stacks, node.function, line.file);
+      json.begin_object().field("function", stacks[function.name]);
+      json.field("function_line", unless(kUnknown, function.line));
+      json.field("file", known(stacks[line.file])).field("line", unless(kUnknown, line.line));
+      json.field("self", line.self).field("total", line.total);
+      json.field("source", source != nullptr ? source->line(line.line) : std::nullopt);
+      write_instructions(json, stacks, names, line);
+      json.end_object();
+    }
+  }
+  json.end_array();
 }
 
 }  // namespace truestack

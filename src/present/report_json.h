@@ -1,7 +1,10 @@
 #pragma once
 
+#include "analysis/call_tree.h"
+#include "analysis/groups.h"
 #include "analysis/selection.h"
 #include "base/json_writer.h"
+#include "present/source_files.h"
 
 namespace truestack {
 
@@ -10,7 +13,14 @@ namespace truestack {
 // `name`, `file`, `line` and `kind`.
 void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id);
 
+// The format, unit, totals and quality.
+void write_overview(JsonWriter& json, const Selection& selection);
+
 // What every `report --json` holds.
 void write_report(JsonWriter& json, const Selection& selection);
+
+void write_groups(JsonWriter& json, const Selection& selection, Grouping grouping);
+void write_graph(JsonWriter& json, const Selection& selection, const TreeOptions& options);
+void write_lines(JsonWriter& json, const Selection& selection, SourceFiles& sources);
 
 }  // namespace truestack

@@ -1,0 +1,214 @@
+#include "analysis/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/stack_tree.h"
+#include "base/error.h"
+
+namespace truestack {
+namespace {
+
+// Sets the comparison's unit, and returns the factor that takes each side to it.
+std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
+  const Unit& before = comparison.sides[0]->unit;
+  const Unit& after = comparison.sides[1]->unit;
+  const bool are_times = before.nanoseconds && after.nanoseconds;
+  if (!are_times && before.name != after.name && !as_shares) {
+    const bool lacks_rate = (before.name == "samples" && after.nanoseconds) ||
+                            (after.name == "samples" && before.nanoseconds);
+    throw Error(fmt::format(
+        "cannot compare {} with {}{}. Make both profiles the same way, or add --shares to compare "
+        "each function's share.",
+        before.name, after.name, lacks_rate ? " without the sampling rate" : ""));
+  }
+  if (as_shares) {
+    if (comparison.sides[0]->total <= 0 || comparison.sides[1]->total <= 0)
+      throw Error("an empty profile has no shares. Leave out --shares.");
+    comparison.unit = {"percent"};
+    return {100 / comparison.sides[0]->total, 100 / comparison.sides[1]->total};
+  }
+  if (before.name == after.name && before.nanoseconds == after.nanoseconds) {
+    comparison.unit = before;
+  } else if (are_times) {
+    comparison.unit = {"nanoseconds", 1};
+    return {*before.nanoseconds, *after.nanoseconds};
+  } else {
+    comparison.unit = {before.name};
+    comparison.warnings.emplace_back(
+        "only one of the profiles states its sampling rate. The comparison assumes the same for "
+        "both.");
+  }
+  return {1, 1};
+}
+
+bool is_exact(const Selection& side) {
+  const Unit& unit = side.unit;
+  if (unit.name == "opcodes" || unit.name == "Ir") return true;
+  return side.profile.call_graph && !unit.nanoseconds && unit.name != "samples" &&
+         !unit.is_percent();
+}
+
+// The weight of one sample, or 0 if not known. Where weights vary, this is the size of
+// the equal samples that would have the same variance.
+double quantum_of(const Selection& side) {
+  if (is_exact(side)) return 0;
+  if (side.unit.name == "samples") return 1;
+  if (side.profile.call_graph) {
+    const uint64_t observations = side.profile.info.quality.observations.value_or(0);
+    if (observations == 0 || side.unfiltered_total <= 0) return 0;
+    return side.unfiltered_total / static_cast<double>(observations);
+  }
+  double squares = 0;
+  for (const Tally::Row& row : side.rows) squares += row.squares;
+  return side.total > 0 && squares > 0 ? squares / side.total : 0;
+}
+
+struct Measure {
+  Cost cost;
+  std::optional<uint64_t> calls;
+};
+
+std::vector<Measure> measure(const Selection& selection, const std::vector<Match>& matches,
+                             size_t side) {
+  const Stacks& stacks = selection.profile.stacks;
+  std::vector<uint32_t> match_of(stacks.function_count(), static_cast<uint32_t>(matches.size()));
+  for (uint32_t i = 0; i < matches.size(); ++i) {
+    for (const FunctionId id : matches[i].at(side)) match_of[index_of(id)] = i;
+  }
+  std::vector<Measure> measures(matches.size() + 1);
+  const CallGraph* graph = selection.graph();
+  if (graph == nullptr) {
+    const auto costs = costs_by(StackTree(stacks, selection.weights), [&](StackId stack) {
+      return match_of[index_of(stacks.innermost_function(stack))];
+    });
+    for (size_t i = 0; i < costs.size(); ++i) measures[i].cost = costs[i];
+    return measures;
+  }
+  for (const CallGraph::Node& node : graph->nodes) {
+    auto& [cost, calls] = measures[match_of[index_of(node.function)]];
+    cost = {cost.self + node.self, cost.total + node.total};
+    if (node.calls) calls = calls.value_or(0) + *node.calls;
+  }
+  // Namesakes that share a row may call one another.
+  for (const CallGraph::Edge& edge : graph->edges) {
+    const FunctionId caller = stacks[edge.call_site].function;
+    const uint32_t match = match_of[index_of(caller)];
+    Cost& cost = measures[match].cost;
+    if (caller != edge.callee && match == match_of[index_of(edge.callee)])
+      cost.total = std::max(cost.self, cost.total - edge.total);
+  }
+  return measures;
+}
+
+void judge_against_noise(Comparison& comparison, double before_quantum, double after_quantum) {
+  const NoiseTest alone(before_quantum, after_quantum, 1);
+  comparison.total = alone.judge(comparison.total.before, comparison.total.after);
+  for (const auto member : {&FunctionChange::self, &FunctionChange::total}) {
+    size_t tests = 0;
+    for (const FunctionChange& row : comparison.functions)
+      tests += alone.can_tell((row.*member).before, (row.*member).after) ? 1 : 0;
+    const NoiseTest among_all(before_quantum, after_quantum, tests);
+    for (FunctionChange& row : comparison.functions) {
+      Change& change = row.*member;
+      if (change.before != 0 || change.after != 0)
+        change = among_all.judge(change.before, change.after);
+    }
+  }
+}
+
+double lost_share(const Selection& side) {
+  const Quality& quality = side.profile.info.quality;
+  const auto lost = static_cast<double>(quality.lost.value_or(0));
+  const auto made = static_cast<double>(quality.observations.value_or(0));
+  return lost > 0 && made > 0 ? lost / (lost + made) : 0;
+}
+
+void warn_of_unlike_recordings(Comparison& comparison) {
+  const Selection& before = *comparison.sides[0];
+  const Selection& after = *comparison.sides[1];
+  if (before.mode != after.mode) {
+    comparison.warnings.push_back(fmt::format(
+        "this compares {} samples with {} samples. Give --mode, or record both the same way.",
+        name_of(before.mode), name_of(after.mode)));
+  }
+  if (std::abs(lost_share(before) - lost_share(after)) > 0.01) {
+    comparison.warnings.push_back(fmt::format(
+        "the recordings lost {:.1f}% and {:.1f}% of their samples, and their times are that much "
+        "too low.",
+        100 * lost_share(before), 100 * lost_share(after)));
+  }
+}
+
+bool exceeds(const Change& change, double limit) {
+  // Growth of exactly the limit passes, however the limit was rounded.
+  return change.difference() > change.before * limit * (1 + 1e-12);
+}
+
+}  // namespace
+
+std::string_view name_of(Evidence evidence) {
+  constexpr std::array<std::string_view, 3> kNames{"exact", "sampled", "measured"};
+  return kNames.at(static_cast<size_t>(evidence));
+}
+
+Comparison compare(const Selection& before, const Selection& after, bool as_shares) {
+  Comparison comparison{.sides = {&before, &after}};
+  const std::array<double, 2> scales = choose_unit(comparison, as_shares);
+  const auto change = [&](double from, double to) {
+    return exact_change(from * scales[0], to * scales[1]);
+  };
+  warn_of_unlike_recordings(comparison);
+  comparison.total = change(before.total, after.total);
+
+  std::vector<Match> matches = match_functions(before, after);
+  const std::vector<Measure> from = measure(before, matches, 0);
+  const std::vector<Measure> to = measure(after, matches, 1);
+  for (size_t i = 0; i < matches.size(); ++i) {
+    comparison.functions.push_back({std::move(matches[i]),
+                                    change(from[i].cost.self, to[i].cost.self),
+                                    change(from[i].cost.total, to[i].cost.total),
+                                    {from[i].calls, to[i].calls}});
+  }
+  std::ranges::stable_sort(comparison.functions, std::greater{}, [](const FunctionChange& row) {
+    return std::pair(std::abs(row.self.difference()), std::abs(row.total.difference()));
+  });
+
+  // A side without samples to judge by is taken to be as noisy as the other.
+  const double before_quantum = quantum_of(before) * scales[0];
+  const double after_quantum = quantum_of(after) * scales[1];
+  if (before_quantum > 0 || after_quantum > 0) {
+    comparison.evidence = Evidence::Sampled;
+    judge_against_noise(comparison, before_quantum > 0 ? before_quantum : after_quantum,
+                        after_quantum > 0 ? after_quantum : before_quantum);
+  } else if (!is_exact(before) || !is_exact(after)) {
+    comparison.evidence = Evidence::Measured;
+  }
+  return comparison;
+}
+
+GateResult check_gate(const Comparison& comparison, const Gate& gate) {
+  if (gate.is_set() && comparison.sides[0]->mode != comparison.sides[1]->mode) {
+    throw Error("a gate needs profiles of one mode. Give --mode, or record both the same way.");
+  }
+  if (gate.total && comparison.unit.is_percent()) {
+    throw Error(
+        "percentages always total 100, so --fail-above has nothing to check. Compare amounts, or "
+        "use --fail-function-above.");
+  }
+  GateResult result;
+  if (gate.total && exceeds(comparison.total, *gate.total)) {
+    result.total_failed = comparison.total.verdict == Verdict::Grew;
+    result.total_undecided = !result.total_failed && comparison.total.verdict != Verdict::Same;
+  }
+  for (const FunctionChange& row : comparison.functions) {
+    if (gate.function && row.self.verdict == Verdict::Grew && exceeds(row.self, *gate.function) &&
+        row.self.difference() >= gate.function_floor)
+      result.failed_functions.push_back(&row);
+  }
+  return result;
+}
+
+}  // namespace truestack

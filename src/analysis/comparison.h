@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/matching.h"
+#include "analysis/noise.h"
+#include "analysis/selection.h"
+
+namespace truestack {
+
+// What a difference between two profiles is worth.
+enum class Evidence : uint8_t {
+  Exact,     // counts, which repeat
+  Sampled,   // judged against sampling noise
+  Measured,  // one measurement, whose noise is not known
+};
+
+std::string_view name_of(Evidence evidence);
+
+struct FunctionChange {
+  Match match;
+  Change self;
+  Change total;
+  std::array<std::optional<uint64_t>, 2> calls;
+};
+
+// Two selections in one unit. Index 0 is before, 1 is after.
+struct Comparison {
+  std::array<const Selection*, 2> sides{};
+  Unit unit;
+  Evidence evidence = Evidence::Exact;
+  Change total;
+  std::vector<FunctionChange> functions;  // largest difference of self first
+  std::vector<std::string> warnings;
+};
+
+// With `as_shares`, each side is scaled to a total of 100 percent.
+// Throws Error if the units can't be compared.
+Comparison compare(const Selection& before, const Selection& after, bool as_shares);
+
+// Limits on growth, as fractions.
+struct Gate {
+  std::optional<double> total;
+  std::optional<double> function;  // of its self
+  double function_floor = 0;       // less growth than this, in the comparison's unit, passes
+
+  bool is_set() const { return total || function; }
+};
+
+struct GateResult {
+  bool total_failed = false;
+  bool total_undecided = false;  // above the limit, but within noise
+  std::vector<const FunctionChange*> failed_functions;
+
+  bool failed() const { return total_failed || !failed_functions.empty(); }
+};
+
+// Throws Error if the comparison can't answer.
+GateResult check_gate(const Comparison& comparison, const Gate& gate);
+
+}  // namespace truestack

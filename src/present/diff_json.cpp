@@ -1,0 +1,57 @@
+#include "present/diff_json.h"
+
+#include <algorithm>
+#include <set>
+
+#include "present/report_json.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::array<std::string_view, 2> kSides{"before", "after"};
+
+void write_change(JsonWriter& json, std::string_view key, const Change& change) {
+  json.key(key).begin_object().field("before", change.before).field("after", change.after);
+  json.field("change", change.difference()).field("growth", change.growth());
+  json.field("noise", change.noise).field("verdict", name_of(change.verdict)).end_object();
+}
+
+void write_function(JsonWriter& json, const Comparison& comparison, const FunctionChange& row) {
+  const size_t side = row.match[1].empty() ? 0 : 1;
+  write_identity(json, comparison.sides.at(side)->profile.stacks, row.match.at(side).front());
+  json.field("definitions", std::max(row.match[0].size(), row.match[1].size()));
+  write_change(json, "self", row.self);
+  write_change(json, "total", row.total);
+  json.key("calls").begin_object();
+  json.field(kSides[0], row.calls[0]).field(kSides[1], row.calls[1]).end_object();
+}
+
+}  // namespace
+
+void write_comparison(JsonWriter& json, const Comparison& comparison, const Gate& gate,
+                      const GateResult& result) {
+  json.field("schema", 1).field("unit", comparison.unit.name);
+  json.field("evidence", name_of(comparison.evidence));
+  for (size_t side = 0; side < 2; ++side) {
+    write_overview(json.key(kSides.at(side)).begin_object(), *comparison.sides.at(side));
+    json.end_object();
+  }
+  write_change(json, "total", comparison.total);
+
+  json.key("gate");
+  if (gate.is_set()) {
+    json.begin_object().field("failed", result.failed());
+    json.field("total_failed", result.total_failed).end_object();
+  } else {
+    json.null();
+  }
+  const std::set failed(result.failed_functions.begin(), result.failed_functions.end());
+  json.key("functions").begin_array();
+  for (const FunctionChange& row : comparison.functions) {
+    write_function(json.begin_object(), comparison, row);
+    json.field("failed", failed.contains(&row)).end_object();
+  }
+  json.end_array();
+}
+
+}  // namespace truestack

@@ -1,0 +1,170 @@
+#include "present/diff_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "present/text_table.h"
+
+namespace truestack {
+namespace {
+
+std::string spell_growth(const Change& change) {
+  if (change.after == 0 && change.before != 0) return "gone";
+  const auto growth = change.growth();
+  if (!growth) return change.after == 0 ? "0%" : "new";
+  // Exact counts may differ by very little.
+  if (*growth != 0 && std::abs(*growth) < 0.001) return fmt::format("{:+.2g}%", 100 * *growth);
+  return fmt::format("{:+.1f}%", 100 * *growth);
+}
+
+Label label_of(const Comparison& comparison, const FunctionChange& row) {
+  const size_t side = row.match[1].empty() ? 0 : 1;
+  const Stacks& stacks = comparison.sides.at(side)->profile.stacks;
+  const FunctionId id = row.match.at(side).front();
+  Label label = label_of(stacks, id);
+  if (const size_t count = std::max(row.match[0].size(), row.match[1].size()); count > 1) {
+    label.name += fmt::format(" ({} of that name)", count);
+    label.place = spell_path(stacks[stacks[id].file]);
+  }
+  return label;
+}
+
+std::string render_sides(const Comparison& comparison, const std::array<std::string, 2>& names,
+                         const Terminal& terminal) {
+  TextTable table({{""}, {"total"}, {"samples", 1}}, "profile");
+  for (size_t i = 0; i < 2; ++i) {
+    const Selection& side = *comparison.sides.at(i);
+    const bool counts_samples = side.unit.name == "samples" && !side.unit.nanoseconds;
+    table.add_row({i == 0 ? "before" : "after", spell_amount(side.unit, side.total),
+                   side.observations && !counts_samples ? format_count(*side.observations) : ""},
+                  {.place = printable(names.at(i))});
+  }
+  return table.render(terminal);
+}
+
+std::string describe_total(const Comparison& comparison) {
+  if (comparison.unit.is_percent()) return "Comparing each function's share of its profile.";
+  const Change& total = comparison.total;
+  const std::string size = spell_amount(comparison.unit, std::abs(total.difference()));
+  const std::string noise = spell_amount(comparison.unit, total.noise.value_or(0));
+  const std::string growth = total.before > 0 ? spell_growth(total) : "from nothing";
+  switch (total.verdict) {
+    case Verdict::Same:
+      return "The total is the same.";
+    case Verdict::Noise:
+      return fmt::format("The total differs by {} ({}), which is within sampling noise (±{}).",
+                         size, growth, noise);
+    case Verdict::TooFew:
+      return "Too few samples to tell whether the total changed. Record for longer, or at a higher "
+             "rate.";
+    default:
+      return fmt::format("The total {} by {} ({}){}.", name_of(total.verdict), size, growth,
+                         total.noise ? fmt::format(", beyond sampling noise (±{})", noise) : "");
+  }
+}
+
+const Change& listed_change(const FunctionChange& row, const Listing& listing) {
+  return listing.by_total ? row.total : row.self;
+}
+
+std::string render_changes(const Comparison& comparison, Verdict verdict, const Listing& listing,
+                           const Terminal& terminal) {
+  std::vector<const FunctionChange*> rows;
+  for (const FunctionChange& row : comparison.functions) {
+    if (listed_change(row, listing).verdict == verdict) rows.push_back(&row);
+  }
+  if (rows.empty()) return "";
+  std::ranges::stable_sort(rows, std::greater{}, [&](const FunctionChange* row) {
+    return std::abs(listed_change(*row, listing).difference());
+  });
+
+  const Unit& unit = comparison.unit;
+  TextTable table({{"change"}, {"noise", 3}, {"%"}, {"before", 1}, {"after", 1}, {"calls", 2}},
+                  "function");
+  for (size_t i = 0; i < std::min(rows.size(), listing.rows); ++i) {
+    const Change& change = listed_change(*rows[i], listing);
+    const auto& [calls_before, calls_after] = rows[i]->calls;
+    const bool calls_changed = calls_before.value_or(0) != calls_after.value_or(0);
+    table.add_row(
+        {(verdict == Verdict::Grew ? "+" : "") + spell_number(unit, change.difference()),
+         change.noise ? "±" + spell_number(unit, *change.noise) : "", spell_growth(change),
+         spell_number(unit, change.before), spell_number(unit, change.after),
+         calls_changed ? format_count(calls_before.value_or(0)) + " → " +
+                             format_count(calls_after.value_or(0))
+                       : ""},
+        label_of(comparison, *rows[i]));
+  }
+  const std::string title = fmt::format("{} ({})", verdict == Verdict::Grew ? "Grew" : "Shrank",
+                                        listing.by_total ? "total" : "self");
+  return "\n" + terminal.bold(title) + "\n" + table.render(terminal) +
+         describe_rest(rows.size(), listing.rows, terminal);
+}
+
+std::string describe_others(const Comparison& comparison, const Listing& listing,
+                            bool any_changed) {
+  const auto count = [&](Verdict verdict) {
+    return static_cast<uint64_t>(std::ranges::count_if(comparison.functions, [&](const auto& row) {
+      return listed_change(row, listing).verdict == verdict;
+    }));
+  };
+  std::vector<std::string> sentences;
+  if (!any_changed) {
+    sentences.emplace_back(comparison.evidence == Evidence::Sampled
+                               ? "No function changed beyond sampling noise."
+                               : "No function changed.");
+  }
+  if (const uint64_t noise = count(Verdict::Noise))
+    sentences.push_back(format_count(noise, "function is", "functions are") + " within noise.");
+  if (const uint64_t few = count(Verdict::TooFew)) {
+    sentences.push_back(format_count(few, "function has", "functions have") +
+                        " too few samples to tell.");
+  }
+  if (comparison.evidence == Evidence::Measured && any_changed)
+    sentences.emplace_back(
+        "These profiles don't say how noisy they are: any of this may be chance.");
+  if (comparison.sides[0]->is_estimate || comparison.sides[1]->is_estimate)
+    sentences.emplace_back("An estimate: the filters need stacks, which had to be guessed.");
+  return join(sentences, " ");
+}
+
+}  // namespace
+
+std::string render_comparison(const Comparison& comparison, const std::array<std::string, 2>& names,
+                              const Listing& listing, const Terminal& terminal) {
+  const std::string changes = render_changes(comparison, Verdict::Grew, listing, terminal) +
+                              render_changes(comparison, Verdict::Shrank, listing, terminal);
+  const std::string others =
+      wrap(describe_others(comparison, listing, !changes.empty()), terminal.width);
+  return render_sides(comparison, names, terminal) + "\n" +
+         wrap(describe_total(comparison), terminal.width) + changes +
+         (others.empty() ? "" : "\n" + others);
+}
+
+std::vector<std::string> describe_gate(const Comparison& comparison, const Gate& gate,
+                                       const GateResult& result) {
+  std::vector<std::string> sentences;
+  if (result.total_failed) {
+    sentences.push_back(fmt::format("Gate failed: the total ({}) is above the limit of {:g}%.",
+                                    spell_growth(comparison.total), 100 * *gate.total));
+  }
+  for (const FunctionChange* row : result.failed_functions) {
+    sentences.push_back(fmt::format("Gate failed: {} grew by {} ({}), above the limit of {:g}%.",
+                                    label_of(comparison, *row).name,
+                                    spell_amount(comparison.unit, row->self.difference()),
+                                    spell_growth(row->self), 100 * *gate.function));
+  }
+  if (result.failed() || !gate.is_set()) return sentences;
+  if (result.total_undecided) {
+    return {fmt::format(
+        "Gate passed: the total ({}) is above the limit of {:g}%, but there are too few samples to "
+        "tell that from noise.",
+        spell_growth(comparison.total), 100 * *gate.total)};
+  }
+  return {"Gate passed."};
+}
+
+}  // namespace truestack

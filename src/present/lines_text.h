@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "present/report_text.h"
+#include "present/source_files.h"
+
+namespace truestack {
+
+// Each function's source, with the cost of its lines and of the instructions in them.
+std::string render_lines(const Selection& selection, SourceFiles& sources, const Listing& listing,
+                         const Terminal& terminal);
+
+// The file that has these lines of `function`, or null.
+const SourceFile* find_source(SourceFiles& sources, const Stacks& stacks, FunctionId function,
+                              StringId file);
+
+}  // namespace truestack

@@ -1,0 +1,82 @@
+#include "present/words.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace truestack {
+
+std::string spell_share(double part, double whole) {
+  if (part == 0 || whole == 0) return "0%";
+  const double percent = 100 * part / whole;
+  return percent > 0 && percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
+}
+
+std::string spell_number(const Unit& unit, double weight) {
+  constexpr double kLargestCount = 1e19;
+  if (unit.nanoseconds) return format_duration(weight * *unit.nanoseconds);
+  if (unit.is_percent()) return fmt::format("{:.2f}%", weight);
+  const double size = std::abs(weight);
+  if (!(size < kLargestCount) || (size < 100 && size != std::round(size)))
+    return fmt::format("{:.3g}", weight);
+  return (weight < 0 ? "-" : "") + format_count(static_cast<uint64_t>(std::round(size)));
+}
+
+std::string spell_amount(const Unit& unit, double weight) {
+  const std::string number = spell_number(unit, weight);
+  return unit.nanoseconds || unit.is_percent() ? number : number + " " + printable(unit.name);
+}
+
+std::string spell_path(const std::string& path, int32_t line) {
+  std::error_code ignored;
+  static const std::string here = std::filesystem::current_path(ignored).string() + "/";
+  const bool is_inside = here.size() > 2 && path.starts_with(here);
+  const std::string text = printable(is_inside ? path.substr(here.size()) : path);
+  return line == kUnknown || path.empty() ? text : fmt::format("{}:{}", text, line);
+}
+
+Label label_of(const Stacks& stacks, FunctionId id) {
+  const Function& function = stacks[id];
+  const std::string& name = stacks[function.name];
+  return {name.empty() ? "[unnamed]" : printable(name),
+          spell_path(stacks[function.file], function.line)};
+}
+
+std::string fit(const Label& label, const Terminal& terminal, size_t width, size_t name_width) {
+  constexpr size_t kGap = 2;
+  constexpr size_t kShortestPlace = 8;
+  if (label.name.empty()) return cut_start(label.place, width);
+  std::string name = cut_end(label.name, width);
+  const size_t used = display_width(name);
+  const size_t start = std::max(used, name_width) + kGap;
+  if (label.place.empty() || start + std::min(kShortestPlace, label.place.size()) > width)
+    return name;
+  return name.append(start - used, ' ') + terminal.dim(cut_start(label.place, width - start));
+}
+
+std::string wrap(std::string_view text, size_t width, std::string_view prefix) {
+  std::string done;
+  std::string line;
+  width -= prefix.size();
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+    if (!line.empty() && display_width(line) + 1 + display_width(word) > width)
+      done += fmt::format("{}{}\n", prefix, std::exchange(line, ""));
+    line += (line.empty() ? "" : " ") + cut_start(word, width);
+  }
+  return line.empty() ? done : done + fmt::format("{}{}\n", prefix, line);
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator) += part;
+  return text;
+}
+
+}  // namespace truestack
