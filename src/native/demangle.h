@@ -5,7 +5,8 @@
 
 namespace truestack {
 
-// A C++ symbol as its source spells it. Any other name is returned as it is.
+// A C++ symbol's qualified name, without return type and parameters, as perf prints it.
+// Any other symbol is returned as it is.
 std::string demangle(std::string_view symbol);
 
 }  // namespace truestack

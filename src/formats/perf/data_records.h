@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The layout of perf.data's parts, from <linux/perf_event.h> and perf.data-file-format.txt.
+// Everything here throws Malformed.
+namespace truestack::perf {
+
+// An event that was recorded, and what its samples hold.
+struct EventType {
+  std::string name;
+  uint64_t period = 0;  // 0 if it varies
+  uint64_t sample_fields = 0;
+  uint64_t read_format = 0;
+  uint16_t max_stack = 0;
+  bool has_trailers = false;  // whether other records end with a time and an id
+  bool is_dummy = false;      // only carries mappings and names
+
+  bool has_raw_stacks() const;
+};
+
+// Those kinds of the kernel's records that a profile needs.
+struct Record {
+  enum class Kind : uint8_t { Sample, Mapping, Name, Exec, Fork, LostRecords, LostSamples };
+
+  struct Address {
+    uint64_t value;
+    bool in_kernel;
+    bool is_return;  // it points after the call, which may be after the function
+  };
+
+  Kind kind{};
+  std::optional<uint64_t> time;
+  int32_t pid = 0;
+  int32_t tid = 0;
+
+  size_t event = 0;  // Sample
+  uint64_t period = 0;
+  std::vector<Address> chain;  // innermost first
+  bool is_truncated = false;
+
+  uint64_t start = 0;  // Mapping
+  uint64_t size = 0;   // also the number lost
+  uint64_t file_offset = 0;
+  std::string build_id;
+  std::string name;  // also Name and Exec
+
+  int32_t parent_pid = 0;  // Fork
+  int32_t parent_tid = 0;
+};
+
+// What a file says about itself, and the decoder of the records that depend on that.
+class Recording {
+ public:
+  // A perf_event_attr, and the ids by which records refer to it.
+  void add_event(std::string_view attributes, std::string_view ids);
+  void add_feature(uint64_t feature, std::string_view content);
+  void add_build_id(uint16_t misc, std::string_view body);
+
+  // Nothing for a record of no interest.
+  std::optional<Record> decode(uint32_t type, uint16_t misc, std::string_view body) const;
+
+  const std::vector<EventType>& events() const { return events_; }
+  const std::string& command() const { return command_; }
+  std::string build_id_of(const std::string& path) const;
+  bool has_build_ids() const { return !build_ids_.empty(); }
+
+ private:
+  size_t event_of(std::string_view body, bool is_sample) const;
+  Record decode_sample(uint16_t misc, std::string_view body) const;
+  std::optional<uint64_t> time_in_trailer(std::string_view body) const;
+  void name_events(std::string_view descriptions);
+
+  std::vector<EventType> events_;
+  std::map<uint64_t, size_t> events_by_id_;
+  std::map<std::string, std::string> build_ids_;
+  std::string command_;
+};
+
+struct RecordHeader {
+  static constexpr size_t kSize = 8;
+
+  uint32_t type;
+  uint16_t misc;
+  size_t body_size;
+
+  static RecordHeader of(std::string_view bytes);
+};
+
+}  // namespace truestack::perf

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+namespace truestack::perf {
+
+// One sample as perf has it. What isn't known is zero or empty.
+struct Observation {
+  std::string command;  // the thread's name
+  int64_t pid = 0;
+  int64_t tid = 0;
+  std::optional<int64_t> time_ns;
+  uint64_t period = 0;
+  std::vector<FrameId> frames;  // innermost first
+};
+
+// Turns perf's samples into ours. A profile has one unit, so only one event is kept.
+class SampleBuilder {
+ public:
+  SampleBuilder(Profile& profile, Sink& sink) : profile_(profile), sink_(sink) {}
+
+  // Without this, the event of the first sample is kept.
+  void choose_event(std::string_view event);
+  bool keeps(std::string_view event);
+
+  // Of an event that is kept.
+  void add(const Observation& observation);
+
+  void set_parent(int64_t pid, int64_t parent_pid) { parents_[pid] = parent_pid; }
+  uint64_t count() const { return count_; }
+  void finish(const std::string& input_name);
+
+ private:
+  void settle_unit(const Observation& first);
+  ThreadId thread_of(const Observation& observation);
+
+  Profile& profile_;
+  Sink& sink_;
+  std::optional<std::string> event_;
+  std::string last_kept_;
+  std::set<std::string> other_events_;
+  std::map<int64_t, int64_t> parents_;
+  std::map<int64_t, ProcessId> processes_;
+  std::map<std::pair<int64_t, int64_t>, ThreadId> threads_;
+  std::optional<int64_t> start_ns_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace truestack::perf

@@ -1,0 +1,90 @@
+#include "native/binary_symbols.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+namespace truestack {
+namespace {
+
+constexpr std::string_view kDebugFolder = "/usr/lib/debug";
+constexpr std::string_view kVdso = "[vdso]";
+
+std::string below_build_ids(std::string_view folder, std::string_view id) {
+  return fmt::format("{}/.build-id/{}/{}", folder, id.substr(0, 2),
+                     id.substr(std::min<size_t>(id.size(), 2)));
+}
+
+// Where `perf record` keeps a copy of each binary that it saw.
+std::string perf_cache_entry(std::string_view id) {
+  const char* home = std::getenv("HOME");
+  return below_build_ids(fmt::format("{}/.debug", home == nullptr ? "" : home), id);
+}
+
+// perf keeps 20 bytes of an id, and its older versions pad a shorter one with zeros.
+bool is_same_build(std::string found, std::string expected) {
+  constexpr size_t kDigits = 40;
+  found.resize(kDigits, '0');
+  expected.resize(kDigits, '0');
+  return found == expected;
+}
+
+std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path) {
+  const std::string id = binary.build_id();
+  const auto link = binary.debug_link();
+  std::vector<std::string> places;
+  if (!id.empty())
+    places = {below_build_ids(kDebugFolder, id) + ".debug", perf_cache_entry(id) + "/debug"};
+  if (link) {
+    const std::string folder = path.substr(0, path.rfind('/') + 1);
+    places.insert(places.end(), {folder + link->name, folder + ".debug/" + link->name,
+                                 fmt::format("{}/{}{}", kDebugFolder, folder, link->name)});
+  }
+  for (const std::string& place : places) {
+    auto file = place == path ? std::nullopt : ElfFile::open(place);
+    if (file && (id.empty() ? file->checksum() == link->checksum : file->build_id() == id))
+      return file;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+BinarySymbols::BinarySymbols(const std::string& path, const std::string& build_id,
+                             const std::vector<std::string>& folders) {
+  std::vector<std::string> places;
+  if (path.starts_with('/')) places.push_back(path);
+  // Away from its path, only its id proves that a file is the one.
+  if (!build_id.empty()) {
+    if (path == kVdso && load(ElfFile::own_vdso(), path, build_id)) return;
+    for (const std::string& folder : folders)
+      places.push_back(fmt::format("{}/{}", folder, path.substr(path.rfind('/') + 1)));
+    places.push_back(perf_cache_entry(build_id) + (path == kVdso ? "/vdso" : "/elf"));
+  }
+  for (const std::string& place : places) {
+    if (load(ElfFile::open(place), place, build_id)) return;
+  }
+}
+
+bool BinarySymbols::load(const std::optional<ElfFile>& file, const std::string& path,
+                         const std::string& build_id) {
+  if (!file) return false;
+  if (!build_id.empty() && !is_same_build(file->build_id(), build_id)) {
+    status_ = Status::OtherBuild;
+    return false;
+  }
+  status_ = Status::Found;
+  segments_ = file->loaded_segments();
+  if (file->add_symbols_to(symbols_)) return true;
+  if (const auto debug_file = find_debug_file(*file, path)) debug_file->add_symbols_to(symbols_);
+  return true;
+}
+
+const std::string* BinarySymbols::find(uint64_t file_offset) const {
+  for (const auto& [start, size, address] : segments_) {
+    if (file_offset - start < size) return symbols_.find(file_offset - start + address);
+  }
+  return nullptr;
+}
+
+}  // namespace truestack
