@@ -7,6 +7,7 @@
 
 #include "analysis/stack_tree.h"
 #include "base/error.h"
+#include "base/quantity.h"
 
 namespace truestack {
 namespace {
@@ -33,8 +34,8 @@ std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
   if (before.name == after.name && before.nanoseconds == after.nanoseconds) {
     comparison.unit = before;
   } else if (are_times) {
-    comparison.unit = {"nanoseconds", 1};
-    return {*before.nanoseconds, *after.nanoseconds};
+    comparison.unit = {"microseconds", kMicrosecond};
+    return {*before.nanoseconds / kMicrosecond, *after.nanoseconds / kMicrosecond};
   } else {
     comparison.unit = {before.name};
     comparison.warnings.emplace_back(
@@ -126,10 +127,21 @@ double lost_share(const Selection& side) {
   return lost > 0 && made > 0 ? lost / (lost + made) : 0;
 }
 
+// A format without thread states doesn't say which samples were kept.
+bool knows_mode(const Selection& side) {
+  return side.mode != Mode::Wall ||
+         std::ranges::any_of(side.rows, [](const auto& row) { return row.state.known != 0; });
+}
+
+bool differ_in_mode(const Comparison& comparison) {
+  const auto [before, after] = comparison.sides;
+  return before->mode != after->mode && knows_mode(*before) && knows_mode(*after);
+}
+
 void warn_of_unlike_recordings(Comparison& comparison) {
   const Selection& before = *comparison.sides[0];
   const Selection& after = *comparison.sides[1];
-  if (before.mode != after.mode) {
+  if (differ_in_mode(comparison)) {
     comparison.warnings.push_back(fmt::format(
         "this compares {} samples with {} samples. Give --mode, or record both the same way.",
         name_of(before.mode), name_of(after.mode)));
@@ -190,7 +202,7 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
 }
 
 GateResult check_gate(const Comparison& comparison, const Gate& gate) {
-  if (gate.is_set() && comparison.sides[0]->mode != comparison.sides[1]->mode) {
+  if (gate.is_set() && differ_in_mode(comparison)) {
     throw Error("a gate needs profiles of one mode. Give --mode, or record both the same way.");
   }
   if (gate.total && comparison.unit.is_percent()) {

@@ -18,6 +18,7 @@ struct Unit {
   std::optional<double> nanoseconds;  // if it stands for a time
 
   bool is_percent() const { return name == "percent"; }
+  bool is_bare_count() const { return name == "samples" && !nanoseconds; }
 };
 
 // Which of a tally's samples and frames to look at.

@@ -11,6 +11,7 @@
 #include "cli/formats.h"
 #include "formats/estimate.h"
 #include "formats/lines.h"
+#include "formats/naming.h"
 #include "formats/units.h"
 
 namespace truestack {
@@ -66,9 +67,12 @@ LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const Filter
     : tally_(options.range()) {
   read_profiles(paths, profile_, tally_, parse_mode(options.mode));
   for (const std::string& warning : profile_.warnings) print_warning(warning);
-  if (profile_.call_graph && (needs_stacks || !options.filter.stacks.is_empty()))
+  Filter filter = options.filter;
+  if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
     estimate_samples(profile_, tally_);
-  selection_.emplace(profile_, tally_, options.filter,
+    filter.stacks.hide.emplace_back(kEstimatedMarker);  // every report says so in words
+  }
+  selection_.emplace(profile_, tally_, filter,
                      Unit{profile_.info.unit, nanoseconds_per_weight(profile_.info)});
 }
 

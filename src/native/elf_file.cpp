@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 #include <tuple>
 
 #include "native/regular_file.h"
@@ -72,6 +73,30 @@ void add_functions(Elf* elf, const Section& table, std::vector<Candidate>& candi
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF) continue;
     const std::string_view name = string_at(elf, table.header.sh_link, symbol.st_name);
     if (!name.empty()) candidates.push_back({symbol, name});
+  }
+}
+
+// Assembly often leaves its labels without a size. A full symbol table has every function, so such
+// a label's code ends at the next symbol.
+void add_labels(Elf* elf, const std::vector<Section>& sections, const Section& table,
+                Symbols& symbols) {
+  std::map<uint64_t, Candidate> starts;
+  Elf_Data* data = table.data();
+  GElf_Sym symbol;
+  for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+    const std::string_view name = string_at(elf, table.header.sh_link, symbol.st_name);
+    const bool is_code = symbol.st_shndx < sections.size() &&
+                         (sections[symbol.st_shndx].header.sh_flags & SHF_EXECINSTR) != 0;
+    // `$x` and `$d` are AArch64's marks of code and data.
+    if (is_code && !name.empty() && !name.starts_with('$'))
+      starts.try_emplace(symbol.st_value, Candidate{symbol, name});
+  }
+  uint64_t next = UINT64_MAX;
+  for (const auto& [start, label] : std::views::reverse(starts)) {
+    const GElf_Shdr& section = sections[label.symbol.st_shndx].header;
+    const uint64_t end = std::min(std::exchange(next, start), section.sh_addr + section.sh_size);
+    if (label.symbol.st_size == 0 && end > start)
+      symbols.assign(start, end - start, std::string(label.name));
   }
 }
 
@@ -184,6 +209,7 @@ bool ElfFile::add_symbols_to(Symbols& symbols) const {
   for (const Section& section : sections) {
     const auto type = section.header.sh_type;
     if (type == SHT_SYMTAB || type == SHT_DYNSYM) add_functions(elf_.get(), section, candidates);
+    if (type == SHT_SYMTAB) add_labels(elf_.get(), sections, section, symbols);
     has_symtab = has_symtab || type == SHT_SYMTAB;
   }
   std::ranges::reverse(candidates);  // the first of equals wins

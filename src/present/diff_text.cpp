@@ -38,10 +38,10 @@ std::string render_sides(const Comparison& comparison, const std::array<std::str
   TextTable table({{""}, {"total"}, {"samples", 1}}, "profile");
   for (size_t i = 0; i < 2; ++i) {
     const Selection& side = *comparison.sides.at(i);
-    const bool counts_samples = side.unit.name == "samples" && !side.unit.nanoseconds;
-    table.add_row({i == 0 ? "before" : "after", spell_amount(side.unit, side.total),
-                   side.observations && !counts_samples ? format_count(*side.observations) : ""},
-                  {.place = printable(names.at(i))});
+    table.add_row(
+        {i == 0 ? "before" : "after", spell_amount(side.unit, side.total),
+         side.observations && !side.unit.is_bare_count() ? format_count(*side.observations) : ""},
+        {.place = printable(names.at(i))});
   }
   return table.render(terminal);
 }

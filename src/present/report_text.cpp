@@ -36,8 +36,8 @@ std::string_view title_of(const Selection& selection) {
 std::string describe_total(const Selection& selection) {
   std::vector<std::string> parts{
       fmt::format("{}: {}", title_of(selection), spell_amount(selection.unit, selection.total))};
-  const bool counts_samples = selection.unit.name == "samples" && !selection.unit.nanoseconds;
-  if (selection.observations && !counts_samples)
+  if (selection.unit.is_percent()) parts[0] += " of the profile";
+  if (selection.observations && !selection.unit.is_bare_count())
     parts.push_back(format_count(*selection.observations, "sample", "samples"));
   const Census& census = selection.census;
   if (census.threads.size() > 1)

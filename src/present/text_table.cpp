@@ -61,7 +61,7 @@ std::string TextTable::render(const Terminal& terminal) const {
   size_t name_width = 0;
   for (const Row& row : rows_) {
     const size_t width = display_width(row.label.name);
-    if (!row.label.place.empty() && width <= std::min(kLongestAlignedName, room / 2))
+    if (!row.label.place.empty() && width <= std::min(kLongestAlignedName, room * 3 / 5))
       name_width = std::max(name_width, width);
   }
 
