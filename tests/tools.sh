@@ -1,11 +1,12 @@
 #!/bin/sh
 # Installs the other projects' tools that the format tests take as their truth.
 # It needs these Debian or Ubuntu packages: python3-venv npm golang-go valgrind
+# The checks of Firefox and Chrome traces also need Node.js 20 or later.
 set -eu
 
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
 python_packages="vmprof==0.6.0 austin-python==2.4.0 jsonschema==4.23.0"
-node_packages="speedscope@1.25.0 @paulirish/trace_engine@0.0.71 @firefox-devtools/profiler-cli@0.10.0 node@24.11.1"
+node_packages="speedscope@1.25.0 @paulirish/trace_engine@0.0.71 @firefox-devtools/profiler-cli@0.10.0"
 
 # is_current NAME PACKAGES: whether the folder NAME was finished with exactly these packages.
 is_current() { [ "$(cat "$tools/$1/installed" 2>/dev/null)" = "$2" ]; }

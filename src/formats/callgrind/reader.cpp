@@ -101,6 +101,9 @@ class Reader {
   }
 
   void read_line(std::string_view line) {
+    if (line.starts_with(kTotal) && has_function_) {
+      records_.state_total(place_.function, parse_cost(trim(line.substr(kTotal.size()))));
+    }
     if (line.empty() || line.starts_with('#')) return;
     if (std::string_view("0123456789+-*").find(line[0]) != kNone) {
       read_costs(line);

@@ -1,5 +1,6 @@
 #include "formats/callgrind/records.h"
 
+#include <algorithm>
 #include <map>
 
 #include "formats/graph_builder.h"
@@ -30,6 +31,10 @@ uint32_t Records::number(const Symbol& symbol) {
 }
 
 void Records::define(const Symbol& function) { functions_[number(function)].is_defined = true; }
+
+void Records::state_total(const Symbol& function, double total) {
+  functions_[number(function)].total = total;
+}
 
 Records::Cost& Records::cost_at(const Place& place, uint32_t callee) {
   const uint32_t function = number(place.function);
@@ -103,9 +108,15 @@ CallGraph Records::build(Stacks& stacks, bool calls_are_counted) {
   CallGraph graph = builder.take();
   graph.total = total_;
   derive_totals(stacks, graph);
-  // Nothing counts the calls of an outermost function.
+  std::map<FunctionId, double> stated;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (functions_[i].total) stated[ids[i]] += *functions_[i].total;
+  }
   for (CallGraph::Node& node : graph.nodes) {
-    if (node.calls == 0) node.calls.reset();
+    if (node.calls == 0) node.calls.reset();  // nothing counts the calls of an outermost function
+    if (const auto found = stated.find(node.function); found != stated.end()) {
+      node.total = std::max(node.self, std::min(found->second, graph.total));
+    }
   }
   return graph;
 }

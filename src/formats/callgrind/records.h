@@ -27,6 +27,7 @@ struct Place {
 class Records {
  public:
   void define(const Symbol& function);
+  void state_total(const Symbol& function, double total);
   void add_self(const Place& place, double cost);
 
   // `names_file` is false if the callee's file is only the default one.
@@ -44,6 +45,7 @@ class Records {
   struct Known {
     Symbol symbol;
     int32_t line = kUnknown;
+    std::optional<double> total;
     bool is_defined = false;
     bool has_stated_file = false;
   };

@@ -37,17 +37,21 @@ class Writer final : public GraphWriter {
  private:
   struct Body {
     double self = 0;
+    double total = 0;
+    double called = 0;  // the cost of other functions' calls to it
     std::vector<CallGraph::Line> lines;
     std::vector<CallGraph::Edge> edges;
     StringId source_file{};
   };
 
   void write(const CallGraph& graph) override {
-    for (const CallGraph::Node& node : graph.nodes) bodies_[node.function].self += node.self;
+    for (const CallGraph::Node& node : graph.nodes)
+      bodies_[node.function] = {node.self, node.total};
     for (const CallGraph::Line& line : graph.lines) body_at(line.frame).lines.push_back(line);
     for (const CallGraph::Edge& edge : graph.edges) {
       body_at(edge.call_site).edges.push_back(edge);
-      bodies_.try_emplace(edge.callee);
+      const bool is_direct_recursion = stacks_[edge.call_site].function == edge.callee;
+      bodies_[edge.callee].called += is_direct_recursion ? 0 : edge.total;
     }
     for (const auto& [id, body] : bodies_) ++namesakes_[{stacks_[id].file, stacks_[id].name}];
 
@@ -117,10 +121,19 @@ class Writer final : public GraphWriter {
     output_.write(fmt::format("{} {}\n", move_to(frame), cost));
   }
 
+  // callgrind_annotate adds up all calls to a function, which would count recursion twice.
+  double bounded_cost(const CallGraph::Edge& edge) const {
+    const Body& callee = bodies_.at(edge.callee);
+    return callee.called > callee.total && callee.total > 0
+               ? edge.total * callee.total / callee.called
+               : edge.total;
+  }
+
   void write_function(FunctionId id, const Body& body) {
     file_ = file_of(id);
     output_.write(fmt::format("\nob={}\nfl={}\nfn={}\n", object_of(id), files_(stacks_[file_]),
                               name_of_function(id)));
+    output_.write(fmt::format("{} {}\n", kTotal, nearest_integer(body.total * scale_)));
     double rest = body.self;
     for (const CallGraph::Line& line : body.lines) {
       write_self(stacks_[line.frame], line.self);
@@ -131,9 +144,8 @@ class Writer final : public GraphWriter {
     }
     for (const CallGraph::Edge& edge : body.edges) {
       const int32_t line = move_to(stacks_[edge.call_site]);
-      // callgrind_annotate adds up all calls to a function, so recursion would count twice. And it
-      // takes the cost of zero calls for self cost.
-      const int64_t cost = edge.callee == id ? 0 : nearest_integer(edge.total * scale_);
+      const int64_t cost = edge.callee == id ? 0 : nearest_integer(bounded_cost(edge) * scale_);
+      // callgrind_annotate takes the cost of zero calls for self cost.
       output_.write(fmt::format("cob={}\ncfi={}\ncfn={}\ncalls={} {}\n{} {}\n",
                                 object_of(edge.callee), files_(stacks_[file_of(edge.callee)]),
                                 name_of_function(edge.callee),

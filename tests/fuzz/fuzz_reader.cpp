@@ -1,0 +1,83 @@
+// Feeds bytes to one reader, and what it accepts to a writer. Only Error may come out of either.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "cli/formats.h"
+#include "formats/estimate.h"
+#include "formats/sample_log.h"
+#include "formats/units.h"
+
+namespace truestack {
+namespace {
+
+const Format* fuzzed_format = nullptr;
+
+// Stops at a sample that refers to what the profile doesn't have.
+class Checker final : public ForwardingSink {
+ public:
+  Checker(const Profile& profile, Sink& next) : ForwardingSink({&next}), profile_(profile) {}
+
+  void add_sample(const Sample& sample) override {
+    if (index_of(sample.stack) >= profile_.stacks.stack_count() ||
+        index_of(sample.thread) >= profile_.threads.size() || !std::isfinite(sample.weight)) {
+      std::abort();
+    }
+    size_ += std::abs(sample.weight) + static_cast<double>(sample.count);
+    ForwardingSink::add_sample(sample);
+  }
+
+  // Some formats spell out every sample, which is slow and finds nothing more.
+  bool is_small() const {
+    return size_ * std::max(1.0, nanoseconds_in(profile_.info.unit).value_or(1) / 1e3) < 1e5;
+  }
+
+ private:
+  const Profile& profile_;
+  double size_ = 0;
+};
+
+void convert(std::string_view bytes, const Format& target) {
+  Input input = Input::from_bytes(std::string(bytes));
+  if (fuzzed_format->is_text) input.decode_as_text();
+  if (!fuzzed_format->recognise(input.peek(bytes.size()))) return;
+  Profile profile;
+  SampleLog log;
+  Checker checker(profile, log);
+  fuzzed_format->read(input, profile, checker);
+  if (target.make_writer == nullptr) return;
+  if (profile.call_graph && !target.holds_call_graphs) estimate_samples(profile, checker);
+  const bool spells_out =
+      target.name == "tachyon" || target.name == "vmprof" || target.name == "firefox";
+  if (spells_out && !checker.is_small()) return;
+  OutputFile output("/dev/null");
+  const auto writer = target.make_writer(profile, output);
+  log.replay(*writer, "Writing");
+  writer->finish();
+}
+
+}  // namespace
+}  // namespace truestack
+
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
+  const std::string_view program = (*argv)[0];
+  for (const truestack::Format& format : truestack::all_formats()) {
+    if (program.ends_with("fuzz-" + std::string(format.name))) truestack::fuzzed_format = &format;
+  }
+  if (truestack::fuzzed_format != nullptr) return 0;
+  std::fputs("Run this program through a link named fuzz-FORMAT.\n", stderr);
+  std::exit(2);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const auto formats = truestack::all_formats();
+  try {
+    truestack::convert({reinterpret_cast<const char*>(data), size}, formats[size % formats.size()]);
+  } catch (const truestack::Error&) {
+    return 0;
+  }
+  return 0;
+}

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Fuzzes readers under ASan and UBSan. It needs the packages clang and libclang-rt-dev.
+#
+#   tests/fuzz/run.sh SECONDS FORMAT|all [FOLDER_OF_PROFILES...]
+#
+# What it finds is kept in build/fuzz/corpus, so that each run goes on from the last. An input that
+# fails is saved as build/fuzz/FORMAT-crash-*; build/fuzz/fuzz-FORMAT FILE runs it again.
+set -eu
+
+seconds=$1
+formats=$2
+shift 2
+root=$(cd "$(dirname "$0")/../.." && pwd)
+build=$root/build/fuzz
+
+[ -f "$build/build.ninja" ] ||
+  cmake -S "$root/tests/fuzz" -B "$build" -G Ninja -DCMAKE_CXX_COMPILER=clang++
+ninja -C "$build" fuzz_reader
+[ "$formats" != all ] || formats=$(cd "$build" && printf '%s\n' fuzz-* | sed 's/^fuzz-//')
+
+for format in $formats; do
+  mkdir -p "$build/corpus/$format"
+  "$build/fuzz-$format" -max_total_time="$seconds" -max_len=20000 -timeout=10 -rss_limit_mb=1500 \
+    -malloc_limit_mb=300 -artifact_prefix="$build/$format-" "$build/corpus/$format" "$@"
+done
