@@ -16,6 +16,7 @@
 #include "formats/merge.h"
 #include "formats/mode_selection.h"
 #include "formats/mojo/mojo.h"
+#include "formats/perf/perf.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pstats/pstats.h"
 #include "formats/speedscope/speedscope.h"
@@ -54,6 +55,7 @@ constexpr std::array kFormats{
            .keeps = kWholeStacks | kThreads | kMemoryReadings | kLineNumbers | kDefinitionLines |
                     kFrameKinds | kRate},
     Format{.name = "mojo", .recognise = looks_like_mojo, .read = read_mojo},
+    Format{.name = "perf-data", .recognise = looks_like_perf_data, .read = read_perf_data},
     Format{.name = "pstats",
            .extensions = ".pstats",
            .recognise = looks_like_pstats,
@@ -96,6 +98,14 @@ constexpr std::array kFormats{
         .make_writer = make_callgrind_writer,
         .holds_call_graphs = true,
         .keeps = kCallCounts | kLineNumbers | kDefinitionLines | kFrameKinds | kRate | kModeName},
+    Format{.name = "perf-report",
+           .is_text = true,
+           .recognise = looks_like_perf_report,
+           .read = read_perf_report},
+    Format{.name = "perf-script",
+           .is_text = true,
+           .recognise = looks_like_perf_script,
+           .read = read_perf_script},
     Format{.name = "collapsed",
            .extensions = ".collapsed .folded",
            .is_text = true,
