@@ -86,7 +86,12 @@ Selection::Selection(Profile& source, const Tally& tally, const Filter& filter, 
   for (const Tally::Row& row : rows) weights.add_sample(row.as_sample());
   total = weights.total();
   functions = function_totals(source.stacks, weights);
-  if (is_estimate) return;
+  if (is_estimate) {
+    // A graph's total may include cost that it gives to no function.
+    unfiltered_total = source.call_graph->total;
+    if (filter.stacks.focus.empty()) total = unfiltered_total;
+    return;
+  }
   census = take_census(source, rows, memory);
   observations = weights.observations();
 }

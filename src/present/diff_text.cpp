@@ -27,8 +27,8 @@ Label label_of(const Comparison& comparison, const FunctionChange& row) {
   const FunctionId id = row.match.at(side).front();
   Label label = label_of(stacks, id);
   if (const size_t count = std::max(row.match[0].size(), row.match[1].size()); count > 1) {
-    label.name += fmt::format(" ({} of that name)", count);
-    label.place = spell_path(stacks[stacks[id].file]);
+    label = {fmt::format("{} ({} of that name)", label.name, count),
+             spell_path(stacks[stacks[id].file])};
   }
   return label;
 }

@@ -74,7 +74,7 @@ class GraphWriter {
     const Function& function = stacks_[node.function];
     Label label = label_of(stacks_, node.function);
     if (function.kind != FrameKind::Python)
-      label.place = printable(base_name(stacks_[function.file]));
+      label = {label.name, printable(base_name(stacks_[function.file]))};
     text_ += terminal_.bold(fmt::format("{:>10}{:>10}", percent(node.total), percent(node.self)));
     text_ += fmt::format("  [{}] {}\n", function.kind == FrameKind::Kernel ? 'k' : '.',
                          fit(label, terminal_, terminal_.width - kRowIndent, name_width_));

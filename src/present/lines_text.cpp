@@ -111,19 +111,24 @@ class LinesWriter {
                 std::string_view code) const {
     table.add_row(cells(line.self, line.total, std::move(number)), {printable_source(code)});
     for (const auto& [id, cost] : line.instructions) {
-      const Frame& frame = stacks_[id];
-      table.add_row(cells(cost.self, cost.total, ""), {underline(frame, code) + describe(frame)});
+      table.add_row(cells(cost.self, cost.total, ""), {underline(stacks_[id], code)});
     }
   }
 
-  // Carets under the instruction's part of the line, as in a traceback.
-  static std::string underline(const Frame& frame, std::string_view code) {
+  // Carets under the instruction's part of the line, as in a traceback, and its name where there
+  // is room for it.
+  std::string underline(const Frame& frame, std::string_view code) const {
+    constexpr size_t kWidthOfNumbers = 33;
+    std::string name = describe(frame);
     const auto from = static_cast<size_t>(frame.column);
-    if (frame.column < 0 || from >= code.size()) return "";
+    if (frame.column < 0 || from >= code.size()) return name;
     const bool ends_here = frame.end_line <= frame.line && frame.end_column > frame.column;
     const size_t size = ends_here ? static_cast<size_t>(frame.end_column) - from : code.size();
-    return std::string(display_width(printable_source(code.substr(0, from))), ' ') +
-           std::string(display_width(printable_source(code.substr(from, size))), '^') + " ";
+    const size_t indent = display_width(printable_source(code.substr(0, from)));
+    const std::string carets(display_width(printable_source(code.substr(from, size))), '^');
+    if (kWidthOfNumbers + indent + carets.size() + 1 + name.size() <= terminal_.width)
+      return std::string(indent, ' ') + carets + " " + name;
+    return name.size() < indent ? fmt::format("{:>{}} {}", name, indent - 1, carets) : name;
   }
 
   std::string describe(const Frame& frame) const {

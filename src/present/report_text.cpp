@@ -66,14 +66,30 @@ std::string render_summary(const Selection& selection, size_t rows, const Termin
   return summary.render(terminal, rows);
 }
 
-std::string render_description(const Selection& selection, const Terminal& terminal) {
-  std::string text;
-  for (const std::string& sentence : describe(selection)) {
-    std::string lines = wrap(sentence, terminal.width);
-    lines.pop_back();
-    text += (text.empty() ? terminal.bold(lines) : lines) + "\n";
+std::vector<std::string> describe_filters(const Selection& selection) {
+  std::vector<std::string> sentences;
+  if (const TimeRange& range = selection.range; !range.is_everything()) {
+    sentences.push_back(fmt::format("Only from {} to {}.", spell_time(range.from_ns.value_or(0)),
+                                    range.to_ns ? spell_time(*range.to_ns) : "the end"));
   }
-  return text;
+  if (selection.total < selection.unfiltered_total * (1 - 1e-9)) {
+    sentences.push_back(fmt::format("The filters keep {} of {}; shares are of what they keep.",
+                                    spell_share(selection.total, selection.unfiltered_total),
+                                    spell_amount(selection.unit, selection.unfiltered_total)));
+  }
+  if (selection.is_estimate)
+    sentences.emplace_back("An estimate: this profile has caller-callee totals, but no stacks.");
+  return sentences;
+}
+
+std::string render_filters(const Selection& selection, const Terminal& terminal) {
+  return wrap(join(describe_filters(selection), " "), terminal.width);
+}
+
+std::string render_total(const Selection& selection, const Terminal& terminal) {
+  std::string lines = wrap(describe_total(selection), terminal.width);
+  lines.pop_back();
+  return terminal.bold(lines) + "\n";
 }
 
 // An amount and its share, in two cells. Percentages are their own share.
@@ -119,18 +135,8 @@ std::vector<CallGraph::Node> ordered_functions(const Selection& selection, const
 }
 
 std::vector<std::string> describe(const Selection& selection) {
-  std::vector<std::string> sentences{describe_total(selection)};
-  if (const TimeRange& range = selection.range; !range.is_everything()) {
-    sentences.push_back(fmt::format("From {} to {}.", spell_time(range.from_ns.value_or(0)),
-                                    range.to_ns ? spell_time(*range.to_ns) : "the end"));
-  }
-  if (selection.total < selection.unfiltered_total * (1 - 1e-9)) {
-    sentences.push_back(fmt::format("The filters keep {} of {}; shares are of what they keep.",
-                                    spell_share(selection.total, selection.unfiltered_total),
-                                    spell_amount(selection.unit, selection.unfiltered_total)));
-  }
-  if (selection.is_estimate)
-    sentences.emplace_back("An estimate: this profile has caller-callee totals, but no stacks.");
+  std::vector<std::string> sentences = describe_filters(selection);
+  sentences.insert(sentences.begin(), describe_total(selection));
   return sentences;
 }
 
@@ -145,7 +151,7 @@ std::string render_heading(const Selection& selection, const Terminal& terminal)
   const std::string command = printable(selection.profile.info.command);
   return (command.empty() ? ""
                           : cut_end(command, std::min(terminal.width, kLongestCommand)) + "\n") +
-         render_description(selection, terminal);
+         render_total(selection, terminal) + render_filters(selection, terminal);
 }
 
 std::string render_functions(const Selection& selection, const Listing& listing,
@@ -165,7 +171,9 @@ std::string render_functions(const Selection& selection, const Listing& listing,
                     : table.render(terminal) + describe_rest(nodes.size(), listing.rows, terminal);
   const std::string summary =
       render_summary(selection, std::min(listing.rows, kSummaryRows), terminal);
-  if (!summary.empty()) return summary + "\n" + render_description(selection, terminal) + body;
+  if (!summary.empty())
+    return render_filters(selection, terminal) + summary + "\n" +
+           render_total(selection, terminal) + body;
   return render_heading(selection, terminal) + "\n" + body + render_quality(selection, terminal);
 }
 

@@ -51,7 +51,7 @@ std::vector<size_t> TextTable::column_widths(const Terminal& terminal) const {
 
 std::string TextTable::render(const Terminal& terminal) const {
   constexpr size_t kLongestAlignedName = 44;
-  constexpr size_t kLeastRoom = 8;
+  constexpr size_t kLeastRoom = 4;
   if (rows_.empty()) return "";
   const std::vector<size_t> widths = column_widths(terminal);
   const size_t indent = indent_of(widths);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "analysis/origin.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -43,20 +44,28 @@ std::string spell_path(const std::string& path, int32_t line) {
 Label label_of(const Stacks& stacks, FunctionId id) {
   const Function& function = stacks[id];
   const std::string& name = stacks[function.name];
-  return {name.empty() ? "[unnamed]" : printable(name),
-          spell_path(stacks[function.file], function.line)};
+  const std::string& file = stacks[function.file];
+  Label label{name.empty() ? "[unnamed]" : printable(name), spell_path(file, function.line)};
+  // Where Python or a library is installed says little, and is the same on many rows.
+  const Origin origin = origin_of(stacks, function);
+  const std::string_view end =
+      origin.kind == Origin::Kind::Native ? base_name(origin.path) : origin.path;
+  if (origin.is_library() && file.starts_with('/') && end.size() < file.size())
+    label.short_place = spell_path(fmt::format("…/{}", end), function.line);
+  return label;
 }
 
 std::string fit(const Label& label, const Terminal& terminal, size_t width, size_t name_width) {
   constexpr size_t kGap = 2;
-  constexpr size_t kShortestPlace = 8;
+  constexpr size_t kShortestPlace = 12;
   if (label.name.empty()) return cut_start(label.place, width);
   std::string name = cut_end(label.name, width);
   const size_t used = display_width(name);
   const size_t start = std::max(used, name_width) + kGap;
-  if (label.place.empty() || start + std::min(kShortestPlace, label.place.size()) > width)
-    return name;
-  return name.append(start - used, ' ') + terminal.dim(cut_start(label.place, width - start));
+  const bool is_short = terminal.width < Terminal::kUnlimited && !label.short_place.empty();
+  const std::string& place = is_short ? label.short_place : label.place;
+  if (place.empty() || start + std::min(kShortestPlace, place.size()) > width) return name;
+  return name.append(start - used, ' ') + terminal.dim(cut_start(place, width - start));
 }
 
 std::string wrap(std::string_view text, size_t width, std::string_view prefix) {

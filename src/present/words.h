@@ -25,6 +25,7 @@ std::string spell_path(const std::string& path, int32_t line = kUnknown);
 struct Label {
   std::string name;
   std::string place;
+  std::string short_place;  // if not empty, what a terminal gets instead
 };
 
 Label label_of(const Stacks& stacks, FunctionId id);

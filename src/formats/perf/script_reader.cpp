@@ -129,7 +129,7 @@ class ScriptReader {
     while (const auto line = lines.next()) {
       if (line->empty() && lines.was_terminated()) is_after_blank_ = true;
       if (line->empty() || line->starts_with('#')) continue;
-      const bool is_understood = read_line(*line);
+      const bool is_understood = read_line(*line, lines.was_terminated());
       if (!lines.was_terminated() && !is_understood) {
         is_cut_off_ = true;
       } else if (!is_understood && has_begun_) {
@@ -140,8 +140,10 @@ class ScriptReader {
   }
 
  private:
-  bool read_line(std::string_view line) {
+  bool read_line(std::string_view line, bool is_terminated) {
     if (const auto header = line.starts_with('\t') ? std::nullopt : parse_header(line)) {
+      const auto frame = parse_frame(header->rest);
+      if (!is_terminated && !(frame && is_whole(*frame))) return false;
       begin_sample(*header);
       return true;
     }

@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <random>
 #include <set>
 
 #include "analysis/function_totals.h"
+#include "analysis/noise.h"
 #include "analysis/selection.h"
 
 namespace truestack {
@@ -105,6 +107,42 @@ TEST(Census, AProcessThatExecsIsOneProcess) {
   EXPECT_EQ(census.threads[0].total, 2);
   EXPECT_EQ(profile.stacks[census.processes[0].process.command], "second");
   EXPECT_EQ(census.processes[0].peak_resident_bytes, 99);
+}
+
+double poisson(double mean, int count) {
+  return std::exp(count * std::log(mean) - mean - std::lgamma(count + 1));
+}
+
+// The exact chance that two recordings of such lengths are said to differ.
+double chance_of_change(double before, double after, double before_quantum, double after_quantum) {
+  const NoiseTest test(before_quantum, after_quantum, 1);
+  const auto most = [](double mean) { return static_cast<int>(mean + 8 * std::sqrt(mean) + 8); };
+  double chance = 0;
+  for (int a = 0; a < most(before / before_quantum); ++a) {
+    for (int b = 0; b < most(after / after_quantum); ++b) {
+      const Verdict verdict = test.judge(a * before_quantum, b * after_quantum).verdict;
+      if (verdict == Verdict::Grew || verdict == Verdict::Shrank)
+        chance += poisson(before / before_quantum, a) * poisson(after / after_quantum, b);
+    }
+  }
+  return chance;
+}
+
+TEST(NoiseTest, KeepsItsRiskForFewSamplesAndUnequalRates) {
+  for (const double length : {0.5, 3.0, 20.0, 200.0}) {
+    for (const double quantum : {1.0, 10.0, 100.0})
+      EXPECT_LE(chance_of_change(length, length, 1, quantum), NoiseTest::kRisk);
+  }
+}
+
+TEST(NoiseTest, IsNotMuchMoreCarefulThanItSays) {
+  EXPECT_GT(chance_of_change(200, 200, 1, 1), NoiseTest::kRisk / 2);
+  EXPECT_GT(chance_of_change(200, 300, 1, 1), 0.95);
+}
+
+TEST(NoiseTest, AsksMoreOfOneAmongManyFunctions) {
+  EXPECT_EQ(NoiseTest(1, 1, 1).judge(1000, 1140).verdict, Verdict::Grew);
+  EXPECT_EQ(NoiseTest(1, 1, 100).judge(1000, 1140).verdict, Verdict::Noise);
 }
 
 }  // namespace
