@@ -3,7 +3,6 @@ import marshal
 from pathlib import Path
 
 import pytest
-
 from harness import truestack
 from made_profiles import callgrind, collapsed, perf_script
 

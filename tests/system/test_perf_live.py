@@ -7,9 +7,8 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-import pytest
-
 import harness
+import pytest
 from harness import report, truestack
 
 PROGRAM = """

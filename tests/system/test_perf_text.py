@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-
 from harness import report, truestack
 from made_profiles import costs
 

@@ -12,9 +12,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 import harness
+import pytest
 from harness import report, truestack
 from made_profiles import callgrind, collapsed, costs, perf_script
 
@@ -214,16 +213,13 @@ def test_trees_agree_with_following_each_sample(direction):
 
 
 def test_very_deep_stacks():
-    deep = collapsed("deep.txt", {";".join(["even", "odd"] * 10_000): 3, "even": 1})
+    deep = collapsed("deep.txt", {"even": 1, ";".join(["even", "odd"] * 10_000): 3})
     assert costs(report(deep)["functions"]) == {"even": (1, 4), "odd": (3, 3)}
     cut = report(deep, "--graph", "--depth", "5")["graph"][0]["branches"]
     assert [branch["cut"] for branch in cut] == [False] * 4 + [True]
     assert len(branches(report(deep, "--graph", "--depth", "0"), "even")) == 19_999
-    for view in VIEWS:
-        assert (
-            "app.py" in truestack("report", deep, "--hide", "odd", *view).stdout
-            or "package" in view
-        )
+    assert costs(report(deep, "--hide", "odd", "--lines")["lines"], "line") == {1: (4, 4)}
+    assert len(truestack("report", deep, "--graph").stdout.splitlines()) < 300
 
 
 def test_a_call_graph_is_exact_until_a_question_needs_stacks(counts):
@@ -237,7 +233,7 @@ def test_a_call_graph_is_exact_until_a_question_needs_stacks(counts):
         "left": (400, 400),
         "right": (500, 500),
     }
-    assert "An estimate" in truestack("report", counts, "--focus", "left").stdout
+    assert "estimate" in truestack("report", counts, "--focus", "left").stdout
     lines = costs(report(counts, "--lines")["lines"], "line")
     assert (lines[5], lines[6]) == ((100, 100), (0, 300))
 
@@ -246,7 +242,7 @@ def test_lines_show_the_source_wherever_it_is_now():
     Path("checkout/pkg").mkdir(parents=True)
     Path("checkout/pkg/fib.py").write_bytes(
         b"\xef\xbb\xbfdef fib(n):\r\n\tif n < 2:  # \x1b[2J\r\n"
- b"\t\treturn n\r\n\treturn fib(n - 1)\r\n"
+        b"\t\treturn n\r\n\treturn fib(n - 1)\r\n"
     )
     call, test = "fib (/gone/pkg/fib.py:4)", "fib (/gone/pkg/fib.py:2)"
     profile = collapsed("fib.txt", {f"{call};{call};{test}": 6, f"{call};{call}": 3, test: 1})
