@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ranges>
 #include <tuple>
 
 #include "native/regular_file.h"
@@ -92,7 +91,8 @@ void add_labels(Elf* elf, const std::vector<Section>& sections, const Section& t
       starts.try_emplace(symbol.st_value, Candidate{symbol, name});
   }
   uint64_t next = UINT64_MAX;
-  for (const auto& [start, label] : std::views::reverse(starts)) {
+  for (; !starts.empty(); starts.erase(std::prev(starts.end()))) {
+    const auto& [start, label] = *starts.rbegin();
     const GElf_Shdr& section = sections[label.symbol.st_shndx].header;
     const uint64_t end = std::min(std::exchange(next, start), section.sh_addr + section.sh_size);
     if (label.symbol.st_size == 0 && end > start)

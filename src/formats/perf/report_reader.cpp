@@ -79,31 +79,41 @@ bool is_fractal(const ReportTable& table) {
   return 2 * exceeding > trees;
 }
 
-// The text doesn't say whether trees run from caller to callee. A function that calls nothing
-// shows it: its chains end at itself in that order, and start at itself in the other.
+bool starts_elsewhere(const ReportRow& row) {
+  return std::ranges::any_of(row.tree, [&](const TreeLine& line) {
+    return line.depth == 0 && line.name != row.symbol && !line.name.ends_with("(inlined)");
+  });
+}
+
+bool ends_at_itself(const ReportRow& row) {
+  for (size_t i = 0; i < row.tree.size(); ++i) {
+    const bool is_end = i + 1 == row.tree.size() || row.tree[i + 1].depth <= row.tree[i].depth;
+    if (is_end && row.tree[i].name == row.symbol) return true;
+  }
+  return false;
+}
+
+// The text doesn't say which way its trees run, but a function's own samples show it. Towards
+// callers, their chains start at the function. Towards callees, they start at the outermost frame
+// and end at the function.
 bool runs_to_callees(const ReportTable& table) {
   if (table.shows_callees) return *table.shows_callees;
+  constexpr double kUsualThreshold = 0.5;
   const bool has_children = table.rows.front().children.has_value();
-  size_t leaves = 0;
-  size_t starting = 0;
-  size_t ending = 0;
+  size_t witnesses = 0;
+  size_t to_callees = 0;
+  bool has_bare_root = false;
   for (const ReportRow& row : table.rows) {
-    if (row.tree.empty() || whole_of(row) > row.self || row.symbol.starts_with("0x")) continue;
-    ++leaves;
-    bool ends = false;
-    for (size_t i = 0; i < row.tree.size(); ++i) {
-      const bool is_last = i + 1 == row.tree.size() || row.tree[i + 1].depth <= row.tree[i].depth;
-      ends = ends || (is_last && row.tree[i].name == row.symbol);
-    }
-    if (row.tree.front().name == row.symbol) {
-      starting += row.tree.size() > 1 ? 1 : 0;
-      leaves -= row.tree.size() > 1 ? 0 : 1;
-    } else if (ends) {
-      ++ending;
-    }
+    if (row.tree.empty() && whole_of(row) > row.self + 10) has_bare_root = true;
+    if (row.tree.empty() || row.self < kUsualThreshold || row.symbol.starts_with("0x")) continue;
+    ++witnesses;
+    if (table.starts_with_symbol ? ends_at_itself(row) : starts_elsewhere(row)) ++to_callees;
   }
-  if (leaves == 0) return has_children;
-  return ending > starting && (has_children || 4 * ending > leaves);
+  // With the starts left out, and the ends often too small to be shown, perf's default holds
+  // unless an outermost function, which has no callers, has no tree either.
+  if (witnesses == 0 || (table.starts_with_symbol && has_children && !has_bare_root))
+    return has_children;
+  return 4 * to_callees > witnesses;
 }
 
 class GraphMaker {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "formats/perf/names.h"
 
@@ -62,8 +61,8 @@ void SampleBuilder::add(const Observation& observation) {
   if (count_++ == 0) settle_unit(observation);
 
   Sample sample{.thread = thread_of(observation)};
-  for (const FrameId frame : std::views::reverse(observation.frames))
-    sample.stack = stacks.push(sample.stack, frame);
+  for (size_t i = observation.frames.size(); i-- > 0;)
+    sample.stack = stacks.push(sample.stack, observation.frames[i]);
   if (sample.stack == StackId::None) sample.stack = stacks.push({}, stacks.marker(kNoName));
   if (observation.period != 0 && (info.period_ns || info.unit != "samples")) {
     sample.weight =
