@@ -81,14 +81,14 @@ constexpr std::array kFormats{
            .extensions = ".firefox.json .gecko.json",
            .is_text = true,
            .make_writer = make_firefox_writer,
-           .keeps = kWholeStacks | kSampleTimes | kThreads | kThreadNames | kProcesses |
-                    kLineNumbers | kDefinitionLines | kColumns | kFrameKinds | kRate},
+           .keeps = kCompiledFrames | kWholeStacks | kSampleTimes | kThreads | kThreadNames |
+                    kProcesses | kLineNumbers | kDefinitionLines | kColumns | kFrameKinds | kRate},
     Format{.name = "chrome",
            .extensions = ".chrome.json .trace.json .chrometrace.json",
            .is_text = true,
            .make_writer = make_chrome_writer,
-           .keeps = kWholeStacks | kSampleTimes | kThreads | kThreadNames | kProcesses |
-                    kMemoryReadings | kDefinitionLines | kFrameKinds},
+           .keeps = kCompiledFrames | kWholeStacks | kSampleTimes | kThreads | kThreadNames |
+                    kProcesses | kMemoryReadings | kDefinitionLines | kFrameKinds},
     Format{
         .name = "callgrind",
         .extensions = ".callgrind",

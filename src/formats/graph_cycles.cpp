@@ -81,6 +81,13 @@ std::vector<uint32_t> Calls::callees_first(const std::vector<uint32_t>& starts) 
   return order;
 }
 
+std::vector<uint32_t> number_cycles(const Stacks& stacks, const CallGraph& graph) {
+  const std::vector<uint32_t> cycle_of = find_cycles(Calls(stacks, graph));
+  std::vector<uint32_t> numbers = node_positions(stacks, graph);
+  for (uint32_t& number : numbers) number = number == kAbsent ? kAbsent : cycle_of[number];
+  return numbers;
+}
+
 void derive_totals(const Stacks& stacks, CallGraph& graph) {
   const Calls calls(stacks, graph);
   const std::vector<uint32_t> cycle_of = find_cycles(calls);

@@ -23,6 +23,9 @@ struct Calls {
   std::vector<std::vector<Call>> by_caller;
 };
 
+// By FunctionId: equal numbers for functions that call each other, directly or not.
+std::vector<uint32_t> number_cycles(const Stacks& stacks, const CallGraph& graph);
+
 // For formats that give only self costs and the costs of calls, which recursion counts many times.
 // Sets each node's total, and bounds each edge by it. Totals are exact, except that functions that
 // call each other in a cycle get an upper bound, at most the cost of the cycle as a whole.

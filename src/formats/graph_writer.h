@@ -1,7 +1,6 @@
 #pragma once
 
-#include "analysis/function_totals.h"
-#include "formats/naming.h"
+#include "analysis/stack_weights.h"
 #include "profile/profile.h"
 
 namespace truestack {
@@ -11,18 +10,7 @@ class GraphWriter : public StackWeights {
  public:
   explicit GraphWriter(Profile& profile) : source_(profile) {}
 
-  void add_sample(const Sample& sample) override {
-    Sample placed = sample;
-    // Totals are sums over functions here, so the empty stack needs one.
-    if (sample.stack == StackId::None) {
-      placed.stack = source_.stacks.push(StackId::None, source_.stacks.marker(kNoFramesMarker));
-    }
-    StackWeights::add_sample(placed);
-  }
-
-  void finish() final {
-    write(source_.call_graph ? *source_.call_graph : call_graph_of(source_.stacks, *this));
-  }
+  void finish() final;
 
  private:
   virtual void write(const CallGraph& graph) = 0;

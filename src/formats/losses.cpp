@@ -9,7 +9,7 @@ namespace truestack {
 namespace {
 
 // By bit.
-constexpr std::array<std::string_view, 19> kNames{"whole stacks",
+constexpr std::array<std::string_view, 20> kNames{"whole stacks",
                                                   "sample times",
                                                   "threads",
                                                   "thread names",
@@ -24,10 +24,11 @@ constexpr std::array<std::string_view, 19> kNames{"whole stacks",
                                                   "the lines where functions start",
                                                   "columns",
                                                   "opcodes",
-                                                  "which frames are native or compiled",
+                                                  "which frames are native",
                                                   "the sampling rate",
                                                   "the mode",
-                                                  "the count of lost samples"};
+                                                  "the count of lost samples",
+                                                  "which frames a JIT compiled"};
 
 constexpr uint32_t only_if(bool present, Detail detail) { return present ? uint32_t{detail} : 0; }
 
@@ -41,7 +42,8 @@ uint32_t details_in_tables(const Profile& profile) {
                only_if(function.line != kUnknown, kDefinitionLines) |
                only_if(frame.column != kUnknown, kColumns) |
                only_if(frame.opcode != kUnknown, kOpcodes) |
-               only_if(function.kind != FrameKind::Python && function.kind != FrameKind::Marker,
+               only_if(function.kind == FrameKind::Jit, kCompiledFrames) |
+               only_if(function.kind == FrameKind::Native || function.kind == FrameKind::Kernel,
                        kFrameKinds);
   }
   std::set<int64_t> pids;

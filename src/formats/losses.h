@@ -31,6 +31,7 @@ enum Detail : uint32_t {
   kRate = 1U << 16U,
   kModeName = 1U << 17U,
   kLossCounts = 1U << 18U,
+  kCompiledFrames = 1U << 19U,
   kAllDetails = UINT32_MAX,
 };
 

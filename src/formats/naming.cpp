@@ -70,6 +70,13 @@ FunctionId intern_function(Stacks& stacks, std::string_view name, std::string_vi
   return stacks.intern(Function{kind, stacks.intern(name), stacks.intern(file), line});
 }
 
+FunctionId as_interpreted(Stacks& stacks, FunctionId id) {
+  Function function = stacks[id];
+  if (function.kind != FrameKind::Jit || function.line == kUnknown) return id;
+  function.kind = FrameKind::Python;
+  return stacks.intern(function);
+}
+
 bool is_marker(const Stacks& stacks, FrameId frame, std::string_view name) {
   const Function& function = stacks[stacks[frame].function];
   return function.kind == FrameKind::Marker && stacks[function.name] == name;

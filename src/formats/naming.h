@@ -24,8 +24,16 @@ constexpr int32_t line_or_unknown(int64_t line) {
   return line > 0 && line <= INT32_MAX ? static_cast<int32_t>(line) : kUnknown;
 }
 
+// Only kNoFramesMarker, for formats that would lose the weight of the empty stack.
+inline StackId placeholder(Stacks& stacks) {
+  return stacks.push(StackId::None, stacks.marker(kNoFramesMarker));
+}
+
 // `stack`, or the empty stack if it is only kNoFramesMarker.
 StackId without_placeholder(const Stacks& stacks, StackId stack);
+
+// For formats that can't tell Python code that a JIT compiled from the same code interpreted.
+FunctionId as_interpreted(Stacks& stacks, FunctionId id);
 
 bool is_marker(const Stacks& stacks, FrameId frame, std::string_view name);
 

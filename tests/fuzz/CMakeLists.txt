@@ -11,6 +11,9 @@ set(CMAKE_BUILD_TYPE Fuzz)
 set(CMAKE_CXX_STANDARD 20)
 add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                     -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  include_directories(BEFORE old_clang)
+endif()
 add_subdirectory(${root} truestack EXCLUDE_FROM_ALL)
 
 add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/cli/formats.cpp)

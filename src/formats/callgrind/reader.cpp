@@ -78,6 +78,9 @@ class Reader {
       kTableLimit.check(records_.size() + functions_.size() + files_.size() + objects_.size(),
                         input_.name());
     }
+    if (!lines.was_terminated() && has_totals_ && last_totals_ * 5 < records_.total()) {
+      is_cut_off_ = true;  // they have lost a digit
+    }
     conclude();
   }
 
@@ -141,6 +144,7 @@ class Reader {
       summary_ += parse_cost(take_word(value));
     } else if (key == "totals") {
       has_totals_ = true;
+      last_totals_ = parse_cost(take_word(value));
     } else if (key == "desc") {
       read_description(value);
     }
@@ -256,6 +260,7 @@ class Reader {
   size_t columns_ = 1;
   size_t line_column_ = 0;
   double summary_ = 0;
+  double last_totals_ = 0;
   bool calls_are_counted_ = true;
   bool ends_with_totals_ = false;  // the file's creator always writes them
   bool has_totals_ = false;

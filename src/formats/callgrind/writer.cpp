@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
+#include "formats/graph_cycles.h"
 #include "formats/graph_writer.h"
 #include "formats/units.h"
 
@@ -38,20 +39,23 @@ class Writer final : public GraphWriter {
   struct Body {
     double self = 0;
     double total = 0;
-    double called = 0;  // the cost of other functions' calls to it
+    double entered = 0;    // the cost of calls to it from outside its cycle
+    double reentered = 0;  // and from other functions in it
     std::vector<CallGraph::Line> lines;
     std::vector<CallGraph::Edge> edges;
     StringId source_file{};
   };
 
   void write(const CallGraph& graph) override {
+    cycles_ = number_cycles(stacks_, graph);
     for (const CallGraph::Node& node : graph.nodes)
       bodies_[node.function] = {node.self, node.total};
     for (const CallGraph::Line& line : graph.lines) body_at(line.frame).lines.push_back(line);
     for (const CallGraph::Edge& edge : graph.edges) {
       body_at(edge.call_site).edges.push_back(edge);
-      const bool is_direct_recursion = stacks_[edge.call_site].function == edge.callee;
-      bodies_[edge.callee].called += is_direct_recursion ? 0 : edge.total;
+      Body& callee = bodies_[edge.callee];
+      if (stacks_[edge.call_site].function == edge.callee) continue;
+      (is_in_cycle(edge) ? callee.reentered : callee.entered) += edge.total;
     }
     for (const auto& [id, body] : bodies_) ++namesakes_[{stacks_[id].file, stacks_[id].name}];
 
@@ -124,9 +128,13 @@ class Writer final : public GraphWriter {
   // callgrind_annotate adds up all calls to a function, which would count recursion twice.
   double bounded_cost(const CallGraph::Edge& edge) const {
     const Body& callee = bodies_.at(edge.callee);
-    return callee.called > callee.total && callee.total > 0
-               ? edge.total * callee.total / callee.called
-               : edge.total;
+    const double room = std::max(0.0, callee.total - callee.entered);
+    if (!is_in_cycle(edge) || callee.reentered <= room) return edge.total;
+    return edge.total * room / callee.reentered;
+  }
+
+  bool is_in_cycle(const CallGraph::Edge& edge) const {
+    return cycles_[index_of(stacks_[edge.call_site].function)] == cycles_[index_of(edge.callee)];
   }
 
   void write_function(FunctionId id, const Body& body) {
@@ -159,6 +167,7 @@ class Writer final : public GraphWriter {
   const Stacks& stacks_;
   OutputFile& output_;
   std::map<FunctionId, Body> bodies_;
+  std::vector<uint32_t> cycles_;
   std::map<std::pair<StringId, StringId>, unsigned> namesakes_;
   Names objects_;
   Names files_;

@@ -23,7 +23,7 @@ class Writer final : public SamplesByThread {
 
   void finish() override {
     const Info& info = profile_.info;
-    placeholder_ = stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker));
+    placeholder_ = placeholder(stacks_);
     weight_ns_ = nanoseconds_per_weight(info).value_or(1e6);
     // Ticks are jittered. But where a mode discarded samples, one that is missing is a real gap.
     slack_ns_ =

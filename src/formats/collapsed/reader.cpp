@@ -41,8 +41,8 @@ size_t count_title_lines(const std::vector<std::string>& lines) {
   const auto first =
       std::ranges::find_if(rows, [](const auto& row) { return row && is_unmistakable(*row); });
   if (first == rows.end()) {
-    return std::ranges::find_if(rows, [](const auto& row) { return row.has_value(); }) -
-           rows.begin();
+    const auto any = std::ranges::find_if(rows, [](const auto& row) { return row.has_value(); });
+    return any == rows.end() ? 0 : any - rows.begin();
   }
   std::string_view stack = (*first)->stack;
   const Label model = parse_label(take_item(stack));

@@ -71,7 +71,7 @@ class Writer final : public ThreadWeights {
   std::vector<StackId> merge_equal_labels() {
     std::vector<FrameId> labels(stacks_.frame_count());
     std::vector<StackId> row_of(stacks_.stack_count());
-    row_of[0] = labels_.push(StackId::None, labels_.marker(kNoFramesMarker));
+    row_of[0] = placeholder(labels_);
     for (uint32_t i = 1; i < row_of.size(); ++i) {
       const Stack& stack = stacks_[StackId{i}];
       FrameId& label = labels[index_of(stack.frame)];
@@ -113,6 +113,10 @@ class Writer final : public ThreadWeights {
     return prefix;
   }
 
+  const std::string& text_of(FrameId label) const {
+    return labels_[labels_[labels_[label].function].name];
+  }
+
   void write(const std::vector<Line>& lines) {
     // Consumers expect counts, and seconds are mostly fractions.
     const double nanoseconds = nanoseconds_in(profile_.info.unit).value_or(0);
@@ -127,9 +131,11 @@ class Writer final : public ThreadWeights {
       if (weight == 0) continue;
       labels_.unfold(lines[i].stack, frames);
       std::string_view separator = labels_[lines[i].prefix];
+      if (separator.empty() && text_of(frames[0]).starts_with('#'))
+        separator = " ";  // not a comment
       for (const FrameId frame : frames) {
         output_.write(std::exchange(separator, ";"));
-        output_.write(labels_[labels_[labels_[frame].function].name]);
+        output_.write(text_of(frame));
       }
       output_.write(fmt::format(" {}\n", format_weight(weight)));
     }

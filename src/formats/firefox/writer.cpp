@@ -39,7 +39,7 @@ class Writer final : public SamplesByThread {
 
   void finish() override {
     kSampleLimit.check(row_count_, "the output");
-    placeholder_ = stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker));
+    placeholder_ = placeholder(stacks_);
     choose_weights();
     json_->begin_object();
     write_meta();

@@ -24,7 +24,7 @@ class Writer final : public ThreadWeights {
   void finish() override {
     gzip_ = make_gzip_compressor([&](std::string_view block) { output_.write(block); });
     text(StringId::None);
-    placeholder_ = stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker));
+    placeholder_ = placeholder(stacks_);
     write_info();
     write_locations();
     write_samples();

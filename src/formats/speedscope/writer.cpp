@@ -60,7 +60,7 @@ class Writer final : public SamplesByThread {
 
   // First, so that a file that is cut off still has the names.
   void write_frames() {
-    placeholder_ = stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker));
+    placeholder_ = placeholder(stacks_);
     is_used_.resize(stacks_.stack_count());
     if (is_used_[0]) is_used_[index_of(placeholder_)] = true;
     indexes_.resize(stacks_.frame_count());

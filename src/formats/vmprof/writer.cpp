@@ -44,8 +44,7 @@ class Encoder final : public Sink {
         output_(output),
         ticks_(ticks),
         mode_(mode),
-        placeholder_(stacks_.push(StackId::None, stacks_.marker(kNoFramesMarker))),
-        is_named_(stacks_.function_count()) {}
+        placeholder_(placeholder(stacks_)) {}
 
   void add_memory(const MemoryReading& reading) override {
     resident_kib_[reading.process] = reading.resident_bytes / 1024;
@@ -76,7 +75,7 @@ class Encoder final : public Sink {
       const bool has_line = frame.line > 0 && !is_native(stacks_[frame.function]);
       if ((mode_ & kLines) != 0)
         append_word(words, has_line ? static_cast<uint64_t>(frame.line) : 0);
-      append_word(words, id_of(frame.function));
+      append_word(words, id_of(as_interpreted(stacks_, frame.function)));
     }
     record_.clear();
     record_ += static_cast<char>(kSample);
@@ -90,13 +89,14 @@ class Encoder final : public Sink {
   uint64_t id_of(FunctionId id) {
     const Function& function = stacks_[id];
     const uint64_t number = (uint64_t{index_of(id)} + 1) * 16 + (is_native(function) ? 1 : 0);
+    is_named_.resize(stacks_.function_count());
     if (is_named_[index_of(id)]) return number;
     is_named_[index_of(id)] = true;
     // vmprof splits at the first three colons.
     std::string name = stacks_[function.name];
     for (size_t at = 0; (at = name.find(':', at)) != std::string::npos;) {
       if (name.compare(at, 2, "::") == 0) name.erase(at, 1);
- name[at] = '.';
+      name[at] = '.';
       has_renamed_ = true;
     }
     std::string bytes(1, is_native(function) ? kNativeSymbol : kPythonSymbol);
