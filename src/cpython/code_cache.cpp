@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMaxCacheBytes = 16 * 1024 * 1024;
 constexpr uint64_t kMaxUnits = 4 * 1024 * 1024;
+constexpr size_t kMaxReusedAddresses = 16 * 1024;
 constexpr size_t kMaxEvidenceBytes = 256;
 constexpr uint32_t kMaxBytecodeCopies = 64 * 1024;
 
@@ -16,6 +17,12 @@ constexpr uint32_t kMaxBytecodeCopies = 64 * 1024;
 Content as_evidence(const Content& content) {
   const size_t skipped = content.raw.size() - std::min(content.raw.size(), kMaxEvidenceBytes);
   return {.raw_at = content.raw_at + skipped, .raw = content.raw.substr(skipped)};
+}
+
+// The allocator puts a pointer, or null, where a freed object's reference count was.
+bool looks_freed(View object) {
+  const auto first_word = object.get<uint64_t>(0);
+  return first_word == 0 || static_cast<uint16_t>(first_word >> 32U) != 0;
 }
 
 size_t bytes_of(const CodeCache::Entry& entry) {
@@ -27,6 +34,7 @@ size_t bytes_of(const CodeCache::Entry& entry) {
 void CodeCache::begin_sample() {
   ++sample_;
   replaced_.clear();
+  if (reused_.size() > kMaxReusedAddresses) reused_.clear();
   if (bytes_ > kMaxCacheBytes) {
     entries_.clear();
     bytes_ = 0;
@@ -34,6 +42,7 @@ void CodeCache::begin_sample() {
 }
 
 CodeCache::Entry* CodeCache::get(Address address) {
+  if (address == Address::Null) return nullptr;
   if (const auto known = entries_.find(address); known != entries_.end())
     return known->second.get();
   // Within one sample too, the target must not decide how much memory we use.
@@ -45,6 +54,7 @@ CodeCache::Entry* CodeCache::get(Address address) {
 
 std::optional<CodeCache::Header> CodeCache::parse_header(View object) {
   if (!object || !objects_.is_code_type(object.pointer(layout_.object_type))) return std::nullopt;
+  if (layout_.starts_with_count && looks_freed(object)) return std::nullopt;
   const auto slots = [&](int32_t field) {
     return object.get<uint32_t>(field) * static_cast<uint32_t>(kPointerSize);
   };
@@ -88,7 +98,7 @@ std::unique_ptr<CodeCache::Entry> CodeCache::load(Address address) {
   if (header->version == 0)
     entry->evidence = {as_evidence(*name), as_evidence(*file), as_evidence(*lines)};
   entry->loaded_ns = now_ns();
-  entry->verified_in = sample_;
+  entry->verified_in = entry->loaded_in = sample_;
   return entry;
 }
 
@@ -109,6 +119,7 @@ void CodeCache::verify(std::span<Entry* const> entries) {
   for (Entry* entry : unverified_) {
     if (still_matches(*entry)) continue;
     entry->is_replaced = true;
+    reused_.insert(entry->address);
     bytes_ -= bytes_of(*entry);
     replaced_.push_back(std::move(entries_.extract(entry->address).mapped()));
   }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "cpython/code.h"
@@ -35,6 +36,7 @@ class CodeCache {
     int64_t loaded_ns = 0;
     uint64_t verified_in = 0;
     bool is_replaced = false;
+    uint64_t loaded_in = 0;
     std::vector<Address> bytecode_copies;  // free-threaded: by the index in a frame
   };
 
@@ -51,6 +53,11 @@ class CodeCache {
   // become `is_replaced`, and the next `get` loads the successor.
   void verify(std::span<Entry* const> entries);
 
+  // Whether it was loaded for this sample, from an address where other code has been before.
+  bool is_new_successor(const Entry& entry) const {
+    return entry.loaded_in == sample_ && reused_.contains(entry.address);
+  }
+
   // Where a thread's own copy of the bytecode starts, given a position in it. Null if not known.
   Address bytecode_copy(Entry& entry, uint32_t index, Address position);
 
@@ -64,6 +71,7 @@ class CodeCache {
   Objects& objects_;
   std::unordered_map<Address, std::unique_ptr<Entry>> entries_;
   std::vector<std::unique_ptr<Entry>> replaced_;
+  std::unordered_set<Address> reused_;
   size_t bytes_ = 0;
   uint64_t sample_ = 1;
   Snapshot scratch_;

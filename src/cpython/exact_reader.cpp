@@ -14,7 +14,7 @@ constexpr int64_t kOldCodeNs = 100 * kMillisecond;
 
 bool ExactReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
   stack.clear();
-  copy_.plan(thread, footprint, kSpareBytes, true).fetch(memory_);
+  copy_.plan(thread, footprint, {.spare_bytes = kSpareBytes}).fetch(memory_);
   stack.is_gone = copy_.is_gone();
   if (stack.is_gone) return true;
   if (!copy_.read_chunks(footprint.chunks)) {

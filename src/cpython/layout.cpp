@@ -105,6 +105,8 @@ Layout make_layout(PythonVersion version) {
   layout.heap_frames = build.minor <= 10;
   layout.position_shift = build.minor <= 9 ? 1 : 0;
   layout.reference_tags = build.minor >= 14 ? 3 : 0;
+  layout.starts_with_count = !build.free_threaded;
+  layout.has_base_frame = build.minor >= 15;
   layout.separate_values = build.minor == 11;
   layout.tagged_values = build.minor == 12;
   measure_structs(layout);

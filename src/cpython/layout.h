@@ -152,11 +152,13 @@ struct Layout {
   size_t code_size = 0;
 
   LineTableFormat line_table = LineTableFormat::Locations;
-  bool heap_frames = false;      // frames are objects, and their position is an int
-  int32_t position_shift = 0;    // turns that int into two-byte units
-  uint64_t reference_tags = 0;   // low bits of a reference in a frame that are not address
-  bool separate_values = false;  // 3.11: an instance's values are in the word before its dict
-  bool tagged_values = false;    // 3.12: one word holds a dict or, if odd, the values
+  bool heap_frames = false;       // frames are objects, and their position is an int
+  int32_t position_shift = 0;     // turns that int into two-byte units
+  uint64_t reference_tags = 0;    // low bits of a reference in a frame that are not address
+  bool starts_with_count = true;  // an object's first word is its reference count
+  bool has_base_frame = false;    // every stack starts with a shim that is not on the C stack
+  bool separate_values = false;   // 3.11: an instance's values are in the word before its dict
+  bool tagged_values = false;     // 3.12: one word holds a dict or, if odd, the values
 };
 
 // Takes what the target publishes at `runtime` over what was compiled in.

@@ -43,33 +43,37 @@ bool holds_gil(const Layout& layout, Memory& memory, const PythonThread& thread)
   return shows_gil_held({bytes.data(), bytes.size()}, layout, thread);
 }
 
-Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, size_t spare_bytes,
-                           bool with_locks) {
+Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Plan plan) {
+  late_reads_left_ = SIZE_MAX;
   thread_ = thread;
   planned_.clear();
   late_.clear();
   needed_.clear();
-  if (with_locks) {
+  if (plan.with_locks) {
     needed_.push_back(collector_range(layout_, thread));
     if (layout_.thread_attachment == kAbsent) needed_.push_back(gil_range(layout_, thread));
     planned_.plan_merged(needed_);
     needed_.clear();
   }
   planned_.plan({thread.address, layout_.thread_size});
-  planned_.plan_merged(footprint.extras);
+  if (!plan.chunks_first) planned_.plan_merged(footprint.extras);
   for (const Chunk& chunk : footprint.chunks) {
     planned_.plan(
         {chunk.whole.start,
-         std::min(chunk.whole.size, chunk.frames.end() - chunk.whole.start + spare_bytes)});
+         std::min(chunk.whole.size, chunk.frames.end() - chunk.whole.start + plan.spare_bytes)});
   }
+  if (plan.chunks_first) planned_.plan_merged(footprint.extras);
   return planned_;
 }
 
 View ThreadCopy::get(Range range, bool remember) {
   View bytes = planned_.find(range);
   if (!bytes) bytes = late_.find(range);
-  if (!bytes && range.start != Address::Null && late_.load(memory_, whole_pages(range)))
+  if (!bytes && range.start != Address::Null && late_reads_left_ != 0) {
+    --late_reads_left_;
+    late_.load(memory_, whole_pages(range));
     bytes = late_.find(range);
+  }
   if (bytes && remember) needed_.push_back(range);
   return bytes;
 }
@@ -151,6 +155,11 @@ std::optional<PythonFrame> ThreadCopy::planned_frame(Address address) const {
   return parse(address, planned_.find({address, layout_.frame_size}));
 }
 
+std::optional<PythonFrame> ThreadCopy::frame_as_it_is_now(Address address) {
+  const auto bytes = memory_.bytes({address, layout_.frame_size});
+  return bytes ? parse(address, {bytes->data(), bytes->size()}) : std::nullopt;
+}
+
 std::optional<PythonFrame> ThreadCopy::frame(Address address) {
   const Range range{address, layout_.frame_size};
   auto result = planned_frame(address);
@@ -187,11 +196,10 @@ void ThreadCopy::read_flags(Objects& objects, ThreadStack& stack) {
 // As sys.exception() does, this looks through every running generator down to the thread itself.
 std::optional<bool> ThreadCopy::handles_exception(Objects& objects) {
   if (state().pointer(layout_.thread_raised) != Address::Null) return true;
-  const Address outermost = thread_.address + layout_.thread_outermost_handled;
-  Address address = state().pointer(layout_.thread_handled);
+  Address address = innermost_handler();
   for (size_t step = 0; step < kMaxHandlers; ++step) {
     const View item =
-        get({address, static_cast<size_t>(layout_.handled_size)}, address != outermost);
+        get({address, static_cast<size_t>(layout_.handled_size)}, address != own_handler());
     if (!item) break;
     const Address value = item.pointer(layout_.handled_value);
     if (value != Address::Null && !objects.is_none(value)) return true;

@@ -15,9 +15,11 @@ struct Chunk {
 
 // Where a thread's stack was last time, which is the best guess at what to copy this time.
 struct Footprint {
-  std::vector<Chunk> chunks;  // oldest first
-  std::vector<Range> extras;  // whatever lies outside them
-  Address root{};             // the outermost frame
+  std::vector<Chunk> chunks;    // oldest first
+  std::vector<Range> extras;    // whatever lies outside them
+  std::vector<Range> familiar;  // frames outside the chunks in recent samples, latest first
+  Address top{};
+  Address root{};  // the outermost frame
   int64_t fresh_until_ns = 0;
 };
 
@@ -30,12 +32,20 @@ class ThreadCopy {
 
   ThreadCopy(const Layout& layout, Memory& memory) : layout_(layout), memory_(memory) {}
 
-  // Starts a new copy, with `spare_bytes` for the stack to have grown. Fetch the snapshot next.
-  Snapshot& plan(const PythonThread& thread, Footprint& footprint, size_t spare_bytes,
-                 bool with_locks);
+  struct Plan {
+    size_t spare_bytes = 0;     // for the stack to have grown
+    bool with_locks = true;     // the GIL and the collector
+    bool chunks_first = false;  // before the extras
+  };
+
+  // Starts a new copy. Fetch the snapshot next.
+  Snapshot& plan(const PythonThread& thread, Footprint& footprint, Plan plan);
+  void limit_late_reads(size_t count) { late_reads_left_ = count; }
 
   bool is_gone() const;
   Address top_frame();
+  Address innermost_handler() const { return state().pointer(layout_.thread_handled); }
+  Address own_handler() const { return thread_.address + layout_.thread_outermost_handled; }
   Address end_of_chunk_frames() const { return state().pointer(layout_.thread_chunk_top); }
 
   // Oldest first. False if the list makes no sense.
@@ -44,6 +54,7 @@ class ThreadCopy {
 
   std::optional<PythonFrame> frame(Address address);
   std::optional<PythonFrame> planned_frame(Address address) const;
+  std::optional<PythonFrame> frame_as_it_is_now(Address address);
   Address planned_pointer(Address address) const {
     return planned_.find({address, kPointerSize}).pointer(0);
   }
@@ -69,6 +80,7 @@ class ThreadCopy {
   Snapshot planned_;
   Snapshot late_;
   std::vector<Range> needed_;
+  size_t late_reads_left_ = 0;
 };
 
 // Whether the thread holds the GIL or, in a free-threaded build, is attached. Only then can its

@@ -5,8 +5,7 @@ namespace truestack {
 bool resolve(PythonFrame& frame, const Layout& layout, CodeCache& codes) {
   frame.code = nullptr;
   if (frame.owner == FrameOwner::Shim) return true;
-  CodeCache::Entry* code =
-      frame.code_address == Address::Null ? nullptr : codes.get(frame.code_address);
+  CodeCache::Entry* code = codes.get(frame.code_address);
   if (code == nullptr) return false;
 
   const auto units = static_cast<int64_t>(code->code.unit_count());

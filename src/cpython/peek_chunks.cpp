@@ -1,0 +1,211 @@
+#include "cpython/peek_chunks.h"
+
+#include <algorithm>
+
+namespace truestack {
+namespace {
+
+constexpr size_t kMaxFollowed = 4096;
+
+// How far one entry into the evaluator can be below the one before it, for all we assume. A
+// thread's stack is larger than this, so what lies within it is no heap object.
+constexpr uint64_t kShimReach = 48 * 1024;
+
+// A generator's exception state comes shortly before its frame.
+constexpr uint64_t kGeneratorHeadBytes = 64;
+
+}  // namespace
+
+void ChunkStackFinder::find(const Footprint& footprint, ThreadStack& stack) {
+  footprint_ = &footprint;
+  stack_ = &stack;
+  caller_.reset();
+  last_shim_ = last_generator_ = Address::Null;
+  find_live_frames();
+  stack.is_unsure =
+      !std::ranges::all_of(live_, [&](const PythonFrame& frame) { return link_live_frame(frame); });
+  if (!stack.is_unsure) link_top_frames();
+}
+
+bool ChunkStackFinder::is_in_chunks(Address address) const {
+  return std::ranges::any_of(footprint_->chunks,
+                             [&](const Chunk& chunk) { return chunk.whole.contains(address); });
+}
+
+void ChunkStackFinder::find_live_frames() {
+  live_.clear();
+  for (const Chunk& chunk : footprint_->chunks) {
+    for (Address at = chunk.frames.start; add_live_frame(at);)
+      at = at + live_.back().code->header.frame_bytes;
+  }
+  // Where frames say whether they execute, an innermost one that doesn't is either between two
+  // calls or has ended by an exception. The thread state tells which.
+  const Address end =
+      std::max(copies_.sample().end_of_chunk_frames(), copies_.second().end_of_chunk_frames());
+  const auto is_left_over = [&](const PythonFrame& frame) {
+    return !frame.is_visible() ||
+           (layout_.frame_stack_depth != kAbsent && !frame.is_executing && frame.address >= end);
+  };
+  while (!live_.empty() && is_left_over(live_.back())) live_.pop_back();
+}
+
+bool ChunkStackFinder::add_live_frame(Address address) {
+  auto frame = copies_.sample().planned_frame(address);
+  if (!frame || frame->owner != FrameOwner::Thread || live_.size() == ThreadCopy::kMaxFrames)
+    return false;
+  const Address below = live_.empty() ? Address::Null : live_.back().address;
+  if (frame->previous != below &&
+      (frame->previous == Address::Null || is_in_chunks(frame->previous)))
+    return false;
+  // The cached code may be a predecessor of the real one.
+  if (!resolve(*frame, layout_, codes_) && copies_.count_named({&*frame, 1}) == 0) return false;
+  if (has_ended(*frame) || frame->code->header.frame_bytes < layout_.frame_size) return false;
+  live_.push_back(*frame);
+  return true;
+}
+
+// From 3.14 a frame that has been torn down also loses its code, and doesn't even resolve.
+bool ChunkStackFinder::has_ended(const PythonFrame& frame) const {
+  return !frame.is_executing && layout_.is_return[frame.code->code.opcode_at(frame.unit)];
+}
+
+bool ChunkStackFinder::link_live_frame(const PythonFrame& frame) {
+  // A shim hides nothing but generators. If those are all accounted for, it needn't be read, which
+  // is as well: it is overwritten as soon as its call returns.
+  if (is_on_c_stack(frame.previous) && has_all_generators()) {
+    last_shim_ = frame.previous;
+    stack_->frames.push_back({.address = frame.previous, .owner = FrameOwner::Shim});
+    return add_confirmed(frame, true);
+  }
+  return follow(frame.previous) && add_followed_frames() && add_confirmed(frame, true);
+}
+
+bool ChunkStackFinder::is_on_c_stack(Address address) const {
+  return last_shim_ != Address::Null && address < last_shim_ && last_shim_ - address < kShimReach;
+}
+
+// The thread state points at the exception state of the innermost running generator, or its own.
+bool ChunkStackFinder::has_all_generators() const {
+  const Address innermost = copies_.sample().innermost_handler();
+  if (innermost != copies_.second().innermost_handler()) return false;
+  return last_generator_ == Address::Null ? innermost == copies_.sample().own_handler()
+                                          : last_generator_ - innermost <= kGeneratorHeadBytes;
+}
+
+// Above the last live frame there may be generators, or a finalizer on top of a frame that is being
+// torn down.
+void ChunkStackFinder::link_top_frames() {
+  const Address before = copies_.sample().top_frame();
+  const Address after = copies_.second().top_frame();
+  const bool is_steady = before == after;
+  for (const Address top : {after, before}) {
+    if (is_in_chunks(top) && !is_steady) continue;
+    if (!follow(top)) continue;
+    const bool is_in_line = !followed_.empty() && followed_.front().owner == FrameOwner::Thread;
+    if (is_in_line &&
+        (!resolve(followed_.front(), layout_, codes_) || has_ended(followed_.front())))
+      continue;
+    stack_->is_unsure = !add_followed_frames();
+    return;
+  }
+  // Both before and after the chunk was copied, a generator ran that the stack doesn't have.
+  const auto is_missing = [&](const ThreadCopy& copy) {
+    const Address handler = copy.innermost_handler();
+    return handler != copy.own_handler() &&
+           std::ranges::none_of(stack_->frames, [&](const PythonFrame& frame) {
+             return frame.owner == FrameOwner::Generator &&
+                    frame.address - handler <= kGeneratorHeadBytes;
+           });
+  };
+  stack_->is_unsure = (is_missing(copies_.sample()) && is_missing(copies_.second())) ||
+                      (live_.empty() && before != Address::Null && after != Address::Null);
+}
+
+// Collects the frames from `from` down to the end of the stack so far.
+bool ChunkStackFinder::follow(Address from) {
+  return follow(from, copies_.sample()) || follow(from, copies_.second());
+}
+
+bool ChunkStackFinder::follow(Address from, ThreadCopy& copy) {
+  const Address goal = stack_->frames.empty() ? Address::Null : stack_->frames.back().address;
+  followed_.clear();
+  for (Address at = from; at != goal; at = followed_.back().previous) {
+    const auto frame =
+        at == Address::Null || followed_.size() == kMaxFollowed ? std::nullopt : copy.frame(at);
+    if (!frame) return false;
+    followed_.push_back(*frame);
+  }
+  return true;
+}
+
+bool ChunkStackFinder::add_followed_frames() {
+  for (auto frame = followed_.rbegin(); frame != followed_.rend(); ++frame) {
+    if (frame->owner == FrameOwner::Shim) {
+      if (frame->previous != Address::Null || !layout_.has_base_frame) last_shim_ = frame->address;
+      stack_->frames.push_back(*frame);
+    } else if (copies_.count_named({&*frame, 1}) == 0 || !add_confirmed(*frame, false)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool ChunkStackFinder::add_confirmed(const PythonFrame& callee, bool is_live) {
+  std::vector<PythonFrame>& frames = stack_->frames;
+  if (callee.is_visible() && caller_) {
+    PythonFrame& caller = frames[*caller_];
+    const bool is_inlined_call = *caller_ + 1 == frames.size() && !callee.entered_from_c &&
+                                 callee.owner == FrameOwner::Thread;
+    bool is_confirmed = false;
+    if (!is_live) {
+      // Copied before and after its caller. Its address must not be passing from one generator to
+      // the next, or the two could belong to different turns of a loop.
+      is_confirmed = copies_.stays_linked(callee, 2) && copies_.stays_put(caller, 2) &&
+                     !copies_.is_reused(callee);
+    } else if (!caller_is_live_) {
+      is_confirmed =
+          (is_inlined_call && move_to_call(caller, callee)) || copies_.stays_put(caller, 2);
+    } else {
+      const bool has_witness =
+          is_inlined_call && layout_.is_call[caller.code->code.opcode_at(caller.unit)];
+      is_confirmed = has_witness ? holds_callee(copies_.sample(), caller, callee) ||
+                                       (copies_.stays_put(caller) && copies_.stays_put(callee))
+                                 : !(is_inlined_call && caller.is_executing);
+    }
+    if (!is_confirmed) return false;
+  }
+  if (callee.is_visible()) {
+    caller_ = frames.size();
+    caller_is_live_ = is_live;
+  }
+  if (callee.owner == FrameOwner::Generator) last_generator_ = callee.address;
+  frames.push_back(callee);
+  return true;
+}
+
+// A call leaves the function that it called just above the caller's values.
+bool ChunkStackFinder::holds_callee(const ThreadCopy& copy, const PythonFrame& caller,
+                                    const PythonFrame& callee) const {
+  const auto holds = [&](int64_t slot) {
+    const Address value = copy.planned_pointer(caller.stack_top + slot * kPointerSize);
+    return Address{value_of(value) & ~layout_.reference_tags} == callee.function;
+  };
+  return !caller.is_executing && layout_.is_call[caller.code->code.opcode_at(caller.unit)] &&
+         (holds(0) || holds(1));
+}
+
+// The generator was copied at other moments than its callee. Any that shows it in this call serves.
+bool ChunkStackFinder::move_to_call(PythonFrame& generator, const PythonFrame& callee) {
+  for (const ThreadCopy& copy : copies_.all()) {
+    auto other = copy.planned_frame(generator.address);
+    if (other && other->code_address == generator.code_address &&
+        resolve(*other, layout_, codes_) && holds_callee(copy, *other, callee)) {
+      generator.position = other->position;
+      generator.unit = other->unit;
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace truestack

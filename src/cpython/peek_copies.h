@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+
+#include "cpython/thread_copy.h"
+
+namespace truestack {
+
+// Copies of a running thread, taken one right after the other. The first is the sample; the others
+// serve only to confirm or contradict it.
+class PeekCopies {
+ public:
+  PeekCopies(const Layout& layout, Memory& memory, CodeCache& codes)
+      : layout_(layout),
+        memory_(memory),
+        codes_(codes),
+        copies_{{{layout, memory}, {layout, memory}, {layout, memory}, {layout, memory}}} {}
+
+  void take(const PythonThread& thread, Footprint& footprint);
+
+  ThreadCopy& sample() { return copies_[0]; }
+  ThreadCopy& second() { return copies_[1]; }
+  std::span<ThreadCopy> all() { return std::span(copies_).first(count_); }
+
+  // Whether the first `copies` show the frame with the same code and caller, and also position.
+  bool stays_linked(const PythonFrame& frame, size_t copies = SIZE_MAX) const;
+  bool stays_put(const PythonFrame& frame, size_t copies = SIZE_MAX) const;
+
+  // Whether any copy shows other code at the frame's address.
+  bool is_reused(const PythonFrame& frame) const;
+
+  // Verifies the frames' code. Returns how many, from the outermost, are sure to be named right.
+  size_t count_named(std::span<PythonFrame> frames);
+
+ private:
+  bool stays(const PythonFrame& frame, size_t copies, bool at_position) const;
+
+  const Layout& layout_;
+  Memory& memory_;
+  CodeCache& codes_;
+  std::array<ThreadCopy, 4> copies_;
+  size_t count_ = 0;
+  std::vector<CodeCache::Entry*> entries_;
+};
+
+}  // namespace truestack
