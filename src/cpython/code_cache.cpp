@@ -33,6 +33,8 @@ size_t bytes_of(const CodeCache::Entry& entry) {
 
 void CodeCache::begin_sample() {
   ++sample_;
+  now_ns_ = now_ns();
+  last_used_ = nullptr;
   replaced_.clear();
   if (reused_.size() > kMaxReusedAddresses) reused_.clear();
   if (bytes_ > kMaxCacheBytes) {
@@ -43,8 +45,10 @@ void CodeCache::begin_sample() {
 
 CodeCache::Entry* CodeCache::get(Address address) {
   if (address == Address::Null) return nullptr;
+  if (last_used_ != nullptr && last_used_->address == address && !last_used_->is_replaced)
+    return last_used_;
   if (const auto known = entries_.find(address); known != entries_.end())
-    return known->second.get();
+    return last_used_ = known->second.get();
   // Within one sample too, the target must not decide how much memory we use.
   auto entry = bytes_ > 4 * kMaxCacheBytes ? nullptr : load(address);
   if (!entry) return nullptr;
@@ -97,7 +101,7 @@ std::unique_ptr<CodeCache::Entry> CodeCache::load(Address address) {
             Code(layout_, name->text, file->text, header->first_line, lines->text, *bytecode)});
   if (header->version == 0)
     entry->evidence = {as_evidence(*name), as_evidence(*file), as_evidence(*lines)};
-  entry->loaded_ns = now_ns();
+  entry->loaded_ns = now_ns_;
   entry->verified_in = entry->loaded_in = sample_;
   return entry;
 }
@@ -107,6 +111,7 @@ void CodeCache::verify(std::span<Entry* const> entries) {
   ranges_.clear();
   for (Entry* entry : entries) {
     if (std::exchange(entry->verified_in, sample_) == sample_) continue;
+    entry->verified_ns = now_ns_;
     unverified_.push_back(entry);
     ranges_.push_back({entry->address, layout_.code_size});
     for (const Content& content : entry->evidence)

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "base/quantity.h"
 #include "cpython/code.h"
 #include "cpython/objects.h"
 
@@ -37,6 +38,7 @@ class CodeCache {
     uint64_t verified_in = 0;
     bool is_replaced = false;
     uint64_t loaded_in = 0;
+    int64_t verified_ns = 0;
     std::vector<Address> bytecode_copies;  // free-threaded: by the index in a frame
   };
 
@@ -52,6 +54,14 @@ class CodeCache {
   // Checks with one read that these still describe what is at their address. Those that don't
   // become `is_replaced`, and the next `get` loads the successor.
   void verify(std::span<Entry* const> entries);
+
+  // Code that has lived this long is unlikely to die in the next microseconds.
+  bool is_old(const Entry& entry) const { return now_ns_ - entry.loaded_ns > 100 * kMillisecond; }
+
+  // So lately that a successor can hardly have been compiled and called since.
+  bool was_just_verified(const Entry& entry) const {
+    return now_ns_ - entry.verified_ns < 50 * kMicrosecond;
+  }
 
   // Whether it was loaded for this sample, from an address where other code has been before.
   bool is_new_successor(const Entry& entry) const {
@@ -74,6 +84,8 @@ class CodeCache {
   std::unordered_set<Address> reused_;
   size_t bytes_ = 0;
   uint64_t sample_ = 1;
+  int64_t now_ns_ = 0;
+  Entry* last_used_ = nullptr;
   Snapshot scratch_;
   std::vector<Range> ranges_;
   std::vector<Entry*> unverified_;

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "os/clock.h"
-
 namespace truestack {
 namespace {
 
 constexpr size_t kSpareBytes = 1024;
-constexpr int64_t kOldCodeNs = 100 * kMillisecond;
 
 }  // namespace
 
@@ -57,13 +54,12 @@ bool ExactReader::fits_chunks(const ThreadStack& stack, const std::vector<Chunk>
 }
 
 bool ExactReader::resolve_all(std::vector<PythonFrame>& frames) {
-  const int64_t old_since = now_ns() - kOldCodeNs;
   entries_.clear();
   for (PythonFrame& frame : frames) {
     const bool fits = resolve(frame, layout_, codes_);
     CodeCache::Entry* entry = fits ? frame.code : codes_.get(frame.code_address);
     if (!fits && entry == nullptr) return false;
-    if (entry != nullptr && (!fits || entry->loaded_ns > old_since)) entries_.push_back(entry);
+    if (entry != nullptr && (!fits || !codes_.is_old(*entry))) entries_.push_back(entry);
   }
   codes_.verify(entries_);
   return std::ranges::all_of(frames, [&](PythonFrame& frame) {

@@ -16,7 +16,7 @@ constexpr uint64_t kGeneratorHeadBytes = 64;
 
 }  // namespace
 
-void ChunkStackFinder::find(const Footprint& footprint, ThreadStack& stack) {
+void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack) {
   footprint_ = &footprint;
   stack_ = &stack;
   caller_.reset();
@@ -81,7 +81,9 @@ bool ChunkStackFinder::link_live_frame(const PythonFrame& frame) {
 }
 
 bool ChunkStackFinder::is_on_c_stack(Address address) const {
-  return last_shim_ != Address::Null && address < last_shim_ && last_shim_ - address < kShimReach;
+  if (last_shim_ == Address::Null)
+    return address != Address::Null && address == footprint_->outermost_shim;
+  return address < last_shim_ && last_shim_ - address < kShimReach;
 }
 
 // The thread state points at the exception state of the innermost running generator, or its own.
@@ -95,6 +97,12 @@ bool ChunkStackFinder::has_all_generators() const {
 // Above the last live frame there may be generators, or a finalizer on top of a frame that is being
 // torn down.
 void ChunkStackFinder::link_top_frames() {
+  const Address end = copies_.sample().end_of_chunk_frames();
+  const bool has_steady_gap =
+      end == copies_.second().end_of_chunk_frames() &&
+      (live_.empty() || end != live_.back().address + live_.back().code->header.frame_bytes);
+  if (!live_.empty() && !has_steady_gap && has_all_generators()) return;
+
   const Address before = copies_.sample().top_frame();
   const Address after = copies_.second().top_frame();
   const bool is_steady = before == after;
@@ -111,7 +119,7 @@ void ChunkStackFinder::link_top_frames() {
   // Both before and after the chunk was copied, a generator ran that the stack doesn't have.
   const auto is_missing = [&](const ThreadCopy& copy) {
     const Address handler = copy.innermost_handler();
-    return handler != copy.own_handler() &&
+    return copy.runs_generator() &&
            std::ranges::none_of(stack_->frames, [&](const PythonFrame& frame) {
              return frame.owner == FrameOwner::Generator &&
                     frame.address - handler <= kGeneratorHeadBytes;
@@ -141,7 +149,10 @@ bool ChunkStackFinder::follow(Address from, ThreadCopy& copy) {
 bool ChunkStackFinder::add_followed_frames() {
   for (auto frame = followed_.rbegin(); frame != followed_.rend(); ++frame) {
     if (frame->owner == FrameOwner::Shim) {
-      if (frame->previous != Address::Null || !layout_.has_base_frame) last_shim_ = frame->address;
+      if (frame->previous != Address::Null || !layout_.has_base_frame) {
+        if (last_shim_ == Address::Null) footprint_->outermost_shim = frame->address;
+        last_shim_ = frame->address;
+      }
       stack_->frames.push_back(*frame);
     } else if (copies_.count_named({&*frame, 1}) == 0 || !add_confirmed(*frame, false)) {
       return false;
@@ -168,9 +179,10 @@ bool ChunkStackFinder::add_confirmed(const PythonFrame& callee, bool is_live) {
     } else {
       const bool has_witness =
           is_inlined_call && layout_.is_call[caller.code->code.opcode_at(caller.unit)];
-      is_confirmed = has_witness ? holds_callee(copies_.sample(), caller, callee) ||
-                                       (copies_.stays_put(caller) && copies_.stays_put(callee))
-                                 : !(is_inlined_call && caller.is_executing);
+      is_confirmed = has_witness
+                         ? holds_callee(copies_.sample(), caller, callee) ||
+                               (copies_.is_still_there(caller) && copies_.is_still_there(callee))
+                         : !(is_inlined_call && caller.is_executing);
     }
     if (!is_confirmed) return false;
   }

@@ -14,7 +14,7 @@ class ChunkStackFinder {
   ChunkStackFinder(const Layout& layout, CodeCache& codes, PeekCopies& copies)
       : layout_(layout), codes_(codes), copies_(copies) {}
 
-  void find(const Footprint& footprint, ThreadStack& stack);
+  void find(Footprint& footprint, ThreadStack& stack);
 
  private:
   void find_live_frames();
@@ -38,7 +38,7 @@ class ChunkStackFinder {
   const Layout& layout_;
   CodeCache& codes_;
   PeekCopies& copies_;
-  const Footprint* footprint_ = nullptr;
+  Footprint* footprint_ = nullptr;
   ThreadStack* stack_ = nullptr;
   std::vector<PythonFrame> live_;      // in the chunks, outermost first
   std::vector<PythonFrame> followed_;  // between two live frames, innermost first

@@ -11,9 +11,11 @@ void PeekCopies::take(const PythonThread& thread, Footprint& footprint) {
   count_ = footprint.extras.empty() ? 2 : copies_.size();
   std::array<Snapshot*, 4> snapshots{};
   for (size_t i = 0; i < count_; ++i) {
-    snapshots.at(i) = &copies_.at(i).plan(
-        thread, footprint,
-        {.spare_bytes = kSpareBytes, .with_locks = i == 0, .chunks_first = i % 2 == 1});
+    snapshots.at(i) = &copies_.at(i).plan(thread, footprint,
+                                          {.spare_bytes = kSpareBytes,
+                                           .with_locks = i == 0,
+                                           .chunks_first = i % 2 == 1,
+                                           .with_chunks = i == 0 || count_ > 2});
   }
   for (size_t i = 0; i < count_; i += 2)
     Snapshot::fetch(memory_, std::span(snapshots).subspan(i, 2));
@@ -44,13 +46,18 @@ bool PeekCopies::is_reused(const PythonFrame& frame) const {
   });
 }
 
+bool PeekCopies::is_still_there(const PythonFrame& frame) {
+  const auto now = sample().frame_as_it_is_now(frame.address);
+  return now && now->code_address == frame.code_address && now->position == frame.position;
+}
+
 size_t PeekCopies::count_named(std::span<PythonFrame> frames) {
   entries_.clear();
   for (const PythonFrame& frame : frames) {
     if (frame.owner == FrameOwner::Shim) continue;
     CodeCache::Entry* entry = codes_.get(frame.code_address);
     if (entry == nullptr) break;
-    entries_.push_back(entry);
+    if (!codes_.is_old(*entry) || !codes_.was_just_verified(*entry)) entries_.push_back(entry);
   }
   codes_.verify(entries_);
 
@@ -60,10 +67,8 @@ size_t PeekCopies::count_named(std::span<PythonFrame> frames) {
     if (!frames[i].is_visible()) continue;
     // Loading takes long enough for short-lived code to be succeeded by other code. It was not, if
     // its caller is still at the same call.
-    if (caller != nullptr && codes_.is_new_successor(*frames[i].code)) {
-      const auto now = sample().frame_as_it_is_now(caller->address);
-      if (!now || now->position != caller->position) return i;
-    }
+    if (caller != nullptr && codes_.is_new_successor(*frames[i].code) && !is_still_there(*caller))
+      return i;
     caller = &frames[i];
   }
   return frames.size();

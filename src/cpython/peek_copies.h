@@ -26,6 +26,9 @@ class PeekCopies {
   bool stays_linked(const PythonFrame& frame, size_t copies = SIZE_MAX) const;
   bool stays_put(const PythonFrame& frame, size_t copies = SIZE_MAX) const;
 
+  // Reads the frame once more, now.
+  bool is_still_there(const PythonFrame& frame);
+
   // Whether any copy shows other code at the frame's address.
   bool is_reused(const PythonFrame& frame) const;
 

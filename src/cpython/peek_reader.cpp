@@ -15,6 +15,7 @@ constexpr int64_t kFreshNs = 30 * kMicrosecond;
 // Each costs time between the copies, in which the thread moves on.
 constexpr size_t kFamiliarHeapFrames = 32;
 constexpr size_t kFamiliarGenerators = 8;
+constexpr size_t kForgetAfterSamples = 100;
 
 // Enough of a generator's frame for its values, most of the time.
 constexpr size_t kGeneratorBytes = 384;
@@ -60,7 +61,7 @@ void PeekReader::scout(const PythonThread& thread, Footprint& footprint, ThreadS
   for (const PythonFrame& frame : stack.frames) {
     if (frame.owner == FrameOwner::Generator) footprint.extras.push_back(extent_of(frame));
   }
-  copy.add_extras_to(footprint);
+  if (copy.runs_generator()) copy.add_extras_to(footprint);
 }
 
 // Each function reuses one frame object, so the link from a callee that has returned still looks
@@ -110,7 +111,11 @@ void PeekReader::remember(const ThreadStack& stack, Footprint& footprint) {
     familiar.insert(familiar.begin(), extent);
   }
   familiar.resize(std::min(familiar.size(), most));
-  copies_.sample().add_extras_to(footprint);
+  if (copies_.sample().runs_generator() || stack.is_unsure)
+    copies_.sample().add_extras_to(footprint);
+  footprint.quiet_samples =
+      footprint.extras.empty() && !stack.is_unsure ? footprint.quiet_samples + 1 : 0;
+  if (footprint.quiet_samples > kForgetAfterSamples) familiar.clear();
   footprint.extras.insert(footprint.extras.end(), familiar.begin(), familiar.end());
   for (const PythonFrame& frame : executing_) footprint.extras.push_back(extent_of(frame));
 }

@@ -57,7 +57,8 @@ Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Pla
   }
   planned_.plan({thread.address, layout_.thread_size});
   if (!plan.chunks_first) planned_.plan_merged(footprint.extras);
-  for (const Chunk& chunk : footprint.chunks) {
+  for (const Chunk& chunk :
+       std::span(footprint.chunks).first(plan.with_chunks ? footprint.chunks.size() : 0)) {
     planned_.plan(
         {chunk.whole.start,
          std::min(chunk.whole.size, chunk.frames.end() - chunk.whole.start + plan.spare_bytes)});

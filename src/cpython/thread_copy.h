@@ -18,7 +18,9 @@ struct Footprint {
   std::vector<Chunk> chunks;    // oldest first
   std::vector<Range> extras;    // whatever lies outside them
   std::vector<Range> familiar;  // frames outside the chunks in recent samples, latest first
+  size_t quiet_samples = 0;     // in a row, without any
   Address top{};
+  Address outermost_shim{};
   Address root{};  // the outermost frame
   int64_t fresh_until_ns = 0;
 };
@@ -36,6 +38,7 @@ class ThreadCopy {
     size_t spare_bytes = 0;     // for the stack to have grown
     bool with_locks = true;     // the GIL and the collector
     bool chunks_first = false;  // before the extras
+    bool with_chunks = true;
   };
 
   // Starts a new copy. Fetch the snapshot next.
@@ -46,6 +49,7 @@ class ThreadCopy {
   Address top_frame();
   Address innermost_handler() const { return state().pointer(layout_.thread_handled); }
   Address own_handler() const { return thread_.address + layout_.thread_outermost_handled; }
+  bool runs_generator() const { return innermost_handler() != own_handler(); }
   Address end_of_chunk_frames() const { return state().pointer(layout_.thread_chunk_top); }
 
   // Oldest first. False if the list makes no sense.
