@@ -21,17 +21,20 @@ std::optional<std::string> ThreadNames::name_of(Address pthread) {
   if (registry_ == Address::Null) registry_ = find_registry();
   if (registry_ == Address::Null) return std::nullopt;
   const std::vector<DictItem> items = objects_.dict_items(registry_);
-  if (idents_.size() > 2 * items.size()) idents_.clear();
+  if (key_by_ident_.size() > 2 * items.size()) key_by_ident_.clear();
 
-  // Remembered keys only say where to look first: an int's address is reused like any other.
+  // A remembered key only says where to look first: an int's address is reused like any other.
   const auto has_ident = [&](const DictItem& item) {
-    return (idents_[item.key] = objects_.unsigned_int(item.key).value_or(0)) == value_of(pthread);
+    const uint64_t ident = objects_.unsigned_int(item.key).value_or(0);
+    key_by_ident_[ident] = item.key;
+    return ident == value_of(pthread);
   };
-  auto found = std::ranges::find_if(items, [&](const DictItem& item) {
-    const auto known = idents_.find(item.key);
-    return (known == idents_.end() || known->second == value_of(pthread)) && has_ident(item);
-  });
-  if (found == items.end()) found = std::ranges::find_if(items, has_ident);
+  auto found = std::ranges::find(items, key_by_ident_[value_of(pthread)], &DictItem::key);
+  if (found == items.end() || !has_ident(*found)) {
+    // From the end, where new threads are.
+    const auto newest = std::find_if(items.rbegin(), items.rend(), has_ident);
+    found = newest == items.rend() ? items.end() : std::prev(newest.base());
+  }
   if (found == items.end()) return std::nullopt;
   auto name = objects_.string(objects_.instance_attribute(found->value, "_name"));
   return name ? std::optional(std::move(name->text)) : std::nullopt;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "cpython/objects.h"
 #include "cpython/thread_list.h"
@@ -27,7 +27,7 @@ class ThreadNames {
   Address interpreter_;
   Address registry_{};  // threading._active
   size_t modules_searched_ = 0;
-  std::map<Address, uint64_t> idents_;  // the values of its keys
+  std::unordered_map<uint64_t, Address> key_by_ident_;
 };
 
 }  // namespace truestack

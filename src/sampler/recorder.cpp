@@ -69,8 +69,13 @@ void Recorder::wait_for_python() {
 
 void Recorder::run() {
   const RecordOptions& options = session_.options;
-  session_.profile.info.start_unix_ns = read_clock(CLOCK_REALTIME);
   start_ns_ = now_ns();
+  // The first tick reads every thread, which can take many periods. The clock waits for it.
+  look(start_ns_);
+  sample(start_ns_, {});
+  start_ns_ = std::max(start_ns_, now_ns() - options.period_ns);
+  session_.profile.info.start_unix_ns =
+      read_clock(CLOCK_REALTIME).value_or(0) - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   Ticker ticker(options.period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
   int64_t next_flush = start_ns_;

@@ -14,6 +14,7 @@ struct Tick {
 
 // Divides time into slots of one period, with a tick at a random moment in each, so that a
 // periodic program can't fall into step. A late sampler skips ticks; it never bursts to catch up.
+// Tick 0 is the caller's, at the start.
 class Ticker {
  public:
   Ticker(int64_t period_ns, int64_t start_ns, uint64_t seed)
@@ -31,7 +32,7 @@ class Ticker {
 
   int64_t period_ns_;
   int64_t start_ns_;
-  uint64_t next_ = 0;
+  uint64_t next_ = 1;
   int64_t deadline_ns_ = 0;
   std::mt19937_64 random_;
 };
