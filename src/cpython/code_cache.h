@@ -55,8 +55,11 @@ class CodeCache {
   // become `is_replaced`, and the next `get` loads the successor.
   void verify(std::span<Entry* const> entries);
 
-  // Code that has lived this long is unlikely to die in the next microseconds.
-  bool is_old(const Entry& entry) const { return now_ns_ - entry.loaded_ns > 100 * kMillisecond; }
+  // Code that has lived long, and was alive a moment ago, is unlikely to be dying just now.
+  bool is_old(const Entry& entry) const {
+    return now_ns_ - entry.loaded_ns > 100 * kMillisecond &&
+           now_ns_ - entry.verified_ns < 5 * kMillisecond;
+  }
 
   // So lately that a successor can hardly have been compiled and called since.
   bool was_just_verified(const Entry& entry) const {

@@ -72,7 +72,13 @@ bool Observer::read_resting(ThreadActivity& activity, Result& result) {
     if (!activity.has_counters()) break;
     read_still(stacks_);
     finish_still();
-    if (activity.has_stayed_off_cpu()) return true;
+    if (activity.has_stayed_off_cpu()) {
+      // This reading may stand for long. If stale code cut it short, the next one is whole.
+      if (attempt + 1 == kAttempts || std::ranges::none_of(stacks_, &ThreadStack::is_unsure))
+        return true;
+      python_.begin_sample();
+      continue;
+    }
     result.call.reset();
     result.has_run_meanwhile = activity.poll();
     python_.begin_sample();
