@@ -1,5 +1,7 @@
 #include "native/kernel_symbols.h"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -32,8 +34,11 @@ std::vector<Entry> entries_of(std::string_view kallsyms) {
 
 }  // namespace
 
-std::string running_kernel_build_id() {
-  return find_build_id(read_regular_file("/sys/kernel/notes").value_or(""));
+bool is_running_kernel(std::string_view build_id, std::string_view release) {
+  if (!build_id.empty())
+    return build_id == find_build_id(read_regular_file("/sys/kernel/notes").value_or(""));
+  utsname system{};
+  return uname(&system) == 0 && release == system.release;
 }
 
 Symbols kernel_symbols(std::string_view kallsyms, std::string_view anchor,

@@ -8,8 +8,8 @@
 
 namespace truestack {
 
-// The running kernel, in hex; empty if it doesn't say.
-std::string running_kernel_build_id();
+// By its build id in hex or, if that is empty, by its release as `uname -r` prints it.
+bool is_running_kernel(std::string_view build_id, std::string_view release);
 
 // The functions in `kallsyms`, the text of /proc/kallsyms, at the addresses of a boot in which the
 // symbol `anchor` was at `anchor_address`. Modules are placed anew at each boot, so they get names

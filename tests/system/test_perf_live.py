@@ -222,9 +222,10 @@ def test_samples_of_other_events_weigh_their_period(program):
     assert (result["unit"], result["total"]) == ("page-faults", sum(map(int, periods)))
 
 
-def test_kernel_frames_are_named():
-    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=512", "count=200000"]
-    record("perf.data", command, "-g", event="cpu-clock:k")
+@pytest.mark.parametrize("build_ids", [[], ["--no-buildid"]])
+def test_kernel_frames_are_named(build_ids):
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=512", "count=100000"]
+    record("perf.data", command, "-g", *build_ids, event="cpu-clock:k")
     result = report("perf.data")
     assert our_self(result) == perf_self("perf.data")
     assert result["functions"][0]["kind"] == "kernel"

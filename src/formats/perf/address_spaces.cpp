@@ -107,7 +107,7 @@ FrameId AddressSpaces::frame_in_kernel(const Record::Address& address) {
   if (!kernel_) {
     kernel_.emplace();
     if (kernel_build_id_.empty()) kernel_build_id_ = recording_.build_id_of(std::string(kKernel));
-    if (!kernel_build_id_.empty() && kernel_build_id_ == running_kernel_build_id()) {
+    if (is_running_kernel(kernel_build_id_, recording_.kernel_release())) {
       kernel_ = kernel_symbols(read_regular_file("/proc/kallsyms").value_or(""), kernel_anchor_,
                                kernel_anchor_address_);
     }
@@ -186,8 +186,8 @@ std::vector<std::string> AddressSpaces::warnings() const {
        "the recording has no build ids, so names are right only if these are unchanged: ", ".");
   if (kernel_ && kernel_->size() == 0) {
     warnings.emplace_back(
-        "kernel frames have no names. They need the kernel that was recorded, with its build id in "
-        "the recording, and a user who may see the addresses in /proc/kallsyms.");
+        "kernel frames have no names. They need the recorded kernel to be running, and a user who "
+        "may see the addresses in /proc/kallsyms.");
   }
   return warnings;
 }

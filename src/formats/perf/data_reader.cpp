@@ -97,6 +97,12 @@ class DataReader {
       end = data.offset + data.size;
       read_features(file, end, features);
     }
+    if (recording_.is_part_of_folder()) {
+      throw Error(
+          fmt::format("{} is one part of a recording made with --threads. Read the output of 'perf "
+                      "script' instead.",
+                      input_.name()));
+    }
     Input records = file.stream(data.offset, end, input_.name(), "reading " + input_.name());
     read_records(records);
   }
@@ -203,11 +209,12 @@ class DataReader {
       profile_.warnings.push_back(
           fmt::format("{} {}. It was read up to its last whole sample.", input_.name(), problem_));
     }
-    if (std::ranges::any_of(recording_.events(), &perf::EventType::has_raw_stacks)) {
-      profile_.warnings.push_back(fmt::format(
-          "{} was recorded with --call-graph dwarf, and its callers need unwinding. For them, read "
-          "the output of 'perf script'.",
-          input_.name()));
+    if (std::ranges::any_of(recording_.events(), &perf::EventType::needs_unwinding)) {
+      profile_.warnings.push_back(
+          fmt::format("{} was recorded with --call-graph dwarf or lbr, and its callers need "
+                      "unwinding. For them, read "
+                      "the output of 'perf script'.",
+                      input_.name()));
     }
   }
 

@@ -132,8 +132,6 @@ std::string recorded_command(std::string_view arguments) {
 
 }  // namespace
 
-bool EventType::has_raw_stacks() const { return (sample_fields & PERF_SAMPLE_STACK_USER) != 0; }
-
 RecordHeader RecordHeader::of(std::string_view bytes) {
   ByteReader reader(bytes);
   const auto type = static_cast<uint32_t>(reader.integer(4));
@@ -156,13 +154,19 @@ void Recording::add_event(std::string_view attributes, std::string_view ids) {
   for (ByteReader reader(ids); !reader.at_end();) events_by_id_[reader.integer(8)] = events_.size();
   events_.push_back({default_name(given), period, given.sample_type, given.read_format,
                      given.sample_max_stack != 0 ? given.sample_max_stack : kDefaultMaxStack,
-                     given.sample_id_all != 0, is_software && given.config == PERF_COUNT_SW_DUMMY});
+                     given.sample_id_all != 0, is_software && given.config == PERF_COUNT_SW_DUMMY,
+                     (given.sample_type & PERF_SAMPLE_STACK_USER) != 0 ||
+                         (given.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0});
 }
 
 void Recording::add_feature(uint64_t feature, std::string_view content) {
   constexpr uint64_t kBuildIds = 2;
+  constexpr uint64_t kKernelRelease = 4;
   constexpr uint64_t kCommandLine = 11;
   constexpr uint64_t kEventNames = 12;
+  constexpr uint64_t kFolder = 24;
+  if (feature == kFolder) is_part_of_folder_ = true;
+  if (ByteReader reader(content); feature == kKernelRelease) kernel_release_ = take_string(reader);
   if (feature == kCommandLine) command_ = recorded_command(content);
   if (feature == kEventNames) name_events(content);
   for (ByteReader reader(content); feature == kBuildIds && !reader.at_end();) {

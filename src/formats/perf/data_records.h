@@ -18,10 +18,9 @@ struct EventType {
   uint64_t sample_fields = 0;
   uint64_t read_format = 0;
   uint16_t max_stack = 0;
-  bool has_trailers = false;  // whether other records end with a time and an id
-  bool is_dummy = false;      // only carries mappings and names
-
-  bool has_raw_stacks() const;
+  bool has_trailers = false;     // whether other records end with a time and an id
+  bool is_dummy = false;         // only carries mappings and names
+  bool needs_unwinding = false;  // the callers are in a copy of the stack or in branch records
 };
 
 // Those kinds of the kernel's records that a profile needs.
@@ -67,6 +66,8 @@ class Recording {
 
   const std::vector<EventType>& events() const { return events_; }
   const std::string& command() const { return command_; }
+  const std::string& kernel_release() const { return kernel_release_; }
+  bool is_part_of_folder() const { return is_part_of_folder_; }
   std::string build_id_of(const std::string& path) const;
   bool has_build_ids() const { return !build_ids_.empty(); }
 
@@ -80,6 +81,8 @@ class Recording {
   std::map<uint64_t, size_t> events_by_id_;
   std::map<std::string, std::string> build_ids_;
   std::string command_;
+  std::string kernel_release_;
+  bool is_part_of_folder_ = false;
 };
 
 struct RecordHeader {
