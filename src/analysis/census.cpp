@@ -23,11 +23,14 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
   for (const auto& [id, weight] : weights) {
     const Thread& thread = profile.threads[id];
     const Process& process = profile.processes[thread.process];
-    const uint32_t owner = number_of(thread.process);
-    if (owner == census.processes.size()) census.processes.emplace_back();
-    census.processes[owner].process = process;
-    census.processes[owner].total += weight;
-    census.processes[owner].members.push_back(id);
+    uint32_t owner = UINT32_MAX;
+    if (thread.process != ProcessId::None) {
+      owner = number_of(thread.process);
+      if (owner == census.processes.size()) census.processes.emplace_back();
+      census.processes[owner].process = process;
+      census.processes[owner].total += weight;
+      census.processes[owner].members.push_back(id);
+    }
 
     const uint32_t index =
         thread_numbers.number(owner, thread.tid, thread.tid == 0 ? id : ThreadId::None);
@@ -36,7 +39,7 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     census.threads[index].total += weight;
     census.threads[index].members.push_back(id);
   }
-  for (uint32_t i = 0; i < profile.processes.size(); ++i) {
+  for (uint32_t i = 1; i < profile.processes.size(); ++i) {
     const uint32_t owner = number_of(ProcessId{i});
     if (owner >= census.processes.size()) continue;
     std::optional<uint64_t>& peak = census.processes[owner].peak_resident_bytes;

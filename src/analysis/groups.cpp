@@ -48,10 +48,6 @@ std::vector<Group> group_code(const Selection& selection, Grouping grouping) {
 std::vector<Group> group_threads(const Selection& selection, Grouping grouping) {
   const Profile& profile = selection.profile;
   const Census& census = selection.census;
-  if (census.threads.empty() && (selection.total != 0 || profile.call_graph)) {
-    throw Error(fmt::format("this profile doesn't tell one {0} from another. Leave out --by {0}.",
-                            name_of(grouping)));
-  }
   std::vector<Group> groups;
   std::vector<size_t> group_of(profile.threads.size(), SIZE_MAX);
   const auto add = [&](Group group, const std::vector<ThreadId>& members) {
@@ -65,13 +61,17 @@ std::vector<Group> group_threads(const Selection& selection, Grouping grouping) 
     for (const auto& entry : census.processes)
       add({profile.stacks[entry.process.command], entry.process.pid}, entry.members);
   }
-  // Samples without a thread, merged in from another format.
-  if (std::ranges::count(selection.rows, ThreadId::None, &Tally::Row::thread) != 0)
-    add({}, {ThreadId::None});
+  if (groups.empty() && (selection.total != 0 || profile.call_graph)) {
+    throw Error(fmt::format("this profile doesn't tell one {0} from another. Leave out --by {0}.",
+                            name_of(grouping)));
+  }
+  // For samples merged in from a format that doesn't say.
+  const size_t unknown = groups.size();
 
   std::map<std::pair<size_t, FunctionId>, double> selves;
   for (const Tally::Row& row : selection.rows) {
-    const size_t index = group_of[index_of(row.thread)];
+    const size_t index = std::min(group_of[index_of(row.thread)], unknown);
+    if (index == groups.size()) groups.emplace_back();
     Group& group = groups[index];
     group.self = group.total += row.weight;
     if (row.state.knows(StateBit::OnCpu))

@@ -53,6 +53,7 @@ int diff(const Arguments& arguments) {
   const Listing listing = arguments.output.listing({});
   if (arguments.inputs[0] == "-" && arguments.inputs[1] == "-")
     throw Error("only one of the two profiles can come from standard input.");
+  arguments.output.check_against(arguments.inputs);
   OutputFile output(arguments.output.path);
   const LoadedProfile before({arguments.inputs[0]}, arguments.filter, false);
   const LoadedProfile after({arguments.inputs[1]}, arguments.filter, false);

@@ -92,6 +92,7 @@ std::string as_text(const Selection& selection, View& view, const Terminal& term
 
 int report(const Arguments& arguments) {
   View view = choose_view(arguments);
+  arguments.output.check_against(arguments.inputs);
   OutputFile output(arguments.output.path);
   const LoadedProfile loaded(arguments.inputs, arguments.filter, groups_code(view.grouping));
   const Selection& selection = loaded.selection();

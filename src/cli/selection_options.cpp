@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/quantity.h"
@@ -60,6 +61,15 @@ Listing OutputOptions::listing(Listing defaults) const {
 
 Terminal OutputOptions::terminal() const {
   return path == "-" ? Terminal::of(STDOUT_FILENO) : Terminal();
+}
+
+void OutputOptions::check_against(std::span<const std::string> inputs) const {
+  for (const std::string& input : inputs) {
+    std::error_code ignored;
+    if (path != "-" && std::filesystem::equivalent(input, path, ignored))
+      throw Error(
+          fmt::format("-o {} would replace that profile with text. Choose another name.", path));
+  }
 }
 
 LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,6 +32,9 @@ struct OutputOptions {
   void add_to(std::vector<Option>& options);
   Listing listing(Listing defaults) const;
   Terminal terminal() const;
+
+  // Throws Error if the report would replace one of the profiles that it is about.
+  void check_against(std::span<const std::string> inputs) const;
 };
 
 // Files read, merged and filtered. It prints the warnings of its readers.

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <memory>
 
@@ -46,7 +47,7 @@ std::optional<std::string_view> SourceFile::line(int64_t number) const {
 const SourceFile* SourceFiles::find(const std::string& path, std::string_view least_path) {
   const auto [entry, is_new] = files_.try_emplace(path);
   std::optional<SourceFile>& source = entry->second;
-  if (is_new) {
+  if (is_new && path.size() < PATH_MAX) {
     std::string end = path;
     std::ranges::replace(end, '\\', '/');
     while (!source && !end.empty() && end.size() >= least_path.size()) {

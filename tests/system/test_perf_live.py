@@ -155,7 +155,7 @@ def test_script_equals_the_recording(recording, fields):
     result = report("script.txt")
     assert result["format"] == "perf-script"
     assert totals(result) == totals(report(recording))
-    assert result["threads"] == 3
+    assert (result["threads"], result["processes"]) == (3, 2 if "+pid" in fields else None)
 
 
 @pytest.mark.parametrize("pasted", [False, True])

@@ -278,6 +278,7 @@ def test_a_source_that_is_a_pipe_is_not_opened():
         (["--graph", "--threshold", "-1"], "percentage"),
         (["--threshold", "1"], "Add --graph"),
         (["--graph", "--lines"], "Choose one"),
+        (["-o", "./app.txt"], "would replace"),
         (["-n", "many"], "whole number"),
         (["--from", "2", "--to", "1"], "later than"),
     ],
