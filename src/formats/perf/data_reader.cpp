@@ -103,7 +103,7 @@ class DataReader {
                       "script' instead.",
                       input_.name()));
     }
-    Input records = file.stream(data.offset, end, input_.name(), "Reading " + input_.name());
+    Input records = file.stream(data.offset, end, input_.name(), "Reading");
     read_records(records);
   }
 
