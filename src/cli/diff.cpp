@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <memory>
+
 #include "base/error.h"
 #include "base/quantity.h"
 #include "cli/command.h"
