@@ -46,14 +46,15 @@ constexpr std::array kFormats{
            .read = read_tachyon,
            .make_writer = make_tachyon_writer,
            .keeps = kWholeStacks | kSampleTimes | kThreads | kInterpreters | kThreadStates |
-                    kLineNumbers | kColumns | kOpcodes | kRate | kModeName | kLossCounts},
+                    kLineNumbers | kColumns | kOpcodes | kRate | kModeName | kCpuMode |
+                    kLossCounts},
     Format{.name = "vmprof",
            .extensions = ".vmprof",
            .recognise = looks_like_vmprof,
            .read = read_vmprof,
            .make_writer = make_vmprof_writer,
-           .keeps = kWholeStacks | kThreads | kMemoryReadings | kLineNumbers | kDefinitionLines |
-                    kFrameKinds | kRate},
+           .keeps = kCpuMode | kWholeStacks | kThreads | kMemoryReadings | kLineNumbers |
+                    kDefinitionLines | kFrameKinds | kRate},
     Format{.name = "mojo", .recognise = looks_like_mojo, .read = read_mojo},
     Format{.name = "perf-data", .recognise = looks_like_perf_data, .read = read_perf_data},
     Format{.name = "pstats",
@@ -69,7 +70,7 @@ constexpr std::array kFormats{
            .read = read_pprof,
            .make_writer = make_pprof_writer,
            .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
-                    kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName},
+                    kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName | kCpuMode},
     Format{.name = "speedscope",
            .extensions = ".speedscope .speedscope.json",
            .is_text = true,
@@ -89,15 +90,15 @@ constexpr std::array kFormats{
            .make_writer = make_chrome_writer,
            .keeps = kCompiledFrames | kWholeStacks | kSampleTimes | kThreads | kThreadNames |
                     kProcesses | kMemoryReadings | kDefinitionLines | kFrameKinds},
-    Format{
-        .name = "callgrind",
-        .extensions = ".callgrind",
-        .is_text = true,
-        .recognise = looks_like_callgrind,
-        .read = read_callgrind,
-        .make_writer = make_callgrind_writer,
-        .holds_call_graphs = true,
-        .keeps = kCallCounts | kLineNumbers | kDefinitionLines | kFrameKinds | kRate | kModeName},
+    Format{.name = "callgrind",
+           .extensions = ".callgrind",
+           .is_text = true,
+           .recognise = looks_like_callgrind,
+           .read = read_callgrind,
+           .make_writer = make_callgrind_writer,
+           .holds_call_graphs = true,
+           .keeps = kCallCounts | kLineNumbers | kDefinitionLines | kFrameKinds | kRate |
+                    kModeName | kCpuMode},
     Format{.name = "perf-report",
            .is_text = true,
            .recognise = looks_like_perf_report,

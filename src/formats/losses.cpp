@@ -9,7 +9,7 @@ namespace truestack {
 namespace {
 
 // By bit.
-constexpr std::array<std::string_view, 20> kNames{"whole stacks",
+constexpr std::array<std::string_view, 21> kNames{"whole stacks",
                                                   "sample times",
                                                   "threads",
                                                   "thread names",
@@ -28,7 +28,8 @@ constexpr std::array<std::string_view, 20> kNames{"whole stacks",
                                                   "the sampling rate",
                                                   "the mode",
                                                   "the count of lost samples",
-                                                  "which frames a JIT compiled"};
+                                                  "which frames a JIT compiled",
+                                                  "that the mode is cpu"};
 
 constexpr uint32_t only_if(bool present, Detail detail) { return present ? uint32_t{detail} : 0; }
 
@@ -62,10 +63,9 @@ uint32_t details_in_tables(const Profile& profile) {
 }  // namespace
 
 void DetailWatcher::add_sample(const Sample& sample) {
-  // That a thread is collecting also shows in its stack.
-  const uint32_t states = sample.state.known & ~ThreadState::mask(StateBit::InGc);
+  known_states_ |= sample.state.known;
   seen_ |= kWholeStacks | only_if(sample.interpreter != 0, kInterpreters) |
-           only_if(states != 0, kThreadStates) |
+
            only_if(sample.wait != WaitReason::None, kWaitReasons) |
            only_if(sample.task != TaskId::None, kTasks);
   ForwardingSink::add_sample(sample);
@@ -80,10 +80,14 @@ std::optional<std::string> DetailWatcher::describe_losses(const Profile& profile
                                                           std::string_view format,
                                                           uint32_t kept) const {
   const Info& info = profile.info;
+  // Collecting also shows in the stack, and a mode's own state is the same for every sample.
+  const uint32_t states = known_states_ & ~ThreadState::mask(StateBit::InGc) &
+                          ~ThreadState::mask(required_bit(info.mode).value_or(StateBit::InGc));
   uint32_t lost = seen_ | details_in_tables(profile) | only_if(info.has_times, kSampleTimes) |
                   only_if(info.period_ns.has_value(), kRate) |
-                  only_if(info.mode != Mode::Wall, kModeName) |
-                  only_if(info.quality.lost > 0, kLossCounts);
+                  only_if(info.mode == Mode::Cpu, kCpuMode) |
+                  only_if(info.mode != Mode::Wall && info.mode != Mode::Cpu, kModeName) |
+                  only_if(states != 0, kThreadStates) | only_if(info.quality.lost > 0, kLossCounts);
   lost &= ~kept;
   if (lost == 0) return std::nullopt;
   std::string list;

@@ -29,9 +29,10 @@ enum Detail : uint32_t {
   kOpcodes = 1U << 14U,
   kFrameKinds = 1U << 15U,
   kRate = 1U << 16U,
-  kModeName = 1U << 17U,
+  kModeName = 1U << 17U,  // of a mode other than wall and cpu
   kLossCounts = 1U << 18U,
   kCompiledFrames = 1U << 19U,
+  kCpuMode = 1U << 20U,
   kAllDetails = UINT32_MAX,
 };
 
@@ -49,6 +50,7 @@ class DetailWatcher final : public ForwardingSink {
 
  private:
   uint32_t seen_ = 0;
+  uint32_t known_states_ = 0;
 };
 
 }  // namespace truestack

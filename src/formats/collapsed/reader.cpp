@@ -32,32 +32,38 @@ bool is_unmistakable(const Row& row) {
   return parse_label(stack).line != kUnknown;
 }
 
-// How many lines at the top are not rows. A title may end in a number too, like a row of one frame.
+using Rows = std::vector<std::optional<Row>>;
+
+// A title may end in a number too, like a row of one frame. It is words that no later row starts
+// with, and that stand out: by their spaces, or by a blank line below where rows have none.
+bool is_title(const std::vector<std::string>& lines, const Rows& rows, size_t at, size_t model) {
+  const std::string_view words = rows[at]->stack;
+  if (words.starts_with('[') || !parse_label(words).file.empty()) return false;
+  const auto starts_alike = [&](const auto& row) { return row && row->stack.starts_with(words); };
+  if (std::any_of(rows.begin() + static_cast<ptrdiff_t>(model), rows.end(), starts_alike))
+    return false;
+
+  std::string_view stack = rows[model]->stack;
+  take_owner(stack);
+  const Label usual = parse_label(take_item(stack));
+  const bool spaces_are_usual = usual.file.empty() && usual.name.find(' ') != kNone;
+  const auto is_set_off = [&](size_t i) { return i + 1 < lines.size() && lines[i + 1].empty(); };
+  return (words.find(' ') != kNone && !spaces_are_usual) || (is_set_off(at) && !is_set_off(model));
+}
+
+// How many lines at the top are not rows.
 size_t count_title_lines(const std::vector<std::string>& lines) {
-  std::vector<std::optional<Row>> rows;
-  rows.reserve(lines.size());
-  for (const std::string& line : lines)
-    rows.push_back(is_remark(line) ? std::nullopt : parse_row(line));
-  const auto first =
-      std::ranges::find_if(rows, [](const auto& row) { return row && is_unmistakable(*row); });
-  if (first == rows.end()) {
-    const auto any = std::ranges::find_if(rows, [](const auto& row) { return row.has_value(); });
-    return any == rows.end() ? 0 : any - rows.begin();
+  Rows rows(lines.size());
+  size_t first_row = kNone;
+  size_t model = kNone;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (!is_remark(lines[i])) rows[i] = parse_row(lines[i]);
+    if (rows[i] && first_row == kNone) first_row = i;
+    if (rows[i] && model == kNone && is_unmistakable(*rows[i])) model = i;
   }
-  std::string_view stack = (*first)->stack;
-  const Label model = parse_label(take_item(stack));
-  const bool spaces_are_usual = model.file.empty() && model.name.find(' ') != kNone &&
-                                !model.name.starts_with("thread (") &&
-                                !model.name.starts_with("process ");
-  for (auto at = first; at != rows.begin(); --at) {
-    const std::optional<Row>& row = *(at - 1);
-    if (!row) return at - rows.begin();
-    const bool has_spaces = row->stack.find(' ') != kNone && !row->stack.starts_with('[') &&
-                            parse_label(row->stack).file.empty();
-    const bool recurs = std::any_of(first, rows.end(), [&](const std::optional<Row>& other) {
-      return other && other->stack.starts_with(row->stack);
-    });
-    if (has_spaces && !spaces_are_usual && !recurs) return at - rows.begin();
+  if (model == kNone) return first_row == kNone ? 0 : first_row;
+  for (size_t at = model; at-- > 0;) {
+    if (!is_remark(lines[at]) && (!rows[at] || is_title(lines, rows, at, model))) return at + 1;
   }
   return 0;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "formats/collapsed/syntax.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
 #include "formats/speedscope/document.h"
@@ -102,10 +103,18 @@ class Converter {
     for (uint32_t i = 1; i < stacks_.size(); ++i) {
       const Stack& path = document_.paths[StackId{i}];
       const std::optional<StackId> caller = stacks_[index_of(path.caller)];
-      if (caller && index_of(path.frame) <= frames.size()) {
-        stacks_[i] = stacks.push(*caller, frames[index_of(path.frame) - 1]);
-      }
+      const size_t index = index_of(path.frame) - 1;
+      if (!caller || index >= frames.size()) continue;
+      const bool is_prefix = *caller == StackId::None && names_owner(document_.frames[index]);
+      stacks_[i] = is_prefix ? *caller : stacks.push(*caller, frames[index]);
     }
+  }
+
+  // py-spy may start each stack with its process and thread, as in its collapsed rows.
+  bool names_owner(const Document::NamedFrame& frame) const {
+    std::string_view rest = frame.name;
+    collapsed::take_owner(rest);
+    return document_.exporter.starts_with("py-spy") && frame.file.empty() && rest.empty();
   }
 
   // py-spy's `Process 10 Thread 12 "name"`, and anything else as the name.

@@ -171,15 +171,30 @@ class Writer final : public SamplesByThread {
     output_.write(end);
 
     ticks.warn(profile_);
+    warn();
+  }
+
+ private:
+  static constexpr uint64_t kBlockBytes = 256 * 1024;
+
+  void warn() {
+    const Info& info = profile_.info;
+    const char* without_times = knows_gil_ ? "times" : "times and states";
+    if (samples_ > 0 && (!info.has_times || !knows_gil_)) {
+      profile_.warnings.push_back(
+          fmt::format("tachyon can't say that a sample's time or state is unknown: ignore its {}.",
+                      info.has_times ? "states" : without_times));
+    }
+    if (std::ranges::count(kModes, info.mode) == 0) {
+      profile_.warnings.push_back(
+          fmt::format("tachyon can't say that the mode is {}.", name_of(info.mode)));
+    }
     if (too_deep_ > 0) {
       profile_.warnings.push_back(
           fmt::format("tachyon holds {} frames a stack: {} lost the outer ones.", kMaxDepth,
                       format_count(too_deep_, "sample", "samples")));
     }
   }
-
- private:
-  static constexpr uint64_t kBlockBytes = 256 * 1024;
 
   void encode_thread(ThreadId id, Ticks& ticks, Tables& tables, Progress& progress) {
     const Thread thread = profile_.threads[id];
@@ -204,6 +219,7 @@ class Writer final : public SamplesByThread {
         encoder.add(time_us, status, is_new && i == 0 ? &stack_ : nullptr);
       }
       samples_ += count;
+      knows_gil_ = knows_gil_ || sample.state.knows(StateBit::HoldsGil);
       if (is_too_deep_) too_deep_ += count;
     });
     for (auto& [interpreter, encoder] : encoders) encoder.flush();
@@ -298,6 +314,7 @@ class Writer final : public SamplesByThread {
   DistinctNumbers tids_;
   std::vector<uint32_t> stack_;  // the last one looked up
   bool is_too_deep_ = false;
+  bool knows_gil_ = false;
   uint64_t samples_ = 0;
   uint64_t thread_count_ = 0;
   uint64_t too_deep_ = 0;

@@ -94,6 +94,11 @@ TEST(Collapsed, ARowOfOneFrameIsNotATitle) {
             (Weights{{"idle", 3}, {"my main", 2}, {"my main>b", 1}}));
 }
 
+TEST(Collapsed, BlankLinesDoNotMakeATitle) {
+  EXPECT_EQ(load_bytes("idle 3\n\na;b 1\n\n").weights(), (Weights{{"idle", 3}, {"a>b", 1}}));
+  EXPECT_EQ(load_bytes("Run 3\n\na;b 1\na;b 1\n").weights(), (Weights{{"a>b", 2}}));
+}
+
 TEST(Speedscope, ReadsEventsAsTimes) {
   const Loaded loaded = load_bytes(R"({"profiles": [{"events": [
       {"type": "O", "frame": 0, "at": 10}, {"type": "O", "frame": 1, "at": 11},
@@ -104,6 +109,15 @@ TEST(Speedscope, ReadsEventsAsTimes) {
   EXPECT_EQ(loaded.weights(), (Weights{{"a", 3}, {"a>b", 4}, {"b", 1}}));
   EXPECT_EQ(loaded.profile.info.unit, "milliseconds");
   EXPECT_EQ(loaded.samples.back().time_ns, 20'000'000);
+}
+
+TEST(Speedscope, DropsPySpysFramesForProcessAndThread) {
+  const Loaded loaded =
+      load_bytes(R"json({"exporter": "py-spy@0.4", "profiles": [{"type": "sampled",
+      "name": "Process 4 Thread 5 \"\"", "unit": "none", "samples": [[0, 1, 2]], "weights": [2]}],
+      "shared": {"frames": [{"name": "process 4:\"a;b\""}, {"name": "thread (5)"}, {"name": "f"}]}})json");
+  EXPECT_EQ(loaded.weights(), (Weights{{"f", 2}}));
+  EXPECT_EQ(loaded.profile.threads[loaded.samples[0].thread].tid, 5U);
 }
 
 TEST(Mojo, RepeatsStacksAndKeepsTasksOutOfThem) {
