@@ -52,7 +52,8 @@ int convert(const Arguments& arguments) {
   const auto writer = arguments.prefix ? make_prefixed_collapsed_writer(profile, output, prefix)
                                        : format.make_writer(profile, output);
   DetailWatcher watcher(*writer);
-  read_profiles(arguments.inputs, profile, watcher, mode);
+  const Timing timing = (format.keeps & kSampleTimes) != 0 ? Timing::Exact : Timing::Rough;
+  read_profiles(arguments.inputs, profile, watcher, mode, timing);
   if (profile.call_graph && !format.holds_call_graphs) {
     estimate_samples(profile, watcher);
     profile.warnings.push_back(fmt::format(

@@ -179,10 +179,12 @@ const Format& choose_output_format(std::string_view name, std::string_view path)
 void read_profile(Input& input, Profile& profile, Sink& sink) {
   const Format& format = recognise(input);
   profile.format = format.name;
-  const size_t earlier_warnings = profile.warnings.size();
   TableLimits limited(profile, input.name(), sink);
   format.read(input, profile, limited);
-  if (input.was_cut_off() && profile.warnings.size() == earlier_warnings) {
+  const auto says_so = [&](const std::string& text) {
+    return text.starts_with(input.name() + " is cut off");
+  };
+  if (input.was_cut_off() && std::ranges::none_of(profile.warnings, says_so)) {
     profile.warnings.push_back(fmt::format(
         "{} is cut off or damaged. It was read as far as it can be decompressed.", input.name()));
   }
@@ -195,10 +197,11 @@ void read_profile(const std::string& path, Profile& profile, Sink& sink) {
 }
 
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
-                   std::optional<Mode> mode) {
+                   std::optional<Mode> mode, Timing timing) {
   if (std::ranges::count(paths, "-") > 1) throw Error("standard input can be read only once.");
-  const auto read = [mode](const std::string& path, Profile& into, Sink& next) {
+  const auto read = [mode, timing](const std::string& path, Profile& into, Sink& next) {
     Input input(path);
+    input.timing = timing;
     if (!mode) {
       read_profile(input, into, next);
       return;

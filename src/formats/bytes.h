@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <exception>
 #include <string>
@@ -12,6 +13,10 @@ namespace truestack {
 // Up to eight bytes as an unsigned number.
 inline uint64_t load_integer(std::string_view bytes, bool big_endian = false) {
   uint64_t value = 0;
+  if (!big_endian && std::endian::native == std::endian::little) {
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
+    return value;
+  }
   for (size_t i = 0; i < bytes.size(); ++i) {
     value = (value << 8U) | static_cast<uint8_t>(bytes[big_endian ? i : bytes.size() - 1 - i]);
   }
@@ -64,8 +69,9 @@ class ByteReader {
 
   // The view lasts until the next call.
   std::string_view bytes(size_t size) {
-    if (rest_.size() < size && !borrow(size)) throw Malformed(true);
-    const std::string_view taken(rest_.data(), size);
+    if (rest_.size() < size) [[unlikely]]
+      refill(size);
+    const std::string_view taken(rest_.begin(), rest_.begin() + size);
     rest_.remove_prefix(size);
     return taken;
   }
@@ -74,8 +80,14 @@ class ByteReader {
     return load_integer(bytes(size), big_endian);
   }
   uint64_t varint() {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
+    const uint8_t first = byte();
+    return first < 0x80 ? first : long_varint(first);
+  }
+
+ private:
+  uint64_t long_varint(uint8_t first) {
+    uint64_t value = first & 0x7FU;
+    for (unsigned shift = 7; shift < 64; shift += 7) {
       const uint64_t next = byte();
       value |= (next & 0x7FU) << shift;
       if (next < 0x80) return value;
@@ -83,7 +95,11 @@ class ByteReader {
     throw Malformed();
   }
 
- private:
+  // Out of line, so that the calls above are small enough to be inlined.
+  [[gnu::noinline]] void refill(size_t size) {
+    if (!borrow(size)) throw Malformed(true);
+  }
+
   bool borrow(size_t size) {
     if (input_ == nullptr) return false;
     input_->skip(borrowed_ - rest_.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "formats/graph_cycles.h"
 #include "formats/naming.h"
@@ -31,10 +32,10 @@ class Estimator {
   }
 
   void run() {
-    const std::vector<uint32_t> order = order_without_cycles();
+    std::vector<uint32_t> order = order_without_cycles();
     const StackId root =
         profile_.stacks.push(StackId::None, profile_.stacks.marker(kEstimatedMarker));
-    for (auto at = order.rbegin(); at != order.rend(); ++at) visit(*at, root);
+    for (; !order.empty(); order.pop_back()) visit(order.back(), root);
   }
 
  private:
@@ -67,8 +68,8 @@ class Estimator {
     for (uint32_t i = 0; i < nodes_.size(); ++i) {
       if (nodes_[i].uncalled < std::abs(graph_.nodes[i].total) * 1e-6) nodes_[i].uncalled = 0;
     }
-    std::ranges::stable_sort(order, {}, [&](uint32_t i) {
-      return std::pair(-nodes_[i].uncalled, -graph_.nodes[i].total);
+    std::ranges::sort(order, {}, [&](uint32_t i) {
+      return std::tuple(-nodes_[i].uncalled, -graph_.nodes[i].total, i);
     });
     order = calls_.callees_first(order);
 

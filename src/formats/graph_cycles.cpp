@@ -28,7 +28,7 @@ std::vector<uint32_t> find_cycles(const Calls& calls) {
   std::vector<uint32_t> order(size);
   std::iota(order.begin(), order.end(), 0);
   order = calls.callees_first(order);
-  std::reverse(order.begin(), order.end());
+  std::ranges::reverse(order);
 
   std::vector<uint32_t> cycle_of(size, kAbsent);
   for (const uint32_t leader : order) {
@@ -55,7 +55,8 @@ Calls::Calls(const Stacks& stacks, const CallGraph& graph) : by_caller(graph.nod
     }
   }
   for (std::vector<Call>& calls : by_caller) {
-    std::ranges::stable_sort(calls, {}, [](const Call& call) { return -call.edge->total; });
+    std::ranges::sort(calls, {},
+                      [](const Call& call) { return std::pair(-call.edge->total, call.edge); });
   }
 }
 

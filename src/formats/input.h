@@ -24,6 +24,10 @@ class Source {
   virtual bool was_cut_off() const { return false; }
 };
 
+// Whether each sample's own time is needed. If not, a reader may join equal samples into runs,
+// however unevenly they are spread.
+enum class Timing : uint8_t { Exact, Rough };
+
 // A file or standard input ("-"), read once from start to end. Gzip is undone. Throws Error.
 class Input {
  public:
@@ -67,6 +71,8 @@ class Input {
 
   // An open regular file that holds exactly these bytes, or -1.
   int regular_file() const { return regular_file_; }
+
+  Timing timing = Timing::Exact;
 
   // For the user, from the layers below a reader, which have no profile to put them in.
   std::vector<std::string> warnings;

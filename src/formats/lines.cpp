@@ -20,8 +20,8 @@ bool is_ascii(std::string_view text) {
 }
 
 char32_t from_windows_1252(uint8_t byte) {
-  constexpr std::u16string_view kFrom80To9F =
-      u"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
+  constexpr std::u32string_view kFrom80To9F =
+      U"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
   return byte < 0xA0 ? kFrom80To9F[byte - 0x80U] : char32_t{byte};
 }
 

@@ -22,12 +22,16 @@ class ThreadWeights : public Sink {
 
   void add_sample(const Sample& sample) override {
     const ThreadId thread = by_thread_ ? sample.thread : ThreadId::None;
-    if (rows_.empty() || rows_[last_].stack != sample.stack || rows_[last_].thread != thread) {
-      last_ = numbers_.number(thread, sample.stack);
-      if (last_ == rows_.size()) rows_.push_back({thread, sample.stack});
+    if (index_of(sample.stack) >= latest_.size())
+      latest_.resize(index_of(sample.stack) + 1, kNoRow);
+    uint32_t& row = latest_[index_of(sample.stack)];
+    if (row == kNoRow || rows_[row].thread != thread) {
+      row =
+          by_thread_ ? numbers_.number(thread, sample.stack) : static_cast<uint32_t>(rows_.size());
+      if (row == rows_.size()) rows_.push_back({thread, sample.stack});
     }
-    rows_[last_].weight += sample.weight;
-    rows_[last_].count += sample.count;
+    rows_[row].weight += sample.weight;
+    rows_[row].count += sample.count;
   }
 
  protected:
@@ -35,10 +39,12 @@ class ThreadWeights : public Sink {
   const std::vector<Row>& rows() const { return rows_; }
 
  private:
+  static constexpr uint32_t kNoRow = UINT32_MAX;
+
   bool by_thread_;
   Numbering<ThreadId, StackId> numbers_;
   std::vector<Row> rows_;
-  uint32_t last_ = 0;
+  std::vector<uint32_t> latest_;  // by StackId: its last row, which saves most lookups
 };
 
 }  // namespace truestack

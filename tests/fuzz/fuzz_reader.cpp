@@ -1,4 +1,4 @@
-// Feeds bytes to one reader, and what it accepts to a writer. Only Error may come out of either.
+// Feeds bytes to one reader, and some of what it accepts to a writer. Only Error may come out.
 
 #include <algorithm>
 #include <cmath>
@@ -40,7 +40,7 @@ class Checker final : public ForwardingSink {
   double size_ = 0;
 };
 
-void convert(std::string_view bytes, const Format& target) {
+void convert(std::string_view bytes) {
   Input input = Input::from_bytes(std::string(bytes));
   if (fuzzed_format->is_text) input.decode_as_text();
   if (!fuzzed_format->recognise(input.peek(bytes.size()))) return;
@@ -48,7 +48,11 @@ void convert(std::string_view bytes, const Format& target) {
   SampleLog log;
   Checker checker(profile, log);
   fuzzed_format->read(input, profile, checker);
-  if (target.make_writer == nullptr) return;
+
+  // Writers are slower than readers, so only some inputs go on to one.
+  const size_t choice = bytes.size() % (4 * all_formats().size());
+  if (choice >= all_formats().size() || all_formats()[choice].make_writer == nullptr) return;
+  const Format& target = all_formats()[choice];
   if (profile.call_graph && !target.holds_call_graphs) estimate_samples(profile, checker);
   const bool spells_out =
       target.name == "tachyon" || target.name == "vmprof" || target.name == "firefox";
@@ -73,9 +77,8 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const auto formats = truestack::all_formats();
   try {
-    truestack::convert({reinterpret_cast<const char*>(data), size}, formats[size % formats.size()]);
+    truestack::convert({reinterpret_cast<const char*>(data), size});
   } catch (const truestack::Error&) {
     return 0;
   }

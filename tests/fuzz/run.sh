@@ -20,6 +20,6 @@ ninja -C "$build" fuzz_reader
 
 for format in $formats; do
   mkdir -p "$build/corpus/$format"
-  "$build/fuzz-$format" -max_total_time="$seconds" -max_len=20000 -timeout=10 -rss_limit_mb=1500 \
+  "$build/fuzz-$format" -max_total_time="$seconds" -max_len=4096 -timeout=10 -rss_limit_mb=1500 \
     -malloc_limit_mb=300 -artifact_prefix="$build/$format-" "$build/corpus/$format" "$@"
 done

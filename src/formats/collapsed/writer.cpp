@@ -27,6 +27,8 @@ bool knows_lines(const Stacks& stacks) {
 }
 
 std::string format_weight(double weight) {
+  if (const int64_t whole = nearest_integer(weight); static_cast<double>(whole) == weight)
+    return std::to_string(whole);
   // Never with an exponent, which flamegraph.pl doesn't read.
   std::string text = fmt::format("{:.9f}", weight);
   text.erase(text.find_last_not_of('0') + 1);
@@ -113,8 +115,22 @@ class Writer final : public ThreadWeights {
     return prefix;
   }
 
-  const std::string& text_of(FrameId label) const {
-    return labels_[labels_[labels_[label].function].name];
+  // Neighbouring rows mostly start alike, so the last one's text is kept as far as it fits.
+  std::string_view text_of(StackId stack) {
+    std::vector<StackId> missing;
+    StackId kept = stack;
+    for (; kept != StackId::None && ends_[index_of(kept)] == 0; kept = labels_[kept].caller) {
+      missing.push_back(kept);
+    }
+    for (; shown_ != kept; shown_ = labels_[shown_].caller) ends_[index_of(shown_)] = 0;
+    text_.resize(ends_[index_of(kept)]);
+    for (; !missing.empty(); missing.pop_back()) {
+      text_ += labels_[labels_[labels_.innermost_function(missing.back())].name];
+      text_ += ';';
+      ends_[index_of(missing.back())] = text_.size();
+    }
+    shown_ = stack;
+    return std::string_view(text_).substr(0, text_.size() - 1);
   }
 
   void write(const std::vector<Line>& lines) {
@@ -123,20 +139,16 @@ class Writer final : public ThreadWeights {
     const bool rescales = nanoseconds >= 1e3;
     RunningRounder rounder;
     Progress progress("Writing", lines.size());
-    std::vector<FrameId> frames;
+    ends_.resize(labels_.stack_count());
     for (size_t i = 0; i < lines.size(); ++i) {
       if (i % 1024 == 0) progress.advance(1024);
       double weight = lines[i].weight;
       if (rescales) weight = static_cast<double>(rounder.round(weight * nanoseconds / 1e3));
       if (weight == 0) continue;
-      labels_.unfold(lines[i].stack, frames);
-      std::string_view separator = labels_[lines[i].prefix];
-      if (separator.empty() && text_of(frames[0]).starts_with('#'))
-        separator = " ";  // not a comment
-      for (const FrameId frame : frames) {
-        output_.write(std::exchange(separator, ";"));
-        output_.write(text_of(frame));
-      }
+      const std::string_view text = text_of(lines[i].stack);
+      const std::string& prefix = labels_[lines[i].prefix];
+      output_.write(prefix.empty() && text.starts_with('#') ? " " : prefix);  // not a comment
+      output_.write(text);
       output_.write(fmt::format(" {}\n", format_weight(weight)));
     }
     if (profile_.info.unit != "samples") {
@@ -151,6 +163,9 @@ class Writer final : public ThreadWeights {
   OutputFile& output_;
   RowPrefix prefix_;
   Stacks labels_;
+  StackId shown_{};
+  std::string text_;          // of shown_
+  std::vector<size_t> ends_;  // where each of its callers ends in text_; 0 for other stacks
   bool knows_lines_ = false;  // otherwise a label has the line where its function is defined
 };
 

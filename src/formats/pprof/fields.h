@@ -8,18 +8,18 @@ namespace truestack::pprof {
 namespace top {
 enum : uint8_t {
   kSampleType = 1,
-  kSample,
-  kMapping,
-  kLocation,
-  kFunction,
-  kString,
+  kSample = 2,
+  kMapping = 3,
+  kLocation = 4,
+  kFunction = 5,
+  kString = 6,
   kStartTime = 9,
-  kDuration,
-  kPeriodType,
-  kPeriod,
-  kComment,
-  kDefaultSampleType,
-  kLastKnown
+  kDuration = 10,
+  kPeriodType = 11,
+  kPeriod = 12,
+  kComment = 13,
+  kDefaultSampleType = 14,
+  kLastKnown = 15
 };
 }
 namespace value_type {
@@ -32,7 +32,7 @@ namespace label {
 enum : uint8_t { kKey = 1, kText, kNumber };
 }
 namespace mapping {
-enum : uint8_t { kId = 1, kStart, kLimit, kOffset, kFile, kHasFunctions = 7 };
+enum : uint8_t { kId = 1, kStart = 2, kLimit = 3, kOffset = 4, kFile = 5, kHasFunctions = 7 };
 }
 namespace location {
 enum : uint8_t { kId = 1, kMapping, kAddress, kLine };

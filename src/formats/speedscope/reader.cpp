@@ -94,6 +94,7 @@ class Converter {
   void name_stacks() {
     Stacks& stacks = profile_.stacks;
     std::vector<FrameId> frames;
+    frames.reserve(document_.frames.size());
     for (const Document::NamedFrame& frame : document_.frames) {
       frames.push_back(
           stacks.intern(Frame{intern_function(stacks, frame.name, frame.file), frame.line}));

@@ -78,7 +78,7 @@ FrameEntry take_frame(ByteReader& reader, bool has_columns) {
   const int64_t more_columns = take_signed();
   if (place.line != kUnknown) place.end_line = known_or_not(place.line + more_lines);
   if (place.column != kUnknown) place.end_column = known_or_not(place.column + more_columns);
-  if (const uint8_t opcode = reader.byte(); opcode != kNoOpcode) place.opcode = opcode;
+  if (const int32_t opcode = reader.byte(); opcode != kNoOpcode) place.opcode = opcode;
   return entry;
 }
 

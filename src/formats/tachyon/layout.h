@@ -17,7 +17,7 @@ constexpr uint64_t kFooterBytes = 32;
 constexpr uint64_t kStatisticsBytes = 56;
 constexpr std::string_view kStatisticsMagic = "TACHSTAT";
 constexpr size_t kMaxDepth = 256;
-constexpr uint8_t kNoOpcode = 255;
+constexpr int32_t kNoOpcode = 255;
 
 enum Record : uint8_t { kRepeat, kFull, kSuffix, kPopPush };
 
@@ -32,7 +32,7 @@ enum Status : uint8_t {
 
 // By the low three bits of the header's config word. 0 is "not recorded", and 4 is Tachyon's "all".
 inline constexpr std::array kModes{Mode::Wall, Mode::Wall,      Mode::Cpu,  Mode::Gil,
-                            Mode::Wall, Mode::Exception, Mode::Wall, Mode::Wall};
+                                   Mode::Wall, Mode::Exception, Mode::Wall, Mode::Wall};
 
 constexpr ThreadState state_of(uint8_t status) {
   ThreadState state;

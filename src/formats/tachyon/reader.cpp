@@ -15,6 +15,8 @@ namespace truestack {
 namespace tachyon {
 namespace {
 
+constexpr uint64_t kLatestUs = INT64_MAX / kMicrosecond;
+
 class RecordReader {
  public:
   RecordReader(Input& records, const Contents& contents, Profile& profile, Sink& sink)
@@ -23,10 +25,19 @@ class RecordReader {
         contents_(contents),
         profile_(profile),
         stacks_(profile.stacks),
-        sink_(sink) {}
+        sink_(sink),
+        joins_runs_(records.timing == Timing::Rough) {}
 
-  void read_all() {
-    while (!reader_.at_end()) read_record();
+  // False if it had to stop at a record that is not sound.
+  bool read_all() {
+    bool is_sound = true;
+    try {
+      while (!reader_.at_end()) read_record();
+    } catch (const Malformed&) {
+      is_sound = false;
+    }
+    for (ThreadSoFar& thread : threads_) deliver(thread);
+    return is_sound;
   }
 
   uint64_t delivered() const { return delivered_; }
@@ -35,7 +46,9 @@ class RecordReader {
  private:
   // Each record is a change to its thread's previous sample.
   struct ThreadSoFar {
-    Sample sample;
+    Sample sample;  // its count is that of the observations not yet delivered
+    uint64_t run_start_us = 0;
+    uint8_t status = 0;
     uint64_t time_us = 0;
     StackId stack{};
     uint64_t depth = 0;
@@ -47,20 +60,21 @@ class RecordReader {
     const uint8_t kind = reader_.byte();
     if (kind == kRepeat) {
       for (uint64_t left = reader_.varint(); left > 0; --left) {
-        thread.time_us += reader_.varint();
-        deliver(thread, reader_.byte());
+        const uint64_t delay_us = reader_.varint();
+        observe(thread, delay_us, reader_.byte());
       }
       return;
     }
+    deliver(thread);
     expect(kind <= kPopPush);
-    thread.time_us += reader_.varint();
+    const uint64_t delay_us = reader_.varint();
     const uint8_t status = reader_.byte();
     const uint64_t operand = kind == kFull ? 0 : reader_.varint();
     expect(operand <= thread.depth);
     pop(thread, kind == kPopPush ? operand : thread.depth - operand);
     push(thread, reader_.varint());
     thread.sample.stack = thread.depth == kMaxDepth ? marked_truncated(thread.stack) : thread.stack;
-    deliver(thread, status);
+    observe(thread, delay_us, status);
   }
 
   ThreadSoFar& read_thread() {
@@ -70,7 +84,7 @@ class RecordReader {
     if (number == threads_.size()) {
       kThreadLimit.check(number + 1, name_);
       const ThreadId id = profile_.threads.add({.process = contents_.process, .tid = tid});
-      threads_.push_back({.sample = {.thread = id, .interpreter = interpreter}});
+      threads_.push_back({.sample = {.count = 0, .thread = id, .interpreter = interpreter}});
     }
     return threads_[number];
   }
@@ -108,20 +122,30 @@ class RecordReader {
     return marked_[number];
   }
 
-  void deliver(ThreadSoFar& thread, uint8_t status) {
-    expect(++decoded_ <= contents_.samples);
-    if (thread.unnamed > 0) return;
+  void observe(ThreadSoFar& thread, uint64_t delay_us, uint8_t status) {
+    expect(++decoded_ <= contents_.samples && delay_us < kLatestUs - thread.time_us);
+    if (!joins_runs_ || status != thread.status) deliver(thread);
+    thread.time_us += delay_us;
+    if (thread.sample.count++ == 0) thread.run_start_us = thread.time_us;
+    thread.status = status;
+  }
+
+  void deliver(ThreadSoFar& thread) {
     Sample& sample = thread.sample;
-    expect(thread.time_us < INT64_MAX / kMicrosecond);
-    sample.time_ns = static_cast<int64_t>(thread.time_us) * kMicrosecond;
-    sample.state = state_of(status);
-    if (is_marker(stacks_, stacks_[sample.stack].frame, kGcMarker)) {
-      sample.state.set(StateBit::InGc, true);
+    if (sample.count > 0 && thread.unnamed == 0) {
+      sample.weight = static_cast<double>(sample.count);
+      sample.time_ns = static_cast<int64_t>(thread.run_start_us) * kMicrosecond;
+      sample.duration_ns = static_cast<int64_t>(thread.time_us) * kMicrosecond - sample.time_ns;
+      sample.state = state_of(thread.status);
+      if (is_marker(stacks_, stacks_[sample.stack].frame, kGcMarker)) {
+        sample.state.set(StateBit::InGc, true);
+      }
+      if ((thread.status & kMainThread) != 0) profile_.threads[sample.thread].is_main = true;
+      if (thread.depth == kMaxDepth) at_depth_limit_ += sample.count;
+      delivered_ += sample.count;
+      sink_.add_sample(sample);
     }
-    if ((status & kMainThread) != 0) profile_.threads[sample.thread].is_main = true;
-    if (thread.depth == kMaxDepth) ++at_depth_limit_;
-    ++delivered_;
-    sink_.add_sample(sample);
+    sample.count = 0;
   }
 
   const std::string& name_;
@@ -130,6 +154,7 @@ class RecordReader {
   Profile& profile_;
   Stacks& stacks_;
   Sink& sink_;
+  bool joins_runs_;
   Numbering<uint64_t, uint32_t> numbers_;
   std::vector<ThreadSoFar> threads_;
   std::vector<uint64_t> indexes_;
@@ -147,14 +172,10 @@ void read_file(Input& input, Profile& profile, Sink& sink) {
   const Contents contents = read_contents(file, input.name(), profile);
   Input records = file.stream(kHeaderBytes, contents.records_end, input.name(), "Reading");
   if (contents.compressed) records = Input(input.name(), unzstd(std::move(records)));
+  records.timing = input.timing;
 
   RecordReader reader(records, contents, profile, sink);
-  bool is_sound = contents.is_whole;
-  try {
-    reader.read_all();
-  } catch (const Malformed&) {
-    is_sound = false;
-  }
+  const bool is_sound = reader.read_all() && contents.is_whole;
   if (!is_sound || reader.delivered() != contents.samples) {
     if (reader.delivered() == 0) throw Malformed(!contents.is_whole);
     profile.warnings.push_back(fmt::format("{} {}. {} of its {} samples are whole, and were read.",

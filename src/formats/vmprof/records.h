@@ -45,7 +45,7 @@ struct Header {
 
 // Only the fields that its marker has are set.
 struct Record {
-  Marker marker{};
+  Marker marker = kSample;
   uint64_t count = 1;
   std::vector<uint64_t> words;  // innermost first
   uint64_t thread = 0;
