@@ -185,7 +185,7 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
                                     {from[i].calls, to[i].calls}});
   }
   std::ranges::stable_sort(comparison.functions, std::greater{}, [](const FunctionChange& row) {
-    return std::pair(std::abs(row.self.difference()), std::abs(row.total.difference()));
+    return std::array{std::abs(row.self.difference()), std::abs(row.total.difference())};
   });
 
   // A side without samples to judge by is taken to be as noisy as the other.

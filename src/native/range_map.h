@@ -21,8 +21,9 @@ class RangeMap {
 
   const Value* find(uint64_t address) const {
     auto range = ranges_.upper_bound(address);
-    if (range == ranges_.begin() || address >= (--range)->second.end) return nullptr;
-    return &range->second.value;
+    if (range == ranges_.begin()) return nullptr;
+    --range;
+    return address < range->second.end ? &range->second.value : nullptr;
   }
 
   size_t size() const { return ranges_.size(); }
@@ -35,7 +36,9 @@ class RangeMap {
 
   void split_at(uint64_t address) {
     auto range = ranges_.lower_bound(address);
-    if (range == ranges_.begin() || (--range)->second.end <= address) return;
+    if (range == ranges_.begin()) return;
+    --range;
+    if (range->second.end <= address) return;
     ranges_.emplace(address, range->second);
     range->second.end = address;
   }

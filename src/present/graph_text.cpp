@@ -86,7 +86,7 @@ class GraphWriter {
     const size_t levels = std::ranges::max(strokes, {}, &Stroke::level).level;
     // A terminal that perf's layout would overflow gets a tighter one, without spacer lines.
     const bool is_roomy = kPerfMargin + 3 + levels * kPerfStep + kRoomForName <= terminal_.width;
-    const size_t step = is_roomy ? kPerfStep : 2;
+    const size_t step = is_roomy ? kPerfStep : 3;
     std::string margin(is_roomy ? kPerfMargin : 4, ' ');
     std::string bars;
     for (size_t i = 0; i < tree.size(); ++i) {

@@ -48,10 +48,12 @@ std::string describe_total(const Selection& selection) {
 }
 
 std::string render_quality(const Selection& selection, const Terminal& terminal) {
-  const std::vector<std::string> parts = describe_quality(selection.profile.info);
+  std::vector<std::string> parts = describe_quality(selection.profile.info);
   // A number of samples alone is in the heading already.
   if (parts.size() < 2) return "";
-  return "\n" + wrap("Quality: " + join(parts, ", "), terminal.width);
+  for (size_t i = 0; i + 1 < parts.size(); ++i) parts[i] += ',';
+  parts.insert(parts.begin(), "Quality:");
+  return "\n" + wrap_pieces(parts, terminal.width);
 }
 
 // Empty unless some threads waited, because it would only repeat the table.

@@ -68,18 +68,26 @@ std::string fit(const Label& label, const Terminal& terminal, size_t width, size
   return name.append(start - used, ' ') + terminal.dim(cut_start(place, width - start));
 }
 
-std::string wrap(std::string_view text, size_t width, std::string_view prefix) {
+std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,
+                        std::string_view prefix) {
   std::string done;
   std::string line;
   width -= prefix.size();
-  while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find(' '));
-    text.remove_prefix(std::min(word.size() + 1, text.size()));
-    if (!line.empty() && display_width(line) + 1 + display_width(word) > width)
+  for (const std::string& piece : pieces) {
+    if (!line.empty() && display_width(line) + 1 + display_width(piece) > width)
       done += fmt::format("{}{}\n", prefix, std::exchange(line, ""));
-    line += (line.empty() ? "" : " ") + cut_start(word, width);
+    line += (line.empty() ? "" : " ") + cut_start(piece, width);
   }
   return line.empty() ? done : done + fmt::format("{}{}\n", prefix, line);
+}
+
+std::string wrap(std::string_view text, size_t width, std::string_view prefix) {
+  std::vector<std::string> words;
+  while (!text.empty()) {
+    words.emplace_back(text.substr(0, text.find(' ')));
+    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
+  }
+  return wrap_pieces(words, width, prefix);
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -37,6 +37,10 @@ std::string fit(const Label& label, const Terminal& terminal, size_t width, size
 // `text` broken at spaces into lines that each start with `prefix`.
 std::string wrap(std::string_view text, size_t width, std::string_view prefix = "");
 
+// The same, broken only between the pieces.
+std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,
+                        std::string_view prefix = "");
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 }  // namespace truestack

@@ -48,6 +48,10 @@ int main(int count, char** arguments) {
 }
 """
 
+# Callers are compared for these. Where a call is a function's last instruction, as in libc's
+# start and exit code, perf names whatever follows the function.
+OWN = {"main", "worker", "exported", "spin", "now", "shapes::Box::fill", "shapes::nest<int>"}
+
 ROW = re.compile(r"^ *([\d.]+)% +([\d.]+)% +\[[.k]\] (.+?)(?:  .*)?$", re.MULTILINE)
 
 
@@ -112,7 +116,7 @@ def our_self(result):
 
 
 def totals(result):
-    return {f["name"]: (f["self"], f["total"]) for f in result["functions"] if is_named(f["name"])}
+    return {f["name"]: (f["self"], f["total"]) for f in result["functions"] if f["name"] in OWN}
 
 
 def calls(path, *options):
@@ -138,7 +142,7 @@ def test_self_counts_threads_and_processes_are_perfs(recording):
 
 def test_graph_has_perfs_children_and_self(recording):
     def rows(text):
-        return {name: (total, own) for total, own, name in ROW.findall(text) if is_named(name)}
+        return {name: (total, own) for total, own, name in ROW.findall(text) if name in OWN}
 
     theirs = rows(perf("report", "-i", recording, "--stdio", "-g", "none", "-s", "sym"))
     ours = rows(truestack("report", recording, "--graph", "--threshold", "0").stdout)
@@ -155,6 +159,7 @@ def test_script_equals_the_recording(recording, fields):
     result = report("script.txt")
     assert result["format"] == "perf-script"
     assert totals(result) == totals(report(recording))
+    assert our_self(result) == perf_self(recording)
     assert (result["threads"], result["processes"]) == (3, 2 if "+pid" in fields else None)
 
 
@@ -178,7 +183,7 @@ def test_calls_in_a_report_are_those_of_the_recording(recording, options, pasted
     if pasted:
         text = "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
     Path("report.txt").write_text(text)
-    found = {pair: share for pair, share in calls("report.txt").items() if all(map(is_named, pair))}
+    found = {pair: share for pair, share in calls("report.txt").items() if set(pair) <= OWN}
     true = calls(recording)
     assert all(share <= true[pair] + 0.05 for pair, share in found.items())
     if "--no-children" not in options:

@@ -43,10 +43,9 @@ std::string_view take_last_value(std::string_view& text, bool is_aligned) {
   if (start == kNowhere) {
     start = text.find_last_of(" \t");
     if (text.ends_with(" (deleted)") && start > 0) start = text.find_last_of(" \t", start - 1);
-    const auto begins = [&](std::string_view prefix, size_t words) {
+    const auto begins = [&](std::string_view prefix, ptrdiff_t words) {
       const size_t at = text.rfind(prefix);
-      if (at != kNowhere && static_cast<size_t>(std::ranges::count(text.substr(at), ' ')) < words)
-        start = at - 1;
+      if (at != kNowhere && std::ranges::count(text.substr(at), ' ') < words) start = at - 1;
     };
     begins("[JIT] tid ", 3);
     begins("<frozen ", 2);
