@@ -158,3 +158,13 @@ def test_a_long_job_shows_progress_on_a_terminal(terminal):
     os.set_blocking(terminal[0], True)
     while not shown.endswith(b"\r\x1b[K"):
         shown += os.read(terminal[0], 1000)
+
+
+def test_ten_million_samples_convert_in_little_memory():
+    many = convert(write("many", "a;b 4000000\na;c 6000000\n"), "tachyon")
+    for name in ("out.truestack", "out.speedscope", "again.bin"):
+        arguments = [harness.TRUESTACK, "convert", many, "-o", name]
+        _, status, usage = os.wait4(os.posix_spawn(harness.TRUESTACK, arguments, os.environ), 0)
+        assert status == 0
+        assert usage.ru_maxrss * 1024 < 300_000_000
+    assert rows("again.bin") == {("a", "b"): 4_000_000, ("a", "c"): 6_000_000}
