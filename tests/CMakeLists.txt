@@ -10,3 +10,6 @@ target_include_directories(unit_tests PRIVATE unit)
 target_compile_definitions(unit_tests PRIVATE
   TRUESTACK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
+
+add_executable(print_locations support/print_locations.cpp)
+target_link_libraries(print_locations PRIVATE cpython)

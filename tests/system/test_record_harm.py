@@ -1,0 +1,201 @@
+"""The target behaves as if it were not being watched, whatever happens to the profiler."""
+
+import json
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import harness
+import pytest
+from harness import report, truestack
+from recording import (
+    OUT,
+    attach,
+    launch,
+    profiler,
+    python,
+    ready,
+    script,
+    state_of,
+    totals,
+    wait_until,
+)
+
+SPIN = ["-c", "def spin():\n print(flush=True)\n while True: pass\nspin()"]
+
+# Each call is made as a C library that never retries would make it.
+RAW_CALLS = """
+    import ctypes, errno, json, os, signal, socket, struct, subprocess, sys, threading, time
+    libc = ctypes.CDLL(None, use_errno=True)
+    buffer, poller, (quiet, _) = ctypes.create_string_buffer(256), libc.epoll_create1(0), socket.socketpair()
+    quiet.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 1000))
+    calls = {
+        "epoll_wait": lambda: libc.epoll_wait(poller, buffer, 1, 1),
+        "sigtimedwait": lambda: libc.sigtimedwait(bytes(128), None, struct.pack("ll", 0, 10**6)),
+        "recv": lambda: libc.recv(quiet.fileno(), buffer, 1, 0),
+        "nanosleep": lambda: libc.nanosleep(struct.pack("ll", 0, 10**6), None),
+        "poll": lambda: libc.poll(None, 0, 1),
+    }
+    interrupted = []
+    def make_calls(names):
+        while time.monotonic() < end:
+            for name in names:
+                sum(range(5000))
+                if calls[name]() < 0 and ctypes.get_errno() == errno.EINTR: interrupted.append(name)
+    end = time.monotonic() + 1.5
+    if sys.argv[1] == "thread":
+        waiter = threading.Thread(target=make_calls, args=(["epoll_wait"],))
+        waiter.start()
+        time.sleep(0.1)
+    noise = subprocess.Popen(["sh", "-c", f"while kill -WINCH {os.getpid()}; do sleep 0.002; done"])
+    if sys.argv[1] == "thread":
+        while waiter.is_alive(): pass
+    else:
+        make_calls(calls)
+    noise.kill()
+    print(json.dumps(interrupted))
+"""
+
+
+@pytest.mark.parametrize("caller", ["main", "thread"])
+def test_no_call_fails_with_eintr(caller):
+    done = launch(harness.python("3.14t"), script(RAW_CALLS), caller, options=["-r", "10khz"])
+    assert json.loads(done.stdout) == []
+    assert totals()["make_calls"] > 0
+
+
+def test_a_blocked_thread_is_never_woken():
+    program = script("""
+        import select, sys, threading, time
+        def blocked(): select.epoll().poll(1000)
+        thread = threading.Thread(target=blocked, daemon=True)
+        thread.start()
+        time.sleep(0.1)
+        print(thread.native_id, flush=True)
+        while True: pass
+    """)
+    with ready(python(), program) as target:
+        counters = Path(f"/proc/{target.pid}/task/{int(target.greeting)}/schedstat")
+        before = counters.read_text()
+        attach(target.pid, "-r", "5000")
+        assert counters.read_text() == before
+    assert totals()["blocked"] > 0
+
+
+def test_every_signal_arrives_exactly_once():
+    program = script("""
+        import os, signal
+        signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"x"))
+        print(flush=True)
+        while True: pass
+    """)
+    with ready(python(), program) as target, profiler("-p", target.pid, "-r", "20khz"):
+        wait_until(lambda: os.path.exists(OUT))
+        for _ in range(2000):
+            target.send_signal(signal.SIGUSR1)
+            assert target.stdout.read(1) == "x"
+        target.kill()
+        assert target.stdout.read() == ""
+
+
+def test_a_long_write_is_not_cut_short():
+    program = script("""
+        import os, sys
+        block = bytes(30_000_000)
+        print(sum(os.write(1, block) != len(block) for _ in range(3)), file=sys.stderr)
+    """)
+    done = subprocess.run(
+        f"{harness.TRUESTACK} record -q -r 200 -- {python()} {program} | wc -c",
+        shell=True,
+        capture_output=True,
+        text=True,
+    )
+    # The stop can only hit a write in its first microseconds.
+    assert int(done.stderr) <= 1
+
+
+def test_killing_the_profiler_at_any_moment_leaves_the_target_running():
+    chance = random.Random(1)
+    with ready(python(), *SPIN) as target:
+        for _ in range(40):
+            with profiler("-p", target.pid, "-r", "100khz") as recorder:
+                time.sleep(chance.uniform(0.002, 0.03))
+                recorder.kill()
+                recorder.wait()
+            wait_until(lambda: state_of(target.pid) == "R")
+            assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
+    assert set(os.listdir()) <= {OUT}
+
+
+def test_a_launched_target_outlives_the_profiler_and_the_file_still_reads():
+    program = "import os, sys; print(os.getpid(), flush=True); sys.stdin.readline(); print('done')"
+    with profiler("--", python(), "-c", program) as recorder:
+        pid = int(recorder.stdout.readline())
+        wait_until(lambda: os.path.exists(OUT) and report(OUT)["total"] >= 400)
+        seen_while_written = report(OUT)["total"]
+        recorder.kill()
+        recorder.wait()
+        assert state_of(pid) == "S"
+        assert "last whole block" in truestack("report", OUT).stderr
+        assert report(OUT)["total"] >= seen_while_written
+        assert recorder.communicate("\n")[0] == "done\n"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_finishes_the_file_and_leaves_an_attached_target_alone(ending):
+    with ready(python(), *SPIN) as target, profiler("-p", target.pid) as recorder:
+        wait_until(lambda: os.path.exists(OUT))
+        recorder.send_signal(ending)
+        assert "Quality: engine pause" in recorder.communicate()[1]
+        assert recorder.returncode == 0
+        assert state_of(target.pid) == "R"
+    assert truestack("report", OUT).stderr == ""
+
+
+def test_a_stopped_target_stays_stopped():
+    with ready(python(), *SPIN) as target:
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state_of(target.pid) == "T")
+        assert "stopped  spin" in attach(target.pid).stderr
+        assert state_of(target.pid) == "T"
+
+
+def test_stopping_and_continuing_works_during_a_recording():
+    with ready(python(), *SPIN) as target, profiler("-p", target.pid, "-r", "20khz"):
+        for _ in range(100):
+            target.send_signal(signal.SIGSTOP)
+            wait_until(lambda: state_of(target.pid) == "T")
+            target.send_signal(signal.SIGCONT)
+            wait_until(lambda: state_of(target.pid) == "R")
+
+
+def test_two_profilers_share_a_target():
+    with ready(python(), *SPIN) as target, profiler("-p", target.pid, "-d", "0.4") as first:
+        truestack("record", "-p", target.pid, "-d", "0.4", "-o", "second.truestack")
+        assert first.wait() == 0
+    assert totals()["spin"] > 0
+    assert report("second.truestack")["functions"][0]["name"] == "spin"
+
+
+def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish():
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+
+    program = (
+        "import time\ndef spin():\n while time.process_time() < 1.5: pass\nspin(); print('end')"
+    )
+    done = launch(
+        python(), "-Bc", program, options=["-r", "5000"], status=2, preexec_fn=limit_file_size
+    )
+    assert done.stdout == "end\n"
+    assert done.stderr.startswith(f"truestack: cannot write {OUT}: File too large.")
+    assert len(done.stderr.splitlines()) == 1
+    assert report(OUT)["period_ns"] == 200_000
+
+    done = truestack("record", "-o", "/dev/full", "--", python(), "-c", "print('end')", status=2)
+    assert done.stdout == "end\n"
+    assert "No space left on device. Free some space" in done.stderr

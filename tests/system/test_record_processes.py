@@ -1,0 +1,159 @@
+"""Following fork, exec and wrappers."""
+
+import harness
+import pytest
+from harness import report
+from recording import FEW_VERSIONS, OUT, attach, launch, python, ready, script, stacks, totals
+
+BURN = """
+        import time
+        def burn(seconds):
+            start = time.thread_time()
+            while time.thread_time() - start < seconds: pass
+"""
+
+
+def assert_cpu_ms(function, expected):
+    """Within a tenth, once the samples that the recording admits to have lost are allowed for."""
+    lost = report(OUT)["quality"]["lost"]
+    assert 0.9 * expected - lost <= totals("--mode", "cpu")[function] <= 1.1 * expected + 5
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("version", FEW_VERSIONS)
+def test_short_lived_workers_all_count(version, method):
+    program = script(
+        BURN
+        + f"""
+        import multiprocessing
+        if __name__ == "__main__":
+            for _ in range(8):
+                worker = multiprocessing.get_context("{method}").Process(target=burn, args=(0.05,))
+                worker.start()
+                worker.join()
+    """
+    )
+    launch(harness.python(version), program)
+    assert report(OUT, "--focus", "burn")["processes"] == 8
+    assert_cpu_ms("burn", 400)
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.11", "3.15"])
+def test_a_child_forked_by_a_thread_has_only_that_thread(version):
+    program = script(
+        BURN
+        + """
+        import os, threading
+        def in_child(): burn(0.1); os._exit(0)
+        def fork(): os.waitpid(os.fork() or in_child(), 0)
+        def in_parent(thread): thread.start(); thread.join()
+        in_parent(threading.Thread(target=fork))
+    """
+    )
+    launch(harness.python(version), "-Wignore", program)
+    (child,) = report(OUT, "--focus", "in_child")["process_list"]
+    assert "in_parent" not in totals("--process", child["pid"])
+    assert_cpu_ms("in_child", 100)
+
+
+@pytest.mark.parametrize("no_randomisation", [[], ["setarch", "-R"]])
+def test_exec_into_another_version_from_a_thread(no_randomisation):
+    program = script(
+        BURN
+        + f"""
+        import os, sys, threading
+        def first(): burn(0.15); os.execv("{harness.python("3.9")}", ["python", __file__, "again"])
+        def second(): burn(0.15); sys.exit(9)
+        second() if sys.argv[1:] else threading.Thread(target=first).start()
+    """
+    )
+    launch(*no_randomisation, harness.python("3.14"), program, status=9)
+    assert report(OUT)["processes"] == 1
+    assert_cpu_ms("first", 150)
+    assert_cpu_ms("second", 150)
+
+
+def test_wrappers_that_start_python_late_or_leave_it_behind():
+    program = script(
+        BURN
+        + """
+        import sys
+        def late(): burn(0.1)
+        def orphan(): burn(0.1)
+        globals()[sys.argv[1]]()
+    """
+    )
+    run = f"{python()} {program}"
+    launch("sh", "-c", f"sleep 0.3; env sh -c '{run} late; true'; ({run} orphan &) | cat")
+    assert_cpu_ms("late", 100)
+    assert_cpu_ms("orphan", 100)
+
+
+def test_a_child_is_not_given_its_parents_stack_before_it_execs():
+    program = script("""
+        import subprocess
+        for _ in range(200): subprocess.run(["true"])
+    """)
+    launch(python(), program, options=["-r", "5000"])
+    assert report(OUT)["processes"] == 1
+
+
+def test_attaching_takes_in_present_and_future_children():
+    program = script("""
+        import os, sys, time
+        def present(): time.sleep(1000)
+        def future(): time.sleep(0.03); os._exit(0)
+        if os.fork() == 0:
+            print(flush=True)
+            while True:
+                if os.fork() == 0: future()
+                os.wait()
+                if os.getppid() != int(os.environ["PARENT"]): os._exit(0)
+        present()
+    """)
+    with ready("sh", "-c", f"PARENT=$$ exec {python()} {program}") as target:
+        attach(target.pid, duration="400ms")
+    assert report(OUT, "--focus", "future")["processes"] >= 3
+    assert totals()["present"] > 0
+
+
+def test_attaching_ends_with_the_target():
+    with ready(python(), "-c", "import time; print(flush=True); time.sleep(0.5)") as target:
+        attach(target.pid, duration="100")
+    assert report(OUT)["duration_ns"] < 50e9
+
+
+def test_a_sleeper_has_every_tick():
+    with ready(python(), "-c", "import sys; print(flush=True); sys.stdin.read()") as target:
+        attach(target.pid, "-r", "500", duration="600ms")
+    assert 298 <= sum(stacks().values()) <= 300
+
+
+def test_threads_that_come_and_go_keep_their_names():
+    program = script(
+        BURN
+        + """
+        import threading
+        for i in range(30):
+            thread = threading.Thread(target=burn, args=(0.015,), name=f"job {i}")
+            thread.start()
+            thread.join()
+    """
+    )
+    launch(harness.python("3.10"), program)
+    names = {thread["name"] for thread in report(OUT, "--focus", "burn")["thread_list"]}
+    assert names <= {f"job {i}" for i in range(30)}
+    assert len(names) >= 25
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_shared_short_workers(shared, method):
+    launch(python(), shared / "programs/short_workers.py", method)
+    assert_cpu_ms("work", 1600)
+
+
+def test_shared_reexec_and_raw_epoll(shared):
+    launch(python(), shared / "programs/reexec.py", status=7)
+    lost = report(OUT)["quality"]["lost"]
+    assert all(490 - lost <= totals()[name] <= 550 for name in ("before", "after"))
+    assert launch(python(), shared / "programs/raw_epoll.py").stdout == "0\n"
