@@ -109,7 +109,7 @@ std::optional<BlockedCall> ThreadActivity::blocked_call() {
   std::string_view text = syscall_.read().value_or("");
   if (text.empty() || text[0] < '0' || text[0] > '9') return std::nullopt;
   BlockedCall call{.number = static_cast<int64_t>(take_number(text))};
-  call.first_argument = take_number(text, 16);
+  for (uint64_t& argument : call.arguments) argument = take_number(text, 16);
   return call;
 }
 

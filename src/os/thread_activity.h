@@ -3,15 +3,13 @@
 #include <string>
 
 #include "os/proc.h"
+#include "os/system_calls.h"
 
 namespace truestack {
 
 enum class RunState : uint8_t { Running, Runnable, Sleeping, OnDisk, Stopped, Gone };
 
-struct BlockedCall {
-  int64_t number = -1;
-  uint64_t first_argument = 0;
-};
+
 
 // What the scheduler knows of one thread. The common question, "has it run since I last asked?",
 // costs one small read of schedstat; the slower status file is read only when the answer is yes.

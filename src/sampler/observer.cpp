@@ -28,7 +28,7 @@ WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call) {
       return WaitReason::Sleep;
     // Before 3.11, time.sleep is a select on no descriptors.
     case CallKind::Poll:
-      return is_select(call->number) && call->first_argument == 0 ? WaitReason::Sleep
+      return is_select(call->number) && call->arguments[0] == 0 ? WaitReason::Sleep
                                                                   : WaitReason::Poll;
     case CallKind::Io:
       return WaitReason::Io;
@@ -154,7 +154,7 @@ void Observer::describe(RunState state, Result& result) {
     holds_gil = holds_gil || stack.holds_gil;
     wants_gil = wants_gil || stack.wants_gil ||
                 (result.call && result.call->number == SYS_futex &&
-                 python_.is_part_of_gil(thread, Address{result.call->first_argument}));
+                 python_.is_part_of_gil(thread, Address{result.call->arguments[0]}));
     if (!stack.is_unsure && std::ranges::none_of(stack.frames, &PythonFrame::is_visible)) continue;
 
     sample.state = {};

@@ -191,7 +191,9 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
 }
 
 void SampledProcess::note_call(SampledThread& thread, const Observer::Result& result) {
-  if (thread.is_fragile || !result.call || !fails_when_woken(result.call->number) ||
+  if (!result.call || thread.activity.state() != RunState::Sleeping) return;
+if (ends_early_when_woken(*result.call)) thread.makes_long_transfers = true;
+if (thread.is_fragile || !fails_when_woken(result.call->number) ||
       is_in_selectors(session_.profile.stacks, result.observation))
     return;
   thread.is_fragile = true;
@@ -204,7 +206,7 @@ void SampledProcess::note_call(SampledThread& thread, const Observer::Result& re
 // place, and we are not attached to mend that one's call.
 bool SampledProcess::may_stop(const SampledThread& thread) const {
   const pid_t own = thread.activity.tid();
-  if (thread.is_fragile && !Tracer::kMendsCalls) return false;
+  if (thread.makes_long_transfers || (thread.is_fragile && !Tracer::kMendsCalls)) return false;
   if (own != pid_ && !thread.has_children) return true;
   return std::ranges::none_of(fragile_tids_,
                               [&](pid_t tid) { return tid != own && threads_->contains(tid); });

@@ -51,7 +51,7 @@ RAW_CALLS = """
         waiter = threading.Thread(target=make_calls, args=(["epoll_wait"],))
         waiter.start()
         time.sleep(0.1)
-    noise = subprocess.Popen(["sh", "-c", f"while kill -WINCH {os.getpid()}; do sleep 0.002; done"])
+    noise = subprocess.Popen(["sh", "-c", f"sleep 0.1; while kill -WINCH {os.getpid()}; do sleep 0.002; done"])
     if sys.argv[1] == "thread":
         while waiter.is_alive(): pass
     else:
@@ -102,20 +102,19 @@ def test_every_signal_arrives_exactly_once():
         assert target.stdout.read() == ""
 
 
-def test_a_long_write_is_not_cut_short():
+def test_a_thread_that_makes_long_writes_has_none_cut_short():
     program = script("""
-        import os, sys
-        block = bytes(30_000_000)
-        print(sum(os.write(1, block) != len(block) for _ in range(3)), file=sys.stderr)
+        import os, subprocess
+        reader = subprocess.Popen(["sh", "-c", "sleep 0.1; cat >/dev/null"], stdin=subprocess.PIPE)
+        def write():
+            sum(range(10_000))
+            return os.write(reader.stdin.fileno(), bytes(300_000))
+        write()  # shows what kind of thread this is
+        print({write() for _ in range(1000)})
     """)
-    done = subprocess.run(
-        f"{harness.TRUESTACK} record -q -r 200 -- {python()} {program} | wc -c",
-        shell=True,
-        capture_output=True,
-        text=True,
-    )
-    # The stop can only hit a write in its first microseconds.
-    assert int(done.stderr) <= 1
+    done = launch(python(), program, options=["-r", "10khz"])
+    assert done.stdout == "{300000}\n"
+    assert "could have cut a long write short" in done.stderr
 
 
 def test_killing_the_profiler_at_any_moment_leaves_the_target_running():

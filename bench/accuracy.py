@@ -1,0 +1,108 @@
+#!/usr/bin/env python3
+"""Measures whether samplers tell the truth. docs/benchmarks.md explains the figures."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from typing import Any
+
+from samplers import COMMANDS, HERE, Stack, interpreter, sample
+
+CASES = ["calls", "generators", "callbacks", "recursion", "exceptions", "tasks", "young_code"]
+WORKLOADS = ["ast", "difflib", "re", "email", "logging", "asyncio"]
+ROOT = ["<module>", "main", "alternate"]
+RATE = 1000
+
+
+@dataclass
+class Verdict:
+    samples: int
+    impossible: float  # percent
+    unsure: float
+    lost: float
+    bias: float  # points
+    depth: float
+
+
+def is_possible(stack: Stack, known: set[tuple[Any, ...]]) -> bool:
+    names = [name for _, name, _ in stack.frames]
+    if names[:3] != ROOT[: len(names)] or not (names or stack.unsure):
+        return False
+    inner = stack.frames[2:]
+    calls = [(*caller, *callee[:2]) for caller, callee in zip(inner, inner[1:])]
+    return all(fact in known for fact in [*calls, *inner[-1:]])
+
+
+def percent(part: list[Stack], whole: list[Stack]) -> float:
+    return 100 * sum(s.count for s in part) / max(sum(s.count for s in whole), 1)
+
+
+def measure(sampler: str, python: str, case: str, seconds: float) -> Verdict:
+    command = [python, str(HERE / "cases.py"), case]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as target:
+        assert target.stdout
+        known = {
+            tuple(os.path.basename(item) if isinstance(item, str) else item or 0 for item in fact)
+            for fact in json.loads(target.stdout.readline())
+        }
+        run = sample(sampler, python, target.pid, seconds, RATE)
+        true_share = 100 * float(target.communicate(f"{run.start} {run.end}\n")[0])
+    stacks = run.stacks
+    samples = sum(stack.count for stack in stacks)
+    busy = [stack for stack in stacks if any(name == "busy" for _, name, _ in stack.frames)]
+    return Verdict(
+        samples=samples,
+        impossible=percent([stack for stack in stacks if not is_possible(stack, known)], stacks),
+        unsure=percent([stack for stack in stacks if stack.unsure], stacks),
+        lost=max(100 - 100 * samples / (seconds * RATE), 0),
+        bias=percent(busy, stacks) - true_share,
+        depth=sum(len(stack.frames) * stack.count for stack in stacks) / max(samples, 1),
+    )
+
+
+def unsure_on(sampler: str, python: str, workload: str, seconds: float) -> float:
+    with subprocess.Popen(
+        [python, HERE / "workloads.py", workload], stdout=subprocess.PIPE
+    ) as target:
+        try:
+            assert target.stdout
+            target.stdout.readline()
+            stacks = sample(sampler, python, target.pid, seconds, RATE).stacks
+        finally:
+            target.kill()
+    return percent([stack for stack in stacks if stack.unsure], stacks)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--versions", nargs="+", default=["3.15"])
+    parser.add_argument("--samplers", nargs="+", choices=COMMANDS, default=["pause", "peek"])
+    parser.add_argument("--seconds", type=int, default=4)
+    parser.add_argument("--workloads", action="store_true", help="[unsure] on real work instead")
+    options = parser.parse_args()
+    for version in options.versions:
+        python = interpreter(version)
+        for sampler in options.samplers:
+            if options.workloads:
+                shares = [
+                    f"{w} {unsure_on(sampler, python, w, options.seconds):.0f}%" for w in WORKLOADS
+                ]
+                print(f"{version:6}{sampler:17}", *shares, flush=True)
+                continue
+            for case in CASES:
+                v = measure(sampler, python, case, options.seconds)
+                print(
+                    f"{version:6}{sampler:17}{case:11} impossible {v.impossible:5.2f}%  unsure "
+                    f"{v.unsure:4.1f}%  lost {v.lost:4.1f}%  bias {v.bias:+5.1f}  depth {v.depth:.1f}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Stacks that change all the time, judged by the benchmark's own rules."""
+
+import accuracy
+import harness
+import pytest
+
+
+def verdicts(engine, version):
+    python = harness.python(version)
+    return {case: accuracy.measure(engine, python, case, 0.3) for case in accuracy.CASES}
+
+
+def mean(results, figure):
+    return sum(getattr(verdict, figure) for verdict in results.values()) / len(results)
+
+
+@pytest.mark.parametrize("version", harness.VERSIONS)
+def test_pause_shows_no_impossible_stack(version):
+    results = verdicts("pause", version)
+    assert all(verdict.samples > 0 and verdict.impossible == 0 for verdict in results.values()), (
+        results
+    )
+    assert mean(results, "unsure") <= 1, results
+    assert abs(mean(results, "bias")) <= 5, results
+
+
+@pytest.mark.parametrize("version", harness.VERSIONS)
+def test_peek_marks_what_it_cannot_confirm(version):
+    results = verdicts("peek", version)
+    assert all(verdict.samples > 0 for verdict in results.values()), results
+    assert mean(results, "impossible") <= 1, results
+    assert abs(mean(results, "bias")) <= 5, results
+    if version not in ("3.8", "3.9", "3.10"):
+        assert results["calls"].unsure <= 5, results
+
+
+def test_the_judge_rejects_a_call_that_was_never_made():
+    root = [("cases.py", name, 1) for name in accuracy.ROOT]
+    known = {("cases.py", "alternate", 1, "cases.py", "busy"), ("cases.py", "busy", 2)}
+
+    def judge(*frames):
+        return accuracy.is_possible(accuracy.Stack(list(frames), False, 1), known)
+
+    assert judge(*root, ("cases.py", "busy", 2))
+    assert not judge(*root, ("cases.py", "busy", 3))
+    assert not judge(*root, ("cases.py", "plain", 2))
+    assert not judge(("cases.py", "busy", 2))
