@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ def missing(what):
 
 def python(version):
     path = CACHE / "pythons" / version / "bin/python3"
+    if not path.exists() and version == "{}.{}".format(*sys.version_info):
+        return os.path.realpath(sys.executable)
     if not path.exists():
         missing(f"Python {version} (make interpreters)")
     return str(path)

@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import sys
 import textwrap
 import time
 from collections import Counter
@@ -18,7 +19,9 @@ OUT = "out.truestack"
 
 
 def python():
-    return harness.python("3.13")
+    """For tests of what doesn't depend on the version."""
+    path = harness.CACHE / "pythons/3.13/bin/python3"
+    return str(path) if path.exists() else sys.executable
 
 
 def script(source, name="app.py"):

@@ -1,0 +1,63 @@
+# Each target installs what it lacks, and says so. Tools and interpreters go in the user's cache.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truestack
+TOOLS := $(CACHE)/venv/bin
+JOBS := $(shell nproc)
+CMAKE_OPTIONS ?=
+CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.c')
+
+BUILD_PACKAGES := g++ cmake ninja-build python3 libcli11-dev libelf-dev libfmt-dev \
+  libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
+TEST_PACKAGES := ccache git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
+  valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm)
+
+.PHONY: build demo test lint sanitize cross bench interpreters tools test-build
+
+build:
+	@scripts/install-packages.sh $(BUILD_PACKAGES)
+	cmake --preset release --log-level=WARNING $(CMAKE_OPTIONS)
+	cmake --build build/release -j $(JOBS) --target truestack
+
+demo: build
+	build/release/truestack record -o build/demo.truestack -- python3 examples/word_count.py
+	@echo "Next: build/release/truestack report build/demo.truestack --lines"
+
+test: test-build interpreters
+	tests/tools.sh
+	build/release/tests/unit_tests --gtest_brief=1
+	$(TOOLS)/pytest -q
+
+lint: test-build
+	$(TOOLS)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(TOOLS)/ruff format --check .
+	$(TOOLS)/ruff check .
+	$(TOOLS)/mypy
+	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
+
+sanitize: tools
+	cmake --preset sanitize --log-level=WARNING $(CMAKE_OPTIONS)
+	cmake --build build/sanitize -j $(JOBS) --target unit_tests
+	build/sanitize/tests/unit_tests --gtest_brief=1
+
+cross:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu
+	cmake --preset aarch64 --log-level=WARNING $(CMAKE_OPTIONS)
+	cmake --build build/aarch64 -j $(JOBS) --target cli
+
+bench: build interpreters
+	bench/accuracy.py --samplers pause tachyon-blocking peek tachyon
+	bench/cost.py
+
+interpreters: tools
+	@scripts/install-interpreters.sh $(CACHE)/pythons
+
+test-build: tools
+	cmake --preset release --log-level=WARNING -DTRUESTACK_TESTS=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_OPTIONS)
+	CCACHE_BASEDIR=$(CURDIR) cmake --build build/release -j $(JOBS)
+
+tools:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@cmp -s requirements-dev.txt $(CACHE)/venv/installed || { \
+	  echo "Installing the test and lint tools in $(CACHE)/venv" && \
+	  python3 -m venv $(CACHE)/venv && $(TOOLS)/pip install --quiet -r requirements-dev.txt && \
+	  cp requirements-dev.txt $(CACHE)/venv/installed; }
