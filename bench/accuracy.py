@@ -99,7 +99,8 @@ def main() -> None:
                 v = measure(sampler, python, case, options.seconds)
                 print(
                     f"{version:6}{sampler:17}{case:11} impossible {v.impossible:5.2f}%  unsure "
-                    f"{v.unsure:4.1f}%  lost {v.lost:4.1f}%  bias {v.bias:+5.1f}  depth {v.depth:.1f}",
+                    f"{v.unsure:4.1f}%  lost {v.lost:4.1f}%  bias {v.bias:+5.1f}  "
+                    f"depth {v.depth:.1f}",
                     flush=True,
                 )
 

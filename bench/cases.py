@@ -1,4 +1,4 @@
-"""Programs whose stacks change faster than they can be read, and that say which stacks are possible.
+"""Programs whose stacks change faster than they can be read, and that list the possible ones.
 
     cases.py NAME
 

@@ -61,6 +61,7 @@ FIELDS = [
     Field("thread_frame", {8: at(THREAD, "frame"), 11: None, 13: at(THREAD, "current_frame")},
           {13: "thread_state.current_frame"}),
     Field("thread_cframe", {11: at(THREAD, "cframe"), 13: None}),
+    Field("thread_c_stack", {10: at(THREAD, "cframe"), 13: None}),
     Field("thread_pthread", {8: at(THREAD, "thread_id")}, {13: "thread_state.thread_id"}),
     Field("thread_tid", {11: at(THREAD, "native_thread_id")},
           {13: "thread_state.native_thread_id"}),

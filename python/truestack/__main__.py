@@ -13,7 +13,9 @@ def main() -> None:
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
             os.execv(str(file.locate()), ["truestack", *sys.argv[1:]])
-    print("truestack: the program is missing from this installation. Reinstall it.", file=sys.stderr)
+    print(
+        "truestack: the program is missing from this installation. Reinstall it.", file=sys.stderr
+    )
     sys.exit(2)
 
 

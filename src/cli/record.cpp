@@ -178,6 +178,9 @@ int record(const Arguments& arguments) {
                                                : ""));
   }
   // The summary waits for the command, so that it doesn't land in the middle of its output.
+  if (child && plan.options.duration_ns && !has_failed && !arguments.quiet && !child->poll()) {
+    print_error(fmt::format("saved {}; the command goes on.", plan.path));
+  }
   const int status = child ? child->wait() : 0;
   for (const std::string& warning : profile.warnings) print_warning(warning);
   if (!arguments.quiet) std::fputs(summary.c_str(), stderr);

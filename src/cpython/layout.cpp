@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "os/snapshot.h"
 
 namespace truestack {
 namespace {
@@ -113,14 +114,19 @@ Layout make_layout(PythonVersion version) {
   return layout;
 }
 
-Layout make_layout(PythonVersion version, Memory& memory, Address runtime) {
+std::optional<Layout> make_layout(PythonVersion version, Memory& memory, Address runtime) {
   const size_t column = column_of(version);
   const Layout compiled = make_layout(version);
   Layout layout = compiled;
+  int32_t last_entry = 0;
+  for (const auto& field : kFields)
+    last_entry = std::max(last_entry, field.published_at.at(column));
+  const auto table = memory.bytes({runtime, size_to_hold({last_entry})});
+  if (!table) return std::nullopt;
   for (const auto& field : kFields) {
     if (field.published_at.at(column) == 0) continue;
-    const uint64_t offset =
-        memory.read<uint64_t>(runtime + field.published_at.at(column)).value_or(kMaxOffset);
+    const auto offset =
+        View(table->data(), table->size()).get<uint64_t>(field.published_at.at(column));
     if (offset >= kMaxOffset) refuse(version, "has a table of offsets that makes no sense");
     layout.*field.member = static_cast<int32_t>(offset);
   }

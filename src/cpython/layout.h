@@ -51,6 +51,7 @@ struct Layout {
   int32_t thread_interpreter = kAbsent;
   int32_t thread_frame = kAbsent;
   int32_t thread_cframe = kAbsent;
+  int32_t thread_c_stack = kAbsent;
   int32_t thread_pthread = kAbsent;
   int32_t thread_tid = kAbsent;
   int32_t thread_chunk = kAbsent;
@@ -161,9 +162,9 @@ struct Layout {
   bool tagged_values = false;     // 3.12: one word holds a dict or, if odd, the values
 };
 
-// Takes what the target publishes at `runtime` over what was compiled in.
-// Throws Error for a version that we don't know.
-Layout make_layout(PythonVersion version, Memory& memory, Address runtime);
+// Takes what the target publishes at `runtime` over what was compiled in. Nothing if that can't be
+// read. Throws Error for a version that we don't know.
+std::optional<Layout> make_layout(PythonVersion version, Memory& memory, Address runtime);
 
 // The compiled-in layout alone.
 Layout make_layout(PythonVersion version);

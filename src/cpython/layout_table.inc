@@ -131,7 +131,7 @@ constexpr std::array<Build, 10> kBuilds{{
 }};
 
 // One column for each of kBuilds.
-constexpr std::array<FieldRow<kBuilds.size()>, 94> kFields{{
+constexpr std::array<FieldRow<kBuilds.size()>, 95> kFields{{
     {&Layout::runtime_interpreters, {32, 32, 32, 40, 40, 632, 632, 808, 808, 936},
      {0, 0, 0, 0, 0, 40, 40, 40, 40, 40}},
     {&Layout::runtime_gil, {1152, 352, 352, 360, -1, -1, -1, -1, -1, -1}},
@@ -166,6 +166,7 @@ constexpr std::array<FieldRow<kBuilds.size()>, 94> kFields{{
     {&Layout::thread_frame, {24, 24, 24, -1, -1, 72, 72, 72, 72, 72},
      {0, 0, 0, 0, 0, 184, 184, 208, 208, 208}},
     {&Layout::thread_cframe, {-1, -1, -1, 56, 56, -1, -1, -1, -1, -1}},
+    {&Layout::thread_c_stack, {-1, -1, 48, 56, 56, -1, -1, -1, -1, -1}},
     {&Layout::thread_pthread, {176, 176, 176, 152, 136, 152, 152, 152, 152, 176},
      {0, 0, 0, 0, 0, 192, 192, 216, 216, 240}},
     {&Layout::thread_tid, {-1, -1, -1, 160, 144, 160, 160, 160, 160, 184},

@@ -173,16 +173,23 @@ std::optional<Runtime> RuntimeLocator::locate(pid_t pid, Memory& memory, bool th
     Facts& facts = entry->second;
     const bool unsettled =
         facts.is_python ? !facts.version || !facts.runtime : thorough && !facts.searched_thoroughly;
-    if (is_new || unsettled) learn(facts, memory, mapping.range.start, thorough);
+    if (is_new || unsettled) {
+      learn(facts, memory, mapping.range.start, thorough);
+      // If the process has exited or called exec meanwhile, what was not found may still be there.
+      if (!memory.read<char>(mapping.range.start)) {
+        by_file_.erase(entry);
+        return std::nullopt;
+      }
+    }
     has_seen_python_ = has_seen_python_ || facts.is_python;
     if (!facts.version || !facts.runtime) continue;
 
     // A process may hold a second copy that was never started, as when ctypes loads libpython.
     const Address address = mapping.range.start + *facts.runtime;
-    if (!memory.read<uint64_t>(address)) continue;
-    const Layout layout = make_layout(*facts.version, memory, address);
-    if (is_interpreter(memory, layout, memory.pointer(address + layout.runtime_interpreters))) {
-      return Runtime{address, *facts.version, layout, mapping.path};
+    const auto layout = make_layout(*facts.version, memory, address);
+    if (layout &&
+        is_interpreter(memory, *layout, memory.pointer(address + layout->runtime_interpreters))) {
+      return Runtime{address, *facts.version, *layout, mapping.path};
     }
   }
   return std::nullopt;

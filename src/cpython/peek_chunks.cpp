@@ -147,14 +147,15 @@ bool ChunkStackFinder::follow(Address from, ThreadCopy& copy) {
 }
 
 bool ChunkStackFinder::add_followed_frames() {
-  for (auto frame = followed_.rbegin(); frame != followed_.rend(); ++frame) {
-    if (frame->owner == FrameOwner::Shim) {
-      if (frame->previous != Address::Null || !layout_.has_base_frame) {
-        if (last_shim_ == Address::Null) footprint_->outermost_shim = frame->address;
-        last_shim_ = frame->address;
+  for (; !followed_.empty(); followed_.pop_back()) {
+    PythonFrame& frame = followed_.back();
+    if (frame.owner == FrameOwner::Shim) {
+      if (frame.previous != Address::Null || !layout_.has_base_frame) {
+        if (last_shim_ == Address::Null) footprint_->outermost_shim = frame.address;
+        last_shim_ = frame.address;
       }
-      stack_->frames.push_back(*frame);
-    } else if (copies_.count_named({&*frame, 1}) == 0 || !add_confirmed(*frame, false)) {
+      stack_->frames.push_back(frame);
+    } else if (copies_.count_named({&frame, 1}) == 0 || !add_confirmed(frame, false)) {
       return false;
     }
   }

@@ -164,7 +164,7 @@ std::optional<PythonFrame> ThreadCopy::frame_as_it_is_now(Address address) {
 std::optional<PythonFrame> ThreadCopy::frame(Address address) {
   const Range range{address, layout_.frame_size};
   auto result = planned_frame(address);
-  if (!result && (result = parse(address, get(range, false)))) result->read_late = true;
+  if (!result) result = parse(address, get(range, false));
   if (result && result->owner != FrameOwner::Thread) needed_.push_back(range);
   return result;
 }

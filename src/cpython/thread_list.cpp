@@ -89,6 +89,7 @@ void ThreadList::refresh(const std::vector<pid_t>& tids) {
     if (thread.tid == 0 || !taken.emplace(thread.interpreter.address, thread.tid).second)
       is_settled_ = false;
   }
+  find_borrowers();
   std::ranges::stable_sort(threads_, {}, [](const PythonThread& thread) {
     return std::pair(thread.interpreter.id, thread.serial);
   });
@@ -111,6 +112,26 @@ void ThreadList::add_threads_of(const Interpreter& interpreter) {
                         state.pointer(layout.thread_pthread), state.get<pid_t>(layout.thread_tid),
                         interpreter});
     address = state.pointer(layout.thread_next);
+  }
+}
+
+// Before 3.13, whichever thread runs a subinterpreter borrows the state of the one that made it.
+// The state points into the borrower's C stack, a little below where that thread's own state does.
+void ThreadList::find_borrowers() {
+  constexpr uint64_t kReach = 64 * 1024;
+  const int32_t field = runtime_.layout.thread_c_stack;
+  for (PythonThread& lent : threads_) {
+    if (field == kAbsent || lent.interpreter.id == 0 || lent.serial != 1) continue;
+    const Address inner = watch(lent.address + field);
+
+    uint64_t nearest = kReach;
+    for (const PythonThread& own : threads_) {
+      const uint64_t distance =
+          snapshot_.load(memory_, {own.address + field, kPointerSize}).pointer(0) - inner;
+      if (own.interpreter.id != 0 || distance >= nearest) continue;
+      nearest = distance;
+      lent.tid = own.tid;
+    }
   }
 }
 

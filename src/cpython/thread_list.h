@@ -57,6 +57,7 @@ class ThreadList {
 
   Address watch(Address address);
   void add_threads_of(const Interpreter& interpreter);
+  void find_borrowers();
   void find_missing_tids(const std::vector<pid_t>& tids);
   std::optional<int64_t> search_for_tid_offset(Address pthread, const std::vector<pid_t>& tids);
 

@@ -20,7 +20,8 @@ Address ThreadNames::find_registry() {
 std::optional<std::string> ThreadNames::name_of(Address pthread) {
   if (registry_ == Address::Null) registry_ = find_registry();
   if (registry_ == Address::Null) return std::nullopt;
-  const std::vector<DictItem> items = objects_.dict_items(registry_);
+  std::vector<DictItem> items = objects_.dict_items(registry_);
+  std::ranges::reverse(items);  // new threads, which are asked for most, come last
   if (key_by_ident_.size() > 2 * items.size()) key_by_ident_.clear();
 
   // A remembered key only says where to look first: an int's address is reused like any other.
@@ -30,11 +31,7 @@ std::optional<std::string> ThreadNames::name_of(Address pthread) {
     return ident == value_of(pthread);
   };
   auto found = std::ranges::find(items, key_by_ident_[value_of(pthread)], &DictItem::key);
-  if (found == items.end() || !has_ident(*found)) {
-    // From the end, where new threads are.
-    const auto newest = std::find_if(items.rbegin(), items.rend(), has_ident);
-    found = newest == items.rend() ? items.end() : std::prev(newest.base());
-  }
+  if (found == items.end() || !has_ident(*found)) found = std::ranges::find_if(items, has_ident);
   if (found == items.end()) return std::nullopt;
   auto name = objects_.string(objects_.instance_attribute(found->value, "_name"));
   return name ? std::optional(std::move(name->text)) : std::nullopt;

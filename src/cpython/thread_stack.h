@@ -24,7 +24,6 @@ struct PythonFrame {
   FrameOwner owner = FrameOwner::Thread;
   bool is_executing = false;    // false where the version doesn't say
   bool entered_from_c = false;  // 3.11's mark, in place of a shim
-  bool read_late = false;       // not part of the planned copy
 
   // Set by resolve().
   CodeCache::Entry* code = nullptr;

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 namespace truestack {
 namespace {
@@ -23,7 +24,7 @@ std::optional<std::string_view> read_from_start(int fd, std::string& buffer, siz
     const ssize_t got = pread(fd, &buffer[size], buffer.size() - size, static_cast<off_t>(size));
     if (got < 0) return std::nullopt;
     size += static_cast<size_t>(got);
-    if (static_cast<size_t>(got) < last_if_under) return std::string_view(buffer).substr(0, size);
+    if (std::cmp_less(got, last_if_under)) return std::string_view(buffer).substr(0, size);
   }
 }
 

@@ -102,13 +102,21 @@ bool fails_when_woken(int64_t number) {
 }
 
 bool ends_early_when_woken(const BlockedCall& call) {
-switch (call.number) {
-case SYS_write: case SYS_sendto: return call.arguments[2] > PIPE_BUF;
-case SYS_writev: case SYS_sendmsg: case SYS_sendfile: return true;
-case SYS_recvfrom: return (call.arguments[3] & unsigned{MSG_WAITALL}) != 0;
-case SYS_recvmsg: return (call.arguments[2] & unsigned{MSG_WAITALL}) != 0;
-default: return false;
-}
+  switch (call.number) {
+    case SYS_write:
+    case SYS_sendto:
+      return call.arguments[2] > PIPE_BUF;
+    case SYS_writev:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+      return true;
+    case SYS_recvfrom:
+      return (call.arguments[3] & unsigned{MSG_WAITALL}) != 0;
+    case SYS_recvmsg:
+      return (call.arguments[2] & unsigned{MSG_WAITALL}) != 0;
+    default:
+      return false;
+  }
 }
 
 bool can_repeat_after_eintr(int64_t number) {

@@ -6,8 +6,8 @@
 namespace truestack {
 
 struct BlockedCall {
- int64_t number = -1;
- std::array<uint64_t, 4> arguments{};
+  int64_t number = -1;
+  std::array<uint64_t, 4> arguments{};
 };
 
 enum class CallKind : uint8_t { Other, Lock, Sleep, Poll, Io, Child };
@@ -19,7 +19,8 @@ bool is_select(int64_t number);
 // See signal(7). Calls on sockets do so too, but only if the socket has a timeout.
 bool fails_when_woken(int64_t number);
 
-// Whether a wake-up can make this call return after only a part of its work, which no tracer can undo.
+// Whether a wake-up can make this call return after only a part of its work, which no tracer can
+// undo.
 bool ends_early_when_woken(const BlockedCall& call);
 
 // Whether EINTR from this call means that it did nothing, so that it may be made again.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 namespace truestack {
 namespace {
@@ -83,10 +84,9 @@ void ThreadActivity::read_status() {
   state_ = state_from_letter(status_field(status, "State"));
   if (state_ == RunState::Gone) return;
   name_ = status_field(status, "Name");
-  for (std::string_view ids = status_field(status, "NSpid");
-       const uint64_t id = take_number(ids);) {
-    namespace_tid_ = static_cast<pid_t>(id);
-  }
+  std::vector<pid_t> ids;  // from our namespace inwards
+  append_pids(status_field(status, "NSpid"), ids);
+  if (!ids.empty()) namespace_tid_ = ids.back();
   constexpr uint64_t kIgnoredByDefault =
       1U << (SIGCHLD - 1U) | 1U << (SIGWINCH - 1U) | 1U << (SIGURG - 1U);
   blocks_ignored_signals_ =
@@ -142,7 +142,7 @@ std::vector<pid_t> list_children(pid_t pid) {
   } else {
     pids = list_ids("/proc");
     std::erase_if(pids, [&](pid_t other) {
-      return static_cast<pid_t>(stat_field(read_proc(other, "stat"), kParentField)) != pid;
+      return std::cmp_not_equal(stat_field(read_proc(other, "stat"), kParentField), pid);
     });
   }
   return pids;

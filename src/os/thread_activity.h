@@ -9,8 +9,6 @@ namespace truestack {
 
 enum class RunState : uint8_t { Running, Runnable, Sleeping, OnDisk, Stopped, Gone };
 
-
-
 // What the scheduler knows of one thread. The common question, "has it run since I last asked?",
 // costs one small read of schedstat; the slower status file is read only when the answer is yes.
 class ThreadActivity {

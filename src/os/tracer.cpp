@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "os/clock.h"
+#include "os/proc.h"
 #include "os/system_calls.h"
 
 namespace truestack {
@@ -21,6 +22,9 @@ namespace {
 constexpr int64_t kSpinNs = 100 * kMicrosecond;
 constexpr int64_t kNapNs = 30 * kMicrosecond;
 constexpr int64_t kPatienceNs = kMillisecond;
+
+// A zombie is refused with the same error as a thread that we may not trace.
+bool has_exited(pid_t tid) { return status_field(read_proc(tid, "status"), "VmSize").empty(); }
 
 #ifdef __x86_64__
 
@@ -66,7 +70,7 @@ Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid) {
   if (std::ranges::find(stragglers_, tid, &Tracee::tid) != stragglers_.end())
     return Outcome::Missed;
   if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
-    return errno == ESRCH ? Outcome::Missed : Outcome::Refused;
+    return has_exited(tid) ? Outcome::Missed : Outcome::Refused;
   interrupted_at_ = now_ns();
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   Tracee tracee{pid, tid};

@@ -16,11 +16,9 @@ std::optional<std::string_view> known(std::string_view text) { return unless({},
 
 void write_quality(JsonWriter& json, const Info& info) {
   const Quality& quality = info.quality;
-  std::optional<double> rate;
-  if (quality.ticks && info.duration_ns > 0)
-    rate = 1e9 * static_cast<double>(*quality.ticks) / static_cast<double>(*info.duration_ns);
+
   json.key("quality").begin_object();
-  json.field("engine", known(info.engine)).field("rate_hz", rate);
+  json.field("engine", known(info.engine)).field("rate_hz", info.reached_rate());
   json.field("ticks", quality.ticks).field("observations", quality.observations);
   json.field("lost", quality.lost).field("unsure", quality.unsure);
   json.field("truncated", quality.truncated);

@@ -3,71 +3,31 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "analysis/function_totals.h"
+#include "analysis/origin.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "present/words.h"
 
 namespace truestack {
 namespace {
 
-std::string percent(double part, double whole) {
-  if (part == 0 || whole == 0) return "0%";
-  return part < whole * 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * part / whole);
-}
-
 std::string amount(const Info& info, double weight) {
-  if (info.unit == "samples" && info.period_ns)
-    return format_duration(weight * static_cast<double>(*info.period_ns));
-  return fmt::format("{:.6g} {}", weight, info.unit);
-}
-
-std::string shorten_path(const std::string& path) {
-  std::error_code ignored;
-  static const std::string here = std::filesystem::current_path(ignored).string() + "/";
-  return here.size() > 2 && path.starts_with(here) ? path.substr(here.size()) : path;
-}
-
-// The name is kept whole before the file is, and the file's end before its start.
-std::string place(const Stacks& stacks, const Function& function, int32_t line,
-                  const Terminal& terminal, size_t indent) {
-  constexpr size_t kShortestFile = 8;
-  const size_t width = terminal.width - indent;
-  std::string name = cut_end(printable(stacks[function.name]), width);
-  const size_t used = display_width(name) + 2;
-  if (function.file == StringId::None || used + kShortestFile > width) return name;
-  std::string file = printable(shorten_path(stacks[function.file]));
-  if (line != kUnknown) file += fmt::format(":{}", line);
-  return name + "  " + terminal.dim(cut_start(file, width - used));
-}
-
-bool is_installed_code(std::string_view file) {
-  return file.empty() || file.starts_with("<frozen ") ||
-         file.find("/lib/python3") != std::string_view::npos ||
-         file.find("/lib64/python3") != std::string_view::npos ||
-         file.find("-packages/") != std::string_view::npos;
+  const bool is_time = info.unit == "samples" && info.period_ns;
+  return spell_amount({info.unit, is_time ? std::optional<double>(*info.period_ns) : std::nullopt},
+                      weight);
 }
 
 // Nearly every wait is inside threading.py or selectors.py; the user's line that led there says
 // more.
 FrameId innermost_own_frame(const Stacks& stacks, StackId stack) {
   for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
-    if (!is_installed_code(stacks[stacks[stacks.innermost_function(at)].file]))
+    if (origin_of(stacks, stacks[stacks.innermost_function(at)]).kind == Origin::Kind::Own)
       return stacks[at].frame;
   }
   return stacks[stack].frame;
-}
-
-std::string wrap(std::string line, const std::vector<std::string>& parts, size_t width) {
-  std::string done;
-  for (const std::string& part : parts) {
-    const std::string piece = " " + part + (&part == &parts.back() ? "" : ",");
-    if (display_width(line + piece) > width) done += std::exchange(line, " ") + "\n";
-    line += piece;
-  }
-  return done + line + "\n";
 }
 
 }  // namespace
@@ -99,9 +59,11 @@ std::string Summary::render(const Terminal& terminal, size_t rows) const {
   text += cut_end(heading(), terminal.width) + "\n";
   if (thread_seen_.empty()) text += "\nNo samples.\n";
   text += busy_table(terminal, rows) + wait_table(terminal, rows);
-  const auto quality = describe_quality(profile_.info);
-  if (!quality.empty()) text += "\n" + wrap("Quality:", quality, terminal.width);
-  return text;
+  std::vector<std::string> quality = describe_quality(profile_.info);
+  if (quality.empty()) return text;
+  for (size_t i = 0; i + 1 < quality.size(); ++i) quality[i] += ',';
+  quality.insert(quality.begin(), "Quality:");
+  return text + "\n" + wrap_pieces(quality, terminal.width);
 }
 
 std::string Summary::heading() const {
@@ -138,10 +100,10 @@ std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
   text += "\n" + terminal.dim("    self   total  function") + "\n";
   for (const auto& node : function_totals(stacks, busy_)) {
     if (rows-- == 0 || node.self == 0) break;
-    const Function& function = stacks[node.function];
-    text += fmt::format("  {:>6}  {:>6}  {}\n", percent(node.self, busy_.total()),
-                        percent(node.total, busy_.total()),
-                        place(stacks, function, function.line, terminal, kIndent));
+
+    text += fmt::format("  {:>6}  {:>6}  {}\n", spell_share(node.self, busy_.total()),
+                        spell_share(node.total, busy_.total()),
+                        fit(label_of(stacks, node.function), terminal, terminal.width - kIndent));
   }
   return text;
 }
@@ -167,8 +129,8 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   for (const auto& [key, weight] : sorted) {
     if (rows-- == 0) break;
     const auto& [function, line, reason] = key;
-    text += fmt::format("  {:>6}  {:<7}  {}\n", percent(weight, total), name_of(reason),
-                        place(stacks, stacks[function], line, terminal, kIndent));
+    text += fmt::format("  {:>6}  {:<7}  {}\n", spell_share(weight, total), name_of(reason),
+                        fit(label_of(stacks, function, line), terminal, terminal.width - kIndent));
   }
   return text;
 }
@@ -177,21 +139,19 @@ std::vector<std::string> describe_quality(const Info& info) {
   const Quality& quality = info.quality;
   std::vector<std::string> parts;
   if (!info.engine.empty()) parts.push_back("engine " + printable(info.engine));
-  if (quality.ticks && info.duration_ns > 0 && info.period_ns > 0) {
-    parts.push_back(fmt::format("{} of {}",
-                                format_rate(1e9 * static_cast<double>(*quality.ticks) /
-                                            static_cast<double>(*info.duration_ns)),
+  if (const auto rate = info.reached_rate(); rate && info.period_ns > 0) {
+    parts.push_back(fmt::format("{} of {}", format_rate(*rate),
                                 format_rate(1e9 / static_cast<double>(*info.period_ns))));
   }
   if (quality.observations) {
     const auto made = static_cast<double>(*quality.observations);
     const auto lost = static_cast<double>(quality.lost.value_or(0));
     parts.push_back(format_count(*quality.observations, "sample", "samples"));
-    if (quality.lost) parts.push_back(percent(lost, made + lost) + " lost");
+    if (quality.lost) parts.push_back(spell_share(lost, made + lost) + " lost");
     if (quality.unsure)
-      parts.push_back(percent(static_cast<double>(*quality.unsure), made) + " unsure");
+      parts.push_back(spell_share(static_cast<double>(*quality.unsure), made) + " unsure");
     if (quality.truncated)
-      parts.push_back(percent(static_cast<double>(*quality.truncated), made) + " truncated");
+      parts.push_back(spell_share(static_cast<double>(*quality.truncated), made) + " truncated");
   }
   if (quality.stops == 0) {
     parts.emplace_back("never stopped");

@@ -41,17 +41,18 @@ std::string spell_path(const std::string& path, int32_t line) {
   return line == kUnknown || path.empty() ? text : fmt::format("{}:{}", text, line);
 }
 
-Label label_of(const Stacks& stacks, FunctionId id) {
+Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line) {
   const Function& function = stacks[id];
+  const int32_t shown_line = line.value_or(function.line);
   const std::string& name = stacks[function.name];
   const std::string& file = stacks[function.file];
-  Label label{name.empty() ? "[unnamed]" : printable(name), spell_path(file, function.line)};
+  Label label{name.empty() ? "[unnamed]" : printable(name), spell_path(file, shown_line)};
   // Where Python or a library is installed says little, and is the same on many rows.
   const Origin origin = origin_of(stacks, function);
   const std::string_view end =
       origin.kind == Origin::Kind::Native ? base_name(origin.path) : origin.path;
   if (origin.is_library() && file.starts_with('/') && end.size() < file.size())
-    label.short_place = spell_path(fmt::format("…/{}", end), function.line);
+    label.short_place = spell_path(fmt::format("…/{}", end), shown_line);
   return label;
 }
 

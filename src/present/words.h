@@ -28,7 +28,8 @@ struct Label {
   std::string short_place;  // if not empty, what a terminal gets instead
 };
 
-Label label_of(const Stacks& stacks, FunctionId id);
+// At `line`, or else where the function is defined.
+Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line = std::nullopt);
 
 // The label in `width` columns, the name padded to `name_width`. The name is kept whole before the
 // place is, and the place's end before its start.

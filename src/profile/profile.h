@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -63,6 +64,14 @@ struct Info {
   std::string engine;
   std::string command;
   Quality quality;
+
+  // Ticks a second, if known. A recording shorter than a period still has its first tick.
+  std::optional<double> reached_rate() const {
+    if (!quality.ticks || duration_ns <= 0) return std::nullopt;
+    const double rate =
+        1e9 * static_cast<double>(*quality.ticks) / static_cast<double>(*duration_ns);
+    return period_ns > 0 ? std::min(rate, 1e9 / static_cast<double>(*period_ns)) : rate;
+  }
 
   bool operator==(const Info&) const = default;
 };

@@ -29,7 +29,7 @@ WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call) {
     // Before 3.11, time.sleep is a select on no descriptors.
     case CallKind::Poll:
       return is_select(call->number) && call->arguments[0] == 0 ? WaitReason::Sleep
-                                                                  : WaitReason::Poll;
+                                                                : WaitReason::Poll;
     case CallKind::Io:
       return WaitReason::Io;
     case CallKind::Child:

@@ -185,7 +185,8 @@ void Recorder::conclude() {
     warnings.push_back("a process was left out: " + obstacle);
   if (session_.spared_samples != 0) {
     warnings.push_back(
-        fmt::format("{} read as by the peek engine, because a stop could have cut a long write short or made epoll_wait fail.",
+        fmt::format("{} read as by the peek engine, because a stop could have cut a long write "
+                    "short or made epoll_wait fail.",
                     format_count(session_.spared_samples, "sample was", "samples were")));
   }
   if (session_.refused_stops != 0) {

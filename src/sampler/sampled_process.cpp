@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "os/system_calls.h"
-
 namespace truestack {
 namespace {
 
@@ -22,7 +20,6 @@ bool was_displaced_by_us(SampledThread& thread, const Tick& tick) {
          (has_just_woken || 2 * used > tick.idle_ns) && activity.last_cpu() == sched_getcpu();
 }
 
-// CPython repeats such a call itself, for the time that is left.
 bool is_in_selectors(const Stacks& stacks, const std::optional<Observation>& observation) {
   return observation &&
          stacks[stacks[stacks.innermost_function(observation->sample.stack)].file].ends_with(
@@ -32,7 +29,7 @@ bool is_in_selectors(const Stacks& stacks, const std::optional<Observation>& obs
 }  // namespace
 
 SampledProcess::SampledProcess(Session& session, pid_t pid, int64_t now, bool is_root)
-    : session_(session), pid_(pid), is_root_(is_root) {
+    : session_(session), pid_(pid), is_root_(is_root), stop_policy_(pid) {
   start_program(now);
 }
 
@@ -40,7 +37,7 @@ void SampledProcess::start_program(int64_t now) {
   program_.emplace(session_, pid_, now);
   threads_.emplace(session_, pid_);
   threads_->discover(now);
-  fragile_tids_.clear();
+  stop_policy_ = StopPolicy(pid_);
   needs_binding_ = true;
   listing_children_.restart(now);
 }
@@ -67,6 +64,7 @@ void SampledProcess::keep_up(int64_t now, uint64_t next_tick, std::vector<pid_t>
   next_upkeep_ns_ = now + kUpkeepEveryNs;
   if (threads_->discover(now)) needs_binding_ = true;
   if (has_exited()) return;
+  stop_policy_.forget_exited(*threads_);
   if (program_->is_replaced(threads_->live_tid())) {
     for (auto& [tid, thread] : threads_->all()) thread.timeline.end_standing(next_tick);
     start_program(now);
@@ -90,10 +88,11 @@ void SampledProcess::keep_up(int64_t now, uint64_t next_tick, std::vector<pid_t>
     rebinding_.restart(now);
     bind_threads(now);
   } else if (!states.is_settled()) {
-    if (rebinding_.take(now))
+    if (rebinding_.take(now)) {
       bind_threads(now);
-    else
+    } else {
       needs_upkeep_ = true;
+    }
   }
 }
 
@@ -145,16 +144,16 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   thread.needs_sample = false;
   if (activity.state() == RunState::Gone) return;
   if (thread.bindings.empty()) {
-    const bool is_of_interest =
-        is_python() && session_.options.engine == Engine::Pause && !thread.is_fragile;
-    if (is_of_interest && activity.state() == RunState::Sleeping)
-      note_call(thread, {.call = activity.blocked_call()});
+    if (!is_python() || session_.options.engine != Engine::Pause ||
+        activity.state() != RunState::Sleeping)
+      return;
+    if (const auto call = activity.blocked_call()) stop_policy_.note_call(activity, *call, false);
     return;
   }
 
   const bool was_displaced = was_displaced_by_us(thread, tick);
   Observer::Result result =
-      program_->observer().observe(activity, thread.bindings, may_stop(thread));
+      program_->observer().observe(activity, thread.bindings, stop_policy_.may_stop(thread));
   thread.sampled_cpu_ns = activity.cpu_time_ns();
   thread.sampled_sleeps = activity.sleeps();
   thread.was_asleep =
@@ -165,7 +164,9 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   }
   thread.needs_sample = !result.stands || was_displaced;
   if (result.has_stale_state) needs_binding_ = needs_upkeep_ = true;
-  note_call(thread, result);
+  if (result.call)
+    stop_policy_.note_call(activity, *result.call,
+                           is_in_selectors(session_.profile.stacks, result.observation));
   if (!result.observation) {
     if (result.is_lost) thread.timeline.lose(tick.missed + unseen + 1, tick.time_ns);
     return;
@@ -188,28 +189,6 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   } else {
     thread.timeline.add_standing(*result.observation, tick);
   }
-}
-
-void SampledProcess::note_call(SampledThread& thread, const Observer::Result& result) {
-  if (!result.call || thread.activity.state() != RunState::Sleeping) return;
-if (ends_early_when_woken(*result.call)) thread.makes_long_transfers = true;
-if (thread.is_fragile || !fails_when_woken(result.call->number) ||
-      is_in_selectors(session_.profile.stacks, result.observation))
-    return;
-  thread.is_fragile = true;
-  std::erase_if(fragile_tids_, [&](pid_t tid) { return !threads_->contains(tid); });
-  if (!thread.activity.blocks_ignored_signals()) fragile_tids_.push_back(thread.activity.tid());
-}
-
-// The kernel drops an ignored signal at once, unless the thread that it is addressed to is traced:
-// the main thread, or for SIGCHLD the parent. If that one is stopped, another is woken in its
-// place, and we are not attached to mend that one's call.
-bool SampledProcess::may_stop(const SampledThread& thread) const {
-  const pid_t own = thread.activity.tid();
-  if (thread.makes_long_transfers || (thread.is_fragile && !Tracer::kMendsCalls)) return false;
-  if (own != pid_ && !thread.has_children) return true;
-  return std::ranges::none_of(fragile_tids_,
-                              [&](pid_t tid) { return tid != own && threads_->contains(tid); });
 }
 
 void SampledProcess::name_thread(SampledThread& thread) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sampler/program.h"
+#include "sampler/stop_policy.h"
 #include "sampler/thread_set.h"
 
 namespace truestack {
@@ -33,8 +34,7 @@ class SampledProcess {
   void bind_threads(int64_t now);
   void wake_active_threads(int64_t now);
   void sample_thread(SampledThread& thread, int64_t now, const Tick& tick);
-  void note_call(SampledThread& thread, const Observer::Result& result);
-  bool may_stop(const SampledThread& thread) const;
+
   void name_thread(SampledThread& thread);
 
   Session& session_;
@@ -43,7 +43,7 @@ class SampledProcess {
   std::optional<Program> program_;
   std::optional<ThreadSet> threads_;
   std::map<pid_t, pid_t> tid_by_namespace_tid_;
-  std::vector<pid_t> fragile_tids_;
+  StopPolicy stop_policy_;
 
   bool needs_upkeep_ = true;
   bool needs_binding_ = true;

@@ -29,8 +29,6 @@ struct SampledThread {
   int64_t unseen_cpu_ns = 0;  // used while it was not watched
 
   bool has_children = false;
- bool makes_long_transfers = false;  // that a stop at their start would cut short
-  bool is_fragile = false;  // it makes calls that fail if it is woken
 
   // At its last sample.
   int64_t sampled_cpu_ns = 0;

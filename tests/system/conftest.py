@@ -1,6 +1,5 @@
-import pytest
-
 import harness
+import pytest
 
 
 @pytest.fixture(autouse=True)

@@ -55,6 +55,8 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
 
 def test_a_missing_build_dependency_is_named_with_its_remedy():
     hidden = ["-DCMAKE_FIND_ROOT_PATH=" + os.getcwd(), "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
-    done = subprocess.run(["cmake", "-S", ROOT, "-B", "build", *hidden], capture_output=True, text=True)
+    done = subprocess.run(
+        ["cmake", "-S", ROOT, "-B", "build", *hidden], capture_output=True, text=True
+    )
     assert done.returncode != 0
     assert "sudo apt-get install libcli11-dev libelf-dev" in " ".join(done.stderr.split())

@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -31,7 +30,8 @@ SPIN = ["-c", "def spin():\n print(flush=True)\n while True: pass\nspin()"]
 RAW_CALLS = """
     import ctypes, errno, json, os, signal, socket, struct, subprocess, sys, threading, time
     libc = ctypes.CDLL(None, use_errno=True)
-    buffer, poller, (quiet, _) = ctypes.create_string_buffer(256), libc.epoll_create1(0), socket.socketpair()
+    buffer, poller = ctypes.create_string_buffer(256), libc.epoll_create1(0)
+    quiet, _ = socket.socketpair()
     quiet.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 1000))
     calls = {
         "epoll_wait": lambda: libc.epoll_wait(poller, buffer, 1, 1),
@@ -51,7 +51,7 @@ RAW_CALLS = """
         waiter = threading.Thread(target=make_calls, args=(["epoll_wait"],))
         waiter.start()
         time.sleep(0.1)
-    noise = subprocess.Popen(["sh", "-c", f"sleep 0.1; while kill -WINCH {os.getpid()}; do sleep 0.002; done"])
+    noise = subprocess.Popen("sleep 0.1; while kill -WINCH $PPID; do sleep 0.002; done", shell=True)
     if sys.argv[1] == "thread":
         while waiter.is_alive(): pass
     else:

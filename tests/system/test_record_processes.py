@@ -62,7 +62,9 @@ def test_exec_into_another_version_from_a_thread(no_randomisation):
         BURN
         + f"""
         import os, sys, threading
-        def first(): burn(0.15); os.execv("{harness.python("3.9")}", ["python", sys.argv[0], "again"])
+        def first():
+            burn(0.15)
+            os.execv("{harness.python("3.9")}", ["python", sys.argv[0], "again"])
         def second(): burn(0.15); sys.exit(9)
         second() if sys.argv[1:] else threading.Thread(target=first).start()
     """

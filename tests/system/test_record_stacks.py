@@ -157,6 +157,24 @@ def test_a_subinterpreters_frames_follow_those_that_entered_it(version):
     assert [frame.split()[0] for frame in stack] == ["<module>", "enter", "<module>", "inside"]
 
 
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13"])
+def test_a_subinterpreter_belongs_to_the_thread_that_runs_it(version):
+    program = script("""
+        import threading
+        try: import _interpreters as interpreters
+        except ImportError: import _xxsubinterpreters as interpreters
+        made_by_main = interpreters.create()
+        def enter():
+            code = "import time\\ndef inside(): time.sleep(0.2)\\ninside()"
+            interpreters.run_string(made_by_main, code)
+        runner = threading.Thread(target=enter, name="runner")
+        runner.start()
+        runner.join()
+    """)
+    launch(harness.python(version), program)
+    assert [t["name"] for t in report(OUT, "--focus", "inside")["thread_list"]] == ["runner"]
+
+
 @pytest.mark.parametrize(("version", "depth"), [("3.8", 5000), ("3.14", 5000), ("3.14", 70_000)])
 def test_deep_stacks_are_whole_or_marked(version, depth):
     program = script(f"""

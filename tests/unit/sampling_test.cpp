@@ -37,10 +37,14 @@ TEST(Ticker, CountsWhatALateSamplerMissedAndDoesNotCatchUp) {
 TEST(ProcessMemory, ABadRangeDoesNotSpoilItsNeighbours) {
   const uint64_t first = 1;
   const uint64_t last = 2;
-  const auto range_of = [](const uint64_t& value) { return Range{std::bit_cast<Address>(&value), sizeof value}; };
+  const auto range_of = [](const uint64_t& value) {
+    return Range{std::bit_cast<Address>(&value), sizeof value};
+  };
   ProcessMemory memory(getpid());
   Snapshot snapshot;
-  for (const Range range : {Range{Address{8}, 8}, range_of(first), Range{Address{~0ULL - 3}, 8}, range_of(last)}) snapshot.plan(range);
+  for (const Range range :
+       {Range{Address{8}, 8}, range_of(first), Range{Address{~0ULL - 3}, 8}, range_of(last)})
+    snapshot.plan(range);
   snapshot.fetch(memory);
   EXPECT_FALSE(snapshot.find({Address{8}, 8}));
   EXPECT_EQ(snapshot.find(range_of(first)).get<uint64_t>(0), 1);
@@ -49,26 +53,32 @@ TEST(ProcessMemory, ABadRangeDoesNotSpoilItsNeighbours) {
 }
 
 TEST(Proc, FindsAFieldByItsWholeKey) {
-  const std::string_view status = "Name:\tx Pid: 9\nTracerPid:\t7\nPid:\t12\nnonvoluntary:\t3\nvoluntary:\t4\n";
+  const std::string_view status =
+      "Name:\tx Pid: 9\nTracerPid:\t7\nPid:\t12\nnonvoluntary:\t3\nvoluntary:\t4\n";
   EXPECT_EQ(status_number(status, "Pid"), 12);
   EXPECT_EQ(status_number(status, "voluntary"), 4);
   EXPECT_EQ(status_field(status, "Missing"), "");
 }
 
 TEST(Proc, QuotesArgumentsForAShell) {
-  EXPECT_EQ(join_command(std::vector<std::string>{"python", "-c", "print('a b')", ""}), R"sh(python -c 'print('\''a b'\'')' '')sh");
+  EXPECT_EQ(join_command(std::vector<std::string>{"python", "-c", "print('a b')", ""}),
+            R"sh(python -c 'print('\''a b'\'')' '')sh");
 }
 
 TEST(Version, IsFoundInTheBannerAlone) {
-  const auto text_of = [](std::string_view data) { return find_version_banner(data).value_or(PythonVersion{}).text(); };
-  EXPECT_EQ(text_of("3.8.20 | packaged by conda-forge | (default, Sep 30 2024) \n[GCC 13.3.0]"), "3.8.20");
+  const auto text_of = [](std::string_view data) {
+    return find_version_banner(data).value_or(PythonVersion{}).text();
+  };
+  EXPECT_EQ(text_of("3.8.20 | packaged by conda-forge | (default, Sep 30 2024) \n[GCC 13.3.0]"),
+            "3.8.20");
   EXPECT_EQ(text_of("zlib 1.2.13\n3.10.0rc2+ (heads/3.10, Sep 7 2021) [Clang]"), "3.10.0rc2");
   EXPECT_FALSE(find_version_banner("SQLite 3.45.1"));
   EXPECT_FALSE(find_version_banner("13.2.0 (Ubuntu) [x]"));
 }
 
 TEST(Version, EarlyAndUnknownOnesAreRefused) {
-  for (const uint32_t hex : {0x020712F0U, 0x030711F0U, 0x030F00B1U, 0x031000F0U}) EXPECT_THROW(make_layout({hex}), Error) << hex;
+  for (const uint32_t hex : {0x020712F0U, 0x030711F0U, 0x030F00B1U, 0x031000F0U})
+    EXPECT_THROW(make_layout({hex}), Error) << hex;
   EXPECT_THROW(make_layout({0x030C00F0, true}), Error);
   EXPECT_NO_THROW(make_layout({0x030F00C1}));
 }
@@ -82,13 +92,18 @@ class HostileMemory final : public Memory {
     for (uint64_t& word : words_) word = random_word();
   }
 
-  void set(Address address, Address value) { words_.at((address - kStart) / sizeof(uint64_t)) = value_of(value); }
+  void set(Address address, Address value) {
+    words_.at((address - kStart) / sizeof(uint64_t)) = value_of(value);
+  }
   Address random_address() { return kStart + random_() % (words_.size() / 2) * sizeof(uint64_t); }
 
   void read_all(std::span<Transfer> transfers) override {
     for (Transfer& transfer : transfers) {
       transfer.done = Range{kStart, sizeof words_}.contains(transfer.from);
-      if (transfer.done) std::memcpy(transfer.to, std::bit_cast<const char*>(words_.data()) + (transfer.from.start - kStart), transfer.from.size);
+      if (transfer.done)
+        std::memcpy(transfer.to,
+                    std::as_bytes(std::span(words_)).data() + (transfer.from.start - kStart),
+                    transfer.from.size);
     }
   }
 
@@ -110,11 +125,17 @@ TEST(Walkers, StayWithinBoundsInHostileMemory) {
     const PythonVersion version{0x030000F0U | (8 + seed % 8) << 16U};
     const Layout layout = make_layout(version);
     HostileMemory memory(seed);
-    const PythonThread thread{memory.random_address(), 1, Address{2}, 3, {memory.random_address(), 0, memory.random_address(), memory.random_address()}};
+    const PythonThread thread{
+        memory.random_address(),
+        1,
+        Address{2},
+        3,
+        {memory.random_address(), 0, memory.random_address(), memory.random_address()}};
     memory.set(thread.address + layout.thread_interpreter, thread.interpreter.address);
     memory.set(thread.address + layout.thread_serial, Address{1});
     memory.set(thread.address + layout.thread_pthread, Address{2});
-    if (layout.thread_chunk != kAbsent && seed % 3 == 0) memory.set(thread.address + layout.thread_chunk, Address::Null);
+    if (layout.thread_chunk != kAbsent && seed % 3 == 0)
+      memory.set(thread.address + layout.thread_chunk, Address::Null);
 
     PythonProcess python({HostileMemory::kStart, version, layout, ""}, memory);
     python.threads().refresh({3});
@@ -125,7 +146,8 @@ TEST(Walkers, StayWithinBoundsInHostileMemory) {
       python.begin_sample();
       (python.*read)(thread, footprint, stack);
       walks += stack.is_gone ? 0 : 1;
-      ASSERT_TRUE(std::ranges::none_of(stack.frames, &PythonFrame::is_visible)) << "there is no code object to name";
+      ASSERT_TRUE(std::ranges::none_of(stack.frames, &PythonFrame::is_visible))
+          << "there is no code object to name";
     }
   }
   EXPECT_GT(walks, 3000);
@@ -136,7 +158,8 @@ TEST(LineTable, AnyBytesGiveAscendingLocations) {
     std::mt19937 random(seed);
     std::string table(random() % 64, '\0');
     for (char& byte : table) byte = static_cast<char>(random());
-    const auto locations = decode_line_table(static_cast<LineTableFormat>(seed % 3), table, INT32_MAX);
+    const auto locations =
+        decode_line_table(static_cast<LineTableFormat>(seed % 3), table, INT32_MAX);
     ASSERT_EQ(locations.front().first_unit, 0);
     ASSERT_TRUE(std::ranges::is_sorted(locations, {}, &Location::first_unit));
   }

@@ -17,22 +17,38 @@ std::string block_of(std::string_view records) {
   return std::string{static_cast<char>(frame.size()), 0, 0, 0} + frame;
 }
 
-std::string header(char version) { return std::string(schema::kMagic) + std::string{version, 0, 0, 0}; }
+std::string header(char version) {
+  return std::string(schema::kMagic) + std::string{version, 0, 0, 0};
+}
 
 // Uses every field, and several blocks.
 Loaded full_profile() {
   Loaded full;
   Profile& profile = full.profile;
-  profile.info = {"samples", 1000, 2, 3, Mode::Cpu, true, "peek", "python app.py", {4, 5, 0, 7, 8, 9, 10}};
+  profile.info = {
+      "samples", 1000, 2, 3, Mode::Cpu, true, "peek", "python app.py", {4, 5, 0, 7, 8, 9, 10}};
   Stacks& stacks = profile.stacks;
   const StringId name = stacks.intern("größe");
-  const FunctionId function = stacks.intern(Function{FrameKind::Jit, name, stacks.intern("a.py"), 0});
-  const ThreadId thread = profile.threads.add({profile.processes.add({1, 2, name, name}), 3, name, true});
+  const FunctionId function =
+      stacks.intern(Function{FrameKind::Jit, name, stacks.intern("a.py"), 0});
+  const ThreadId thread =
+      profile.threads.add({profile.processes.add({1, 2, name, name}), 3, name, true});
   const TaskId task = profile.tasks.add({name, ~0ULL});
   StackId stack{};
   for (int i = 0; i < 12'000; ++i) {
-    if (i % 100 == 0) stack = stacks.push(stack, stacks.intern(Frame{function, i, -1, 0, 3, 4, 5, name, 6}));
-    full.samples.push_back({(i * 7919LL) % 1000 - 5, i, 2, 0.5, thread, 7, stack, {5, 7}, WaitReason::Gil, task, task});
+    if (i % 100 == 0)
+      stack = stacks.push(stack, stacks.intern(Frame{function, i, -1, 0, 3, 4, 5, name, 6}));
+    full.samples.push_back({(i * 7919LL) % 1000 - 5,
+                            i,
+                            2,
+                            0.5,
+                            thread,
+                            7,
+                            stack,
+                            {5, 7},
+                            WaitReason::Gil,
+                            task,
+                            task});
   }
   return full;
 }
@@ -71,14 +87,16 @@ TEST(TruestackFormat, SkipsRecordsAndFieldsOfLaterReleases) {
   const std::string record_99 = "\x9a\x06\x03xyz";
   const std::string sample_with_field_50 = "\x4a\x05\x18\x03\x90\x03\x01";
   const std::string end = "\x82\x01\x00"s;
-  const Loaded loaded = load_bytes(header(1) + block_of(info + record_99 + sample_with_field_50 + end));
+  const Loaded loaded =
+      load_bytes(header(1) + block_of(info + record_99 + sample_with_field_50 + end));
   ASSERT_EQ(loaded.samples.size(), 1);
   EXPECT_EQ(loaded.samples[0].count, 3);
   EXPECT_TRUE(loaded.profile.warnings.empty());
 }
 
 TEST(TruestackFormat, ALaterVersionAsksForAnUpgrade) {
-  EXPECT_THAT([] { load_bytes(header(2)); }, testing::ThrowsMessage<Error>(HasSubstr("Upgrade truestack")));
+  EXPECT_THAT([] { load_bytes(header(2)); },
+              testing::ThrowsMessage<Error>(HasSubstr("Upgrade truestack")));
 }
 
 }  // namespace

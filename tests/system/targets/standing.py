@@ -125,7 +125,10 @@ def main():
     def settled():
         tops = sys._current_frames()
         last_line = leaf.__code__.co_firstlineno + 2
-        return all(tops[t.ident].f_code is leaf.__code__ and tops[t.ident].f_lineno >= last_line for t in threads)
+        return all(
+            tops[t.ident].f_code is leaf.__code__ and tops[t.ident].f_lineno >= last_line
+            for t in threads
+        )
 
     while not settled():
         time.sleep(0.001)
