@@ -164,6 +164,7 @@ int record(const Arguments& arguments) {
   profile.info.mode = plan.mode;
   profile.info.command = join_command(arguments.command);
   const auto writer = plan.format->make_writer(profile, output);
+  if (plan.path != "-") output.flush();  // a disk that is full already is better found now
   std::optional<Child> child;
   if (!plan.pid) child.emplace(arguments.command);
 
