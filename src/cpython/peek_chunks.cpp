@@ -43,8 +43,8 @@ void ChunkStackFinder::find_live_frames() {
   const Address end =
       std::max(copies_.sample().end_of_chunk_frames(), copies_.second().end_of_chunk_frames());
   const auto is_left_over = [&](const PythonFrame& frame) {
-    return !frame.is_visible() ||
-           (layout_.frame_stack_depth != kAbsent && !frame.is_executing && frame.address >= end);
+    const bool is_past_end = frame.address >= end && std::ranges::any_of(footprint_->chunks, [&](const Chunk& chunk) { return chunk.whole.contains(frame.address) && chunk.whole.contains(end); });
+return !frame.is_visible() || (layout_.frame_stack_depth != kAbsent && !frame.is_executing && is_past_end);
   };
   while (!live_.empty() && is_left_over(live_.back())) live_.pop_back();
 }
