@@ -9,7 +9,7 @@ void PeekCopies::take(const PythonThread& thread, Footprint& footprint) {
   // What lies outside the chunks is copied at another moment than they are. More copies, in
   // changing order and separate calls, keep a loop that matches our pace from passing for steady.
   count_ = footprint.extras.empty() ? 2 : copies_.size();
-  std::array<Snapshot*, 4> snapshots{};
+  std::array<Snapshot*, kMostCopies> snapshots{};
   for (size_t i = 0; i < count_; ++i) {
     snapshots.at(i) = &copies_.at(i).plan(thread, footprint,
                                           {.spare_bytes = kSpareBytes,

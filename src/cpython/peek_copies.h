@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "cpython/thread_copy.h"
 
@@ -14,7 +14,7 @@ class PeekCopies {
       : layout_(layout),
         memory_(memory),
         codes_(codes),
-        copies_{{{layout, memory}, {layout, memory}, {layout, memory}, {layout, memory}}} {}
+        copies_(layout.heap_frames ? kMostCopies : 4, ThreadCopy(layout, memory)) {}
 
   void take(const PythonThread& thread, Footprint& footprint);
 
@@ -38,10 +38,13 @@ class PeekCopies {
  private:
   bool stays(const PythonFrame& frame, size_t copies, bool at_position) const;
 
+  // Heap frames hold nothing that ties a callee to its caller's line, so they need the most.
+  static constexpr size_t kMostCopies = 6;
+
   const Layout& layout_;
   Memory& memory_;
   CodeCache& codes_;
-  std::array<ThreadCopy, 4> copies_;
+  std::vector<ThreadCopy> copies_;
   size_t count_ = 0;
   std::vector<CodeCache::Entry*> entries_;
 };

@@ -47,13 +47,25 @@ Range PeekReader::extent_of(const PythonFrame& frame) const {
                    layout_.heap_frames ? 0 : std::min(kGeneratorBytes, rest_of_page))};
 }
 
+// A chunk that has just been popped has no predecessor, as if it were the oldest. But the oldest
+// does change when greenlets switch, and then it starts with a frame.
+void PeekReader::update_chunks(Footprint& footprint) {
+  if (!copies_.sample().read_chunks(chunks_)) return;
+  if (!chunks_.empty() && !footprint.chunks.empty() &&
+      chunks_[0].whole != footprint.chunks[0].whole) {
+    auto first = copies_.sample().frame(chunks_[0].frames.start);
+    if (!first || copies_.count_named({&*first, 1}) == 0 || first->code == nullptr) return;
+  }
+  footprint.chunks = chunks_;
+}
+
 // Finds out what to copy. Nothing that it reads is shown.
 void PeekReader::scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
   ThreadCopy& copy = copies_.sample();
   copy.plan(thread, footprint, {.spare_bytes = 1024, .with_locks = false}).fetch(memory_);
   if (copy.is_gone()) return;
   const Address top = copy.top_frame();
-  if (copy.read_chunks(chunks_)) footprint.chunks = chunks_;
+  update_chunks(footprint);
   // A long search would delay the sample out of the code that made it long.
   if (top != std::exchange(footprint.top, top)) copy.limit_late_reads(kScoutReads);
   const bool is_whole = copy.walk(top, stack.frames) == WalkEnd::Root && !stack.frames.empty();
@@ -94,7 +106,7 @@ void PeekReader::find_heap_stack(const Footprint& footprint, ThreadStack& stack)
 }
 
 void PeekReader::remember(const ThreadStack& stack, Footprint& footprint) {
-  if (copies_.sample().read_chunks(chunks_)) footprint.chunks = chunks_;
+  update_chunks(footprint);
   if (!stack.frames.empty()) footprint.root = stack.frames.front().address;
   footprint.fresh_until_ns = stack.is_unsure ? 0 : now_ns() + kFreshNs;
 

@@ -22,6 +22,7 @@ class PeekReader {
 
  private:
   void scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
+  void update_chunks(Footprint& footprint);
   void find_heap_stack(const Footprint& footprint, ThreadStack& stack);
   void remember(const ThreadStack& stack, Footprint& footprint);
   Range extent_of(const PythonFrame& frame) const;
