@@ -32,8 +32,10 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
       census.processes[owner].members.push_back(id);
     }
 
+    // Rows are joined only across an exec. Tachyon has one for each interpreter of a thread.
+    const bool is_identified = thread.tid != 0 && process.pid != 0;
     const uint32_t index =
-        thread_numbers.number(owner, thread.tid, thread.tid == 0 ? id : ThreadId::None);
+        thread_numbers.number(owner, thread.tid, is_identified ? ThreadId::None : id);
     if (index == census.threads.size()) census.threads.push_back({process.pid, thread.tid});
     if (thread.name != StringId::None) census.threads[index].name = thread.name;
     census.threads[index].total += weight;

@@ -42,11 +42,7 @@ int convert(const Arguments& arguments) {
   const RowPrefix prefix = parse_prefix(arguments.prefix, format);
   const std::optional<Mode> mode = choose_mode(arguments, format);
   OutputFile output(arguments.output);
-  if (!format.is_text && output.is_terminal()) {
-    throw Error(
-        fmt::format("{} is a binary format, and would garble the terminal. Choose a file with -o.",
-                    format.name));
-  }
+  refuse_binary_on_terminal(format, output);
 
   Profile profile;
   const auto writer = arguments.prefix ? make_prefixed_collapsed_writer(profile, output, prefix)

@@ -162,6 +162,12 @@ std::span<const Format> all_formats() { return kFormats; }
 
 std::string writable_formats() { return names_with(&Format::make_writer); }
 
+void refuse_binary_on_terminal(const Format& format, const OutputFile& output) {
+  if (format.is_text || !output.is_terminal()) return;
+  throw Error(fmt::format(
+      "{} is a binary format, and would garble the terminal. Choose a file with -o.", format.name));
+}
+
 const Format& choose_output_format(std::string_view name, std::string_view path) {
   for (const Format& format : kFormats) {
     if (format.make_writer == nullptr) continue;

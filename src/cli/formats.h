@@ -36,6 +36,9 @@ std::string writable_formats();
 // The format called `name` or, if that is empty, the one that the extension of `path` tells.
 const Format& choose_output_format(std::string_view name, std::string_view path);
 
+// Throws Error.
+void refuse_binary_on_terminal(const Format& format, const OutputFile& output);
+
 // Recognises the input by its content and streams it to `sink`, which it doesn't finish.
 void read_profile(Input& input, Profile& profile, Sink& sink);
 void read_profile(const std::string& path, Profile& profile, Sink& sink);

@@ -160,10 +160,7 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
 int record(const Arguments& arguments) {
   const Plan plan = make_plan(arguments);
   OutputFile output(plan.path);
-  if (!plan.format->is_text && output.is_terminal()) {
-    throw Error(fmt::format("{} is a binary format, and would garble the terminal. Give -o a file.",
-                            plan.format->name));
-  }
+  refuse_binary_on_terminal(*plan.format, output);
   Profile profile;
   profile.info.mode = plan.mode;
   profile.info.command = join_command(arguments.command);

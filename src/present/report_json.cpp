@@ -87,7 +87,8 @@ void write_overview(JsonWriter& json, const Selection& selection) {
   json.field("format", known(profile.format)).field("unit", info.unit);
   json.field("total", selection.total).field("samples", selection.observations);
   json.field("period_ns", info.period_ns).field("duration_ns", info.duration_ns);
-  json.field("threads", count(census.threads.size()));
+  json.field("threads",
+             count(profile.call_graph ? profile.threads.size() - 1 : census.threads.size()));
   json.field("processes", count(census.processes.size()));
   json.field("mode", name_of(selection.mode)).field("command", known(info.command));
   json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);

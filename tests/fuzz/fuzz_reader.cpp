@@ -1,5 +1,7 @@
 // Feeds bytes to one reader, and some of what it accepts to a writer. Only Error may come out.
 
+#include <zstd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -9,6 +11,7 @@
 #include "cli/formats.h"
 #include "formats/estimate.h"
 #include "formats/sample_log.h"
+#include "formats/truestack/schema.h"
 #include "formats/units.h"
 
 namespace truestack {
@@ -40,10 +43,20 @@ class Checker final : public ForwardingSink {
   double size_ = 0;
 };
 
+// No mutation survives a block's checksum, so what is not a whole file is taken as records.
+std::string as_truestack(std::string_view records) {
+  std::string frame(ZSTD_compressBound(records.size()), '\0');
+  frame.resize(ZSTD_compress(frame.data(), frame.size(), records.data(), records.size(), 1));
+  const std::string size{static_cast<char>(frame.size()), static_cast<char>(frame.size() >> 8U), 0,
+                         0};
+  return std::string(schema::kMagic) + std::string{1, 0, 0, 0} + size + frame;
+}
+
 void convert(std::string_view bytes) {
-  Input input = Input::from_bytes(std::string(bytes));
+  const bool is_records = fuzzed_format->name == "truestack" && !bytes.starts_with(schema::kMagic);
+  Input input = Input::from_bytes(is_records ? as_truestack(bytes) : std::string(bytes));
   if (fuzzed_format->is_text) input.decode_as_text();
-  if (!fuzzed_format->recognise(input.peek(bytes.size()))) return;
+  if (!fuzzed_format->recognise(input.peek(bytes.size() + schema::kMagic.size()))) return;
   Profile profile;
   SampleLog log;
   Checker checker(profile, log);

@@ -63,7 +63,7 @@ def test_totals(shared, name):
         for thread in ours["thread_list"]:
             ours_by_tid[thread["tid"]] += thread["total"]
         assert ours_by_tid == by_tid
-    elif expected["threads"] is not None and ours["format"] != "callgrind":
+    if expected["threads"] is not None:
         assert ours["threads"] == expected["threads"]
     if ours["format"] != "vmprof":
         for function, amount in expected["top_self"]:

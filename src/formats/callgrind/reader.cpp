@@ -13,6 +13,7 @@
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
+#include "formats/thread_ids.h"
 
 namespace truestack {
 namespace callgrind {
@@ -140,6 +141,8 @@ class Reader {
       ends_with_totals_ = value.starts_with("callgrind-") || value.starts_with("truestack");
     } else if (key == "cmd") {
       info.command = value;
+    } else if (key == "thread") {
+      threads_.thread(0, parse_number(take_word(value)));
     } else if (key == "summary") {
       summary_ += parse_cost(take_word(value));
     } else if (key == "totals") {
@@ -278,6 +281,7 @@ class Reader {
   uint64_t skipped_ = 0;
   uint64_t first_skipped_ = 0;
   bool is_cut_off_ = false;
+  ThreadFinder threads_{profile_};
 };
 
 }  // namespace
@@ -296,6 +300,8 @@ bool looks_like_callgrind(std::string_view start) {
 
 void read_callgrind(Input& input, Profile& profile, Sink& /*sink*/) {
   callgrind::Reader(input, profile).read();
+  // A file that names no thread is that of one.
+  if (profile.threads.size() == 1) profile.threads.add({});
 }
 
 }  // namespace truestack
