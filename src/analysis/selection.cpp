@@ -32,7 +32,7 @@ template <typename Fits>
 void keep_threads(const Profile& profile, std::string_view noun,
                   const std::vector<std::string>& wanted, Fits fits, Rows& rows) {
   if (wanted.empty()) return;
-  if (profile.threads.size() == 1) {
+  if (profile.threads.size() == 1 || profile.call_graph) {
     throw Error(
         fmt::format("this profile doesn't tell one {0} from another. Leave out --{0}.", noun));
   }
