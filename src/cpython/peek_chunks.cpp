@@ -25,6 +25,17 @@ void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack) {
   stack.is_unsure =
       !std::ranges::all_of(live_, [&](const PythonFrame& frame) { return link_live_frame(frame); });
   if (!stack.is_unsure) link_top_frames();
+  stack.is_unsure =
+      stack.is_unsure || live_.size() == ThreadCopy::kMaxFrames || has_outgrown_copy();
+}
+
+// The scout's guess at what to copy is overtaken by a fast descent, or by a switch of greenlets.
+bool ChunkStackFinder::has_outgrown_copy() const {
+  return std::ranges::none_of(copies_.all().first(2), [&](const ThreadCopy& copy) {
+    const Address end = copy.end_of_chunk_frames();
+    return end == Address::Null ||
+           copies_.sample().has_planned({end + -kPointerSize, kPointerSize});
+  });
 }
 
 bool ChunkStackFinder::is_in_chunks(Address address) const {
@@ -43,8 +54,12 @@ void ChunkStackFinder::find_live_frames() {
   const Address end =
       std::max(copies_.sample().end_of_chunk_frames(), copies_.second().end_of_chunk_frames());
   const auto is_left_over = [&](const PythonFrame& frame) {
-    const bool is_past_end = frame.address >= end && std::ranges::any_of(footprint_->chunks, [&](const Chunk& chunk) { return chunk.whole.contains(frame.address) && chunk.whole.contains(end); });
-return !frame.is_visible() || (layout_.frame_stack_depth != kAbsent && !frame.is_executing && is_past_end);
+    const bool is_past_end =
+        frame.address >= end && std::ranges::any_of(footprint_->chunks, [&](const Chunk& chunk) {
+          return chunk.whole.contains(frame.address) && chunk.whole.contains(end);
+        });
+    return !frame.is_visible() ||
+           (layout_.frame_stack_depth != kAbsent && !frame.is_executing && is_past_end);
   };
   while (!live_.empty() && is_left_over(live_.back())) live_.pop_back();
 }

@@ -21,6 +21,7 @@ class ChunkStackFinder {
   bool add_live_frame(Address address);
   bool has_ended(const PythonFrame& frame) const;
   bool is_in_chunks(Address address) const;
+  bool has_outgrown_copy() const;
 
   bool link_live_frame(const PythonFrame& frame);
   void link_top_frames();

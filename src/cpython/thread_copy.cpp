@@ -106,8 +106,8 @@ bool ThreadCopy::read_chunks(std::vector<Chunk>& chunks) {
                             : data + header.get<uint64_t>(layout_.chunk_used_slots) * kPointerSize;
     const Chunk chunk{{address, header.get<size_t>(layout_.chunk_size)}, {first, end - first}};
     total += chunk.whole.size;
-    if (chunk.whole.size < kPageBytes || chunk.whole.size > kMaxStackBytes || total > kMaxStackBytes ||
-        chunks.size() == kMaxChunks)
+    if (chunk.whole.size < kPageBytes || chunk.whole.size > kMaxStackBytes ||
+        total > kMaxStackBytes || chunks.size() == kMaxChunks)
       return false;
     // While a chunk is pushed or popped, the end still points into its neighbour.
     chunks.push_back(chunk.whole.contains(chunk.frames) ? chunk : Chunk{chunk.whole, {first, 0}});

@@ -59,6 +59,7 @@ class ThreadCopy {
   std::optional<PythonFrame> frame(Address address);
   std::optional<PythonFrame> planned_frame(Address address) const;
   std::optional<PythonFrame> frame_as_it_is_now(Address address);
+  bool has_planned(Range range) const { return static_cast<bool>(planned_.find(range)); }
   Address planned_pointer(Address address) const {
     return planned_.find({address, kPointerSize}).pointer(0);
   }
