@@ -65,7 +65,8 @@ int run(std::vector<std::string> arguments) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     if (launcher != commands.end() && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
-      print_error(std::string(error.what()) + ". Put -- before the program to run.");
+      print_error(std::string(error.what()) +
+                  ". Put -- before the program to run; --help lists the options.");
       return kFailure;
     }
     const auto chosen = app.get_subcommands();
