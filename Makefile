@@ -28,11 +28,13 @@ test: test-build interpreters
 	$(TOOLS)/pytest -q
 
 lint: test-build
-	$(TOOLS)/clang-format --dry-run --Werror $(CXX_FILES)
+	@echo clang-format
+	@$(TOOLS)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(TOOLS)/ruff format --check .
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy
-	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
 
 sanitize: tools
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_OPTIONS)

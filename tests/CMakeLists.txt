@@ -13,3 +13,7 @@ target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main ${RA
 
 add_executable(print_locations support/print_locations.cpp)
 target_link_libraries(print_locations PRIVATE cpython)
+
+# fuzz/run.sh links this with clang. It is compiled here so that it is checked with all else.
+add_library(fuzz_harness OBJECT fuzz/fuzz_reader.cpp)
+target_link_libraries(fuzz_harness PRIVATE cli)
