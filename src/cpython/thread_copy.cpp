@@ -81,6 +81,8 @@ View ThreadCopy::get(Range range, bool remember) {
 
 bool ThreadCopy::is_gone() const {
   const View bytes = state();
+  const Range& borrower = thread_.borrowers_stack;
+  if (borrower.size != 0 && !borrower.contains(bytes.pointer(layout_.thread_c_stack))) return true;
   return bytes.pointer(layout_.thread_interpreter) != thread_.interpreter.address ||
          bytes.get<uint64_t>(layout_.thread_serial) != thread_.serial ||
          bytes.pointer(layout_.thread_pthread) != thread_.pthread;

@@ -124,6 +124,7 @@ void ThreadList::find_borrowers() {
     if (field == kAbsent || lent.interpreter.id == 0 || lent.serial != 1) continue;
     const Address inner = watch(lent.address + field);
 
+    lent.borrowers_stack = {Address{value_of(inner) / kReach * kReach - kReach}, 3 * kReach};
     uint64_t nearest = kReach;
     for (const PythonThread& own : threads_) {
       const uint64_t distance =

@@ -25,6 +25,8 @@ struct PythonThread {
   Address pthread{};
   pid_t tid = 0;  // in the target's pid namespace; 0 while not known
   Interpreter interpreter;
+  Range
+      borrowers_stack;  // for a state that threads borrow: where it pointed when `tid` was settled
 
   bool operator==(const PythonThread&) const = default;
 };

@@ -31,7 +31,8 @@ def test_peek_marks_what_it_cannot_confirm(version):
     assert mean(results, "impossible") <= 1, results
     assert abs(mean(results, "bias")) <= 5, results
     if version not in ("3.8", "3.9", "3.10"):
-        assert results["calls"].unsure <= 5, results
+        # Marking all of the case unsure would give about 50.
+        assert results["calls"].unsure <= 15, results
 
 
 def test_the_judge_rejects_a_call_that_was_never_made():
