@@ -83,6 +83,9 @@ FIELDS = [
           {15: "err_stackitem.exc_value"}),
     Field("handled_previous", {8: at("_PyErr_StackItem", "previous_item")}),
 
+    Field("handled_to_frame",
+          {11: f"{at('PyGenObject', 'gi_iframe')} - {at('PyGenObject', 'gi_exc_state')}"}),
+
     Field("chunk_previous", {11: at("_PyStackChunk", "previous")}),
     Field("chunk_size", {11: at("_PyStackChunk", "size")}),
     Field("chunk_used_slots", {11: at("_PyStackChunk", "top")}),

@@ -37,6 +37,7 @@ class CodeCache {
     int64_t loaded_ns = 0;
     uint64_t verified_in = 0;
     bool is_replaced = false;
+    bool has_fast_loop = false;  // peek has seen it change generators faster than they are copied
     uint64_t loaded_in = 0;
     int64_t verified_ns = 0;
     std::vector<Address> bytecode_copies;  // free-threaded: by the index in a frame

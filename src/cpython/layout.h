@@ -68,6 +68,7 @@ struct Layout {
   int32_t handled_size = kAbsent;
   int32_t handled_value = kAbsent;
   int32_t handled_previous = kAbsent;
+  int32_t handled_to_frame = kAbsent;  // within a generator
 
   // _PyStackChunk
   int32_t chunk_previous = kAbsent;

@@ -131,7 +131,7 @@ constexpr std::array<Build, 10> kBuilds{{
 }};
 
 // One column for each of kBuilds.
-constexpr std::array<FieldRow<kBuilds.size()>, 95> kFields{{
+constexpr std::array<FieldRow<kBuilds.size()>, 96> kFields{{
     {&Layout::runtime_interpreters, {32, 32, 32, 40, 40, 632, 632, 808, 808, 936},
      {0, 0, 0, 0, 0, 40, 40, 40, 40, 40}},
     {&Layout::runtime_gil, {1152, 352, 352, 360, -1, -1, -1, -1, -1, -1}},
@@ -191,6 +191,7 @@ constexpr std::array<FieldRow<kBuilds.size()>, 95> kFields{{
     {&Layout::handled_value, {8, 8, 8, 0, 0, 0, 0, 0, 0, 0},
      {0, 0, 0, 0, 0, 0, 0, 0, 0, 304}},
     {&Layout::handled_previous, {24, 24, 24, 8, 8, 8, 8, 8, 8, 8}},
+    {&Layout::handled_to_frame, {-1, -1, -1, 32, 32, 32, 32, 32, 32, 32}},
     {&Layout::chunk_previous, {-1, -1, -1, 0, 0, 0, 0, 0, 0, 0}},
     {&Layout::chunk_size, {-1, -1, -1, 8, 8, 8, 8, 8, 8, 8}},
     {&Layout::chunk_used_slots, {-1, -1, -1, 16, 16, 16, 16, 16, 16, 16}},

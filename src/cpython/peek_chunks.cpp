@@ -11,12 +11,10 @@ constexpr size_t kMaxFollowed = 4096;
 // thread's stack is larger than this, so what lies within it is no heap object.
 constexpr uint64_t kShimReach = 48 * 1024;
 
-// A generator's exception state comes shortly before its frame.
-constexpr uint64_t kGeneratorHeadBytes = 64;
-
 }  // namespace
 
-void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack) {
+void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack, bool is_still) {
+  is_still_ = is_still;
   footprint_ = &footprint;
   stack_ = &stack;
   caller_.reset();
@@ -101,12 +99,9 @@ bool ChunkStackFinder::is_on_c_stack(Address address) const {
   return address < last_shim_ && last_shim_ - address < kShimReach;
 }
 
-// The thread state points at the exception state of the innermost running generator, or its own.
 bool ChunkStackFinder::has_all_generators() const {
-  const Address innermost = copies_.sample().innermost_handler();
-  if (innermost != copies_.second().innermost_handler()) return false;
-  return last_generator_ == Address::Null ? innermost == copies_.sample().own_handler()
-                                          : last_generator_ - innermost <= kGeneratorHeadBytes;
+  return last_generator_ == copies_.sample().innermost_generator() &&
+         last_generator_ == copies_.second().innermost_generator();
 }
 
 // Above the last live frame there may be generators, or a finalizer on top of a frame that is being
@@ -121,7 +116,12 @@ void ChunkStackFinder::link_top_frames() {
   const Address before = copies_.sample().top_frame();
   const Address after = copies_.second().top_frame();
   const bool is_steady = before == after;
-  for (const Address top : {after, before}) {
+  // In the middle of a yield, the top frame is one that is no longer linked.
+  const Address generator = copies_.sample().innermost_generator();
+  const bool has_steady_generator =
+      generator != Address::Null && generator == copies_.second().innermost_generator();
+  if (has_steady_generator && is_steady && link_below_yielding(generator)) return;
+  for (const Address top : {after, before, has_steady_generator ? generator : after}) {
     if (is_in_chunks(top) && !is_steady) continue;
     if (!follow(top)) continue;
     const bool is_in_line = !followed_.empty() && followed_.front().owner == FrameOwner::Thread;
@@ -133,15 +133,24 @@ void ChunkStackFinder::link_top_frames() {
   }
   // Both before and after the chunk was copied, a generator ran that the stack doesn't have.
   const auto is_missing = [&](const ThreadCopy& copy) {
-    const Address handler = copy.innermost_handler();
     return copy.runs_generator() &&
-           std::ranges::none_of(stack_->frames, [&](const PythonFrame& frame) {
-             return frame.owner == FrameOwner::Generator &&
-                    frame.address - handler <= kGeneratorHeadBytes;
-           });
+           std::ranges::find(stack_->frames, copy.innermost_generator(), &PythonFrame::address) ==
+               stack_->frames.end();
   };
   stack_->is_unsure = (is_missing(copies_.sample()) && is_missing(copies_.second())) ||
                       (live_.empty() && before != Address::Null && after != Address::Null);
+}
+
+// A thread that was stopped just then may even have unlinked what it still names as running.
+bool ChunkStackFinder::link_below_yielding(Address generator) {
+  const auto frame = copies_.sample().planned_frame(generator);
+  if (!is_still_ || !frame || frame->previous != Address::Null || stack_->frames.empty())
+    return false;
+  const Address next = copies_.sample().next_generator();
+  if (next == last_generator_) return true;
+  if (next == Address::Null || !follow(next)) return false;
+  stack_->is_unsure = !add_followed_frames();
+  return true;
 }
 
 // Collects the frames from `from` down to the end of the stack so far.
@@ -185,10 +194,7 @@ bool ChunkStackFinder::add_confirmed(const PythonFrame& callee, bool is_live) {
                                  callee.owner == FrameOwner::Thread;
     bool is_confirmed = false;
     if (!is_live) {
-      // Copied before and after its caller. Its address must not be passing from one generator to
-      // the next, or the two could belong to different turns of a loop.
-      is_confirmed = copies_.stays_linked(callee, 2) && copies_.stays_put(caller, 2) &&
-                     !copies_.is_reused(callee);
+      is_confirmed = is_steady_call(caller, callee);
     } else if (!caller_is_live_) {
       is_confirmed =
           (is_inlined_call && move_to_call(caller, callee)) || copies_.stays_put(caller, 2);
@@ -209,6 +215,16 @@ bool ChunkStackFinder::add_confirmed(const PythonFrame& callee, bool is_live) {
   if (callee.owner == FrameOwner::Generator) last_generator_ = callee.address;
   frames.push_back(callee);
   return true;
+}
+
+// The callee was copied before and after its caller, but in a fast loop the two can still belong to
+// different turns. Where one has been seen, every copy must agree.
+bool ChunkStackFinder::is_steady_call(const PythonFrame& caller, const PythonFrame& callee) {
+  const size_t copies = caller.code->has_fast_loop ? SIZE_MAX : 2;
+  if (!copies_.stays_linked(callee, copies) || !copies_.stays_put(caller, copies)) return false;
+  if (!copies_.shows_fast_loop(caller, callee)) return true;
+  caller.code->has_fast_loop = true;
+  return false;
 }
 
 // A call leaves the function that it called just above the caller's values.

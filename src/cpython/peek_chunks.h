@@ -14,7 +14,7 @@ class ChunkStackFinder {
   ChunkStackFinder(const Layout& layout, CodeCache& codes, PeekCopies& copies)
       : layout_(layout), codes_(codes), copies_(copies) {}
 
-  void find(Footprint& footprint, ThreadStack& stack);
+  void find(Footprint& footprint, ThreadStack& stack, bool is_still);
 
  private:
   void find_live_frames();
@@ -25,6 +25,7 @@ class ChunkStackFinder {
 
   bool link_live_frame(const PythonFrame& frame);
   void link_top_frames();
+  bool link_below_yielding(Address generator);
   bool follow(Address from);
   bool follow(Address from, ThreadCopy& copy);
   bool add_followed_frames();
@@ -34,6 +35,7 @@ class ChunkStackFinder {
   bool add_confirmed(const PythonFrame& callee, bool is_live);
   bool holds_callee(const ThreadCopy& copy, const PythonFrame& caller,
                     const PythonFrame& callee) const;
+  bool is_steady_call(const PythonFrame& caller, const PythonFrame& callee);
   bool move_to_call(PythonFrame& generator, const PythonFrame& callee);
 
   const Layout& layout_;
@@ -45,6 +47,7 @@ class ChunkStackFinder {
   std::vector<PythonFrame> followed_;  // between two live frames, innermost first
   std::optional<size_t> caller_;       // the stack's last visible frame
   bool caller_is_live_ = false;
+  bool is_still_ = false;
   Address last_shim_{};
   Address last_generator_{};
 };

@@ -38,12 +38,18 @@ bool PeekCopies::stays_put(const PythonFrame& frame, size_t copies) const {
   return stays(frame, copies, true);
 }
 
-bool PeekCopies::is_reused(const PythonFrame& frame) const {
-  return std::ranges::any_of(std::span(copies_).first(count_), [&](const ThreadCopy& copy) {
-    const auto other = copy.planned_frame(frame.address);
-    return other && other->code_address != frame.code_address &&
-           other->code_address != Address::Null;
-  });
+bool PeekCopies::shows_fast_loop(const PythonFrame& caller, const PythonFrame& callee) {
+  const bool caller_moves = !stays_put(caller);
+  const auto contradicts = [&](const std::optional<PythonFrame>& later) {
+    if (!later || later->code_address == Address::Null) return false;
+    return later->code_address != callee.code_address ||
+           (caller_moves && later->previous == callee.previous);
+  };
+  const auto in_copy = [&](const ThreadCopy& copy) {
+    return contradicts(copy.planned_frame(callee.address));
+  };
+  return std::ranges::any_of(all().subspan(2), in_copy) ||
+         (caller_moves && contradicts(sample().frame_as_it_is_now(callee.address)));
 }
 
 bool PeekCopies::is_still_there(const PythonFrame& frame) {

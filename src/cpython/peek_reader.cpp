@@ -22,9 +22,11 @@ constexpr size_t kGeneratorBytes = 384;
 
 }  // namespace
 
-void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
+void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
+                      bool is_still) {
   scouted_root_ = Address::Null;
-  if (now_ns() > footprint.fresh_until_ns) scout(thread, footprint, stack);
+  if (is_still || now_ns() > footprint.fresh_until_ns) scout(thread, footprint, stack);
+  if (is_still && !layout_.heap_frames) scout_generators(footprint, stack);
   stack.clear();
   copies_.take(thread, footprint);
   stack.is_gone = copies_.sample().is_gone();
@@ -32,7 +34,7 @@ void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadSt
   if (layout_.heap_frames) {
     find_heap_stack(footprint, stack);
   } else {
-    chunk_stack_.find(footprint, stack);
+    chunk_stack_.find(footprint, stack, is_still);
   }
   stack.cut(copies_.count_named(stack.frames));
   copies_.sample().read_flags(objects_, stack);
@@ -74,6 +76,16 @@ void PeekReader::scout(const PythonThread& thread, Footprint& footprint, ThreadS
     if (frame.owner == FrameOwner::Generator) footprint.extras.push_back(extent_of(frame));
   }
   if (copy.runs_generator()) copy.add_extras_to(footprint);
+}
+
+// Follows a scout whose walk was ended early by a half-made link.
+void PeekReader::scout_generators(Footprint& footprint, ThreadStack& stack) {
+  ThreadCopy& copy = copies_.sample();
+  if (copy.is_gone() || !copy.runs_generator()) return;
+  copy.limit_late_reads(kScoutReads);
+  for (const Address generator : {copy.innermost_generator(), copy.next_generator()})
+    copy.walk(generator, stack.frames);
+  copy.add_extras_to(footprint);
 }
 
 // Each function reuses one frame object, so the link from a callee that has returned still looks

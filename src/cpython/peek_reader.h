@@ -18,10 +18,13 @@ class PeekReader {
         copies_(layout, memory, codes),
         chunk_stack_(layout, codes, copies_) {}
 
-  void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
+  // `is_still` says that the thread is not running after all, but was caught relinking its frames.
+  void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
+            bool is_still = false);
 
  private:
   void scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
+  void scout_generators(Footprint& footprint, ThreadStack& stack);
   void update_chunks(Footprint& footprint);
   void find_heap_stack(const Footprint& footprint, ThreadStack& stack);
   void remember(const ThreadStack& stack, Footprint& footprint);

@@ -27,8 +27,8 @@ std::optional<std::string> PythonProcess::name_of(const PythonThread& thread) {
 void PythonProcess::read_still(const PythonThread& thread, Footprint& footprint,
                                ThreadStack& stack) {
   if (exact_.read(thread, footprint, stack)) return;
-  peek_.read(thread, footprint, stack);
-  stack.is_unsure = true;
+  // Caught between two steps of linking a frame. Peek's rules don't depend on that link.
+  peek_.read(thread, footprint, stack, true);
 }
 
 bool PythonProcess::is_part_of_gil(const PythonThread& thread, Address futex) const {

@@ -94,6 +94,13 @@ Address ThreadCopy::top_frame() {
       .pointer(0);
 }
 
+Address ThreadCopy::next_generator() {
+  const Address handler =
+      get({innermost_handler() + layout_.handled_previous, kPointerSize}, false).pointer(0);
+  return handler == Address::Null || handler == own_handler() ? Address::Null
+                                                              : handler + layout_.handled_to_frame;
+}
+
 bool ThreadCopy::read_chunks(std::vector<Chunk>& chunks) {
   chunks.clear();
   size_t total = 0;

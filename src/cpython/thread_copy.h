@@ -50,6 +50,12 @@ class ThreadCopy {
   Address innermost_handler() const { return state().pointer(layout_.thread_handled); }
   Address own_handler() const { return thread_.address + layout_.thread_outermost_handled; }
   bool runs_generator() const { return innermost_handler() != own_handler(); }
+  // The frame of the innermost running generator, or null. From 3.11.
+  Address innermost_generator() const {
+    return runs_generator() ? innermost_handler() + layout_.handled_to_frame : Address::Null;
+  }
+  // The generator that resumed the innermost, or null.
+  Address next_generator();
   Address end_of_chunk_frames() const { return state().pointer(layout_.thread_chunk_top); }
 
   // Oldest first. False if the list makes no sense.
