@@ -2,12 +2,12 @@
 
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/destination.h"
 #include "cli/formats.h"
 #include "cli/target.h"
 #include "os/access.h"
@@ -44,35 +44,6 @@ Engine choose_engine(const std::string& name, std::optional<pid_t> pid) {
     throw Error(fmt::format("the pause engine can't be used: {} Or use --engine peek.", *obstacle));
   print_warning("using the peek engine, because " + *obstacle);
   return Engine::Peek;
-}
-
-// The script or module that is run, or else the program.
-std::string name_of_command(const std::vector<std::string>& command) {
-  auto word = std::ranges::find_if(
-      command, [](const std::string& each) { return each == "-m" || each.ends_with(".py"); });
-  const bool is_module = word != command.end() && *word == "-m" && std::next(word) != command.end();
-  if (is_module) ++word;
-  std::string name = is_module
-                         ? *word
-                         : std::filesystem::path(word == command.end() ? command.front() : *word)
-                               .filename()
-                               .string();
-  if (name.ends_with(".py") || name.ends_with(".sh")) name.resize(name.size() - 3);
-  std::erase_if(name, [](char c) { return c == '/' || static_cast<uint8_t>(c) <= ' '; });
-  return name.empty() || name.front() == '-' || name.front() == '.' ? "profile"
-                                                                    : name.substr(0, 100);
-}
-
-std::string unused_path(const std::string& name, const Format& format) {
-  const std::string_view extension =
-      format.extensions.empty() ? "" : format.extensions.substr(0, format.extensions.find(' '));
-  for (int number = 1;; ++number) {
-    std::string path = number == 1 ? fmt::format("{}{}", name, extension)
-                                   : fmt::format("{}-{}{}", name, number, extension);
-    if (std::error_code ignored;
-        !std::filesystem::exists(std::filesystem::symlink_status(path, ignored)))
-      return path;
-  }
 }
 
 // An old file of the same name is replaced only once there is something to put in its place.
@@ -112,15 +83,8 @@ Plan make_plan(const Arguments& arguments) {
   if (arguments.duration) plan.options.duration_ns = parse_duration(*arguments.duration);
   if (plan.options.duration_ns == 0)
     throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
-  if (!arguments.pid && (arguments.output == "-" || arguments.output == "/dev/stdout")) {
-    throw Error(
-        "a launched command owns standard output, so the profile can't go there. Give -o a file.");
-  }
-
-  const bool is_told = !arguments.format.empty() ||
-                       std::filesystem::path(arguments.output.value_or("")).has_extension();
-  plan.format = &choose_output_format(is_told ? arguments.format : "truestack",
-                                      arguments.output.value_or(""));
+  if (!arguments.pid) refuse_standard_output(arguments.output);
+  plan.format = &choose_saved_format(arguments.format, arguments.output);
 
   if (arguments.pid) plan.pid = parse_pid(*arguments.pid);
   if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
