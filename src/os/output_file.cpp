@@ -87,19 +87,24 @@ void OutputFile::flush() {
 
 void OutputFile::publish() {
   flush();
-  if (!published_ && !destination_.empty()) {
-    if (temporary_.empty()) {
-      // linkat cannot replace a file, so it takes a rename as well.
-      const std::string name = temporary_name(destination_, fd_.get());
-      const std::string self = fmt::format("/proc/self/fd/{}", fd_.get());
-      if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
-        fail(errno);
-      temporary_ = name;
-    }
-    if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail(errno);
-    temporary_.clear();
-  }
+  if (!published_ && !destination_.empty()) give_name();
   published_ = true;
+}
+
+void OutputFile::give_name() {
+  if (temporary_.empty()) {
+    const std::string self = fmt::format("/proc/self/fd/{}", fd_.get());
+    const auto link_as = [&](const std::string& name) {
+      return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (link_as(destination_)) return;
+    // linkat cannot replace a file. A kill before the rename leaves both, and each is whole.
+    const std::string name = temporary_name(destination_, fd_.get());
+    if (errno != EEXIST || !link_as(name)) fail(errno);
+    temporary_ = name;
+  }
+  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail(errno);
+  temporary_.clear();
 }
 
 void OutputFile::fail(int code) const {

@@ -29,6 +29,7 @@ class OutputFile {
 
  private:
   void open_unnamed();
+  void give_name();
   [[noreturn]] void fail(int code) const;
 
   std::string path_;

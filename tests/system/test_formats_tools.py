@@ -75,10 +75,10 @@ def test_tachyons_other_outputs_agree_with_its_recording(recording):
     expected = by_name(report(recording))
     for name in ("theirs.txt", "theirs.pstats"):
         assert by_name(report(name))["fib"] == expected["fib"]
-    assert by_name(report("theirs.pstats"), "total")["fib"] == expected["fib"] + sum(
-        weight
+    # Tachyon's pstats has an entry for each line of a function, counted once in a stack.
+    assert by_name(report("theirs.pstats"), "total")["fib"] == sum(
+        weight * len({frame for frame in stack if frame.startswith("fib ")})
         for stack, weight in rows(recording).items()
-        if not stack[-1].startswith("fib") and any(f.startswith("fib") for f in stack)
     )
 
 

@@ -127,7 +127,8 @@ def test_killing_the_profiler_at_any_moment_leaves_the_target_running():
                 recorder.wait()
             wait_until(lambda: state_of(target.pid) == "R")
             assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
-    assert set(os.listdir()) <= {OUT}
+            assert set(os.listdir()) <= {OUT}
+            Path(OUT).unlink(missing_ok=True)
 
 
 def test_a_launched_target_outlives_the_profiler_and_the_file_still_reads():
