@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/destination.h"
+#include "cli/engine_choice.h"
 #include "cli/formats.h"
 #include "cli/target.h"
 #include "os/access.h"
@@ -31,20 +32,6 @@ struct Arguments {
   bool opcodes = false;
   bool quiet = false;
 };
-
-Engine choose_engine(const std::string& name, std::optional<pid_t> pid) {
-  if (name == "peek") return Engine::Peek;
-  if (name == "bpf")
-    throw Error("this release has no bpf engine. Use --engine pause or --engine peek.");
-  if (name != "auto" && name != "pause")
-    throw Error(fmt::format("'{}' is not an engine. Choose auto, pause or peek.", name));
-  const auto obstacle = why_unstoppable(pid);
-  if (!obstacle) return Engine::Pause;
-  if (name == "pause")
-    throw Error(fmt::format("the pause engine can't be used: {} Or use --engine peek.", *obstacle));
-  print_warning("using the peek engine, because " + *obstacle);
-  return Engine::Peek;
-}
 
 // An old file of the same name is replaced only once there is something to put in its place.
 class PublishOnFlush : public ForwardingSink {
@@ -89,7 +76,7 @@ Plan make_plan(const Arguments& arguments) {
   if (arguments.pid) plan.pid = parse_pid(*arguments.pid);
   if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
     throw Error(*obstacle);
-  plan.options.engine = choose_engine(arguments.engine, plan.pid);
+  choose_engine(arguments.engine, plan.pid, plan.options);
   plan.path = arguments.output ? *arguments.output
                                : unused_path(plan.pid ? fmt::format("pid{}", *plan.pid)
                                                       : name_of_command(arguments.command),

@@ -1,10 +1,6 @@
 #include "sampler/observer.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
-
-#include "os/system_calls.h"
 
 namespace truestack {
 namespace {
@@ -13,31 +9,6 @@ bool is_same(const ThreadStack& a, const ThreadStack& b) {
   return std::ranges::equal(a.frames, b.frames, [](const PythonFrame& x, const PythonFrame& y) {
     return x.address == y.address && x.code_address == y.code_address && x.position == y.position;
   });
-}
-
-WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call) {
-  if (state == RunState::Running) return WaitReason::None;
-  if (state == RunState::Runnable) return WaitReason::Cpu;
-  if (state == RunState::Stopped) return WaitReason::Stopped;
-  const CallKind kind = call ? kind_of_call(call->number) : CallKind::Other;
-  if (state == RunState::OnDisk && kind != CallKind::Child) return WaitReason::Disk;
-  switch (kind) {
-    case CallKind::Lock:
-      return WaitReason::Lock;
-    case CallKind::Sleep:
-      return WaitReason::Sleep;
-    // Before 3.11, time.sleep is a select on no descriptors.
-    case CallKind::Poll:
-      return is_select(call->number) && call->arguments[0] == 0 ? WaitReason::Sleep
-                                                                : WaitReason::Poll;
-    case CallKind::Io:
-      return WaitReason::Io;
-    case CallKind::Child:
-      return WaitReason::Child;
-    case CallKind::Other:
-      break;
-  }
-  return WaitReason::Other;
 }
 
 }  // namespace
@@ -58,7 +29,9 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
       return result;
     }
   }
-  describe(activity.state(), result);
+  result.has_stale_state = std::ranges::any_of(stacks_, &ThreadStack::is_gone);
+  result.observation =
+      describe(session_, python_, {bindings_, stacks_, activity.state(), result.call});
   return result;
 }
 
@@ -139,60 +112,6 @@ void Observer::finish_still() {
 void Observer::peek() {
   for (size_t i = 0; i < bindings_.size(); ++i)
     python_.read_running(bindings_[i].state, bindings_[i].footprint, stacks_[i]);
-}
-
-// A thread that has entered a subinterpreter gets one stack, with the older interpreter outside.
-void Observer::describe(RunState state, Result& result) {
-  Observation observation;
-  Sample& sample = observation.sample;
-  bool holds_gil = false;
-  bool wants_gil = false;
-  for (size_t i = 0; i < stacks_.size() && !observation.is_unsure; ++i) {
-    const ThreadStack& stack = stacks_[i];
-    const PythonThread& thread = bindings_[i].state;
-    result.has_stale_state = result.has_stale_state || stack.is_gone;
-    holds_gil = holds_gil || stack.holds_gil;
-    wants_gil = wants_gil || stack.wants_gil ||
-                (result.call && result.call->number == SYS_futex &&
-                 python_.is_part_of_gil(thread, Address{result.call->arguments[0]}));
-    if (!stack.is_unsure && std::ranges::none_of(stack.frames, &PythonFrame::is_visible)) continue;
-
-    sample.state = {};
-    const std::optional<bool> in_gc = python_.is_collecting(thread, stack);
-    if (in_gc) sample.state.set(StateBit::InGc, *in_gc);
-    if (stack.handles_exception)
-      sample.state.set(StateBit::HandlesException, *stack.handles_exception);
-    sample.interpreter = thread.interpreter.id;
-    sample.stack = push_frames(sample.stack, stack, in_gc.value_or(false));
-    observation.is_unsure = stack.is_unsure;
-    observation.is_truncated = observation.is_truncated || stack.is_truncated;
-  }
-  if (sample.stack == StackId::None) return;
-
-  // A holder blocks on the GIL's own mutex too, for a moment, as it lets go.
-  const bool waits_for_gil = wants_gil && !holds_gil && state != RunState::Stopped;
-  sample.state.set(StateBit::OnCpu, state == RunState::Running);
-  sample.state.set(StateBit::HoldsGil, holds_gil);
-  sample.state.set(StateBit::WaitsForGil, waits_for_gil);
-  sample.wait = waits_for_gil && state == RunState::Sleeping ? WaitReason::Gil
-                                                             : wait_reason(state, result.call);
-  result.observation = observation;
-}
-
-StackId Observer::push_frames(StackId stack, const ThreadStack& from, bool in_gc) {
-  Stacks& stacks = session_.profile.stacks;
-  if (from.is_truncated) stack = stacks.push(stack, stacks.marker(kTruncatedMarker));
-  for (const PythonFrame& frame : from.frames) {
-    if (frame.is_visible())
-      stack = stacks.push(
-          stack, frame.code->code.intern_frame(stacks, frame.unit, session_.options.opcodes));
-    if (in_gc && frame.address == from.collecting_frame) {
-      stack = stacks.push(stack, stacks.marker(kGcMarker));
-      in_gc = false;
-    }
-  }
-  if (from.is_unsure) return stacks.push(stack, stacks.marker(kUnsureMarker));
-  return in_gc ? stacks.push(stack, stacks.marker(kGcMarker)) : stack;
 }
 
 }  // namespace truestack

@@ -3,19 +3,11 @@
 #include <optional>
 #include <vector>
 
-#include "cpython/python_process.h"
-#include "os/thread_activity.h"
-#include "sampler/timeline.h"
+#include "sampler/describe.h"
 
 namespace truestack {
 
-// One of an OS thread's thread states, with where its stack was last time.
-struct Binding {
-  PythonThread state;
-  Footprint footprint;
-};
-
-// The engines: how the stack of one thread is read at one tick.
+// The pause and peek engines: how the stack of one thread is read at one tick.
 class Observer {
  public:
   struct Result {
@@ -41,8 +33,6 @@ class Observer {
   void read_still(std::vector<ThreadStack>& stacks);
   void finish_still();
   void peek();
-  void describe(RunState state, Result& result);
-  StackId push_frames(StackId stack, const ThreadStack& from, bool in_gc);
 
   Session& session_;
   PythonProcess& python_;

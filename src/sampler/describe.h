@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "cpython/python_process.h"
+#include "os/thread_activity.h"
+#include "sampler/timeline.h"
+
+namespace truestack {
+
+// One of an OS thread's thread states, with where its stack was last time.
+struct Binding {
+  PythonThread state;
+  Footprint footprint;
+};
+
+// All that an engine saw of one OS thread at one moment.
+struct Reading {
+  std::span<const Binding> bindings;    // oldest interpreter first
+  std::span<const ThreadStack> stacks;  // one for each binding
+  RunState state = RunState::Running;
+  std::optional<BlockedCall> call;
+};
+
+// Nothing if the thread runs no Python code.
+std::optional<Observation> describe(Session& session, PythonProcess& python,
+                                    const Reading& reading);
+
+WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call);
+
+}  // namespace truestack
