@@ -15,6 +15,8 @@ constexpr size_t kSignalCount = 64;
 std::atomic<uint64_t> pending;
 std::array<std::atomic<pid_t>, kSignalCount> senders;
 
+void (*before_suspension)() = nullptr;
+
 void note_signal(int signal, siginfo_t* info, void* /*context*/) {
   const auto index = static_cast<size_t>(signal - 1) % kSignalCount;
   senders[index] = info->si_code <= SI_USER ? info->si_pid : 0;
@@ -49,7 +51,10 @@ bool is_ignored(int signal) {
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+void set_before_suspension(void (*action)()) { before_suspension = action; }
+
 void suspend_self(int signal) {
+  if (before_suspension != nullptr) before_suspension();
   struct sigaction by_default{};
   struct sigaction saved{};
   by_default.sa_handler = SIG_DFL;

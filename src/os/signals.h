@@ -22,4 +22,7 @@ bool is_ignored(int signal);
 // Stops this process as `signal` would by default. Returns when it is continued.
 void suspend_self(int signal);
 
+// What suspend_self does first, such as giving the terminal back. Null for nothing.
+void set_before_suspension(void (*action)());
+
 }  // namespace truestack

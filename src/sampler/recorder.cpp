@@ -103,6 +103,7 @@ void Recorder::run() {
       flush(now, false);
       next_flush = now + kFlushEveryNs;
     }
+    if (between_ticks_ && !between_ticks_()) break;
   }
   flush(std::min(now_ns(), end), true);
   conclude();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -18,6 +19,15 @@ class Recorder {
   void record(pid_t pid);
   void record(Child& child);
 
+  // `between_ticks` is called every 10 ms or sooner, while no thread is stopped. The recording ends
+  // when it returns false.
+  void share_time_with(std::function<bool()> between_ticks) {
+    between_ticks_ = std::move(between_ticks);
+  }
+
+  // Whether a signal ended the recording.
+  bool was_interrupted() const { return is_interrupted_; }
+
  private:
   void wait_for_python();
   void run();
@@ -29,6 +39,7 @@ class Recorder {
   void conclude();
 
   Session session_;
+  std::function<bool()> between_ticks_;
   pid_t root_ = 0;
   Child* child_ = nullptr;
   std::map<pid_t, SampledProcess> processes_;
