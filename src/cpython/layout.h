@@ -88,6 +88,11 @@ struct Layout {
   int32_t frame_stack_pointer = kAbsent;
   int32_t frame_bytecode_copy = kAbsent;
   int32_t frame_locals = kAbsent;
+  int32_t frame_globals = kAbsent;
+  int32_t frame_block_count = kAbsent;
+  int32_t frame_block_depth = kAbsent;  // of the values, where the first try or with block began
+  int32_t block_size = kAbsent;
+  int32_t generator_frame = kAbsent;  // before 3.11, a pointer to it
   int32_t executing_value = kAbsent;
   int32_t owned_by_thread = kAbsent;
   int32_t owned_by_generator = kAbsent;
@@ -106,6 +111,13 @@ struct Layout {
   int32_t code_stack_slots = kAbsent;
   int32_t code_frame_slots = kAbsent;
   int32_t code_first_traceable = kAbsent;
+  int32_t code_names = kAbsent;
+  int32_t code_constants = kAbsent;
+  int32_t code_variables = kAbsent;
+  int32_t code_variable_kinds = kAbsent;
+  int32_t code_cell_variables = kAbsent;
+  int32_t code_free_variables = kAbsent;
+  int32_t code_handlers = kAbsent;
   int32_t bytecode_copies_entries = kAbsent;
 
   // Objects
@@ -122,8 +134,29 @@ struct Layout {
   int32_t string_kind_bit = kAbsent;
   int32_t string_compact_bit = kAbsent;
   int32_t string_ascii_bit = kAbsent;
+  int32_t object_body = kAbsent;
+  int32_t float_value = kAbsent;
+  int32_t bytearray_data = kAbsent;
+  int32_t tuple_items = kAbsent;
+  int32_t list_items = kAbsent;
+  int32_t set_used = kAbsent;
+  int32_t set_mask = kAbsent;
+  int32_t set_table = kAbsent;
+  int32_t cell_value = kAbsent;
+
+  // Functions and methods
+  int32_t function_code = kAbsent;
+  int32_t function_globals = kAbsent;
+  int32_t function_name = kAbsent;
+  int32_t method_function = kAbsent;
+  int32_t method_self = kAbsent;
+  int32_t builtin_definition = kAbsent;
+  int32_t builtin_self = kAbsent;
+  int32_t descriptor_name = kAbsent;
 
   // Types and dicts
+  int32_t type_base = kAbsent;
+  int32_t type_members = kAbsent;
   int32_t type_name = kAbsent;
   int32_t type_flags = kAbsent;
   int32_t type_basic_size = kAbsent;
@@ -132,6 +165,7 @@ struct Layout {
   int32_t managed_dict_flag = kAbsent;
   int32_t inline_values_flag = kAbsent;
   int32_t managed_dict_before = kAbsent;
+  int32_t dict_used = kAbsent;
   int32_t dict_keys = kAbsent;
   int32_t dict_values = kAbsent;
   int32_t keys_size = kAbsent;

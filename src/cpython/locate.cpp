@@ -5,7 +5,6 @@
 #include <cstring>
 #include <utility>
 
-#include "os/proc.h"
 #include "os/snapshot.h"
 
 namespace truestack {
@@ -163,12 +162,12 @@ void RuntimeLocator::learn(Facts& facts, Memory& memory, Address header, bool th
   if (runtime != Address::Null) facts.runtime = runtime - header;
 }
 
-std::optional<Runtime> RuntimeLocator::locate(pid_t pid, Memory& memory, bool thorough) {
+std::optional<Runtime> RuntimeLocator::locate(std::span<const Mapping> mappings, Memory& memory,
+                                              bool thorough) {
   if (by_file_.size() > kMaxRememberedFiles) by_file_.clear();
-  const std::vector<Mapping> mappings = file_mappings(pid);
   for (size_t i = 0; i < mappings.size(); ++i) {
     const Mapping& mapping = mappings[i];
-    if (mapping.file_offset != 0 || !is_loaded_code(std::span(mappings).subspan(i))) continue;
+    if (mapping.file_offset != 0 || !is_loaded_code(mappings.subspan(i))) continue;
     const auto [entry, is_new] = by_file_.try_emplace(mapping.file_id);
     Facts& facts = entry->second;
     const bool unsettled =

@@ -8,6 +8,7 @@
 
 #include "cpython/layout.h"
 #include "os/loaded_image.h"
+#include "os/proc.h"
 
 namespace truestack {
 
@@ -25,7 +26,10 @@ class RuntimeLocator {
   // Nothing unless an interpreter has been started in the process. A `thorough` search also finds
   // one that is linked into a program without exporting anything, but reads much more.
   // Throws Error if the version is one that we can't read.
-  std::optional<Runtime> locate(pid_t pid, Memory& memory, bool thorough);
+  std::optional<Runtime> locate(pid_t pid, Memory& memory, bool thorough) {
+    return locate(file_mappings(pid), memory, thorough);
+  }
+  std::optional<Runtime> locate(std::span<const Mapping> mappings, Memory& memory, bool thorough);
 
   // Whether any process so far had CPython's code in it, started or not.
   bool has_seen_python() const { return has_seen_python_; }

@@ -10,10 +10,12 @@ namespace {
 
 constexpr size_t kMaxCharacters = 4096;
 constexpr size_t kMaxBytes = 8 * 1024 * 1024;
-constexpr size_t kMaxDictEntries = 128 * 1024;
+constexpr size_t kMaxNameBytes = 256;
 
 // Part of the stable ABI.
 constexpr uint64_t kIntSubclass = 1ULL << 24U;
+constexpr uint64_t kListSubclass = 1ULL << 25U;
+constexpr uint64_t kTupleSubclass = 1ULL << 26U;
 constexpr uint64_t kBytesSubclass = 1ULL << 27U;
 constexpr uint64_t kStringSubclass = 1ULL << 28U;
 
@@ -108,16 +110,72 @@ std::optional<uint64_t> Objects::unsigned_int(Address object) {
   return value;
 }
 
-std::vector<DictItem> Objects::dict_items(Address dict) {
-  return items(memory_.pointer(dict + layout_.dict_keys),
-               memory_.pointer(dict + layout_.dict_values));
+std::string Objects::c_string(Address start) {
+  // In aligned pieces, since the text may end just before a page that is not mapped.
+  constexpr size_t kPiece = 64;
+  std::string text;
+  while (text.size() < kMaxNameBytes && text.find('\0') == std::string::npos) {
+    const Address next = start + text.size();
+    const auto piece = memory_.bytes({next, kPiece - value_of(next) % kPiece});
+    if (!piece) return "";
+    text += *piece;
+  }
+  return text.substr(0, text.find('\0'));
 }
 
-std::vector<DictItem> Objects::items(Address keys, Address values) {
+std::string Objects::type_name(Address type) {
+  return c_string(memory_.pointer(type + layout_.type_name));
+}
+
+std::vector<Address> Objects::sequence_items(Address list_or_tuple, size_t most) {
+  const auto flags =
+      memory_.read<uint64_t>(type_of(list_or_tuple) + layout_.type_flags).value_or(0);
+  if ((flags & (kListSubclass | kTupleSubclass)) == 0) return {};
+  const Address start = (flags & kListSubclass) != 0
+                            ? memory_.pointer(list_or_tuple + layout_.list_items)
+                            : list_or_tuple + layout_.tuple_items;
+  std::vector<Address> result(
+      std::min(memory_.read<size_t>(list_or_tuple + layout_.object_size).value_or(0), most));
+  if (result.empty() || !memory_.read({start, result.size() * sizeof(Address)}, result.data()))
+    return {};
+  return result;
+}
+
+std::vector<Address> Objects::set_items(Address set, size_t most) {
+  struct Slot {
+    Address key;
+    int64_t hash;  // -1 where a key was removed
+  };
+  constexpr size_t kBatch = 4096;
+  constexpr size_t kSlotsPerItem = 8;
+  const size_t count = std::min(memory_.read<size_t>(set + layout_.set_mask).value_or(0),
+                                std::max(kBatch, kSlotsPerItem * most)) +
+                       1;
+  const Address table = memory_.pointer(set + layout_.set_table);
+  std::vector<Address> keys;
+  std::vector<Slot> slots;
+  for (size_t done = 0; done < count && keys.size() < most; done += slots.size()) {
+    slots.resize(std::min(kBatch, count - done));
+    if (!memory_.read({table + done * sizeof(Slot), slots.size() * sizeof(Slot)}, slots.data()))
+      break;
+    for (const Slot& slot : slots) {
+      if (slot.key != Address::Null && slot.hash != -1 && keys.size() < most)
+        keys.push_back(slot.key);
+    }
+  }
+  return keys;
+}
+
+std::vector<DictItem> Objects::dict_items(Address dict, size_t most) {
+  return items(memory_.pointer(dict + layout_.dict_keys),
+               memory_.pointer(dict + layout_.dict_values), most);
+}
+
+std::vector<DictItem> Objects::items(Address keys, Address values, size_t most) {
   scratch_.clear();
   const View header = scratch_.load(memory_, {keys, static_cast<size_t>(layout_.keys_indices)});
-  const auto count = header.get<size_t>(layout_.keys_count);
-  if (count == 0 || count > kMaxDictEntries) return {};
+  const auto count = std::min(header.get<size_t>(layout_.keys_count), most);
+  if (count == 0) return {};
   const size_t index_bytes = layout_.keys_size == kAbsent
                                  ? size_t{1}
                                        << (header.get<uint8_t>(layout_.keys_log2_index_bytes) % 64U)
@@ -160,15 +218,16 @@ Address Objects::value_named(const std::vector<DictItem>& items, std::string_vie
   return Address::Null;
 }
 
-Address Objects::instance_attribute(Address object, std::string_view name) {
-  const Address type = memory_.pointer(object + layout_.object_type);
+std::vector<DictItem> Objects::instance_attributes(Address object, size_t most) {
+  const Address type = type_of(object);
   const uint64_t flags = memory_.read<uint64_t>(type + layout_.type_flags).value_or(0);
   const auto has = [&](int32_t flag) {
     return flag != kAbsent && (flags & static_cast<uint64_t>(flag)) != 0;
   };
   if (!has(layout_.managed_dict_flag)) {
     const int64_t offset = memory_.read<int64_t>(type + layout_.type_dict_offset).value_or(0);
-    return offset > 0 ? dict_value(memory_.pointer(object + offset), name) : Address::Null;
+    if (offset <= 0) return {};
+    return dict_items(memory_.pointer(object + offset), most);
   }
 
   // Until someone asks for its __dict__, an instance has only values, and its type has the keys.
@@ -182,8 +241,8 @@ Address Objects::instance_attribute(Address object, std::string_view name) {
         object + memory_.read<int64_t>(type + layout_.type_basic_size).value_or(0);
     if (memory_.read<uint8_t>(inside + layout_.values_valid).value_or(0) != 0) values = inside;
   }
-  if (values == Address::Null) return dict_value(dict, name);
-  return value_named(items(memory_.pointer(type + layout_.type_shared_keys), values), name);
+  if (values == Address::Null) return dict_items(dict, most);
+  return items(memory_.pointer(type + layout_.type_shared_keys), values, most);
 }
 
 }  // namespace truestack

@@ -25,18 +25,35 @@ struct DictItem {
 // Reads Python objects. What is not of the expected type, or not readable, gives nothing or null.
 class Objects {
  public:
+  static constexpr size_t kMostItems = 128 * 1024;
+
   Objects(const Layout& layout, Memory& memory) : layout_(layout), memory_(memory) {}
 
   std::optional<Content> string(Address object);  // as UTF-8, cut at a generous length
   std::optional<Content> bytes(Address object);
   std::optional<uint64_t> unsigned_int(Address object);
-  std::vector<DictItem> dict_items(Address dict);
+
+  // Each gives at most the first `most`.
+  std::vector<DictItem> dict_items(Address dict, size_t most = kMostItems);
+  std::vector<Address> sequence_items(Address list_or_tuple, size_t most = kMostItems);
+  std::vector<Address> set_items(Address set, size_t most = kMostItems);
 
   // `name` is ASCII.
   Address dict_value(Address dict, std::string_view name) {
     return value_named(dict_items(dict), name);
   }
-  Address instance_attribute(Address object, std::string_view name);
+  Address instance_attribute(Address object, std::string_view name) {
+    return value_named(instance_attributes(object), name);
+  }
+  std::vector<DictItem> instance_attributes(Address object, size_t most = kMostItems);
+  Address module(Address interpreter, std::string_view name) {
+    return dict_value(memory_.pointer(interpreter + layout_.interpreter_modules), name);
+  }
+
+  Address type_of(Address object) { return memory_.pointer(object + layout_.object_type); }
+  // "list", "_thread.lock", or for a class "Job". Empty if there is no type there.
+  std::string type_name(Address type);
+  std::string c_string(Address start);  // cut at a generous length for a name
 
   bool is_none(Address object);
   bool is_code_type(Address type) { return is_type(type, "code", code_type_); }
@@ -44,7 +61,7 @@ class Objects {
  private:
   bool is_type(Address type, std::string_view name, Address& known);
   bool has_flag(Address type, uint64_t flag, Address& known);
-  std::vector<DictItem> items(Address keys, Address values);
+  std::vector<DictItem> items(Address keys, Address values, size_t most);
   Address value_named(const std::vector<DictItem>& items, std::string_view name);
 
   const Layout& layout_;

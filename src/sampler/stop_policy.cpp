@@ -15,13 +15,12 @@ void StopPolicy::forget_exited(const ThreadSet& threads) {
     std::erase_if(*tids, [&](pid_t tid) { return !threads.contains(tid); });
 }
 
-bool StopPolicy::may_stop(const SampledThread& thread) const {
-  const pid_t tid = thread.activity.tid();
+bool StopPolicy::may_stop(pid_t tid, bool has_children) const {
   if (unstoppable_.contains(tid)) return false;
   // The kernel drops an ignored signal at once, unless the thread that it is addressed to is
   // traced: the main thread, or for SIGCHLD the parent. If that one is stopped, another is woken in
   // its place, and we are not attached to mend that one's call.
-  const bool is_addressed = tid == pid_ || thread.has_children;
+  const bool is_addressed = tid == pid_ || has_children;
   return !is_addressed || fragile_.size() == fragile_.count(tid);
 }
 

@@ -16,7 +16,10 @@ class StopPolicy {
   void note_call(const ThreadActivity& thread, const BlockedCall& call, bool is_retried);
   void forget_exited(const ThreadSet& threads);
 
-  bool may_stop(const SampledThread& thread) const;
+  bool may_stop(pid_t tid, bool has_children) const;
+  bool may_stop(const SampledThread& thread) const {
+    return may_stop(thread.activity.tid(), thread.has_children);
+  }
 
  private:
   pid_t pid_;
