@@ -21,9 +21,15 @@ def at(struct: str, member: str) -> str:
     return f"offsetof({struct}, {member})"
 
 
+def in_body(offset: int) -> str:
+    """For a struct that no header describes."""
+    return f"sizeof(PyObject) + {offset}"
+
+
 RUNTIME = "_PyRuntimeState"
 INTERP = "PyInterpreterState"
 THREAD = "PyThreadState"
+WHOLE_THREAD = "_PyThreadStateImpl"
 GIL = "struct _gil_runtime_state"
 GC = "struct _gc_runtime_state"
 HEAP_FRAME = "PyFrameObject"
@@ -77,6 +83,7 @@ FIELDS = [
     Field("thread_attachment", {13: at(THREAD, "state")}, free_threaded_only=True),
     Field("thread_wants_gil", {15: at(THREAD, "gil_requested")},
           {15: "thread_state.gil_requested"}),
+    Field("thread_context_version", {8: at(THREAD, "context_ver")}, moves_with="thread_chunk"),
     Field("cframe_frame", {11: at("_PyCFrame", "current_frame"), 13: None}),
     Field("handled_size", {8: "sizeof(_PyErr_StackItem)"}),
     Field("handled_value", {8: at("_PyErr_StackItem", "exc_value")},
@@ -208,5 +215,27 @@ FIELDS = [
     Field("keys_kind", {11: at(KEYS, "dk_kind")}),
     Field("values_items", {8: "0", 11: at("PyDictValues", "values")}),
     Field("values_valid", {13: at("PyDictValues", "valid")}),
+
+    Field("thread_dict", {11: at(THREAD, "dict"), 13: None}),
+    Field("thread_loop", {13: at(WHOLE_THREAD, "asyncio_running_loop")}),
+    Field("thread_tasks", {14: at(WHOLE_THREAD, "asyncio_tasks_head")}),
+    Field("interpreter_tasks", {14: at(INTERP, "asyncio_tasks_head")}),
+    Field("generator_state", {11: at("PyGenObject", "gi_frame_state")},
+          {14: "gen_object.gi_frame_state"}),
+    Field("generator_created", {11: "FRAME_CREATED"}),
+    Field("generator_yielded", {11: "FRAME_SUSPENDED"}),
+    Field("generator_executing", {11: "FRAME_EXECUTING"}),
+    Field("awaited_slot", {11: "1", 15: "2"}),
+    Field("function_closure", {11: at("PyFunctionObject", "func_closure")}),
+    Field("weak_referent", {11: at("PyWeakReference", "wr_object")}),
+    # Modules/_asynciomodule.c
+    Field("future_loop", {11: in_body(0)}),
+    Field("future_first_callback", {11: in_body(8)}),
+    Field("future_other_callbacks", {11: in_body(24)}),
+    Field("future_awaited_by", {14: in_body(80)}),
+    Field("task_awaited", {11: in_body(112), 13: in_body(96), 14: in_body(104)}),
+    Field("task_coroutine", {11: in_body(120), 13: in_body(104), 14: in_body(112)}),
+    Field("task_name", {11: in_body(128), 13: in_body(112), 14: in_body(120)}),
+    Field("task_node", {14: in_body(136)}),
 ]
 # fmt: on

@@ -62,6 +62,7 @@ struct Layout {
   int32_t thread_outermost_handled = kAbsent;
   int32_t thread_attachment = kAbsent;
   int32_t thread_wants_gil = kAbsent;
+  int32_t thread_context_version = kAbsent;
 
   // _PyCFrame and _PyErr_StackItem
   int32_t cframe_frame = kAbsent;
@@ -175,6 +176,27 @@ struct Layout {
   int32_t keys_kind = kAbsent;
   int32_t values_items = kAbsent;
   int32_t values_valid = kAbsent;
+
+  // asyncio
+  int32_t thread_dict = kAbsent;
+  int32_t thread_loop = kAbsent;
+  int32_t thread_tasks = kAbsent;
+  int32_t interpreter_tasks = kAbsent;
+  int32_t generator_state = kAbsent;
+  int32_t generator_created = kAbsent;  // the states between this and executing are suspended ones
+  int32_t generator_yielded = kAbsent;  // before 3.13, also one that awaits
+  int32_t generator_executing = kAbsent;
+  int32_t awaited_slot = kAbsent;  // counted from the top of the values
+  int32_t function_closure = kAbsent;
+  int32_t weak_referent = kAbsent;
+  int32_t future_loop = kAbsent;
+  int32_t future_first_callback = kAbsent;
+  int32_t future_other_callbacks = kAbsent;
+  int32_t future_awaited_by = kAbsent;
+  int32_t task_awaited = kAbsent;
+  int32_t task_coroutine = kAbsent;
+  int32_t task_name = kAbsent;
+  int32_t task_node = kAbsent;
 
   // Bytecode. The base of a specialised or instrumented opcode is the one that the compiler wrote.
   std::array<uint8_t, 256> base_opcode{};

@@ -131,7 +131,7 @@ constexpr std::array<Build, 10> kBuilds{{
 }};
 
 // One column for each of kBuilds.
-constexpr std::array<FieldRow<kBuilds.size()>, 128> kFields{{
+constexpr std::array<FieldRow<kBuilds.size()>, 148> kFields{{
     {&Layout::runtime_interpreters, {32, 32, 32, 40, 40, 632, 632, 808, 808, 936},
      {0, 0, 0, 0, 0, 40, 40, 40, 40, 40}},
     {&Layout::runtime_gil, {1152, 352, 352, 360, -1, -1, -1, -1, -1, -1}},
@@ -186,6 +186,8 @@ constexpr std::array<FieldRow<kBuilds.size()>, 128> kFields{{
     {&Layout::thread_attachment, {-1, -1, -1, -1, -1, -1, 40, -1, 44, -1}},
     {&Layout::thread_wants_gil, {-1, -1, -1, -1, -1, -1, -1, -1, -1, 40},
      {0, 0, 0, 0, 0, 0, 0, 0, 0, 280}},
+    {&Layout::thread_context_version, {248, 248, 248, 232, 216, 216, 216, 216, 216, 240},
+     {0, 0, 0, 0, 0, 0, 0, 0, 0, 0}, &Layout::thread_chunk},
     {&Layout::cframe_frame, {-1, -1, -1, 8, 0, -1, -1, -1, -1, -1}},
     {&Layout::handled_size, {32, 32, 32, 16, 16, 16, 16, 16, 16, 16}},
     {&Layout::handled_value, {8, 8, 8, 0, 0, 0, 0, 0, 0, 0},
@@ -328,4 +330,28 @@ constexpr std::array<FieldRow<kBuilds.size()>, 128> kFields{{
     {&Layout::keys_kind, {-1, -1, -1, 10, 10, 10, 10, 10, 10, 10}},
     {&Layout::values_items, {0, 0, 0, 0, 0, 8, 8, 8, 8, 8}},
     {&Layout::values_valid, {-1, -1, -1, -1, -1, 3, 3, 3, 3, 3}},
+    {&Layout::thread_dict, {-1, -1, -1, 128, 112, -1, -1, -1, -1, -1}},
+    {&Layout::thread_loop, {-1, -1, -1, -1, -1, 312, 312, 864, 864, 1024}},
+    {&Layout::thread_tasks, {-1, -1, -1, -1, -1, -1, -1, 880, 880, 1048}},
+#ifdef __aarch64__
+    {&Layout::interpreter_tasks, {-1, -1, -1, -1, -1, -1, -1, 10896, 17632, 10872}},
+#else
+    {&Layout::interpreter_tasks, {-1, -1, -1, -1, -1, -1, -1, 10880, 17632, 10856}},
+#endif
+    {&Layout::generator_state, {-1, -1, -1, 75, 67, 67, 83, 67, 83, 67},
+     {0, 0, 0, 0, 0, 0, 0, 688, 688, 816}},
+    {&Layout::generator_created, {-1, -1, -1, -2, -2, -3, -3, -3, -3, 0}},
+    {&Layout::generator_yielded, {-1, -1, -1, -1, -1, -2, -2, -2, -2, 1}},
+    {&Layout::generator_executing, {-1, -1, -1, 0, 0, 0, 0, 0, 0, 4}},
+    {&Layout::awaited_slot, {-1, -1, -1, 1, 1, 1, 1, 1, 1, 2}},
+    {&Layout::function_closure, {-1, -1, -1, 72, 72, 72, 88, 72, 88, 72}},
+    {&Layout::weak_referent, {-1, -1, -1, 16, 16, 16, 32, 16, 32, 16}},
+    {&Layout::future_loop, {-1, -1, -1, 16, 16, 16, 32, 16, 32, 16}},
+    {&Layout::future_first_callback, {-1, -1, -1, 24, 24, 24, 40, 24, 40, 24}},
+    {&Layout::future_other_callbacks, {-1, -1, -1, 40, 40, 40, 56, 40, 56, 40}},
+    {&Layout::future_awaited_by, {-1, -1, -1, -1, -1, -1, -1, 96, 112, 96}},
+    {&Layout::task_awaited, {-1, -1, -1, 128, 128, 112, 128, 120, 136, 120}},
+    {&Layout::task_coroutine, {-1, -1, -1, 136, 136, 120, 136, 128, 144, 128}},
+    {&Layout::task_name, {-1, -1, -1, 144, 144, 128, 144, 136, 152, 136}},
+    {&Layout::task_node, {-1, -1, -1, -1, -1, -1, -1, 152, 168, 152}},
 }};

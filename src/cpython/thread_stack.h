@@ -50,6 +50,7 @@ struct ThreadStack {
   bool collector_is_running = false;  // in its interpreter, on whichever thread
   Address collecting_frame{};         // that set the collector off, where the version says
   std::optional<bool> handles_exception;
+  uint32_t context_version = 0;  // rises as each callback of an event loop begins and ends
 
   void clear() {
     frames.clear();

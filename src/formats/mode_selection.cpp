@@ -21,7 +21,7 @@ void ModeSelection::add_sample(const Sample& sample) {
     return;
   }
   const auto bit = required_bit(mode_);
-  if (bit && !sample.state.knows(*bit) && !sample.state.is(StateBit::SuspendedTask)) {
+  if (bit && !sample.state.knows(*bit) && !sample.state.is(StateBit::TaskTime)) {
     unknown_ += sample.count;
     return;
   }

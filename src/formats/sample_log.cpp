@@ -16,7 +16,7 @@ enum Record : uint8_t { kSample, kMemory, kLoss };
 template <typename SampleType>
 auto fields_of(SampleType& s) {
   return std::tie(s.stack, s.thread, s.state.bits, s.weight, s.count, s.duration_ns, s.wait,
-                  s.state.known, s.interpreter, s.task, s.parent_task);
+                  s.state.known, s.interpreter, s.task, s.parent_task, s.callback);
 }
 
 constexpr auto kFields =

@@ -20,7 +20,7 @@ constexpr std::array<ModeRow, 6> kModes{{
     {"gil", StateBit::HoldsGil},
     {"gil-wait", StateBit::WaitsForGil},
     {"exception", StateBit::HandlesException},
-    {"tasks", StateBit::SuspendedTask},
+    {"tasks", StateBit::TaskTime},
 }};
 
 }  // namespace
@@ -43,7 +43,7 @@ Mode parse_mode(std::string_view name) {
 std::optional<StateBit> required_bit(Mode mode) { return kModes.at(static_cast<size_t>(mode)).bit; }
 
 bool mode_keeps(Mode mode, ThreadState state) {
-  if (state.is(StateBit::SuspendedTask)) return mode == Mode::Tasks;
+  if (state.is(StateBit::TaskTime)) return mode == Mode::Tasks;
   const auto bit = required_bit(mode);
   return !bit || state.is(*bit);
 }

@@ -20,7 +20,7 @@ Mode parse_mode(std::string_view name);
 // The bit that `mode` asks for; none for Wall.
 std::optional<StateBit> required_bit(Mode mode);
 
-// Suspended tasks are kept by Tasks alone: their time must not mix with the time of threads.
+// The samples of tasks are kept by Tasks alone: their time must not mix with the time of threads.
 bool mode_keeps(Mode mode, ThreadState state);
 
 }  // namespace truestack

@@ -18,7 +18,7 @@ enum class StateBit : uint8_t {
   WaitsForGil,
   InGc,
   HandlesException,
-  SuspendedTask
+  TaskTime  // the sample is of an asyncio task, not of its thread
 };
 
 // What a thread was doing. Each bit is true, false or not known.
@@ -36,7 +36,8 @@ struct ThreadState {
   bool operator==(const ThreadState&) const = default;
 };
 
-// Why a thread was off the CPU. Saved files hold these numbers: only ever append.
+// Why a thread was off the CPU. A suspended task waits for its turn (Cpu), for tasks under it
+// (Child) or for anything else (Other). Saved files hold these numbers: only ever append.
 enum class WaitReason : uint8_t {
   None,
   Other,
@@ -67,6 +68,8 @@ struct Sample {
   WaitReason wait{};
   TaskId task{};
   TaskId parent_task{};
+  // Not 0 while an event loop runs a callback. Neighbouring samples of one callback share it.
+  uint32_t callback = 0;
 
   bool operator==(const Sample&) const = default;
 };

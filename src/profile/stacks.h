@@ -27,6 +27,7 @@ std::string_view name_of(FrameKind kind);
 constexpr std::string_view kGcMarker = "[gc]";                // innermost: the collector is running
 constexpr std::string_view kUnsureMarker = "[unsure]";        // innermost: inner frames are missing
 constexpr std::string_view kTruncatedMarker = "[truncated]";  // outermost: outer frames are missing
+constexpr std::string_view kTaskMarker = "[task]";  // between a task and the one that awaits it
 
 struct Function {
   FrameKind kind = FrameKind::Python;

@@ -22,6 +22,14 @@ struct RecordOptions {
   int64_t period_ns = 0;
   std::optional<int64_t> duration_ns;
   bool opcodes = false;
+  bool tasks = false;
+};
+
+// The time that reading tasks has taken since the last tick, over all processes.
+struct TaskBudget {
+  uint64_t tick = 0;
+  int64_t spent_ns = 0;
+  int readers = 0;
 };
 
 // What all processes and threads of one recording share.
@@ -37,6 +45,8 @@ struct Session {
   // Samples for which `pause` had to read a running thread.
   uint64_t spared_samples = 0;
   uint64_t refused_stops = 0;
+
+  TaskBudget task_budget;
 
   void note_obstacle(const std::string& text) {
     constexpr size_t kMostShown = 5;

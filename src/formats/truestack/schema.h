@@ -126,6 +126,7 @@ void fields(Sample& row, auto&& visit) {
   visit(10, row.wait);
   visit(11, row.task);
   visit(12, row.parent_task);
+  visit(13, row.callback);
 }
 
 void fields(MemoryReading& row, auto&& visit) {
