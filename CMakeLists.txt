@@ -61,6 +61,8 @@ else()
   install(TARGETS truestack)
 endif()
 
+include(cmake/package.cmake)
+
 if(TRUESTACK_TESTS)
   add_subdirectory(tests)
 endif()

@@ -16,7 +16,7 @@ TEST_PACKAGES := ccache git libgmock-dev libgtest-dev librapidcheck-dev python3-
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
 	cmake --preset release --log-level=WARNING $(CMAKE_OPTIONS)
-	cmake --build build/release -j $(JOBS) --target truestack
+	cmake --build build/release -j $(JOBS) --target truestack libraries
 
 demo: build
 	build/release/truestack record -o build/demo.truestack -- python3 examples/word_count.py

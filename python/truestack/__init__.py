@@ -1,1 +1,47 @@
-"""A profiler for Python programs on Linux. Run `truestack --help` or `python -m truestack`."""
+"""A profiler for Python programs on Linux. Run `truestack --help`, or use it from code:
+
+with truestack.record("out.truestack") as recording:
+    work()
+print(recording.profile.functions[0])
+"""
+
+# Importing this package loads nothing else, not even `typing`: each name comes on first use.
+TYPE_CHECKING = False
+
+_MODULES = {
+    "_errors": ("Error", "ProfileWarning"),
+    "_profile": ("Profile", "load"),
+    "_rows": ("Call", "Frame", "Function", "Line", "Node", "Process", "Sample", "Thread"),
+}
+
+__all__ = [
+    "Call",
+    "Error",
+    "Frame",
+    "Function",
+    "Line",
+    "Node",
+    "Process",
+    "Profile",
+    "ProfileWarning",
+    "Sample",
+    "Thread",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from ._errors import Error, ProfileWarning
+    from ._profile import Profile, load
+    from ._rows import Call, Frame, Function, Line, Node, Process, Sample, Thread
+else:
+
+    def __getattr__(name):
+        for module, names in _MODULES.items():
+            if name in names:
+                value = getattr(__import__(f"{__name__}.{module}", fromlist=[name]), name)
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -3,20 +3,20 @@
 import os
 import signal
 import sys
-from importlib.metadata import files
+
+from ._errors import Error
+from ._files import find
 
 
 def main() -> None:
-    for file in files("truestack") or []:
-        if file.parts[-2:] == ("bin", "truestack"):
-            # Python ignores these, and a launched command would inherit that.
-            for number in (signal.SIGPIPE, signal.SIGXFSZ):
-                signal.signal(number, signal.SIG_DFL)
-            os.execv(str(file.locate()), ["truestack", *sys.argv[1:]])
-    print(
-        "truestack: the program is missing from this installation. Reinstall it.", file=sys.stderr
-    )
-    sys.exit(2)
+    # Python ignores these, and a launched command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execv(find("truestack"), ["truestack", *sys.argv[1:]])
+    except (Error, OSError) as error:
+        print(f"truestack: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

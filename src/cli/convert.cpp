@@ -2,11 +2,10 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/conversion.h"
 #include "cli/formats.h"
 #include "formats/collapsed/collapsed.h"
-#include "formats/estimate.h"
 #include "formats/losses.h"
-#include "formats/naming.h"
 
 namespace truestack {
 namespace {
@@ -31,39 +30,24 @@ RowPrefix parse_prefix(const std::optional<std::string>& text, const Format& for
       fmt::format("'{}' is not a prefix. Choose process, thread or process,thread.", *text));
 }
 
-// Only a format that marks suspended tasks may have them beside the threads.
-std::optional<Mode> choose_mode(const Arguments& arguments, const Format& format) {
-  if (arguments.mode) return parse_mode(*arguments.mode);
-  return (format.keeps & kTasks) != 0 ? std::nullopt : std::optional(Mode::Wall);
-}
-
 int convert(const Arguments& arguments) {
   const Format& format = choose_output_format(arguments.format, arguments.output);
   const RowPrefix prefix = parse_prefix(arguments.prefix, format);
-  const std::optional<Mode> mode = choose_mode(arguments, format);
+  const std::optional<Mode> mode =
+      arguments.mode ? parse_mode(*arguments.mode) : mode_held_by(format);
   OutputFile output(arguments.output);
   refuse_binary_on_terminal(format, output);
 
   Profile profile;
   const auto writer = arguments.prefix ? make_prefixed_collapsed_writer(profile, output, prefix)
                                        : format.make_writer(profile, output);
-  DetailWatcher watcher(*writer);
   const Timing timing = (format.keeps & kSampleTimes) != 0 ? Timing::Exact : Timing::Rough;
-  read_profiles(arguments.inputs, profile, watcher, mode, timing);
-  if (profile.call_graph && !format.holds_call_graphs) {
-    estimate_samples(profile, watcher);
-    profile.warnings.push_back(fmt::format(
-        "the input has only caller-callee totals, so the stacks are an estimate, marked {}. Each "
-        "function's self cost is exact.",
-        kEstimatedMarker));
-  }
-  uint32_t kept = format.keeps;
-  if (prefix.process) kept |= kProcesses;
-  if (prefix.thread) kept |= kThreads | kThreadNames;
-  if (auto losses = watcher.describe_losses(profile, format.name, kept)) {
-    profile.warnings.push_back(std::move(*losses));
-  }
-  watcher.finish();
+  Format chosen = format;
+  if (prefix.process) chosen.keeps |= kProcesses;
+  if (prefix.thread) chosen.keeps |= kThreads | kThreadNames;
+  write_converted(profile, chosen, *writer, [&](Sink& sink) {
+    read_profiles(arguments.inputs, profile, sink, mode, timing);
+  });
   output.publish();
   for (const std::string& warning : profile.warnings) print_warning(warning);
   return 0;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -16,7 +17,10 @@ constexpr std::chrono::milliseconds kQuietTime{400};
 constexpr std::chrono::milliseconds kRedrawTime{100};
 constexpr const char* kEraseLine = "\r\x1b[K";
 
+std::atomic<bool> is_hidden;
+
 bool has_terminal() {
+  if (is_hidden) return false;
   const char* type = std::getenv("TERM");
   if (isatty(STDERR_FILENO) == 0 || (type != nullptr && std::string_view(type) == "dumb")) {
     return false;
@@ -26,6 +30,8 @@ bool has_terminal() {
 }
 
 }  // namespace
+
+void hide_progress() { is_hidden = true; }
 
 Progress::Progress(std::string job, uint64_t total)
     : job_(std::move(job)), total_(total), next_(std::chrono::steady_clock::now() + kQuietTime) {}

@@ -27,4 +27,7 @@ class Progress {
   bool shown_ = false;
 };
 
+// From now on none is shown: inside another program, the terminal is not ours.
+void hide_progress();
+
 }  // namespace truestack

@@ -1,0 +1,26 @@
+# What the Python package loads or runs. It has one layout, below the build folder and below the
+# package's own folder in a wheel: python/truestack/_files.py finds either.
+
+add_custom_target(libraries)
+
+# truestack_loaded_library(TARGET FILE_NAME): a shared library for other people's processes. Only
+# its own truestack_* functions are exported, so that it can't clash with theirs.
+function(truestack_loaded_library target name)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+  target_link_options(${target} PRIVATE
+    LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--gc-sections)
+  add_dependencies(libraries ${target})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS src/capi/*.cpp)
+add_library(capi SHARED ${sources})
+target_link_libraries(capi PRIVATE cli)
+truestack_loaded_library(capi truestack)
+
+if(SKBUILD)
+  # Installers put scripts where the package can't reliably find them, so it has its own copy.
+  install(TARGETS truestack DESTINATION truestack)
+  install(TARGETS capi DESTINATION truestack/lib)
+endif()

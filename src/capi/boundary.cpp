@@ -1,0 +1,40 @@
+#include "capi/boundary.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "formats/progress.h"
+
+namespace truestack::capi {
+namespace {
+
+[[gnu::constructor]] void on_load() { hide_progress(); }
+
+}  // namespace
+
+char* hand_over(const std::string& text) {
+  char* copy = strdup(text.c_str());
+  if (copy == nullptr) throw std::bad_alloc();
+  return copy;
+}
+
+std::vector<std::string> to_strings(const char* const* list) {
+  std::vector<std::string> strings;
+  for (; *list != nullptr; ++list) strings.emplace_back(*list);
+  return strings;
+}
+
+void report_exception(char** error) noexcept {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    *error = strdup("there is not enough memory for this profile.");
+  } catch (const std::exception& failure) {
+    *error = strdup(failure.what());
+  }
+}
+
+TRUESTACK_EXPORT void truestack_free(char* text) { std::free(text); }
+
+}  // namespace truestack::capi

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "analysis/selection.h"
+#include "cli/selection_options.h"
+#include "formats/sample_log.h"
+#include "profile/profile.h"
+
+namespace truestack::capi {
+
+// A profile with its samples. It never changes once it is read, so any threads may share it.
+// Analyses and writers add to a Profile's tables, and get a copy.
+struct HeldProfile {
+  Profile profile;
+  SampleLog samples;
+
+  // Without its warnings, so that the copy's are all new.
+  Profile copy() const;
+
+  // Streams the samples that `mode` keeps, or all. Throws Error if the profile lacks that state.
+  void replay(std::optional<Mode> mode, Profile& copy, Sink& sink) const;
+};
+
+// What `options` keep, where an empty mode keeps all samples. Stacks are estimated for a call graph
+// if `needs_stacks` or the filter does. Throws Error.
+std::unique_ptr<HeldProfile> filtered(const HeldProfile& source, const FilterOptions& options,
+                                      bool needs_stacks);
+
+}  // namespace truestack::capi

@@ -1,0 +1,98 @@
+// Opening, filtering and saving profiles.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/json_writer.h"
+#include "capi/boundary.h"
+#include "capi/held_profile.h"
+#include "cli/conversion.h"
+
+namespace truestack::capi {
+namespace {
+
+// The options are those of the command line, each followed by its value.
+FilterOptions parse_filter(const std::vector<std::string>& words) {
+  FilterOptions filter{.mode = ""};
+  std::vector<Option> options;
+  filter.add_to(options);
+  for (size_t i = 0; i + 1 < words.size(); i += 2) {
+    const auto option = std::ranges::find(options, words[i], &Option::names);
+    if (option == options.end()) throw Error(fmt::format("{} is not a filter.", words[i]));
+    std::visit(
+        [&value = words[i + 1]]<typename T>(T* target) {
+          if constexpr (std::is_same_v<T, bool>) {
+            *target = true;
+          } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+            target->push_back(value);
+          } else {
+            *target = value;
+          }
+        },
+        option->target);
+  }
+  return filter;
+}
+
+char* warnings_of(const Profile& profile) {
+  std::string text;
+  JsonWriter json(text);
+  json.begin_array();
+  for (const std::string& warning : profile.warnings) json.value(warning);
+  json.end_array();
+  return hand_over(text);
+}
+
+}  // namespace
+
+TRUESTACK_EXPORT HeldProfile* truestack_profile_open(const char* const* paths, char** error) {
+  return guarded(error, [&] {
+    auto held = std::make_unique<HeldProfile>();
+    read_profiles(to_strings(paths), held->profile, held->samples);
+    return held.release();
+  });
+}
+
+TRUESTACK_EXPORT HeldProfile* truestack_profile_parse(const char* bytes, size_t size,
+                                                      char** error) {
+  return guarded(error, [&] {
+    auto held = std::make_unique<HeldProfile>();
+    Input input = Input::from_bytes({bytes, size});
+    read_profile(input, held->profile, held->samples);
+    return held.release();
+  });
+}
+
+TRUESTACK_EXPORT HeldProfile* truestack_profile_filter(const HeldProfile* held,
+                                                       const char* const* options,
+                                                       bool needs_stacks, char** error) {
+  return guarded(error, [&] {
+    return filtered(*held, parse_filter(to_strings(options)), needs_stacks).release();
+  });
+}
+
+TRUESTACK_EXPORT void truestack_profile_close(HeldProfile* held) { delete held; }
+
+// What reading or filtering had to say, as a JSON array.
+TRUESTACK_EXPORT char* truestack_profile_warnings(const HeldProfile* held, char** error) {
+  return guarded(error, [&] { return warnings_of(held->profile); });
+}
+
+// An empty `format_name` leaves the choice to the path. Returns the warnings, as a JSON array.
+TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const char* path,
+                                              const char* format_name, char** error) {
+  return guarded(error, [&] {
+    const Format& format = choose_output_format(format_name, path);
+    OutputFile output(path);
+    refuse_binary_on_terminal(format, output);
+    Profile profile = held->copy();
+    write_converted(profile, format, *format.make_writer(profile, output),
+                    [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); });
+    output.publish();
+    return warnings_of(profile);
+  });
+}
+
+}  // namespace truestack::capi
