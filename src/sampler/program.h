@@ -20,6 +20,7 @@ class Program {
   // Looks for Python, ever more rarely. False if it is too early to look again.
   bool search(pid_t tid, int64_t now, bool thorough);
 
+  pid_t pid() const { return pid_; }
   PythonProcess* python() { return python_.get(); }
   Observer& observer() { return *observer_; }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "os/access.h"
 #include "os/tuning.h"
+#include "sampler/tick_sampler.h"
 
 namespace truestack {
 namespace {
@@ -14,13 +15,10 @@ namespace {
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
 constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
 
-// Going to sleep and waking again takes about this long.
-constexpr int64_t kShortestSleepNs = 10 * kMicrosecond;
-
 }  // namespace
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
-    : session_{options, profile, sink} {
+    : session_{options, profile, sink}, sampler_(std::make_unique<TickSampler>(session_)) {
   profile.format = "truestack";
   profile.info.period_ns = options.period_ns;
   profile.info.has_times = true;
@@ -34,7 +32,7 @@ void Recorder::record(pid_t pid) {
   for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGTSTP}) catch_signal(signal);
   if (!is_ignored(SIGHUP)) catch_signal(SIGHUP);
   tune_self_for_sampling();
-  processes_.try_emplace(root_, session_, root_, now_ns(), true);
+  sampler_->follow(root_, true);
   wait_for_python();
   run();
 }
@@ -44,7 +42,7 @@ void Recorder::record(Child& child) {
   root_ = child.pid();
   session_.tracer.leave_exit_of(root_);
   tune_self_for_sampling();
-  processes_.try_emplace(root_, session_, root_, now_ns(), false);
+  sampler_->follow(root_, false);
   run();
 }
 
@@ -52,7 +50,7 @@ void Recorder::record(Child& child) {
 void Recorder::wait_for_python() {
   constexpr int64_t kPatienceNs = 500 * kMillisecond;
   const int64_t start = now_ns();
-  for (int64_t now = start; look(now), !session_.has_read_python; now = now_ns()) {
+  for (int64_t now = start; sampler_->look(now), !session_.has_read_python; now = now_ns()) {
     const int64_t patience = session_.locator.has_seen_python() && session_.obstacles.empty()
                                  ? 4 * kPatienceNs
                                  : kPatienceNs;
@@ -69,55 +67,23 @@ void Recorder::wait_for_python() {
 
 void Recorder::run() {
   const RecordOptions& options = session_.options;
-  start_ns_ = now_ns();
-  // The first tick reads every thread, which can take many periods. The clock waits for it.
-  look(start_ns_);
-  sample(start_ns_, {});
-  start_ns_ = std::max(start_ns_, now_ns() - options.period_ns);
+  start_ns_ = sampler_->start();
   session_.profile.info.start_unix_ns =
       read_clock(CLOCK_REALTIME).value_or(0) - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
-  Ticker ticker(options.period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
   int64_t next_flush = start_ns_;
-  int64_t rest_until = 0;
-  int64_t idle_since = start_ns_;
 
   for (int64_t now = start_ns_; now < end && !should_end();) {
-    // At a low rate, programs and children must still be found while they live.
-    const int64_t next_look =
-        now + std::clamp((now - start_ns_) / 8, 2 * kMillisecond, 10 * kMillisecond);
-    const int64_t due = std::max(ticker.deadline_ns(), rest_until);
-    wait_until(std::min({due, next_look, end}));
-    now = now_ns();
-    look(now);
-    if (now >= due && due < end) {
-      Tick tick = ticker.take(std::min(now, end - 1));
-      tick.idle_ns = now - idle_since;
-      const int64_t stopped_before = session_.tracer.stopped_ns();
-      sample(now, tick);
-      idle_since = now = now_ns();
-      // However high the rate, the target runs for at least as long as it was stopped.
-      rest_until = now + session_.tracer.stopped_ns() - stopped_before;
-    }
+    follow_orphans(now);
+    now = sampler_->advance(end);
     if (now >= next_flush && session_.has_read_python) {
-      flush(now, false);
+      flush(std::min(now, end), false);
       next_flush = now + kFlushEveryNs;
     }
     if (between_ticks_ && !between_ticks_()) break;
   }
   flush(std::min(now_ns(), end), true);
   conclude();
-}
-
-void Recorder::wait_until(int64_t deadline) {
-  constexpr int64_t kStragglerCheckNs = 200 * kMicrosecond;
-  Tracer& tracer = session_.tracer;
-  for (int64_t now = now_ns(); now < deadline && !has_pending_signal(); now = now_ns()) {
-    if (deadline - now > kShortestSleepNs)
-      sleep_until(tracer.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs) : deadline);
-    if (tracer.has_stragglers()) tracer.release_stragglers();
-  }
-  if (tracer.has_stragglers()) tracer.release_stragglers();
 }
 
 bool Recorder::should_end() {
@@ -135,36 +101,18 @@ bool Recorder::should_end() {
   }
   if (child_ != nullptr)
     return is_interrupted_ || (std::exchange(child_needs_poll_, false) && child_->poll());
-  const auto root = processes_.find(root_);
-  return is_interrupted_ || root == processes_.end() || root->second.has_exited();
+  return is_interrupted_ || sampler_->has_exited(root_);
 }
 
-void Recorder::look(int64_t now) {
-  found_.clear();
-  for (auto& [pid, process] : processes_) process.look(now, next_tick_, found_);
-  if (child_ != nullptr && now >= next_orphan_search_ns_) {
-    next_orphan_search_ns_ = now + (kernel_lists_children() ? kOrphanSearchEveryNs : kFlushEveryNs);
-    child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
-    std::ranges::copy(child_->orphans(), std::back_inserter(found_));
-  }
-  while (!found_.empty()) {
-    const pid_t pid = found_.back();
-    found_.pop_back();
-    if (processes_.contains(pid) || pid == getpid()) continue;
-    processes_.try_emplace(pid, session_, pid, now, false)
-        .first->second.look(now, next_tick_, found_);
-  }
-}
-
-void Recorder::sample(int64_t now, Tick tick) {
-  ++*session_.profile.info.quality.ticks;
-  for (auto& [pid, process] : processes_) process.sample(now, tick);
-  next_tick_ = tick.index + 1;
-  std::erase_if(processes_, [](const auto& entry) { return entry.second.is_reaped(); });
+void Recorder::follow_orphans(int64_t now) {
+  if (child_ == nullptr || now < next_orphan_search_ns_) return;
+  next_orphan_search_ns_ = now + (kernel_lists_children() ? kOrphanSearchEveryNs : kFlushEveryNs);
+  child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
+  for (const pid_t orphan : child_->orphans()) sampler_->follow(orphan, false);
 }
 
 void Recorder::flush(int64_t now, bool is_last) {
-  for (auto& [pid, process] : processes_) process.flush(next_tick_, is_last);
+  sampler_->flush(now, is_last);
   Info& info = session_.profile.info;
   info.duration_ns = now - start_ns_;
   info.quality.stops = session_.tracer.stops();

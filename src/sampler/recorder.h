@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <vector>
+#include <memory>
 
 #include "os/child.h"
-#include "sampler/sampled_process.h"
+#include "sampler/sampler.h"
+#include "sampler/session.h"
 
 namespace truestack {
 
@@ -31,21 +31,17 @@ class Recorder {
  private:
   void wait_for_python();
   void run();
-  void wait_until(int64_t deadline);
   bool should_end();
-  void look(int64_t now);
-  void sample(int64_t now, Tick tick);
+  void follow_orphans(int64_t now);
   void flush(int64_t now, bool is_last);
   void conclude();
 
   Session session_;
+  std::unique_ptr<Sampler> sampler_;
   std::function<bool()> between_ticks_;
   pid_t root_ = 0;
   Child* child_ = nullptr;
-  std::map<pid_t, SampledProcess> processes_;
-  std::vector<pid_t> found_;
   int64_t start_ns_ = 0;
-  uint64_t next_tick_ = 0;
   int64_t next_orphan_search_ns_ = 0;
   bool child_needs_poll_ = true;
   bool is_interrupted_ = false;

@@ -173,13 +173,8 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   }
 
   thread.timeline.lose(tick.missed + unseen, tick.time_ns);
-  if (thread.timeline.thread == ThreadId::None) {
-    thread.timeline.thread =
-        session_.profile.threads.add({program_->id(), static_cast<uint64_t>(activity.tid()),
-                                      StringId::None, activity.tid() == pid_});
-  }
-  thread.needs_name = true;
-  if (thread.naming.take(now)) name_thread(thread);
+  thread.timeline.thread = thread.row.use(session_, *program_, activity.tid(), now);
+  if (thread.row.is_naming_due(now)) name_thread(thread);
   if (was_displaced && activity.state() == RunState::Runnable) {
     result.observation->sample.state.set(StateBit::OnCpu, true);
     result.observation->sample.wait = WaitReason::None;
@@ -192,25 +187,16 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
 }
 
 void SampledProcess::name_thread(SampledThread& thread) {
-  thread.needs_name = false;
-  std::optional<std::string> name;
-  for (const Binding& binding : thread.bindings) {
-    if (!name) name = program_->python()->name_of(binding.state);
-  }
-  // A thread leaves threading's registry before it ends, and keeps the name that it had.
-  if (!name && thread.has_python_name) return;
-  thread.has_python_name = name.has_value();
-  Thread& row = session_.profile.threads[thread.timeline.thread];
-  row.name = session_.profile.stacks.intern(
-      name.value_or(row.is_main ? "MainThread" : thread.activity.name()));
+  thread.row.set_name(session_, python_name(*program_->python(), thread.bindings),
+                      thread.activity.name());
 }
 
 void SampledProcess::flush(uint64_t next_tick, bool is_last) {
   size_t named = 0;
   for (auto& [tid, thread] : threads_->all()) {
     thread.timeline.write_standing(next_tick);
-    const bool is_due = is_last || (thread.needs_name && named < kNamesPerFlush);
-    if (!is_due || thread.timeline.thread == ThreadId::None) continue;
+    const bool is_due = is_last || (thread.row.was_used_since_naming() && named < kNamesPerFlush);
+    if (!is_due || !thread.row.exists()) continue;
     name_thread(thread);
     ++named;
   }

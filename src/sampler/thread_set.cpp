@@ -88,7 +88,6 @@ bool ThreadSet::discover(int64_t now) {
     const int64_t explained = explained_cpu_ns_;
     poll(thread, now);
     explained_cpu_ns_ = explained;
-    thread.naming.restart(now);
     if (is_first && thread.activity.state() == RunState::Sleeping)
       thread.last_active_ns = now - kIdleAfterNs;
   }

@@ -11,6 +11,7 @@
 
 #include "os/clock.h"
 #include "sampler/observer.h"
+#include "sampler/thread_row.h"
 
 namespace truestack {
 
@@ -35,9 +36,7 @@ struct SampledThread {
   uint64_t sampled_sleeps = 0;
   bool was_asleep = false;
 
-  Backoff naming{3, kSecond};
-  bool needs_name = true;
-  bool has_python_name = false;
+  ThreadRow row;
 };
 
 class ThreadSet {
