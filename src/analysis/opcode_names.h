@@ -13,6 +13,7 @@ class OpcodeNames {
  public:
   // Knows no names unless all of the profile's processes ran one known version.
   explicit OpcodeNames(const Profile& profile);
+  explicit OpcodeNames(std::string_view python_version);
 
   std::optional<std::string_view> operator[](int32_t opcode) const;
 

@@ -34,6 +34,7 @@ struct Command {
 Command convert_command();
 Command diff_command();
 Command doctor_command();
+Command dump_command();
 Command record_command();
 Command report_command();
 

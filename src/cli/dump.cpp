@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "base/error.h"
+#include "cli/command.h"
+#include "cli/target.h"
+#include "dump/core.h"
+#include "dump/live.h"
+#include "os/output_file.h"
+#include "present/dump_json.h"
+#include "present/dump_text.h"
+
+namespace truestack {
+namespace {
+
+struct Arguments {
+  std::optional<std::string> pid;
+  std::optional<std::string> core;
+  std::vector<std::string> binaries;
+  std::vector<std::string> source_folders;
+  DumpOptions options;
+  bool never_stops = false;
+  bool json = false;
+};
+
+void check(const Arguments& arguments) {
+  if (arguments.pid.has_value() == arguments.core.has_value())
+    throw Error("dump takes either -p PID or --core FILE. See 'truestack dump --help'.");
+  if (!arguments.core && !arguments.binaries.empty())
+    throw Error("--binaries says where a core's program is. Add --core FILE.");
+  std::error_code ignored;
+  for (const std::string& place : arguments.binaries) {
+    if (!std::filesystem::exists(place, ignored))
+      throw Error(fmt::format("--binaries {} doesn't exist.", place));
+  }
+  for (const std::string& folder : arguments.source_folders) {
+    if (!std::filesystem::is_directory(folder, ignored))
+      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
+  }
+}
+
+int run_dump(const Arguments& arguments) {
+  check(arguments);
+  DumpOptions options = arguments.options;
+  options.may_stop = !arguments.never_stops;
+  const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
+                                   : dump_process_tree(parse_pid(*arguments.pid), options);
+  DumpSource source(arguments.source_folders);
+  OutputFile output("-");
+  output.write(arguments.json ? dump_json(dump, source)
+                              : dump_text(dump, source, Terminal::of(STDOUT_FILENO)));
+  output.flush();
+  for (const std::string& warning : dump.warnings) print_warning(warning);
+  if (dump.damage) throw Error(*dump.damage);
+  return 0;
+}
+
+}  // namespace
+
+Command dump_command() {
+  auto arguments = std::make_shared<Arguments>();
+  return {
+      .name = "dump",
+      .summary = "Show every thread's stack now, and who waits for whom",
+      .examples =
+          "  truestack dump -p 1234\n"
+          "  truestack dump -p 1234 --locals --json\n"
+          "  truestack dump --core core.1234 --binaries ./rootfs\n",
+      .options =
+          {
+              {"-p,--pid", "PID", "Dump this process and its descendants", &arguments->pid},
+              {"--core", "FILE", "Dump a core file, from the kernel or gcore", &arguments->core},
+              {"--locals", "", "Show each frame's variables", &arguments->options.locals},
+              {"--json", "", "Print JSON", &arguments->json},
+              {"--no-stop", "", "Never stop a running thread; its inner frames may be [unsure]",
+               &arguments->never_stops},
+              {"--binaries", "PATH", "A core's program or library, or a folder or root with them",
+               &arguments->binaries},
+              {"--source-dir", "FOLDER", "Look for source files here first",
+               &arguments->source_folders},
+          },
+      .run = [arguments] { return run_dump(*arguments); },
+  };
+}
+
+}  // namespace truestack

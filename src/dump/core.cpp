@@ -1,0 +1,156 @@
+#include "dump/core.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <sys/user.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "base/error.h"
+#include "dump/call_waits.h"
+#include "dump/explain.h"
+#include "dump/stack_reader.h"
+#include "native/core_memory.h"
+
+namespace truestack {
+namespace {
+
+user_regs_struct registers_of(const CoreFile::Thread& thread) {
+  user_regs_struct registers{};
+  static_assert(sizeof registers == sizeof thread.status.pr_reg);
+  std::memcpy(&registers, &thread.status.pr_reg, sizeof registers);
+  return registers;
+}
+
+#ifdef __x86_64__
+
+// A call that was blocked has been interrupted, with EINTR or one of the kernel's restart codes.
+std::optional<BlockedCall> blocked_call(const user_regs_struct& r, Memory& /*memory*/) {
+  constexpr int64_t kFirstRestartCode = 512;
+  constexpr int64_t kLastRestartCode = 516;
+  const auto error = static_cast<int64_t>(-r.rax);
+  const auto number = static_cast<int64_t>(r.orig_rax);
+  if (number < 0 || (error != EINTR && (error < kFirstRestartCode || error > kLastRestartCode)))
+    return std::nullopt;
+  return original_call({number, {r.rdi, r.rsi, r.rdx, r.r10}});
+}
+
+#else
+
+// The kernel has wound an interrupted call back to its instruction, with its arguments.
+std::optional<BlockedCall> blocked_call(const user_regs_struct& r, Memory& memory) {
+  constexpr uint32_t kSupervisorCall = 0xD4000001;
+  if (memory.read<uint32_t>(Address{r.pc}) != kSupervisorCall) return std::nullopt;
+  return original_call(
+      {static_cast<int64_t>(r.regs[8]), {r.regs[0], r.regs[1], r.regs[2], r.regs[3]}});
+}
+
+#endif
+
+// gcore stops a process with a signal that ends nothing.
+std::optional<FatalSignal> fatal_signal(const CoreFile::Thread& thread) {
+  constexpr std::array kFaults{SIGILL, SIGBUS, SIGFPE, SIGSEGV};
+  constexpr std::array kOthers{SIGQUIT, SIGTRAP, SIGABRT, SIGXCPU, SIGXFSZ, SIGSYS};
+  const int number = thread.status.pr_cursig;
+  const bool is_fault = std::ranges::count(kFaults, number) != 0;
+  if (!is_fault && std::ranges::count(kOthers, number) == 0) return std::nullopt;
+  FatalSignal signal{.number = number, .tid = thread.status.pr_pid};
+  if (const auto& info = thread.signal; info && info->si_signo == number) {
+    if (info->si_code <= SI_USER) signal.sender = info->si_pid;
+    if (is_fault && info->si_code > SI_USER && info->si_code != SI_KERNEL)
+      signal.fault_address = reinterpret_cast<uintptr_t>(info->si_addr);
+  }
+  return signal;
+}
+
+std::string text_of(std::span<const char> field) {
+  const std::string text(field.begin(), std::ranges::find(field, '\0'));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+[[noreturn]] void refuse(const CoreBinary& binary) {
+  throw Error(fmt::format(
+      "{} {}. The core can't be read without it: pass the original, or a folder that has it, with "
+      "--binaries.",
+      binary.recorded_path, *binary.problem));
+}
+
+Runtime find_python(const CoreFile& core, CoreMemory& memory) {
+  RuntimeLocator locator;
+  auto runtime = locator.locate(memory.mappings(), memory, false);
+  if (!runtime) runtime = locator.locate(memory.mappings(), memory, true);
+
+  // Its code is in the file that it was found in; failing that, the likeliest one is named.
+  const Mapping* suspect = nullptr;
+  for (const Mapping& mapping : memory.mappings()) {
+    const std::string_view name =
+        std::string_view(mapping.path).substr(mapping.path.rfind('/') + 1);
+    const bool is_likely = runtime ? mapping.path == runtime->binary
+                                   : name.starts_with("libpython") ||
+                                         mapping.range.contains(core.auxiliary_value(AT_ENTRY));
+    if (is_likely && memory.binaries().at(mapping.file_id).problem) suspect = &mapping;
+  }
+  if (suspect != nullptr) refuse(memory.binaries().at(suspect->file_id));
+  if (runtime) return *runtime;
+  throw Error(
+      core.why_incomplete().value_or(fmt::format("the process in {} ({}) was not running Python.",
+                                                 core.path(), text_of(core.process().pr_psargs))));
+}
+
+std::vector<SeenThread> list_threads(const CoreFile& core, Memory& memory, PythonProcess& python) {
+  std::vector<SeenThread> threads;
+  std::map<Address, size_t> by_pthread;
+  for (const CoreFile::Thread& thread : core.threads()) {
+    const auto call = blocked_call(registers_of(thread), memory);
+    by_pthread[thread.thread_pointer] = threads.size();
+    threads.push_back({.tid = thread.status.pr_pid,
+                       .namespace_tid = thread.status.pr_pid,
+                       .state = call ? RunState::Sleeping : RunState::Running,
+                       .call = call});
+  }
+  bind_states(python, threads);
+  // gcore outside a container notes other ids than the process knew.
+  for (const PythonThread& state : python.threads().all()) {
+    if (state.tid == 0 && state.pthread != Address::Null && by_pthread.contains(state.pthread))
+      threads[by_pthread[state.pthread]].states.push_back(state);
+  }
+  return threads;
+}
+
+}  // namespace
+
+Dump dump_core(const std::string& path, const std::vector<std::string>& binaries,
+               const DumpOptions& options) {
+  const CoreFile core(path);
+  CoreMemory memory(core, binaries);
+  PythonProcess python(find_python(core, memory), memory);
+  Heap heap(python.runtime().layout, memory);
+
+  Dump dump;
+  DumpProcess& process = dump.processes.emplace_back(DumpProcess{
+      .pid = core.process().pr_pid,
+      .parent_pid = core.process().pr_ppid,
+      .command = text_of(core.process().pr_psargs),
+      .python_version = python.runtime().version.text(),
+      .signal = fatal_signal(core.threads().front()),
+      .loaded_by_unix_ns = core.modified_unix_ns(),
+  });
+  std::vector<SeenThread> threads = list_threads(core, memory, python);
+  StackReader reader(python, heap, dump.stacks);
+  for (SeenThread& thread : threads) thread.stack = reader.read_still(thread, options.locals);
+  Descriptors descriptors(std::nullopt);
+  explain_threads(python, heap, dump.stacks, descriptors, threads, process);
+
+  if (const auto cut = core.why_incomplete()) {
+    if (memory.has_met_the_cut()) {
+      dump.damage = *cut + " Threads, frames and values are missing from this dump.";
+    } else {
+      dump.warnings.push_back(*cut + " This dump needed nothing from the missing part.");
+    }
+  }
+  return dump;
+}
+
+}  // namespace truestack

@@ -1,0 +1,138 @@
+#include "dump/live.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "dump/explain.h"
+#include "dump/live_threads.h"
+#include "os/access.h"
+#include "os/clock.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::string_view kNotPython = "not Python";
+constexpr std::string_view kExited = "exited";
+
+// The main thread has no memory to read once it has exited before the others. 0 if all have.
+pid_t live_thread_of(pid_t pid) {
+  for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
+    if (!status_field(read_proc(tid, "status"), "VmSize").empty()) return tid;
+  }
+  return 0;
+}
+
+int64_t start_unix_ns(pid_t pid) {
+  constexpr int kStartField = 22;
+  const std::string stat = read_proc(pid, "stat");
+  std::string_view rest = stat;
+  rest.remove_prefix(std::min(rest.rfind(')'), rest.size()));
+  for (int field = 2; field < kStartField; ++field) rest.remove_prefix(rest.find(' ') + 1);
+  // It is counted in whole clock ticks, and file times are about as coarse.
+  const auto ticks = static_cast<int64_t>(take_number(rest)) + 2;
+  return read_clock(CLOCK_REALTIME).value_or(0) - read_clock(CLOCK_BOOTTIME).value_or(0) +
+         ticks * (kSecond / sysconf(_SC_CLK_TCK));
+}
+
+class TreeDumper {
+ public:
+  explicit TreeDumper(const DumpOptions& options) : options_(options) {}
+
+  Dump run(pid_t root) {
+    std::set<pid_t> seen{getpid()};
+    for (std::vector<std::pair<pid_t, pid_t>> pending{
+             {root, static_cast<pid_t>(status_number(read_proc(root, "status"), "PPid"))}};
+         !pending.empty();) {
+      const auto [pid, parent] = pending.back();
+      pending.pop_back();
+      if (!seen.insert(pid).second) continue;
+      std::vector<pid_t> children = list_children(pid);
+      std::ranges::sort(children, std::greater());
+      for (const pid_t child : children) pending.emplace_back(child, pid);
+      add(pid, parent, pid == root);
+    }
+    return std::move(dump_);
+  }
+
+ private:
+  void add(pid_t pid, pid_t parent, bool is_root) {
+    const pid_t tid = live_thread_of(pid);
+    DumpProcess process{.pid = pid, .parent_pid = parent, .command = command_line(tid)};
+    std::string obstacle(kNotPython);
+    try {
+      ProcessMemory memory(tid);
+      if (auto runtime = locate(tid, memory, is_root)) {
+        read(tid, std::move(*runtime), memory, process);
+      } else if (auto refusal = tid == 0 ? std::nullopt : why_unreadable(tid)) {
+        obstacle = *refusal;
+      }
+    } catch (const Error& unsupported) {
+      obstacle = unsupported.what();
+    }
+    // What was read from a process that died meanwhile may lack any part.
+    const bool has_exited = live_thread_of(pid) == 0;
+    if (has_exited || process.threads.empty()) {
+      dump_.skipped.push_back(
+          {pid, parent, process.command, has_exited ? std::string(kExited) : obstacle});
+    } else {
+      dump_.processes.push_back(std::move(process));
+    }
+  }
+
+  // The thorough search reads all of a program's code, so a descendant gets it only for its own.
+  std::optional<Runtime> locate(pid_t tid, Memory& memory, bool is_root) {
+    std::vector<Mapping> mappings = file_mappings(tid);
+    if (auto runtime = locator_.locate(mappings, memory, false)) return runtime;
+    if (!is_root && !mappings.empty()) {
+      const std::string program = mappings.front().file_id;
+      std::erase_if(mappings, [&](const Mapping& each) { return each.file_id != program; });
+    }
+    return locator_.locate(mappings, memory, true);
+  }
+
+  void read(pid_t tid, Runtime runtime, Memory& memory, DumpProcess& process) {
+    const auto pid = static_cast<pid_t>(process.pid);
+    PythonProcess python(std::move(runtime), memory);
+    process.python_version = python.runtime().version.text();
+    process.root = fmt::format("/proc/{}/root", tid);
+    process.working_folder = fmt::format("/proc/{}/cwd/", tid);
+    process.loaded_by_unix_ns = start_unix_ns(pid);
+
+    Heap heap(python.runtime().layout, memory);
+    StackReader reader(python, heap, dump_.stacks);
+    LiveThreads threads(pid, python, reader, options_);
+    Descriptors descriptors(tid);
+    explain_threads(python, heap, dump_.stacks, descriptors, threads.read_all(), process);
+    // Threads are read one after another, and waits that never overlapped can look like a cycle.
+    std::erase_if(process.deadlocks, [&](const Deadlock& deadlock) {
+      return !std::ranges::all_of(deadlock.threads, [&](int64_t member) {
+        return threads.is_still_waiting(static_cast<pid_t>(member));
+      });
+    });
+  }
+
+  const DumpOptions& options_;
+  RuntimeLocator locator_;
+  Dump dump_;
+};
+
+}  // namespace
+
+Dump dump_process_tree(pid_t root, const DumpOptions& options) {
+  if (const auto refusal = why_unreadable(root)) throw Error(*refusal);
+  Dump dump = TreeDumper(options).run(root);
+  if (!dump.processes.empty()) return dump;
+  for (const SkippedProcess& skipped : dump.skipped) {
+    if (skipped.reason != kNotPython && skipped.reason != kExited) throw Error(skipped.reason);
+  }
+  if (live_thread_of(root) == 0) throw Error(fmt::format("process {} has exited.", root));
+  throw Error(
+      fmt::format("neither process {} ({}) nor a descendant is running Python. Find the right pid "
+                  "with: pgrep -a python",
+                  root, command_line(root)));
+}
+
+}  // namespace truestack

@@ -1,0 +1,187 @@
+#include "dump/live_threads.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "dump/call_waits.h"
+#include "dump/explain.h"
+#include "dump/lock_waits.h"
+#include "os/clock.h"
+
+namespace truestack {
+namespace {
+
+constexpr int kAttempts = 8;
+constexpr int64_t kNapNs = 50 * kMicrosecond;
+constexpr int64_t kPatienceNs = 100 * kMillisecond;
+
+// Ctrl-Z must not find us holding a thread, nor Ctrl-C end us before its call is mended.
+class HeldSignals {
+ public:
+  HeldSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before_);
+  }
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+  ~HeldSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+bool is_busy(RunState state) { return state == RunState::Running || state == RunState::Runnable; }
+
+std::optional<BlockedCall> call_of(ThreadActivity& activity) {
+  const auto call = is_busy(activity.state()) ? std::nullopt : activity.blocked_call();
+  return call ? std::optional(original_call(*call)) : std::nullopt;
+}
+
+bool is_same(const std::optional<BlockedCall>& a, const std::optional<BlockedCall>& b) {
+  return a && b && a->number == b->number && a->arguments[0] == b->arguments[0];
+}
+
+}  // namespace
+
+LiveThreads::LiveThreads(pid_t pid, PythonProcess& python, StackReader& reader,
+                         const DumpOptions& options)
+    : pid_(pid), python_(python), reader_(reader), options_(options), policy_(pid) {
+  std::vector<SeenThread> seen;
+  for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
+    Watched thread{{pid, tid}, {.tid = tid}};
+    look(thread);
+    thread.activity.rest();
+    if (thread.seen.state == RunState::Gone) continue;
+    seen.push_back(thread.seen);
+    threads_.push_back(std::move(thread));
+  }
+  bind_states(python, seen);
+  for (size_t i = 0; i < seen.size(); ++i) threads_[i].seen = std::move(seen[i]);
+}
+
+void LiveThreads::look(Watched& thread) {
+  ThreadActivity& activity = thread.activity;
+  SeenThread& seen = thread.seen;
+  activity.poll();
+  seen.state = activity.state();
+  seen.namespace_tid = activity.namespace_tid();
+  seen.system_name = activity.name();
+  seen.call = call_of(activity);
+  if (seen.call) policy_.note_call(activity, *seen.call, false);
+}
+
+std::vector<SeenThread> LiveThreads::read_all() {
+  for (Watched& thread : threads_) read(thread);
+  find_gil_waiters();
+  std::vector<SeenThread> seen;
+  for (const Watched& thread : threads_) {
+    if (thread.seen.state != RunState::Gone) seen.push_back(thread.seen);
+  }
+  return seen;
+}
+
+// Unlike a sample, a dump may try again: nothing is counted, so nothing is favoured.
+void LiveThreads::read(Watched& thread) {
+  SeenThread& seen = thread.seen;
+  bool is_read = false;
+  for (int attempt = 0; attempt < kAttempts && !is_read; ++attempt) {
+    look(thread);
+    const bool may_be_running =
+        seen.state == RunState::Running || (is_busy(seen.state) && !thread.activity.has_counters());
+    if (seen.state == RunState::Gone || seen.states.empty()) {
+      is_read = true;
+    } else if (may_be_running && holds_gil(seen)) {
+      is_read = read_stopped(thread);
+    } else {
+      is_read = read_resting(thread, options_.locals && attempt < kAttempts - 2);
+    }
+    is_read = is_read && (!seen.stack.is_unsure || attempt == kAttempts - 1);
+  }
+  if (!is_read) {
+    seen.stack = reader_.read_running(seen);
+    seen.state = RunState::Running;
+    seen.call.reset();
+  }
+  thread.activity.rest();
+}
+
+bool LiveThreads::read_stopped(Watched& thread) {
+  SeenThread& seen = thread.seen;
+  const bool has_children = !kernel_lists_children() || !thread.activity.children().empty();
+  if (!options_.may_stop || !policy_.may_stop(seen.tid, has_children)) return false;
+  // A first reading loads the code objects, which keeps the stop short.
+  reader_.read_running(seen);
+  if (!holds_gil(seen)) return false;
+
+  const HeldSignals held;
+  const bool is_stopped = tracer_.stop(pid_, seen.tid) == Tracer::Outcome::Stopped;
+  if (is_stopped) {
+    seen.stack = reader_.read_still(seen, options_.locals);
+    tracer_.resume();
+  }
+  for (const int64_t deadline = now_ns() + kPatienceNs;
+       tracer_.has_stragglers() && now_ns() < deadline; tracer_.release_stragglers())
+    sleep_until(now_ns() + kNapNs);
+  return is_stopped;
+}
+
+// A stack can't change off the CPUs, nor without the GIL, which two equal readings show.
+bool LiveThreads::read_resting(Watched& thread, bool with_locals) {
+  SeenThread& seen = thread.seen;
+  seen.stack = reader_.read_still(seen, with_locals);
+  if (thread.activity.has_stayed_off_cpu()) return true;
+  if (seen.stack.holds_gil || seen.stack != reader_.read_still(seen, with_locals)) return false;
+  return !seen.call || is_same(seen.call, call_of(thread.activity));
+}
+
+bool LiveThreads::holds_gil(const SeenThread& thread) {
+  return std::ranges::any_of(thread.states,
+                             [&](const PythonThread& state) { return python_.holds_gil(state); });
+}
+
+// A thread that waits for the GIL wakes every 5 ms, and until it sleeps again it only looks busy.
+void LiveThreads::find_gil_waiters() {
+  constexpr int kRounds = 3;
+  if (python_.runtime().version.free_threaded ||
+      std::ranges::none_of(threads_, [](const Watched& each) { return each.seen.stack.holds_gil; }))
+    return;
+  const auto is_unclear = [](const Watched& each) {
+    return !each.seen.states.empty() && !each.seen.stack.holds_gil && !each.seen.call &&
+           each.seen.state != RunState::Gone;
+  };
+  for (int round = 0; round < kRounds && std::ranges::any_of(threads_, is_unclear); ++round) {
+    sleep_until(now_ns() + kMillisecond);
+    for (Watched& thread : threads_) {
+      if (!is_unclear(thread)) continue;
+      const SeenThread before = thread.seen;
+      look(thread);
+      if (!sleeps_on_gil(python_, thread.seen) || !read_resting(thread, options_.locals))
+        thread.seen = before;
+      thread.activity.rest();
+    }
+  }
+}
+
+bool LiveThreads::is_still_waiting(pid_t tid) {
+  Watched& thread =
+      *std::ranges::find(threads_, tid, [](const Watched& each) { return each.seen.tid; });
+  ThreadActivity& activity = thread.activity;
+  if (!sleeps_on_gil(python_, thread.seen)) {
+    const uint64_t sleeps = activity.sleeps();
+    const bool has_rested = activity.has_counters()
+                                ? activity.has_stayed_off_cpu()
+                                : activity.poll() && activity.sleeps() == sleeps;
+    return has_rested && is_same(thread.seen.call, call_of(activity));
+  }
+  for (const int64_t deadline = now_ns() + kPatienceNs; now_ns() < deadline;
+       sleep_until(now_ns() + kNapNs)) {
+    look(thread);
+    if (thread.seen.call) break;
+  }
+  return sleeps_on_gil(python_, thread.seen);
+}
+
+}  // namespace truestack

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/descriptor.h"
+
+namespace truestack {
+
+// A program or library that a core's process had loaded, as found on this machine.
+struct CoreBinary {
+  std::string recorded_path;
+  std::string path;
+  Descriptor file;                     // none unless one was found that matches
+  std::optional<std::string> problem;  // "is missing", "is another build ..."
+  bool is_verified = false;            // false if the core has nothing to compare it with
+};
+
+// Looks in each of `places`, which are files and folders, and then at the recorded path.
+// `first_page` is what the core has of the file's start, and may be empty.
+CoreBinary find_core_binary(std::string_view recorded_path, std::string_view first_page,
+                            const std::vector<std::string>& places);
+
+}  // namespace truestack

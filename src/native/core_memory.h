@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "native/core_binaries.h"
+#include "native/core_file.h"
+#include "os/memory.h"
+
+namespace truestack {
+
+// The memory of a core's process. Pages that a core leaves out because they were never written come
+// from the binaries, but only from those that match it.
+class CoreMemory final : public Memory {
+ public:
+  // `places` are files and folders in which to look for the binaries first.
+  CoreMemory(const CoreFile& core, const std::vector<std::string>& places);
+
+  void read_all(std::span<Transfer> transfers) override;
+
+  // Of programs and libraries. Each `path` is where the file is on this machine, or for one that
+  // was not found its bare name, and each `file_id` is its key in binaries().
+  const std::vector<Mapping>& mappings() const { return mappings_; }
+  const std::map<std::string, CoreBinary>& binaries() const { return binaries_; }
+
+  // Whether any read has failed because the core is cut off.
+  bool has_met_the_cut() const { return has_met_the_cut_; }
+
+ private:
+  size_t read_some(Range from, char* to);
+  void add_binary(const Mapping& header, const std::vector<std::string>& places);
+  void settle_permissions();
+
+  const CoreFile& core_;
+  std::vector<Mapping> mappings_;
+  std::map<std::string, CoreBinary> binaries_;
+  bool has_met_the_cut_ = false;
+};
+
+}  // namespace truestack

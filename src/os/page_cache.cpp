@@ -1,0 +1,33 @@
+#include "os/page_cache.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kPageBytes = 4096;  // the smallest there is
+constexpr size_t kMaxPages = 8192;
+constexpr size_t kLargestCachedRead = 4 * kPageBytes;
+
+}  // namespace
+
+void PageCache::read_all(std::span<Transfer> transfers) {
+  for (Transfer& transfer : transfers) {
+    transfer.done = transfer.from.size > kLargestCachedRead
+                        ? source_.read(transfer.from, transfer.to)
+                        : copy(transfer.from, static_cast<char*>(transfer.to));
+  }
+}
+
+bool PageCache::copy(Range from, char* to) {
+  if (pages_.size() > kMaxPages) clear();
+  for (size_t done = 0; done < from.size;) {
+    const Address next = from.start + done;
+    const size_t offset = value_of(next) % kPageBytes;
+    const auto [page, is_new] = pages_.try_emplace(next + -offset);
+    if (is_new) page->second = source_.bytes({page->first, kPageBytes}).value_or("");
+    if (page->second.empty()) return false;
+    done += page->second.copy(to + done, from.size - done, offset);
+  }
+  return true;
+}
+
+}  // namespace truestack
