@@ -195,6 +195,7 @@ WalkEnd ThreadCopy::walk(Address top, std::vector<PythonFrame>& frames) {
 
 void ThreadCopy::read_flags(Objects& objects, ThreadStack& stack) {
   stack.holds_gil = shows_gil_held(planned_.find(gil_range(layout_, thread_)), layout_, thread_);
+  stack.c_frame = state().pointer(layout_.thread_c_stack);
   stack.wants_gil = state().get<int32_t>(layout_.thread_wants_gil) != 0;
   stack.context_version = state().get<uint32_t>(layout_.thread_context_version);
   const View collector = planned_.find(collector_range(layout_, thread_));

@@ -2,24 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
+#include "native/debug_files.h"
 
 namespace truestack {
 namespace {
 
-constexpr std::string_view kDebugFolder = "/usr/lib/debug";
 constexpr std::string_view kVdso = "[vdso]";
-
-std::string below_build_ids(std::string_view folder, std::string_view id) {
-  return fmt::format("{}/.build-id/{}/{}", folder, id.substr(0, 2),
-                     id.substr(std::min<size_t>(id.size(), 2)));
-}
-
-// Where `perf record` keeps a copy of each binary that it saw.
-std::string perf_cache_entry(std::string_view id) {
-  const char* home = std::getenv("HOME");
-  return below_build_ids(fmt::format("{}/.debug", home == nullptr ? "" : home), id);
-}
 
 // perf keeps 20 bytes of an id, and its older versions pad a shorter one with zeros.
 bool is_same_build(std::string found, std::string expected) {
@@ -27,25 +15,6 @@ bool is_same_build(std::string found, std::string expected) {
   found.resize(kDigits, '0');
   expected.resize(kDigits, '0');
   return found == expected;
-}
-
-std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path) {
-  const std::string id = binary.build_id();
-  const auto link = binary.debug_link();
-  std::vector<std::string> places;
-  if (!id.empty())
-    places = {below_build_ids(kDebugFolder, id) + ".debug", perf_cache_entry(id) + "/debug"};
-  if (link) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1);
-    places.insert(places.end(), {folder + link->name, folder + ".debug/" + link->name,
-                                 fmt::format("{}/{}{}", kDebugFolder, folder, link->name)});
-  }
-  for (const std::string& place : places) {
-    auto file = place == path ? std::nullopt : ElfFile::open(place);
-    if (file && (id.empty() ? file->checksum() == link->checksum : file->build_id() == id))
-      return file;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -75,8 +44,8 @@ bool BinarySymbols::load(const std::optional<ElfFile>& file, const std::string& 
   }
   status_ = Status::Found;
   segments_ = file->loaded_segments();
-  if (file->add_symbols_to(symbols_)) return true;
-  if (const auto debug_file = find_debug_file(*file, path)) debug_file->add_symbols_to(symbols_);
+  if (!file->add_symbols_to(symbols_))
+    add_stripped_symbols(*file, DebugSearch().debug_file_of(*file, path), symbols_);
   return true;
 }
 

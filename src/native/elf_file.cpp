@@ -1,7 +1,9 @@
 #include "native/elf_file.h"
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -43,6 +45,39 @@ std::vector<Section> sections_of(Elf* elf) {
     section.handle = handle;
   }
   return sections;
+}
+
+GElf_Ehdr header_of(Elf* elf) {
+  GElf_Ehdr header{};
+  gelf_getehdr(elf, &header);
+  return header;
+}
+
+std::string_view bytes_of(Elf* elf, const GElf_Phdr& segment) {
+  const Elf_Data* data = elf_getdata_rawchunk(elf, static_cast<int64_t>(segment.p_offset),
+                                              segment.p_filesz, ELF_T_BYTE);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+// Where `name` is in a table of strings. The table can have a hundred megabytes, so it isn't kept.
+std::vector<uint64_t> places_of(std::string_view name, const ElfFile& file,
+                                const GElf_Shdr& table) {
+  constexpr size_t kBlock = 1U << 16U;
+  constexpr size_t kMostPlaces = 16;
+  const std::string ended = std::string(name) + '\0';
+  std::vector<uint64_t> places;
+  for (uint64_t start = 0; start < table.sh_size && places.size() < kMostPlaces; start += kBlock) {
+    const std::string block = file.read(table.sh_offset + start, kBlock + name.size());
+    if (block.empty()) break;
+    const char* end = block.data() + block.size();
+    for (const char* at = block.data();
+         (at = static_cast<const char*>(
+              memmem(at, static_cast<size_t>(end - at), ended.data(), ended.size()))) != nullptr;
+         ++at)
+      places.push_back(start + static_cast<uint64_t>(at - block.data()));
+  }
+  return places;
 }
 
 template <typename T>
@@ -151,9 +186,55 @@ ElfFile::ElfFile(Descriptor file, std::vector<char> image)
 std::optional<ElfFile> ElfFile::open(const std::string& path) {
   Descriptor descriptor = open_regular_file(path);
   if (!descriptor) return std::nullopt;
-  ElfFile file(std::move(descriptor), {});
+  return checked({std::move(descriptor), {}});
+}
+
+std::optional<ElfFile> ElfFile::from_image(std::vector<char> image) {
+  return checked({{}, std::move(image)});
+}
+
+std::optional<ElfFile> ElfFile::checked(ElfFile file) {
   if (elf_kind(file.elf_.get()) != ELF_K_ELF) return std::nullopt;
   return file;
+}
+
+std::optional<ElfFile> ElfFile::duplicate() const {
+  return checked({Descriptor(file_ ? fcntl(file_.get(), F_DUPFD_CLOEXEC, 0) : -1), image_});
+}
+
+uint16_t ElfFile::machine() const { return header_of(elf_.get()).e_machine; }
+
+uint64_t ElfFile::inode() const {
+  struct stat status{};
+  return fstat(file_.get(), &status) == 0 ? status.st_ino : 0;
+}
+
+std::string ElfFile::read(uint64_t offset, size_t size) const {
+  return read_part(file_, offset, size);
+}
+
+ElfFile::Contents ElfFile::section(std::string_view name) const {
+  for (const Section& section : sections_of(elf_.get())) {
+    if (section.name == name)
+      return {section.bytes(), section.header.sh_addr, section.header.sh_offset};
+  }
+  return {};
+}
+
+ElfFile::Contents ElfFile::segment(uint32_t type) const {
+  GElf_Phdr header;
+  for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
+    if (header.p_type == type)
+      return {bytes_of(elf_.get(), header), header.p_vaddr, header.p_offset};
+  }
+  return {};
+}
+
+bool ElfFile::has_dwarf() const {
+  return std::ranges::any_of(sections_of(elf_.get()), [](const Section& section) {
+    return (section.name == ".debug_info" || section.name == ".zdebug_info") &&
+           section.header.sh_type != SHT_NOBITS;
+  });
 }
 
 std::optional<ElfFile> ElfFile::own_vdso() {
@@ -169,17 +250,20 @@ std::string ElfFile::build_id() const {
     if (section.header.sh_type != SHT_NOTE) continue;
     if (std::string id = find_build_id(section.bytes()); !id.empty()) return id;
   }
+  // An image that was read from a process has no sections.
+  GElf_Phdr header;
+  for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
+    if (header.p_type != PT_NOTE) continue;
+    if (std::string id = find_build_id(bytes_of(elf_.get(), header)); !id.empty()) return id;
+  }
   return "";
 }
 
 std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
-  for (const Section& section : sections_of(elf_.get())) {
-    if (section.name != ".gnu_debuglink") continue;
-    const std::string_view bytes = section.bytes();
-    const std::string_view name = bytes.substr(0, bytes.find('\0'));
-    return DebugLink{std::string(name), load<uint32_t>(bytes, (name.size() / 4 + 1) * 4)};
-  }
-  return std::nullopt;
+  const std::string_view bytes = section(".gnu_debuglink").bytes;
+  if (bytes.empty()) return std::nullopt;
+  const std::string_view name = bytes.substr(0, bytes.find('\0'));
+  return DebugLink{std::string(name), load<uint32_t>(bytes, (name.size() / 4 + 1) * 4)};
 }
 
 uint32_t ElfFile::checksum() const {
@@ -202,24 +286,56 @@ std::vector<ElfFile::Segment> ElfFile::loaded_segments() const {
   return segments;
 }
 
+std::vector<ElfFile::Segment> ElfFile::code_sections() const {
+  std::vector<Segment> code;
+  for (const Section& section : sections_of(elf_.get())) {
+    const GElf_Shdr& header = section.header;
+    if ((header.sh_flags & SHF_EXECINSTR) != 0 && header.sh_addr != 0)
+      code.push_back({header.sh_offset, header.sh_size, header.sh_addr});
+  }
+  return code;
+}
+
+std::optional<uint64_t> ElfFile::find_symbol(std::string_view name) const {
+  const std::vector<Section> sections = sections_of(elf_.get());
+  for (const Section& table : sections) {
+    const GElf_Shdr& header = table.header;
+    if ((header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB) ||
+        header.sh_link >= sections.size())
+      continue;
+    const std::vector<uint64_t> places = places_of(name, *this, sections[header.sh_link].header);
+    Elf_Data* data = places.empty() ? nullptr : table.data();
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      if (symbol.st_shndx != SHN_UNDEF && std::ranges::find(places, symbol.st_name) != places.end())
+        return symbol.st_value;
+    }
+  }
+  return std::nullopt;
+}
+
 bool ElfFile::add_symbols_to(Symbols& symbols) const {
   const std::vector<Section> sections = sections_of(elf_.get());
   std::vector<Candidate> candidates;
+  const bool is_object = header_of(elf_.get()).e_type == ET_REL;
   bool has_symtab = false;
   for (const Section& section : sections) {
     const auto type = section.header.sh_type;
     if (type == SHT_SYMTAB || type == SHT_DYNSYM) add_functions(elf_.get(), section, candidates);
-    if (type == SHT_SYMTAB) add_labels(elf_.get(), sections, section, symbols);
+    if (type == SHT_SYMTAB && !is_object) add_labels(elf_.get(), sections, section, symbols);
     has_symtab = has_symtab || type == SHT_SYMTAB;
+  }
+  // An object file counts from the start of each section.
+  for (auto& [symbol, name] : candidates) {
+    if (is_object && symbol.st_shndx < sections.size())
+      symbol.st_value += sections[symbol.st_shndx].header.sh_addr;
   }
   std::ranges::reverse(candidates);  // the first of equals wins
   std::ranges::stable_sort(candidates, {}, &Candidate::order);
   for (const auto& [symbol, name] : candidates)
     symbols.assign(symbol.st_value, symbol.st_size, std::string(name));
 
-  GElf_Ehdr header;
-  if (gelf_getehdr(elf_.get(), &header) != nullptr && header.e_machine == EM_X86_64)
-    add_x86_stubs(elf_.get(), sections, symbols);
+  if (machine() == EM_X86_64) add_x86_stubs(elf_.get(), sections, symbols);
   return has_symtab;
 }
 

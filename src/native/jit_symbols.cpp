@@ -48,25 +48,30 @@ bool take(std::string_view& bytes, T& value) {
 
 }  // namespace
 
-void add_perf_map(std::string_view text, Symbols& symbols) {
+size_t add_perf_map(std::string_view text, Symbols& symbols) {
+  const size_t all = text.size();
   while (auto line = take_whole_line(text)) {
     const auto start = take_hex_field(*line);
     const auto size = take_hex_field(*line);
     if (start && size) symbols.assign(*start, *size, std::string(*line));
   }
+  return all - text.size();
 }
 
-void add_jit_dump(std::string_view bytes, Symbols& symbols) {
+size_t add_jit_dump(std::string_view bytes, Symbols& symbols) {
   constexpr uint32_t kMagic = 0x4A695444;
-  constexpr uint32_t kLoad = 0;
-  constexpr uint32_t kMove = 1;
   std::string_view start = bytes;
   DumpHeader header{};
-  if (!take(start, header) || header.magic != kMagic || header.size > bytes.size()) return;
-  bytes.remove_prefix(header.size);
+  if (!take(start, header) || header.magic != kMagic || header.size > bytes.size()) return 0;
+  return header.size + add_jit_records(bytes.substr(header.size), symbols);
+}
 
-  for (RecordHeader record{}; take(bytes, record);) {
-    if (record.size < sizeof record || record.size - sizeof record > bytes.size()) return;
+size_t add_jit_records(std::string_view bytes, Symbols& symbols) {
+  constexpr uint32_t kLoad = 0;
+  constexpr uint32_t kMove = 1;
+  size_t used = 0;
+  for (RecordHeader record{}; take(bytes, record); used += record.size) {
+    if (record.size < sizeof record || record.size - sizeof record > bytes.size()) break;
     std::string_view body = bytes.substr(0, record.size - sizeof record);
     bytes.remove_prefix(body.size());
     if (CodeLoad load{}; record.type == kLoad && take(body, load))
@@ -76,6 +81,7 @@ void add_jit_dump(std::string_view bytes, Symbols& symbols) {
         symbols.assign(move.address, move.size, *name);
     }
   }
+  return used;
 }
 
 }  // namespace truestack

@@ -32,6 +32,19 @@ std::vector<Entry> entries_of(std::string_view kallsyms) {
   return entries;
 }
 
+Symbols symbols_of(const std::vector<Entry>& entries, uint64_t shift) {
+  Symbols symbols;
+  for (size_t i = 0; i + 1 < entries.size(); ++i) {
+    // The list has no sizes, but it has every function, so each ends at the next of its module.
+    const Entry& entry = entries[i];
+    const Entry& next = entries[i + 1];
+    const bool is_code = std::string_view("tTwW").find(entry.type) != std::string_view::npos;
+    if (is_code && entry.module == next.module && (shift == 0 || entry.module.empty()))
+      symbols.assign(entry.address + shift, next.address - entry.address, std::string(entry.name));
+  }
+  return symbols;
+}
+
 }  // namespace
 
 bool is_running_kernel(std::string_view build_id, std::string_view release) {
@@ -45,18 +58,10 @@ Symbols kernel_symbols(std::string_view kallsyms, std::string_view anchor,
                        uint64_t anchor_address) {
   const std::vector<Entry> entries = entries_of(kallsyms);
   const auto found = std::ranges::find(entries, anchor, &Entry::name);
-  Symbols symbols;
-  if (found == entries.end() || anchor_address == 0) return symbols;
-  const uint64_t shift = anchor_address - found->address;
-  for (size_t i = 0; i + 1 < entries.size(); ++i) {
-    // The list has no sizes, but it has every function, so each ends at the next of its module.
-    const Entry& entry = entries[i];
-    const Entry& next = entries[i + 1];
-    const bool is_code = std::string_view("tTwW").find(entry.type) != std::string_view::npos;
-    if (is_code && entry.module == next.module && (shift == 0 || entry.module.empty()))
-      symbols.assign(entry.address + shift, next.address - entry.address, std::string(entry.name));
-  }
-  return symbols;
+  if (found == entries.end() || anchor_address == 0) return {};
+  return symbols_of(entries, anchor_address - found->address);
 }
+
+Symbols kernel_symbols(std::string_view kallsyms) { return symbols_of(entries_of(kallsyms), 0); }
 
 }  // namespace truestack

@@ -16,4 +16,7 @@ bool is_running_kernel(std::string_view build_id, std::string_view release);
 // only if the anchor hasn't moved. Empty where the kernel hides addresses from this user.
 Symbols kernel_symbols(std::string_view kallsyms, std::string_view anchor, uint64_t anchor_address);
 
+// The same for this boot.
+Symbols kernel_symbols(std::string_view kallsyms);
+
 }  // namespace truestack

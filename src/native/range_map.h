@@ -26,6 +26,11 @@ class RangeMap {
     return address < range->second.end ? &range->second.value : nullptr;
   }
 
+  // Of the range that find() has found.
+  uint64_t start_of(uint64_t address) const {
+    return std::prev(ranges_.upper_bound(address))->first;
+  }
+
   size_t size() const { return ranges_.size(); }
 
  private:

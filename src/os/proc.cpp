@@ -133,16 +133,14 @@ std::string command_line(pid_t pid) {
   return arguments.size() == 1 ? arguments[0] : join_command(arguments);
 }
 
-std::vector<Mapping> file_mappings(pid_t pid) {
+std::vector<Mapping> all_mappings(pid_t pid) {
   std::vector<Mapping> mappings;
   const std::string text = read_proc(pid, "maps");
   for (std::string_view rest = text; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
-    const size_t path = line.find('/');
-    if (path == std::string_view::npos) continue;
-    Mapping mapping{.path = std::string(line.substr(path))};
+    Mapping mapping;
     mapping.range.start = Address{take_number(line, 16)};
-    line.remove_prefix(1);
+    take_until(line, '-');
     mapping.range.size = Address{take_number(line, 16)} - mapping.range.start;
     skip_blanks(line);
     const std::string_view permissions = take_until(line, ' ');
@@ -150,10 +148,19 @@ std::vector<Mapping> file_mappings(pid_t pid) {
     mapping.executable = permissions.find('x') != std::string_view::npos;
     mapping.file_offset = take_number(line, 16);
     skip_blanks(line);
-    mapping.file_id = take_until(line, ' ');
-    mapping.file_id += fmt::format(" {} {}", take_number(line), mapping.path);
+    const std::string_view device = take_until(line, ' ');
+    const uint64_t inode = take_number(line);
+    skip_blanks(line);
+    mapping.path = line;
+    if (line.starts_with('/')) mapping.file_id = fmt::format("{} {} {}", device, inode, line);
     mappings.push_back(std::move(mapping));
   }
+  return mappings;
+}
+
+std::vector<Mapping> file_mappings(pid_t pid) {
+  std::vector<Mapping> mappings = all_mappings(pid);
+  std::erase_if(mappings, [](const Mapping& mapping) { return mapping.file_id.empty(); });
   return mappings;
 }
 

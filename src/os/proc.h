@@ -59,6 +59,9 @@ struct Mapping {
   std::string path;
 };
 
+// Ascending. Anonymous memory has no path, or one such as `[stack]`.
+std::vector<Mapping> all_mappings(pid_t pid);
+
 // Only those that are backed by a file.
 std::vector<Mapping> file_mappings(pid_t pid);
 

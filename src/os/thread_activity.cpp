@@ -107,6 +107,11 @@ void ThreadActivity::read_status() {
 
 std::optional<BlockedCall> ThreadActivity::blocked_call() {
   std::string_view text = syscall_.read().value_or("");
+  // "running", or a call's number and arguments or -1, followed by the two.
+  std::string_view place = text.substr(0, text.rfind(' '));
+  place = text.substr(std::min(place.rfind(' '), text.size()));
+  blocked_sp_ = Address{take_number(place, 16)};
+  blocked_pc_ = Address{take_number(place, 16)};
   if (text.empty() || text[0] < '0' || text[0] > '9') return std::nullopt;
   BlockedCall call{.number = static_cast<int64_t>(take_number(text))};
   for (uint64_t& argument : call.arguments) argument = take_number(text, 16);

@@ -33,6 +33,11 @@ class ThreadActivity {
   const std::string& name() const { return name_; }
 
   std::optional<BlockedCall> blocked_call();
+
+  // Where blocked_call() last found it, in a call or not. Null if it was not blocked.
+  Address blocked_sp() const { return blocked_sp_; }
+  Address blocked_pc() const { return blocked_pc_; }
+
   int last_cpu();
   std::vector<pid_t> children();
 
@@ -62,6 +67,8 @@ class ThreadActivity {
   int64_t missed_arrivals_ = 0;
   RunState state_ = RunState::Runnable;
   bool blocks_ignored_signals_ = false;
+  Address blocked_sp_{};
+  Address blocked_pc_{};
   std::string name_;
 };
 

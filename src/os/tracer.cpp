@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "os/clock.h"
@@ -26,24 +27,37 @@ constexpr int64_t kPatienceNs = kMillisecond;
 // A zombie is refused with the same error as a thread that we may not trace.
 bool has_exited(pid_t tid) { return status_field(read_proc(tid, "status"), "VmSize").empty(); }
 
-#ifdef __x86_64__
-
-bool transfer_registers(__ptrace_request request, pid_t tid, user_regs_struct& registers) {
-  iovec buffer{&registers, sizeof registers};
+bool transfer_registers(__ptrace_request request, pid_t tid, void* registers) {
+  static_assert(sizeof(user_regs_struct) <= sizeof(Tracer::RegisterWords));
+  iovec buffer{registers, sizeof(user_regs_struct)};
   return ptrace(request, tid, NT_PRSTATUS, &buffer) == 0;
 }
 
+#ifdef __x86_64__
+
+user_regs_struct named(const Tracer::RegisterWords& words) {
+  user_regs_struct registers{};
+  std::memcpy(&registers, words.data(), sizeof registers);
+  return registers;
+}
+
+std::optional<BlockedCall> call_in(const Tracer::RegisterWords& words) {
+  const user_regs_struct registers = named(words);
+  const auto number = static_cast<int64_t>(registers.orig_rax);
+  if (number < 0) return std::nullopt;
+  return BlockedCall{number, {registers.rdi, registers.rsi, registers.rdx, registers.r10}};
+}
+
 // The kernel repeats most interrupted calls by itself. The others are made to repeat here.
-void mend_interrupted_call(pid_t tid) {
+void mend_interrupted_call(pid_t tid, const Tracer::RegisterWords& words) {
   // The kernel's own code for "repeat the call, unless a signal handler runs".
   constexpr int64_t kRestartUnlessHandled = -514;
-  user_regs_struct registers{};
-  if (!transfer_registers(PTRACE_GETREGSET, tid, registers)) return;
+  user_regs_struct registers = named(words);
   const auto number = static_cast<int64_t>(registers.orig_rax);
   const auto result = static_cast<int64_t>(registers.rax);
   if (result == -EINTR && can_repeat_after_eintr(number)) {
     registers.rax = static_cast<uint64_t>(kRestartUnlessHandled);
-    transfer_registers(PTRACE_SETREGSET, tid, registers);
+    transfer_registers(PTRACE_SETREGSET, tid, &registers);
   }
 }
 
@@ -51,7 +65,9 @@ void mend_interrupted_call(pid_t tid) {
 
 // Here the kernel decides on a restart before it lets us look, and the result has overwritten the
 // first argument, whose saved copy ptrace doesn't offer. So an EINTR can't be undone.
-void mend_interrupted_call(pid_t /*tid*/) {}
+void mend_interrupted_call(pid_t /*tid*/, const Tracer::RegisterWords& /*words*/) {}
+
+std::optional<BlockedCall> call_in(const Tracer::RegisterWords& /*words*/) { return std::nullopt; }
 
 #else
 #error "truestack supports x86-64 and aarch64"
@@ -66,7 +82,7 @@ Tracer::~Tracer() {
     sleep_until(now_ns() + kNapNs);
 }
 
-Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid) {
+Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid, bool needs_our_cpu) {
   if (std::ranges::find(stragglers_, tid, &Tracee::tid) != stragglers_.end())
     return Outcome::Missed;
   if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
@@ -83,11 +99,13 @@ Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid) {
       stragglers_.push_back(tracee);
       return Outcome::Missed;
     }
-    if (now - interrupted_at_ > kSpinNs) sleep_until(now + kNapNs);
+    if (needs_our_cpu || now - interrupted_at_ > kSpinNs) sleep_until(now + kNapNs);
   }
   current_ = tracee;
   return Outcome::Stopped;
 }
+
+std::optional<BlockedCall> Tracer::interrupted_call() const { return call_in(current_.registers); }
 
 void Tracer::resume() {
   detach(std::exchange(current_, {}));
@@ -118,6 +136,7 @@ Tracer::Progress Tracer::check(Tracee& tracee) const {
   if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) {
     const bool is_event = info.si_status > 0xFF;
     tracee.signal = is_event ? 0 : info.si_status;
+    transfer_registers(PTRACE_GETREGSET, tracee.tid, tracee.registers.data());
     return Progress::Stopped;
   }
   // Its parent hears of the exit only after its tracer has.
@@ -125,8 +144,8 @@ Tracer::Progress Tracer::check(Tracee& tracee) const {
   return Progress::Gone;
 }
 
-void Tracer::detach(Tracee tracee) {
-  mend_interrupted_call(tracee.tid);
+void Tracer::detach(const Tracee& tracee) {
+  mend_interrupted_call(tracee.tid, tracee.registers);
   // This fails if the thread was killed while stopped, and then its exit must be collected.
   if (ptrace(PTRACE_DETACH, tracee.tid, nullptr, static_cast<uintptr_t>(tracee.signal)) != 0)
     stragglers_.push_back(tracee);

@@ -8,8 +8,12 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
+
+#include "os/system_calls.h"
 
 namespace truestack {
 
@@ -33,7 +37,17 @@ class Tracer {
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
 
-  Outcome stop(pid_t pid, pid_t tid);
+  // The words of a user_regs_struct; all zero if they can't be read.
+  using RegisterWords = std::array<uint64_t, 34>;
+
+  // A thread that `needs_our_cpu` can stop only while we sleep.
+  Outcome stop(pid_t pid, pid_t tid, bool needs_our_cpu = false);
+
+  // Of the stopped thread.
+  const RegisterWords& registers() const { return current_.registers; }
+
+  // The call that it was in or just leaving. On aarch64 that is never known.
+  std::optional<BlockedCall> interrupted_call() const;
 
   // A system call that the stop interrupted goes on.
   void resume();
@@ -53,11 +67,12 @@ class Tracer {
     pid_t pid = 0;
     pid_t tid = 0;
     int signal = 0;  // that it was about to receive
+    RegisterWords registers{};
   };
   enum class Progress : uint8_t { Pending, Stopped, Gone };
 
   Progress check(Tracee& tracee) const;
-  void detach(Tracee tracee);
+  void detach(const Tracee& tracee);
 
   Tracee current_;
   int64_t interrupted_at_ = 0;
