@@ -84,6 +84,7 @@ std::optional<Observation> describe(Session& session, PythonProcess& python,
   sample.state.set(StateBit::WaitsForGil, waits_for_gil);
   sample.wait = waits_for_gil && state == RunState::Sleeping ? WaitReason::Gil
                                                              : wait_reason(state, reading.call);
+  if (reading.loops != nullptr) reading.loops->annotate(observation, reading.stacks);
   return observation;
 }
 

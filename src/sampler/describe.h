@@ -5,6 +5,7 @@
 
 #include "cpython/python_process.h"
 #include "os/thread_activity.h"
+#include "sampler/task_loops.h"
 #include "sampler/timeline.h"
 
 namespace truestack {
@@ -21,6 +22,7 @@ struct Reading {
   std::span<const ThreadStack> stacks;  // one for each binding
   RunState state = RunState::Running;
   std::optional<BlockedCall> call;
+  LoopFinder* loops = nullptr;  // the program's, if the sample is to name its callback and task
 };
 
 // Nothing if the thread runs no Python code.

@@ -31,7 +31,7 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
   }
   result.has_stale_state = std::ranges::any_of(stacks_, &ThreadStack::is_gone);
   result.observation =
-      describe(session_, python_, {bindings_, stacks_, activity.state(), result.call});
+      describe(session_, python_, {bindings_, stacks_, activity.state(), result.call, &loops_});
   return result;
 }
 

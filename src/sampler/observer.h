@@ -19,8 +19,8 @@ class Observer {
     std::optional<BlockedCall> call;
   };
 
-  Observer(Session& session, PythonProcess& python, pid_t pid)
-      : session_(session), python_(python), pid_(pid) {}
+  Observer(Session& session, PythonProcess& python, LoopFinder& loops, pid_t pid)
+      : session_(session), python_(python), loops_(loops), pid_(pid) {}
 
   // `activity` has just been polled. `may_stop` is false if a stop could harm the target.
   Result observe(ThreadActivity& activity, std::span<Binding> bindings, bool may_stop);
@@ -36,6 +36,7 @@ class Observer {
 
   Session& session_;
   PythonProcess& python_;
+  LoopFinder& loops_;
   pid_t pid_;
   std::span<Binding> bindings_;
   std::vector<ThreadStack> stacks_;  // one for each binding

@@ -48,7 +48,12 @@ bool Program::search(pid_t tid, int64_t now, bool thorough) {
   try {
     if (auto runtime = session_.locator.locate(tid, memory_, thorough || is_settled)) {
       python_ = std::make_unique<PythonProcess>(std::move(*runtime), memory_);
-      observer_.emplace(session_, *python_, pid_);
+      if (session_.options.tasks) {
+        tasks_ = std::make_unique<TaskSampler>(session_, python_->runtime(), memory_,
+                                               python_->threads());
+      }
+      loops_.emplace(session_, tasks_.get());
+      observer_.emplace(session_, *python_, *loops_, pid_);
       session_.has_read_python = true;
     }
   } catch (const Error& unsupported) {

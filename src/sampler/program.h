@@ -6,6 +6,7 @@
 
 #include "os/clock.h"
 #include "sampler/observer.h"
+#include "sampler/task_sampler.h"
 
 namespace truestack {
 
@@ -23,6 +24,8 @@ class Program {
   pid_t pid() const { return pid_; }
   PythonProcess* python() { return python_.get(); }
   Observer& observer() { return *observer_; }
+  LoopFinder& loops() { return *loops_; }
+  TaskSampler* tasks() { return tasks_.get(); }  // null unless tasks are recorded
 
   // Adds the process to the profile on first use.
   ProcessId id();
@@ -41,6 +44,8 @@ class Program {
   Backoff searching_{0.125, 100 * kMillisecond};
   bool has_given_up_ = false;
   std::unique_ptr<PythonProcess> python_;
+  std::unique_ptr<TaskSampler> tasks_;
+  std::optional<LoopFinder> loops_;
   std::optional<Observer> observer_;
   ProcessId id_{};
   ProcFile statm_;

@@ -52,11 +52,15 @@ void SampledProcess::look(int64_t now, uint64_t next_tick, std::vector<pid_t>& c
 // The CPU clock learns of a running thread only at the scheduler's next tick, milliseconds late.
 void SampledProcess::wake_active_threads(int64_t now) {
   for (const pid_t namespace_tid : program_->python()->threads().find_active()) {
-    const auto tid = tid_by_namespace_tid_.find(namespace_tid);
-    const auto thread = tid == tid_by_namespace_tid_.end() ? threads_->all().end()
-                                                           : threads_->all().find(tid->second);
-    if (thread != threads_->all().end()) threads_->wake(thread->second, now);
+    if (SampledThread* thread = find_thread(namespace_tid)) threads_->wake(*thread, now);
   }
+}
+
+SampledThread* SampledProcess::find_thread(pid_t namespace_tid) {
+  const auto tid = tid_by_namespace_tid_.find(namespace_tid);
+  if (tid == tid_by_namespace_tid_.end()) return nullptr;
+  const auto thread = threads_->all().find(tid->second);
+  return thread == threads_->all().end() ? nullptr : &thread->second;
 }
 
 void SampledProcess::keep_up(int64_t now, uint64_t next_tick, std::vector<pid_t>& children) {
@@ -67,6 +71,7 @@ void SampledProcess::keep_up(int64_t now, uint64_t next_tick, std::vector<pid_t>
   stop_policy_.forget_exited(*threads_);
   if (program_->is_replaced(threads_->live_tid())) {
     for (auto& [tid, thread] : threads_->all()) thread.timeline.end_standing(next_tick);
+    finish_tasks();
     start_program(now);
   }
 
@@ -121,9 +126,15 @@ void SampledProcess::bind_threads(int64_t now) {
 }
 
 void SampledProcess::sample(int64_t now, const Tick& tick) {
+  // A thread that is blocked from the start is read only once, and its task should be known by
+  // then.
+  TaskSampler* tasks = has_exited() ? nullptr : program_->tasks();
+  if (tasks != nullptr && tick.index == 0) tasks->read_ahead(thread_finder());
   for (SampledThread* thread : threads_->watched()) {
     if (thread->needs_sample) sample_thread(*thread, now, tick);
   }
+  if (tasks != nullptr) tasks->advance(tick, thread_finder());
+  if (has_exited()) finish_tasks();
   if (needs_memory_reading_ && now >= next_memory_ns_) {
     needs_memory_reading_ = false;
     next_memory_ns_ = now + kMemoryEveryNs;
@@ -191,7 +202,19 @@ void SampledProcess::name_thread(SampledThread& thread) {
                       thread.activity.name());
 }
 
+TaskSampler::ThreadFinder SampledProcess::thread_finder() {
+  return [this](pid_t namespace_tid) {
+    const SampledThread* thread = find_thread(namespace_tid);
+    return thread == nullptr ? ThreadId::None : thread->timeline.thread;
+  };
+}
+
+void SampledProcess::finish_tasks() {
+  if (TaskSampler* tasks = program_->tasks()) tasks->finish(thread_finder());
+}
+
 void SampledProcess::flush(uint64_t next_tick, bool is_last) {
+  if (is_last) finish_tasks();
   size_t named = 0;
   for (auto& [tid, thread] : threads_->all()) {
     thread.timeline.write_standing(next_tick);

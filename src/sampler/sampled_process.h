@@ -33,9 +33,12 @@ class SampledProcess {
   void start_program(int64_t now);
   void bind_threads(int64_t now);
   void wake_active_threads(int64_t now);
+  SampledThread* find_thread(pid_t namespace_tid);
   void sample_thread(SampledThread& thread, int64_t now, const Tick& tick);
 
   void name_thread(SampledThread& thread);
+  TaskSampler::ThreadFinder thread_finder();
+  void finish_tasks();
 
   Session& session_;
   pid_t pid_;

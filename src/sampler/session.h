@@ -25,13 +25,6 @@ struct RecordOptions {
   bool tasks = false;
 };
 
-// The time that reading tasks has taken since the last tick, over all processes.
-struct TaskBudget {
-  uint64_t tick = 0;
-  int64_t spent_ns = 0;
-  int readers = 0;
-};
-
 // What all processes and threads of one recording share.
 struct Session {
   RecordOptions options;
@@ -46,7 +39,7 @@ struct Session {
   uint64_t spared_samples = 0;
   uint64_t refused_stops = 0;
 
-  TaskBudget task_budget;
+  int task_readers = 0;  // processes with tasks, which share the time for reading them
 
   void note_obstacle(const std::string& text) {
     constexpr size_t kMostShown = 5;

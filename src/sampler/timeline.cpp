@@ -46,10 +46,8 @@ void Timeline::write(const Observation& observation, int64_t time_ns, uint64_t c
   sample.weight = static_cast<double>(count);
   sample.thread = thread;
   session_.sink.add_sample(sample);
-  if (observation.task_stack == StackId::None) return;
-  sample.stack = observation.task_stack;
-  sample.state.set(StateBit::TaskTime, true);
-  session_.sink.add_sample(sample);
+  if (observation.task)
+    session_.sink.add_sample(as_task_sample(session_.profile.stacks, sample, *observation.task));
 }
 
 }  // namespace truestack

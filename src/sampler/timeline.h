@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "sampler/session.h"
+#include "sampler/task_place.h"
 #include "sampler/ticker.h"
 
 namespace truestack {
@@ -11,7 +12,7 @@ struct Observation {
   Sample sample;  // without its time, count and thread
   bool is_unsure = false;
   bool is_truncated = false;
-  StackId task_stack{};  // of the task that the thread runs, under the tasks that await it
+  std::optional<TaskPlace> task;
 };
 
 // Turns the observations of one thread into samples and losses. A thread that is off the CPUs can't
