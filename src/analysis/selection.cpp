@@ -50,6 +50,8 @@ void keep_threads(const Profile& profile, std::string_view noun,
   std::erase_if(rows, [&](const auto& row) { return !is_kept[index_of(row.thread)]; });
 }
 
+}  // namespace
+
 void keep_threads(const Profile& profile, const Filter& filter, Rows& rows) {
   const auto is_thread = [&](const std::string& pattern, const Thread& thread) {
     return (thread.tid != 0 && pattern == std::to_string(thread.tid)) ||
@@ -62,8 +64,6 @@ void keep_threads(const Profile& profile, const Filter& filter, Rows& rows) {
   keep_threads(profile, "process", filter.processes, is_process, rows);
 }
 
-}  // namespace
-
 Selection::Selection(Profile& source, const Tally& tally, const Filter& filter, Unit weight_unit)
     : profile(source),
       memory(tally.memory()),
@@ -72,6 +72,7 @@ Selection::Selection(Profile& source, const Tally& tally, const Filter& filter, 
       mode(source.info.mode),
       is_estimate(source.call_graph && !tally.rows().empty()),
       rows(tally.rows()) {
+  unit.is_task_time = mode == Mode::Tasks;
   check_range(source, tally);
   for (const Tally::Row& row : rows) unfiltered_total += row.weight;
   keep_threads(source, filter, rows);

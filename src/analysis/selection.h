@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/census.h"
+#include "analysis/findings.h"
 #include "analysis/stack_filter.h"
 #include "analysis/stack_weights.h"
 #include "analysis/tally.h"
@@ -16,6 +17,7 @@ namespace truestack {
 struct Unit {
   std::string name;
   std::optional<double> nanoseconds;  // if it stands for a time
+  bool is_task_time = false;
 
   bool is_percent() const { return name == "percent"; }
   bool is_bare_count() const { return name == "samples" && !nanoseconds; }
@@ -27,6 +29,9 @@ struct Filter {
   std::vector<std::string> processes;  // ids
   StackFilter stacks;
 };
+
+// Drops the rows of other threads and processes. Throws Error if the filter names one in vain.
+void keep_threads(const Profile& profile, const Filter& filter, std::vector<Tally::Row>& rows);
 
 // The part of a profile that a filter keeps: what every report and comparison starts from.
 struct Selection {
@@ -53,6 +58,7 @@ struct Selection {
   double unfiltered_total = 0;  // before threads, processes and focus were chosen
   std::optional<uint64_t> observations;
   std::vector<CallGraph::Node> functions;  // largest self first
+  Findings findings;  // from a WaitAnalysis of the same samples, if there was one
 };
 
 }  // namespace truestack

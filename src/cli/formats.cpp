@@ -203,16 +203,16 @@ void read_profile(const std::string& path, Profile& profile, Sink& sink) {
 }
 
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
-                   std::optional<Mode> mode, Timing timing) {
+                   std::optional<Mode> mode, Timing timing, bool with_tasks) {
   if (std::ranges::count(paths, "-") > 1) throw Error("standard input can be read only once.");
-  const auto read = [mode, timing](const std::string& path, Profile& into, Sink& next) {
+  const auto read = [=](const std::string& path, Profile& into, Sink& next) {
     Input input(path);
     input.timing = timing;
     if (!mode) {
       read_profile(input, into, next);
       return;
     }
-    ModeSelection selection(*mode, into, next);
+    ModeSelection selection(*mode, into, next, with_tasks);
     read_profile(input, into, selection);
     selection.conclude(input.name());
   };

@@ -45,7 +45,9 @@ void read_profile(const std::string& path, Profile& profile, Sink& sink);
 
 // The same for several files, merged as merge_profiles says; a single one streams straight through.
 // A `mode` filters each file before the merge, as ModeSelection says. Without, all samples come.
+// `with_tasks` is for a sink that keeps them apart: they then come in mode Wall too.
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
-                   std::optional<Mode> mode = std::nullopt, Timing timing = Timing::Exact);
+                   std::optional<Mode> mode = std::nullopt, Timing timing = Timing::Exact,
+                   bool with_tasks = false);
 
 }  // namespace truestack

@@ -3,10 +3,12 @@
 #include <csignal>
 #include <cstdio>
 
+#include "analysis/wait_analysis.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/conversion.h"
 #include "cli/destination.h"
 #include "cli/engine_choice.h"
 #include "cli/formats.h"
@@ -30,6 +32,7 @@ struct Arguments {
   std::string engine = "auto";
   std::string mode = "wall";
   bool opcodes = false;
+  bool tasks = false;
   bool quiet = false;
 };
 
@@ -65,8 +68,7 @@ Plan make_plan(const Arguments& arguments) {
   Plan plan{
       .options = {.period_ns = parse_rate_as_period(arguments.rate), .opcodes = arguments.opcodes},
       .mode = parse_mode(arguments.mode)};
-  if (plan.mode == Mode::Tasks)
-    throw Error("this release doesn't record asyncio tasks. Choose another --mode.");
+  plan.options.tasks = arguments.tasks || plan.mode == Mode::Tasks;
   if (arguments.duration) plan.options.duration_ns = parse_duration(*arguments.duration);
   if (plan.options.duration_ns == 0)
     throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
@@ -84,6 +86,21 @@ Plan make_plan(const Arguments& arguments) {
   return plan;
 }
 
+// Task time is saved beside thread time only in a format that keeps the two apart.
+void warn_of_unsaved_tasks(const Plan& plan, Profile& profile) {
+  if (!plan.options.tasks || plan.mode == Mode::Tasks) return;
+  if (plan.mode != Mode::Wall) {
+    profile.warnings.push_back(
+        fmt::format("--mode {} discards the tasks. Leave it out, and give it to 'report' instead.",
+                    name_of(plan.mode)));
+  } else if (mode_held_by(*plan.format)) {
+    profile.warnings.push_back(fmt::format(
+        "{} can't hold tasks beside threads, so only threads were saved. Add --mode tasks, or save "
+        "a .truestack file.",
+        plan.format->name));
+  }
+}
+
 // Returns the summary.
 std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, OutputFile& output,
                            Child* child) {
@@ -92,8 +109,12 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
   signal(SIGXFSZ, SIG_IGN);
   PublishOnFlush publisher(writer, output);
   Summary summary(profile);
-  ModeFilter sink(plan.mode,
-                  {plan.format->readable_while_written ? &publisher : &writer, &summary});
+  WaitAnalysis waits(profile, {}, {&summary});
+  Sink* file = plan.format->readable_while_written ? &publisher : &writer;
+  ModeFilter plain_file(plan.mode, {file});
+  ForwardingSink all({mode_held_by(*plan.format) ? &plain_file : file, &waits});
+  ModeFilter some(plan.mode, {&all});
+  Sink& sink = plan.mode == Mode::Wall ? all : some;
   {
     Recorder recorder(plan.options, profile, sink);
     if (child != nullptr)
@@ -103,7 +124,9 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
   }
   sink.finish();
   output.publish();
-  std::string text = "\n" + summary.render(Terminal::of(STDERR_FILENO), kSummaryRows);
+  warn_of_unsaved_tasks(plan, profile);
+  std::string text =
+      "\n" + summary.render(Terminal::of(STDERR_FILENO), kSummaryRows, waits.conclude(profile));
   if (plan.path != "-") text += fmt::format("Saved {}\n", printable(plan.path));
   return text;
 }
@@ -163,8 +186,9 @@ Command record_command() {
                &arguments->duration},
               {"--engine", "ENGINE", "auto, pause (exact) or peek (never stops the target)",
                &arguments->engine},
-              {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait or exception",
+              {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait, exception or tasks",
                &arguments->mode},
+              {"--tasks", "", "Also record what asyncio tasks await", &arguments->tasks},
               {"--opcodes", "", "Also record the instruction being run, and its columns",
                &arguments->opcodes},
               {"-q,--quiet", "", "Print no summary", &arguments->quiet},

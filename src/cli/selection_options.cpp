@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "analysis/wait_analysis.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "cli/formats.h"
@@ -75,7 +76,8 @@ void OutputOptions::check_against(std::span<const std::string> inputs) const {
 LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
                              bool needs_stacks)
     : tally_(options.range()) {
-  read_profiles(paths, profile_, tally_, parse_mode(options.mode));
+  WaitAnalysis waits(profile_, tally_.range(), {&tally_});
+  read_profiles(paths, profile_, waits, parse_mode(options.mode), Timing::Exact, true);
   for (const std::string& warning : profile_.warnings) print_warning(warning);
   Filter filter = options.filter;
   if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
@@ -84,6 +86,7 @@ LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const Filter
   }
   selection_.emplace(profile_, tally_, filter,
                      Unit{profile_.info.unit, nanoseconds_per_weight(profile_.info)});
+  selection_->findings = waits.conclude(profile_, filter);
 }
 
 void check_patterns(const StackFilter& filter, const std::vector<const Selection*>& selections) {

@@ -139,6 +139,13 @@ void settle_mode(const std::vector<Part>& parts, Profile& profile) {
     profile.info.mode = mode;
     return;
   }
+  const auto is_of_tasks = [](const Part& part) { return part.info.mode == Mode::Tasks; };
+  if (const auto tasks = std::ranges::find_if(parts, is_of_tasks); tasks != parts.end()) {
+    throw Error(fmt::format(
+        "cannot merge {} with {}: task time and thread time don't add up. Add --mode tasks, or "
+        "open them apart.",
+        tasks->name, std::ranges::find_if_not(parts, is_of_tasks)->name));
+  }
   profile.warnings.push_back(fmt::format(
       "{} was recorded in mode {} and {} in mode {}, so their sum mixes two kinds of time.",
       parts[0].name, name_of(mode), other->name, name_of(other->info.mode)));
@@ -209,7 +216,9 @@ void settle(std::vector<Part>& parts, Profile& profile) {
 
 void merge_as_graph(const std::vector<Part>& parts, const SampleLog& log, Profile& profile) {
   StackWeights weights;
-  Adjuster adjuster(parts, weights);
+  ModeFilter threads_only(Mode::Wall, {&weights});
+  Adjuster adjuster(parts,
+                    profile.info.mode == Mode::Tasks ? static_cast<Sink&>(weights) : threads_only);
   log.replay(adjuster, "Merging");
   GraphBuilder builder;
   for (const Part& part : parts) {

@@ -16,7 +16,7 @@ Mode ModeSelection::recorded_mode() {
 
 void ModeSelection::add_sample(const Sample& sample) {
   const Mode recorded = recorded_mode();
-  if (mode_ == recorded && mode_ != Mode::Wall) {
+  if (mode_ == Mode::Wall ? with_tasks_ || recorded == Mode::Tasks : mode_ == recorded) {
     ForwardingSink::add_sample(sample);
     return;
   }
@@ -25,20 +25,19 @@ void ModeSelection::add_sample(const Sample& sample) {
     unknown_ += sample.count;
     return;
   }
-  if (mode_keeps(mode_ == Mode::Wall && recorded == Mode::Tasks ? recorded : mode_, sample.state)) {
+  if (mode_keeps(mode_, sample.state)) {
     ForwardingSink::add_sample(sample);
   } else if (mode_ == Mode::Wall) {
-    suspended_ += sample.count;
+    has_left_out_tasks_ = true;
   }
   known_ += sample.count;
 }
 
 void ModeSelection::conclude(std::string_view input_name) {
   const Mode recorded = recorded_mode();
-  if (suspended_ > 0) {
-    profile_.warnings.push_back(
-        fmt::format("the suspended tasks in {} ({}) were left out. --mode tasks selects them.",
-                    input_name, format_count(suspended_, "sample", "samples")));
+  if (has_left_out_tasks_) {
+    profile_.warnings.push_back(fmt::format(
+        "the asyncio tasks in {} were left out. --mode tasks selects them.", input_name));
   }
   if (mode_ == Mode::Wall || mode_ == recorded) return;
   if (profile_.call_graph || (known_ == 0 && unknown_ > 0)) {

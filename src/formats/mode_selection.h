@@ -13,8 +13,8 @@ namespace truestack {
 // or not know the state that is asked for, and neither may pass for an empty answer.
 class ModeSelection final : public ForwardingSink {
  public:
-  ModeSelection(Mode mode, Profile& profile, Sink& next)
-      : ForwardingSink({&next}), mode_(mode), profile_(profile) {}
+  ModeSelection(Mode mode, Profile& profile, Sink& next, bool with_tasks = false)
+      : ForwardingSink({&next}), mode_(mode), profile_(profile), with_tasks_(with_tasks) {}
 
   void add_sample(const Sample& sample) override;
 
@@ -26,10 +26,11 @@ class ModeSelection final : public ForwardingSink {
 
   Mode mode_;
   Profile& profile_;
+  bool with_tasks_;  // beside the threads, in mode Wall
   std::optional<Mode> recorded_;
   uint64_t known_ = 0;
   uint64_t unknown_ = 0;
-  uint64_t suspended_ = 0;
+  bool has_left_out_tasks_ = false;
 };
 
 }  // namespace truestack

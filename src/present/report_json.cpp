@@ -2,6 +2,7 @@
 
 #include "analysis/line_totals.h"
 #include "analysis/opcode_names.h"
+#include "present/findings_json.h"
 #include "present/lines_text.h"
 
 namespace truestack {
@@ -109,6 +110,7 @@ void write_report(JsonWriter& json, const Selection& selection) {
   json.end_array();
   write_census(json, profile.stacks, selection.census);
   write_memory(json, selection);
+  write_findings(json, selection);
 }
 
 void write_groups(JsonWriter& json, const Selection& selection, Grouping grouping) {

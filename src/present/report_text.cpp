@@ -6,6 +6,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "present/findings.h"
 #include "present/summary.h"
 #include "present/text_table.h"
 
@@ -27,7 +28,7 @@ std::string_view title_of(const Selection& selection) {
     case Mode::Exception:
       return "Handling an exception";
     case Mode::Tasks:
-      return "In suspended tasks";
+      return "In asyncio tasks";
     default:
       return "Total";
   }
@@ -40,8 +41,11 @@ std::string describe_total(const Selection& selection) {
   if (selection.observations && !selection.unit.is_bare_count())
     parts.push_back(format_count(*selection.observations, "sample", "samples"));
   const Census& census = selection.census;
-  if (census.threads.size() > 1)
+  if (selection.mode == Mode::Tasks) {
+    parts.emplace_back("summed over all tasks");
+  } else if (census.threads.size() > 1) {
     parts.push_back(fmt::format("summed over {} threads", format_count(census.threads.size())));
+  }
   if (census.processes.size() > 1)
     parts.back() += fmt::format(" in {} processes", format_count(census.processes.size()));
   return join(parts, ", ");
@@ -65,7 +69,7 @@ std::string render_summary(const Selection& selection, size_t rows, const Termin
   Summary summary(selection.profile);
   for (const Tally::Row& row : selection.rows) summary.add_sample(row.as_sample());
   for (const MemoryReading& reading : selection.memory.readings()) summary.add_memory(reading);
-  return summary.render(terminal, rows);
+  return summary.render(terminal, rows, selection.findings);
 }
 
 std::vector<std::string> describe_filters(const Selection& selection) {
@@ -176,7 +180,12 @@ std::string render_functions(const Selection& selection, const Listing& listing,
   if (!summary.empty())
     return render_filters(selection, terminal) + summary + "\n" +
            render_total(selection, terminal) + body;
-  return render_heading(selection, terminal) + "\n" + body + render_quality(selection, terminal);
+  const std::string findings =
+      render_findings(word_findings(selection.profile, selection.unit, selection.findings,
+                                    std::min(listing.rows, kSummaryRows)),
+                      terminal);
+  return render_heading(selection, terminal) + findings + "\n" + body +
+         render_quality(selection, terminal);
 }
 
 std::string render_groups(const Selection& selection, Grouping grouping, const Listing& listing,

@@ -9,16 +9,18 @@
 #include "analysis/origin.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "present/findings.h"
 #include "present/words.h"
 
 namespace truestack {
 namespace {
 
-std::string amount(const Info& info, double weight) {
+Unit unit_of(const Info& info) {
   const bool is_time = info.unit == "samples" && info.period_ns;
-  return spell_amount({info.unit, is_time ? std::optional<double>(*info.period_ns) : std::nullopt},
-                      weight);
+  return {info.unit, is_time ? std::optional<double>(*info.period_ns) : std::nullopt};
 }
+
+std::string amount(const Info& info, double weight) { return spell_amount(unit_of(info), weight); }
 
 // Nearly every wait is inside threading.py or selectors.py; the user's line that led there says
 // more.
@@ -36,6 +38,7 @@ void Summary::add_sample(const Sample& sample) {
   const uint32_t thread = index_of(sample.thread);
   if (thread >= thread_seen_.size()) thread_seen_.resize(thread + 1);
   thread_seen_[thread] = true;
+  if (sample.state.is(StateBit::TaskTime)) return;
   const bool known = sample.state.knows(StateBit::OnCpu);
   knows_cpu_ = knows_cpu_ || known;
   if (known && !sample.state.is(StateBit::OnCpu)) {
@@ -49,7 +52,7 @@ void Summary::add_memory(const MemoryReading& reading) {
   peak_resident_bytes_ = std::max(peak_resident_bytes_, reading.resident_bytes);
 }
 
-std::string Summary::render(const Terminal& terminal, size_t rows) const {
+std::string Summary::render(const Terminal& terminal, size_t rows, const Findings& findings) const {
   std::string text;
   if (!profile_.info.command.empty()) {
     text += terminal.bold(
@@ -59,6 +62,8 @@ std::string Summary::render(const Terminal& terminal, size_t rows) const {
   text += cut_end(heading(), terminal.width) + "\n";
   if (thread_seen_.empty()) text += "\nNo samples.\n";
   text += busy_table(terminal, rows) + wait_table(terminal, rows);
+  text +=
+      render_findings(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
   std::vector<std::string> quality = describe_quality(profile_.info);
   if (quality.empty()) return text;
   for (size_t i = 0; i + 1 < quality.size(); ++i) quality[i] += ',';

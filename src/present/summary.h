@@ -4,13 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "analysis/findings.h"
 #include "analysis/stack_weights.h"
 #include "present/terminal.h"
 #include "profile/profile.h"
 
 namespace truestack {
 
-// One screen about a profile: where CPU went, where threads waited, and how far to trust that.
+// One screen about a profile: where CPU went, where threads waited and why, and how far to trust
+// that.
 class Summary : public Sink {
  public:
   explicit Summary(const Profile& profile) : profile_(profile) {}
@@ -19,7 +21,7 @@ class Summary : public Sink {
   void add_memory(const MemoryReading& reading) override;
 
   // `rows` limits each table.
-  std::string render(const Terminal& terminal, size_t rows) const;
+  std::string render(const Terminal& terminal, size_t rows, const Findings& findings = {}) const;
 
  private:
   std::string heading() const;

@@ -11,6 +11,17 @@
 #include "base/text.h"
 
 namespace truestack {
+namespace {
+
+// "0.004", "1.25", "48.1", "12,345"
+std::string spell_seconds(double nanoseconds) {
+  const double seconds = nanoseconds / 1e9;
+  const double size = std::abs(seconds);
+  if (!(size < 100)) return spell_number({}, seconds);
+  return fmt::format("{:.{}f}", seconds, 1 + (size < 10 ? 1 : 0) + (size < 1 ? 1 : 0));
+}
+
+}  // namespace
 
 std::string spell_share(double part, double whole) {
   if (part == 0 || whole == 0) return "0%";
@@ -20,6 +31,8 @@ std::string spell_share(double part, double whole) {
 
 std::string spell_number(const Unit& unit, double weight) {
   constexpr double kLargestCount = 1e19;
+  if (unit.nanoseconds && unit.is_task_time)
+    return spell_seconds(weight * *unit.nanoseconds) + " task-s";
   if (unit.nanoseconds) return format_duration(weight * *unit.nanoseconds);
   if (unit.is_percent()) return fmt::format("{:.2f}%", weight);
   const double size = std::abs(weight);
@@ -29,6 +42,8 @@ std::string spell_number(const Unit& unit, double weight) {
 }
 
 std::string spell_amount(const Unit& unit, double weight) {
+  if (unit.nanoseconds && unit.is_task_time)
+    return spell_seconds(weight * *unit.nanoseconds) + " task-seconds";
   const std::string number = spell_number(unit, weight);
   return unit.nanoseconds || unit.is_percent() ? number : number + " " + printable(unit.name);
 }

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/stalls.h"
+
+namespace truestack {
+
+// Why a program waited. Amounts are weights, and every list has its largest first.
+struct Findings {
+  // A line of the user's own code if the stack has one, else of a package, else the innermost.
+  struct Place {
+    FrameId frame{};
+    StackId stack{};  // the largest of those that it stands for
+    WaitReason wait{};
+    ThreadId thread{};  // only of the GIL's holders
+    double weight = 0;
+  };
+
+  struct TaskGroup {
+    FunctionId coroutine{};
+    uint64_t most_at_once = 0;
+    double weight = 0;
+  };
+
+  // Task time, which is never to be added to that of threads.
+  struct Tasks {
+    double total = 0;
+    std::vector<TaskGroup> groups;
+    std::vector<Place> places;  // as in a task's sample, and None while it runs
+  };
+
+  struct Loop {
+    ThreadId thread{};
+    double total = 0;  // the thread's
+    double in_callbacks = 0;
+  };
+
+  struct GilThread {
+    ThreadId thread{};
+    double total = 0;
+    double holding = 0;
+    double waiting = 0;
+    std::vector<Place> holders;  // while it waited
+  };
+
+  std::optional<Tasks> tasks;  // if they were recorded
+  std::vector<Loop> loops;
+  std::vector<Stall> stalls;       // one for each function that was most of one
+  std::vector<Place> blocking;     // calls in which a callback slept or waited
+  std::vector<GilThread> gil;      // by waiting
+  std::vector<Place> gil_holders;  // while any of those waited
+  std::vector<Place> collections;  // what set the garbage collector off
+  double busy = 0;                 // on a CPU or collecting, to compare those with
+};
+
+}  // namespace truestack

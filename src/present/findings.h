@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/findings.h"
+#include "analysis/selection.h"
+#include "present/text_table.h"
+
+namespace truestack {
+
+// One finding in words. All its text is printable.
+struct Finding {
+  struct Row {
+    std::vector<std::string> cells;
+    Label label;
+    FunctionId function{};  // that the label names, if any
+    std::vector<std::string> details;
+  };
+
+  // tasks, task_groups, stalls, blocking_calls, gil, gil_holders or gc
+  std::string_view kind;
+  std::string title;
+  std::vector<TextTable::Column> columns;
+  std::string label_title;
+  std::vector<Row> rows;
+  std::vector<std::string> sentences;  // what it means, and what to do
+};
+
+// Only what is large enough to matter, each with at most `rows`. `unit` is that of the weights.
+std::vector<Finding> word_findings(const Profile& profile, const Unit& unit,
+                                   const Findings& findings, size_t rows);
+
+// Each begins with an empty line.
+std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal);
+
+}  // namespace truestack

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/selection.h"
+#include "base/json_writer.h"
+
+namespace truestack {
+
+// Adds `findings`, `tasks`, `loops`, `stalls`, `blocking_calls`, `gil` and `gc` to an open object.
+void write_findings(JsonWriter& json, const Selection& selection);
+
+}  // namespace truestack
