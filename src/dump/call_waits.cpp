@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/quantity.h"
+#include "os/page_cache.h"
 
 namespace truestack {
 namespace {
@@ -55,12 +56,7 @@ std::string_view aim_of(int64_t number) {
 Wait io_wait(const BlockedCall& call, Memory& memory, Descriptors& descriptors) {
   if (call.number == SYS_openat) {
     constexpr size_t kLongestPath = 1024;
-    std::string path;
-    while (path.size() < kLongestPath) {
-      const char next = memory.read<char>(Address{call.arguments[1]} + path.size()).value_or(0);
-      if (next == 0) break;
-      path += next;
-    }
+    const std::string path = read_text(memory, Address{call.arguments[1]}, kLongestPath);
     return {.kind = WaitKind::File, .what = fmt::format("{} to open", path)};
   }
   OpenFile file = descriptors.describe(int_argument(call, 0));

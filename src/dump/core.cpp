@@ -70,6 +70,34 @@ std::string text_of(std::span<const char> field) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
+// The notes have only the start of the command. All of it is at the top of the main stack: a count,
+// the arguments, the environment and the auxiliary vector, with a null after each list.
+std::string command_of(const CoreFile& core, Memory& memory) {
+  constexpr size_t kSearchedWords = 16 * 1024;
+  constexpr size_t kLongestCommand = 4096;
+  const Address random = core.auxiliary_value(AT_RANDOM);
+  Address at{value_of(random) / kPointerSize * kPointerSize};
+  size_t pointers = 0;  // into the strings above, in a row and followed by a null
+  bool is_list = false;
+  for (size_t step = 0; step < kSearchedWords; ++step, at = at + -kPointerSize) {
+    const Address word = memory.pointer(at);
+    if (is_list && pointers != 0 && value_of(word) == pointers) break;
+    is_list = word == Address::Null || (is_list && word > random);
+    pointers = word > random ? pointers + 1 : 0;
+  }
+  std::vector<std::string> arguments;
+  size_t length = 0;
+  for (size_t i = 1;
+       value_of(memory.pointer(at)) == pointers && i <= pointers && length < kLongestCommand; ++i) {
+    const Address start = memory.pointer(at + i * kPointerSize);
+    arguments.push_back(read_text(memory, start, kLongestCommand - length));
+    length += 1 + arguments.back().size();
+  }
+  // A process that sets its title writes it over the strings.
+  const bool is_intact = !arguments.empty() && arguments[0].find(' ') == std::string::npos;
+  return is_intact ? join_command(arguments) : text_of(core.process().pr_psargs);
+}
+
 [[noreturn]] void refuse(const CoreBinary& binary) {
   throw Error(fmt::format(
       "{} {}. The core can't be read without it: pass the original, or a folder that has it, with "
@@ -132,7 +160,7 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
   DumpProcess& process = dump.processes.emplace_back(DumpProcess{
       .pid = core.process().pr_pid,
       .parent_pid = core.process().pr_ppid,
-      .command = text_of(core.process().pr_psargs),
+      .command = command_of(core, heap.memory()),
       .python_version = python.runtime().version.text(),
       .signal = fatal_signal(core.threads().front()),
       .loaded_by_unix_ns = core.modified_unix_ns(),
@@ -143,13 +171,8 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
   Descriptors descriptors(std::nullopt);
   explain_threads(python, heap, dump.stacks, descriptors, threads, process);
 
-  if (const auto cut = core.why_incomplete()) {
-    if (memory.has_met_the_cut()) {
-      dump.damage = *cut + " Threads, frames and values are missing from this dump.";
-    } else {
-      dump.warnings.push_back(*cut + " This dump needed nothing from the missing part.");
-    }
-  }
+  if (const auto cut = core.why_incomplete())
+    dump.damage = *cut + " This dump may lack threads, frames and values.";
   return dump;
 }
 

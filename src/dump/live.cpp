@@ -1,9 +1,11 @@
 #include "dump/live.h"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "dump/explain.h"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr std::string_view kNotPython = "not Python";
 constexpr std::string_view kExited = "exited";
+constexpr int kLooksAtCycle = 5;
 
 // The main thread has no memory to read once it has exited before the others. 0 if all have.
 pid_t live_thread_of(pid_t pid) {
@@ -54,8 +57,10 @@ class TreeDumper {
       for (const pid_t child : children) pending.emplace_back(child, pid);
       add(pid, parent, pid == root);
     }
-    return std::move(dump_);
+    return std::exchange(dump_, {});
   }
+
+  bool has_seen_python() const { return locator_.has_seen_python(); }
 
  private:
   void add(pid_t pid, pid_t parent, bool is_root) {
@@ -64,8 +69,15 @@ class TreeDumper {
     std::string obstacle(kNotPython);
     try {
       ProcessMemory memory(tid);
+      // The kernel gives each exec sixteen random bytes.
+      const Range identity_at{auxiliary_value(tid, AT_RANDOM), 16};
+      const auto identity = memory.bytes(identity_at);
       if (auto runtime = locate(tid, memory, is_root)) {
         read(tid, std::move(*runtime), memory, process);
+        if (memory.bytes(identity_at) != identity) {
+          process.threads.clear();
+          obstacle = kExited;
+        }
       } else if (auto refusal = tid == 0 ? std::nullopt : why_unreadable(tid)) {
         obstacle = *refusal;
       }
@@ -103,15 +115,37 @@ class TreeDumper {
 
     Heap heap(python.runtime().layout, memory);
     StackReader reader(python, heap, dump_.stacks);
-    LiveThreads threads(pid, python, reader, options_);
     Descriptors descriptors(tid);
-    explain_threads(python, heap, dump_.stacks, descriptors, threads.read_all(), process);
+    std::vector<SeenThread> seen;
     // Threads are read one after another, and waits that never overlapped can look like a cycle.
-    std::erase_if(process.deadlocks, [&](const Deadlock& deadlock) {
-      return !std::ranges::all_of(deadlock.threads, [&](int64_t member) {
-        return threads.is_still_waiting(static_cast<pid_t>(member));
+    // But a signal also wakes a thread that is truly stuck, so such a cycle gets another look.
+    size_t unconfirmed = 0;
+    for (int look = 0; look == 0 || (unconfirmed != 0 && look < kLooksAtCycle); ++look) {
+      LiveThreads threads(pid, python, reader, options_);
+      seen = threads.read_all();
+      process.threads.clear();
+      explain_threads(python, heap, dump_.stacks, descriptors, seen, process);
+      unconfirmed = std::erase_if(process.deadlocks, [&](const Deadlock& deadlock) {
+        return !std::ranges::all_of(deadlock.threads, [&](int64_t member) {
+          return threads.is_still_waiting(static_cast<pid_t>(member));
+        });
       });
-    });
+    }
+    // Between vfork and exec, a child has its parent's memory but none of its threads.
+    if (std::ranges::all_of(seen, [](const SeenThread& each) { return each.states.empty(); }))
+      process.threads.clear();
+    for (const SeenThread& thread : seen) warn_of_gaps(thread, pid);
+  }
+
+  void warn_of_gaps(const SeenThread& thread, pid_t pid) {
+    if (!thread.was_read_running || (!thread.stack.is_unsure && !options_.locals)) return;
+    const std::string cause =
+        options_.may_stop
+            ? why_unstoppable(pid).value_or("it could not be stopped without a risk. Try again.")
+            : "--no-stop was given.";
+    dump_.warnings.push_back(fmt::format("thread {} lacks its {}, because {}", thread.tid,
+                                         thread.stack.is_unsure ? "inner frames" : "variables",
+                                         cause));
   }
 
   const DumpOptions& options_;
@@ -123,12 +157,18 @@ class TreeDumper {
 
 Dump dump_process_tree(pid_t root, const DumpOptions& options) {
   if (const auto refusal = why_unreadable(root)) throw Error(*refusal);
-  Dump dump = TreeDumper(options).run(root);
-  if (!dump.processes.empty()) return dump;
-  for (const SkippedProcess& skipped : dump.skipped) {
-    if (skipped.reason != kNotPython && skipped.reason != kExited) throw Error(skipped.reason);
-  }
-  if (live_thread_of(root) == 0) throw Error(fmt::format("process {} has exited.", root));
+  // A script may start a program and dump it at once, before its interpreter is up.
+  TreeDumper dumper(options);
+  const int64_t deadline = now_ns() + kSecond;
+  do {
+    Dump dump = dumper.run(root);
+    if (!dump.processes.empty()) return dump;
+    for (const SkippedProcess& skipped : dump.skipped) {
+      if (skipped.reason != kNotPython && skipped.reason != kExited) throw Error(skipped.reason);
+    }
+    if (live_thread_of(root) == 0) throw Error(fmt::format("process {} has exited.", root));
+    sleep_until(now_ns() + 10 * kMillisecond);
+  } while (dumper.has_seen_python() && now_ns() < deadline);
   throw Error(
       fmt::format("neither process {} ({}) nor a descendant is running Python. Find the right pid "
                   "with: pgrep -a python",

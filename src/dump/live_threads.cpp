@@ -59,7 +59,17 @@ LiveThreads::LiveThreads(pid_t pid, PythonProcess& python, StackReader& reader,
     threads_.push_back(std::move(thread));
   }
   bind_states(python, seen);
-  for (size_t i = 0; i < seen.size(); ++i) threads_[i].seen = std::move(seen[i]);
+  for (size_t i = 0; i < seen.size(); ++i) {
+    threads_[i].seen = std::move(seen[i]);
+    tell_policy(threads_[i]);
+  }
+}
+
+void LiveThreads::tell_policy(const Watched& thread) {
+  const std::optional<BlockedCall>& call = thread.seen.call;
+  if (!call) return;
+  policy_.note_call(thread.activity, *call,
+                    fails_when_woken(call->number) && reader_.is_in_selectors(thread.seen));
 }
 
 void LiveThreads::look(Watched& thread) {
@@ -70,7 +80,6 @@ void LiveThreads::look(Watched& thread) {
   seen.namespace_tid = activity.namespace_tid();
   seen.system_name = activity.name();
   seen.call = call_of(activity);
-  if (seen.call) policy_.note_call(activity, *seen.call, false);
 }
 
 std::vector<SeenThread> LiveThreads::read_all() {
@@ -89,6 +98,7 @@ void LiveThreads::read(Watched& thread) {
   bool is_read = false;
   for (int attempt = 0; attempt < kAttempts && !is_read; ++attempt) {
     look(thread);
+    tell_policy(thread);
     const bool may_be_running =
         seen.state == RunState::Running || (is_busy(seen.state) && !thread.activity.has_counters());
     if (seen.state == RunState::Gone || seen.states.empty()) {
@@ -103,6 +113,7 @@ void LiveThreads::read(Watched& thread) {
   if (!is_read) {
     seen.stack = reader_.read_running(seen);
     seen.state = RunState::Running;
+    seen.was_read_running = true;
     seen.call.reset();
   }
   thread.activity.rest();

@@ -28,6 +28,7 @@ class LiveThreads {
   };
 
   void look(Watched& thread);
+  void tell_policy(const Watched& thread);
   void read(Watched& thread);
   bool read_stopped(Watched& thread);
   bool read_resting(Watched& thread, bool with_locals);

@@ -27,6 +27,9 @@ Claims ClaimFinder::claims_of(const SeenThread& thread) {
     const Address self = frame.scope().variable("self");
     if (heap_.is_instance(self, "Condition") && frame.scope().variable("waiter") != Address::Null)
       claims.erase(heap_.attribute(self, "_lock"));
+    if (!heap_.is_instance(self, "Timer")) continue;
+    for (const Address lock : locks_released_by(heap_.attribute(self, "function"), Address::Null))
+      raise(claims, lock, Evidence::WillRelease);
   }
   return claims;
 }

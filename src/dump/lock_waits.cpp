@@ -66,6 +66,7 @@ Wait LockWaits::explain(const SeenThread& thread, const BlockedCall& call) {
   if (!wait && lock) wait = import_wait(thread);
   if (!wait && lock) wait = condition_wait(thread, lock->address);
   if (!wait) wait = lock ? lock_wait(thread, *lock) : native_wait(call);
+  if (!lock && thread.stack.is_unsure) wait->what = "a lock or condition";
   wait->is_timed = is_timed(call);
   return *wait;
 }
@@ -163,7 +164,25 @@ std::optional<Wait> LockWaits::condition_wait(const SeenThread& thread, Address 
     object = self;
   }
   if (outermost == nullptr) return std::nullopt;
-  return named_wait(outermost->kind, outermost->pattern, object, thread);
+  Wait wait = named_wait(outermost->kind, outermost->pattern, object, thread);
+  if (wait.kind == WaitKind::Future) wait.holder = runner_of(object);
+  return wait;
+}
+
+// The worker of a ThreadPoolExecutor that is making the call whose result this is.
+std::optional<Holder> LockWaits::runner_of(Address future) {
+  if (!runners_) {
+    runners_.emplace();
+    for (const SeenThread& thread : threads_) {
+      for (const FramePlace& place : thread.stack.places) {
+        if (method_of(place) != "run" || !is_in(place, "concurrent/futures/thread.py")) continue;
+        const Address item = FrameValues(heap_, place.frame).scope().variable("self");
+        runners_->emplace(heap_.attribute(item, "future"), thread.tid);
+      }
+    }
+  }
+  if (!runners_->contains(future)) return std::nullopt;
+  return Holder{.tid = runners_->at(future), .is_certain = true};
 }
 
 Wait LockWaits::lock_wait(const SeenThread& thread, LockObject lock) {

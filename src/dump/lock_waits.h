@@ -38,6 +38,7 @@ class LockWaits {
 
   std::optional<Holder> holder_by_pthread(Address pthread) const;
   std::optional<Holder> infer_holder(const SeenThread& waiter, Address lock);
+  std::optional<Holder> runner_of(Address future);
   Address awaited_lock(const SeenThread& thread);
   std::vector<Joinable> find_joinables();
 
@@ -54,6 +55,7 @@ class LockWaits {
 
   // Each is made when it is first needed.
   std::optional<std::vector<Joinable>> joinables_;
+  std::optional<std::map<Address, pid_t>> runners_;
   std::optional<std::multimap<Address, std::pair<const SeenThread*, Evidence>>> claims_;
 };
 

@@ -36,6 +36,7 @@ struct SeenThread {
   RunState state = RunState::Running;
   std::optional<BlockedCall> call;
   SeenStack stack;
+  bool was_read_running = false;
 };
 
 }  // namespace truestack

@@ -34,6 +34,12 @@ SeenStack StackReader::read_running(const SeenThread& thread) {
   return seen;
 }
 
+bool StackReader::is_in_selectors(const SeenThread& thread) {
+  const std::vector<DumpFrame> frames = read_still(thread, false).frames;
+  return !frames.empty() &&
+         stacks_[stacks_[stacks_[frames.back().id].function].file].ends_with("/selectors.py");
+}
+
 void StackReader::append(SeenStack& seen, const PythonThread& state, const ThreadStack& stack) {
   seen.holds_gil = seen.holds_gil || stack.holds_gil;
   seen.wants_gil = seen.wants_gil || stack.wants_gil;

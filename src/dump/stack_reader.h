@@ -17,6 +17,10 @@ class StackReader {
 
   SeenStack read_running(const SeenThread& thread);
 
+  // Whether the thread's system call is an event loop's, which CPython repeats if it is
+  // interrupted.
+  bool is_in_selectors(const SeenThread& thread);
+
  private:
   void append(SeenStack& seen, const PythonThread& state, const ThreadStack& stack);
 

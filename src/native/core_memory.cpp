@@ -43,7 +43,6 @@ CoreMemory::CoreMemory(const CoreFile& core, const std::vector<std::string>& pla
     mappings_.push_back(std::move(mapping));
   }
   settle_permissions();
-  has_met_the_cut_ = false;
 }
 
 // A core has the first page of every ELF file, unless coredump_filter says otherwise.
@@ -94,9 +93,7 @@ size_t CoreMemory::read_some(Range from, char* to) {
   if (const uint64_t offset = segment == nullptr ? 0 : from.start - segment->range.start;
       segment != nullptr && offset < segment->saved_bytes) {
     const size_t size = std::min(from.size, segment->saved_bytes - offset);
-    if (core_.read(segment->file_offset + offset, to, size)) return size;
-    has_met_the_cut_ = true;
-    return 0;
+    return core_.read(segment->file_offset + offset, to, size) ? size : 0;
   }
   const Mapping* mapping = find_holder(mappings_, from.start);
   if (mapping == nullptr) return 0;

@@ -22,9 +22,6 @@ class CoreMemory final : public Memory {
   const std::vector<Mapping>& mappings() const { return mappings_; }
   const std::map<std::string, CoreBinary>& binaries() const { return binaries_; }
 
-  // Whether any read has failed because the core is cut off.
-  bool has_met_the_cut() const { return has_met_the_cut_; }
-
  private:
   size_t read_some(Range from, char* to);
   void add_binary(const Mapping& header, const std::vector<std::string>& places);
@@ -33,7 +30,6 @@ class CoreMemory final : public Memory {
   const CoreFile& core_;
   std::vector<Mapping> mappings_;
   std::map<std::string, CoreBinary> binaries_;
-  bool has_met_the_cut_ = false;
 };
 
 }  // namespace truestack

@@ -17,6 +17,16 @@ void PageCache::read_all(std::span<Transfer> transfers) {
   }
 }
 
+std::string read_text(Memory& memory, Address start, size_t most) {
+  std::string text;
+  while (text.size() < most) {
+    const char next = memory.read<char>(start + text.size()).value_or(0);
+    if (next == 0) break;
+    text += next;
+  }
+  return text;
+}
+
 bool PageCache::copy(Range from, char* to) {
   if (pages_.size() > kMaxPages) clear();
   for (size_t done = 0; done < from.size;) {

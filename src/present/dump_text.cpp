@@ -17,6 +17,7 @@ namespace truestack {
 namespace {
 
 constexpr size_t kShownRepeats = 3;
+constexpr size_t kLongValue = 80;
 constexpr size_t kMostTaskNames = 8;
 
 // Groups in the order of their first members.
@@ -89,7 +90,11 @@ class ProcessText {
   std::string spell_wait(const Wait& wait) const {
     if (wait.kind == WaitKind::Sleep) return "sleeps";
     std::string text = "waits for " + printable(wait.what);
-    if (wait.holder && wait.kind != WaitKind::Join) text += ", " + spell_holder(*wait.holder);
+    if (wait.holder && wait.kind == WaitKind::Future) {
+      text += ", run by " + label(wait.holder->tid);
+    } else if (wait.holder && wait.kind != WaitKind::Join) {
+      text += ", " + spell_holder(*wait.holder);
+    }
     if (!wait.holder && wait.kind == WaitKind::Lock) text += ", whose holder is not known";
     return wait.is_timed == true ? text + ", with a timeout" : text;
   }
@@ -139,8 +144,8 @@ class ProcessText {
     };
     std::string text = "To fix it, make every thread take these locks in the same order.";
     if (deadlock.threads.size() == 1) text = "To fix it, release the lock first, or use an RLock.";
-    if (any(WaitKind::Join))
-      text = "To fix it, don't join a thread while it needs something of yours.";
+    if (any(WaitKind::Join) || any(WaitKind::Future))
+      text = "To fix it, don't wait for a thread that in turn needs the waiting one.";
     if (any(WaitKind::Gil)) text = "To fix it, native code must release the GIL before it waits.";
     if (deadlock.is_certain) return text;
     return text + " It is only probable because " +
@@ -228,7 +233,8 @@ class ProcessText {
       const auto next = std::find_if(frame, frames.end(),
                                      [&](const DumpFrame& other) { return other != *frame; });
       const auto count = static_cast<size_t>(next - frame);
-      for (size_t i = 0; i < std::min(count, kShownRepeats); ++i) add_frame(*frame);
+      for (size_t i = 0; i < std::min(count, kShownRepeats); ++i)
+        add_frame(*frame, frame == frames.begin() ? nullptr : &*std::prev(frame));
       if (count > kShownRepeats) {
         text_ += terminal_.dim(
                      fmt::format("    [the same frame {}]",
@@ -239,7 +245,7 @@ class ProcessText {
     }
   }
 
-  void add_frame(const DumpFrame& frame) {
+  void add_frame(const DumpFrame& frame, const DumpFrame* caller) {
     const Label place = label_of(stacks_, stacks_[frame.id].function, stacks_[frame.id].line);
     text_ += "    " + fit(place, terminal_, std::max<size_t>(terminal_.width, 44) - 4) + "\n";
     if (const auto line = source_.line_of(stacks_, process_, frame.id)) {
@@ -249,9 +255,14 @@ class ProcessText {
       text_ += '\n';
     }
     if (!frame.locals) return;
-    for (const DumpVariable& each : *frame.locals)
+    for (const DumpVariable& each : *frame.locals) {
+      // As `self` is, through a chain of methods.
+      const bool is_repeat = each.value.size() > kLongValue && caller != nullptr &&
+                             caller->locals &&
+                             std::ranges::find(*caller->locals, each) != caller->locals->end();
       text_ += fmt::format("        {} {}\n", terminal_.dim(printable(each.name) + " ="),
-                           printable(each.value));
+                           is_repeat ? terminal_.dim("(as above)") : printable(each.value));
+    }
   }
 
   const Stacks& stacks_;

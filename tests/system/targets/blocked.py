@@ -213,6 +213,43 @@ def signaller():
     baton.release()
 
 
+alarm = threading.Lock()
+
+
+@thread
+def alarmed():
+    alarm.acquire()
+    timer = threading.Timer(1000, alarm.release)
+    timer.name = "timer"
+    timer.start()
+    alarm.acquire()
+
+
+pool = concurrent.futures.ThreadPoolExecutor(2, "pool")
+submitted = threading.Barrier(3)
+results = [pool.submit(lambda i: (submitted.wait(), results[i].result()), i) for i in (1, 0)]
+submitted.wait()
+
+sys.path.append(".")
+importing = threading.Barrier(2)
+with open("slow_module.py", "w") as source:
+    source.write("from __main__ import *\nimporting.wait()\nenter(import_guard)\n")
+import_guard = threading.RLock()
+
+
+def importer_a():
+    __import__("slow_module")
+
+
+def importer_b():
+    with import_guard:
+        importing.wait()
+        __import__("slow_module")
+
+
+start(importer_a, importer_b)
+
+
 @thread
 def unsignalled():
     lock = threading.Lock()
@@ -230,7 +267,9 @@ quiet = socket.create_connection(listener.getsockname())
 peer, _ = listener.accept()
 peer.settimeout(1000)
 pipe = os.pipe()
-LOCKER = "import fcntl, sys; fcntl.lockf(1, fcntl.LOCK_EX); print(file=sys.stderr); sys.stdin.read()"
+LOCKER = (
+    "import fcntl, sys; fcntl.lockf(1, fcntl.LOCK_EX); print(file=sys.stderr); sys.stdin.read()"
+)
 file = os.open("locked", os.O_CREAT | os.O_RDWR)
 child = subprocess.Popen([sys.executable, "-Sc", LOCKER], stdin=-1, stdout=file, stderr=-1)
 child.stderr.readline()
@@ -264,3 +303,4 @@ leaver.join()
 left.release()
 print(listener.getsockname()[1], quiet.getsockname()[1], child.pid, flush=True)
 sys.stdin.read()
+os._exit(0)
