@@ -20,6 +20,12 @@ target_link_libraries(capi PRIVATE cli)
 truestack_loaded_library(capi truestack)
 
 if(SKBUILD)
+  set(TRUESTACK_PERFMAP_SUBFOLDER truestack/)
+endif()
+add_subdirectory(src/perfmap)
+add_dependencies(libraries perfmap perfmap_static)
+
+if(SKBUILD)
   # Installers put scripts where the package can't reliably find them, so it has its own copy.
   install(TARGETS truestack DESTINATION truestack)
   install(TARGETS capi DESTINATION truestack/lib)
