@@ -23,6 +23,7 @@ void add_option(CLI::App& app, const Option& option) {
       option.target);
   // A repeatable option takes one value each time, so that it doesn't swallow the files after it.
   if (option.names.starts_with('-')) added->allow_extra_args(false);
+  if (option.help.empty()) added->group("");  // hides it: it is not for people
   added->required(option.required);
 }
 

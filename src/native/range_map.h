@@ -10,6 +10,10 @@ namespace truestack {
 template <typename Value>
 class RangeMap {
  public:
+  // Pairs of a start and its `end` and `value`, in ascending order.
+  auto begin() const { return ranges_.begin(); }
+  auto end() const { return ranges_.end(); }
+
   void assign(uint64_t start, uint64_t size, Value value) {
     const uint64_t end = size > UINT64_MAX - start ? UINT64_MAX : start + size;
     if (end == start) return;

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -31,7 +30,8 @@ class Reader {
     } catch (const Malformed& found) {
       problem = found;
     }
-    if (header_.has_slots) read_side_file();
+    if (auto warning = header_.has_slots ? symbols_.add_side_file_of(input_) : std::nullopt)
+      profile_.warnings.push_back(std::move(*warning));
     if (problem) judge(*problem);
 
     Info& info = profile_.info;
@@ -92,21 +92,6 @@ class Reader {
     }
   }
 
-  void read_side_file() {
-    std::string path = input_.path();
-    if (path.ends_with(".gz")) path.resize(path.size() - 3);
-    std::error_code ignored;
-    if (!path.empty() && std::filesystem::is_regular_file(path + ".sym", ignored)) {
-      Input side_file(path + ".sym");
-      symbols_.add_side_file(side_file);
-      return;
-    }
-    profile_.warnings.push_back(
-        fmt::format("{} has its Python names in a second file. Put that beside it, with '.sym' "
-                    "added to the name.",
-                    input_.name()));
-  }
-
   void judge(const Malformed& problem) {
     if (samples_ == 0) {
       throw Error(fmt::format("{} {} before its first whole sample. Copy or record it again.",
@@ -115,7 +100,7 @@ class Reader {
     profile_.warnings.push_back(fmt::format(
         "{} {}. It was read up to its last whole record, and {} functions have no name, because "
         "vmprof writes names last.",
-        input_.name(), problem.what(), symbols_.has_python_names() ? "perhaps some" : "its"));
+        input_.name(), problem.what(), symbols_.python_names().empty() ? "its" : "perhaps some"));
   }
 
   void read_samples() {

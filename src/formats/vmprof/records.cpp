@@ -80,7 +80,7 @@ const Record* RecordReader::next() {
       read_trailer();
       break;
     case kInterpreter:
-      reader_.bytes(reader_.byte());
+      record_.text = reader_.bytes(reader_.byte());
       break;
     case kHeader:
       read_header();
@@ -108,7 +108,8 @@ void RecordReader::read_header() {
   }
   header_.version = version;
   header_.mode = version >= 4 ? reader_.byte() : 0;
-  const bool is_pypy = reader_.bytes(reader_.byte()) == "pypy";
+  record_.text = reader_.bytes(reader_.byte());
+  const bool is_pypy = record_.text == "pypy";
   if (version == 3) header_.mode |= kMemory;
   if (version == 2 || (version > 2 && is_pypy)) header_.mode |= kTagged;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
@@ -53,6 +55,21 @@ void Symbols::add_maps(std::string_view text) {
   }
 }
 
+std::optional<std::string> Symbols::add_side_file_of(const Input& input) {
+  std::string path = input.path();
+  if (path.ends_with(".gz")) path.resize(path.size() - 3);
+  std::error_code ignored;
+  if (path.empty() || !std::filesystem::is_regular_file(path + ".sym", ignored)) {
+    return fmt::format(
+        "{} has its Python names in a second file. Put that beside it, with '.sym' added to the "
+        "name.",
+        input.name());
+  }
+  Input side_file(path + ".sym");
+  add_side_file(side_file);
+  return std::nullopt;
+}
+
 // `0xID: py:FILE:FUNCTION:LINE`
 void Symbols::add_side_file(Input& file) {
   LineReader lines(file);
@@ -69,11 +86,15 @@ void Symbols::add_side_file(Input& file) {
   }
 }
 
+bool Symbols::is_mixed(const Header& header) const {
+  const bool has_virtual_ids = !python_.empty() && python_.rbegin()->first >= kFirstVirtualId;
+  return header.version == 0 || (header.version == 1 && has_virtual_ids);
+}
+
 StackId Symbols::stack_of(const Header& header, const std::vector<uint64_t>& words) {
   if (words == last_words_) return last_stack_;
   path_.clear();
-  const bool has_virtual_ids = !python_.empty() && python_.rbegin()->first >= kFirstVirtualId;
-  if (header.version == 0 || (header.version == 1 && has_virtual_ids)) {
+  if (is_mixed(header)) {
     decode_mixed(words);
   } else if (header.has(kTagged)) {
     decode_tagged(words);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,12 @@ namespace truestack::vmprof {
 // Turns the words of a sample into a stack, once it has been given all names.
 class Symbols {
  public:
+  struct Mapping {
+    uint64_t start;
+    uint64_t offset;
+    std::string path;
+  };
+
   explicit Symbols(Stacks& stacks) : stacks_(stacks) {}
 
   // The first name of an id is the right one.
@@ -24,21 +31,21 @@ class Symbols {
   // The text of /proc/PID/maps.
   void add_maps(std::string_view text);
 
-  // The earliest recordings have their names in a file beside them.
-  void add_side_file(Input& file);
+  // The earliest recordings have their names in a file beside them. Returns a warning if that is
+  // missing.
+  std::optional<std::string> add_side_file_of(const Input& input);
 
   size_t size() const { return python_.size() + native_.size(); }
-  bool has_python_names() const { return !python_.empty(); }
+  const std::map<uint64_t, std::string>& python_names() const { return python_; }
+  const std::map<uint64_t, Mapping>& mappings() const { return mappings_; }
+
+  // Whether stacks hold native addresses among the Python ids, as they did in 2015.
+  bool is_mixed(const Header& header) const;
 
   StackId stack_of(const Header& header, const std::vector<uint64_t>& words);
 
  private:
-  struct Mapping {
-    uint64_t start;
-    uint64_t offset;
-    std::string path;
-  };
-
+  void add_side_file(Input& file);
   void decode_plain(const std::vector<uint64_t>& words, bool has_lines);
   void decode_tagged(const std::vector<uint64_t>& words);
   void decode_mixed(const std::vector<uint64_t>& words);
