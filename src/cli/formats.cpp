@@ -9,6 +9,7 @@
 #include "formats/callgrind/callgrind.h"
 #include "formats/chrome/chrome.h"
 #include "formats/collapsed/collapsed.h"
+#include "formats/counter/counter.h"
 #include "formats/firefox/firefox.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
@@ -55,6 +56,7 @@ constexpr std::array kFormats{
            .make_writer = make_vmprof_writer,
            .keeps = kCpuMode | kWholeStacks | kThreads | kMemoryReadings | kLineNumbers |
                     kDefinitionLines | kFrameKinds | kRate},
+    Format{.name = "counter", .recognise = looks_like_counter_image, .read = read_counter_images},
     Format{.name = "mojo", .recognise = looks_like_mojo, .read = read_mojo},
     Format{.name = "perf-data", .recognise = looks_like_perf_data, .read = read_perf_data},
     Format{.name = "pstats",

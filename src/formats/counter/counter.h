@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "formats/input.h"
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+namespace truestack {
+
+bool looks_like_counter_image(std::string_view start);
+
+// Adds up any number of images into one call graph.
+void read_counter_images(Input& input, Profile& profile, Sink& sink);
+
+}  // namespace truestack

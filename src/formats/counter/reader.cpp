@@ -1,0 +1,213 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "formats/counter/counter.h"
+#include "formats/counter/image.h"
+#include "formats/naming.h"
+
+namespace truestack {
+namespace {
+
+constexpr uint32_t kMaxRecordBytes = 64 * 1024 * 1024;
+
+struct Explanation {
+  image::Trouble trouble;
+  std::string_view text;
+};
+
+constexpr std::array kExplanations{
+    Explanation{image::kOutOfSpace,
+                "are too low: there was no room for them. Set TMPDIR to a folder with more space"},
+    Explanation{image::kLostTrack,
+                "are too low: a function jumped without an event, as under a debugger"},
+    Explanation{image::kTracerReplaced,
+                "are too low: it set a trace function, as coverage tools and debuggers do. Use "
+                "Python 3.12 or "
+                "later, where both can run"},
+    Explanation{image::kProfilerReplaced,
+                "lack calls into C: it set a profile function. Use Python 3.12 or later, where "
+                "both can run"},
+    Explanation{image::kSeedIgnored,
+                "may differ between runs: with -E or -I, Python ignores PYTHONHASHSEED. Leave that "
+                "option out"},
+};
+
+// Removes a T from the start of `bytes`. What is missing reads as zero.
+template <typename T>
+T take(std::string_view& bytes) {
+  T value{};
+  const size_t size = std::min(sizeof value, bytes.size());
+  if (size != 0) std::memcpy(&value, bytes.data(), size);
+  bytes.remove_prefix(size);
+  return value;
+}
+
+std::string_view take_text(std::string_view& bytes, size_t size) {
+  const std::string_view text = bytes.substr(0, size);
+  bytes.remove_prefix(text.size());
+  return text;
+}
+
+// These wrap around while one image is taken off another.
+struct Sums {
+  uint64_t self = 0;
+  uint64_t total = 0;
+  uint64_t calls = 0;
+  uint64_t outermost_calls = 0;
+};
+
+// A process that is killed within a call may leave a sum below zero.
+uint64_t settled(uint64_t sum) { return static_cast<int64_t>(sum) < 0 ? 0 : sum; }
+
+double cost(uint64_t sum) { return static_cast<double>(settled(sum)); }
+
+class Reader {
+ public:
+  explicit Reader(Profile& profile) : profile_(profile), stacks_(profile.stacks) {}
+
+  void read(Input& input) {
+    for (;;) {
+      std::string_view start = input.peek(sizeof(image::Prefix));
+      if (start.size() < sizeof(image::Prefix)) break;
+      const auto prefix = take<image::Prefix>(start);
+      if (prefix.size > kMaxRecordBytes || prefix.size % image::kAlignment != 0)
+        throw Error(fmt::format("{} is damaged. Count again.", input.name()));
+      add(prefix.kind, input.take(std::max(prefix.size, image::kAlignment)));
+    }
+    end_image();
+    profile_.info.unit = "opcodes";
+    profile_.call_graph = graph();
+  }
+
+ private:
+  struct Image {
+    uint64_t sign = 1;
+    std::unordered_map<uint32_t, FunctionId> functions;
+    std::unordered_map<uint32_t, uint64_t> clocks;
+    std::vector<image::Node> nodes;
+    std::vector<image::Edge> edges;
+    std::map<std::pair<uint32_t, int32_t>, uint64_t> lines;
+  };
+
+  void add(image::Kind kind, std::string_view bytes) {
+    if (kind == image::Kind::Header) {
+      begin_image(bytes);
+    } else if (kind == image::Kind::Function) {
+      const auto record = take<image::Function>(bytes);
+      const StringId name = stacks_.intern(take_text(bytes, record.name_size));
+      const StringId file = stacks_.intern(take_text(bytes, record.file_size));
+      image_.functions[record.id] =
+          stacks_.intern(Function{record.is_builtin != 0 ? FrameKind::Native : FrameKind::Python,
+                                  name, file, line_or_unknown(record.line)});
+    } else if (kind == image::Kind::Clock) {
+      const auto record = take<image::Clock>(bytes);
+      image_.clocks[record.id] = record.opcodes;
+    } else if (kind == image::Kind::Node) {
+      image_.nodes.push_back(take<image::Node>(bytes));
+    } else if (kind == image::Kind::Edge) {
+      image_.edges.push_back(take<image::Edge>(bytes));
+    } else if (kind == image::Kind::Segment) {
+      const auto record = take<image::Segment>(bytes);
+      for (uint32_t i = 0; i < record.lines && !bytes.empty(); ++i) {
+        const auto share = take<image::LineShare>(bytes);
+        image_.lines[{record.function, line_or_unknown(share.line)}] += record.runs * share.opcodes;
+      }
+    }
+  }
+
+  void begin_image(std::string_view bytes) {
+    end_image();
+    const auto header = take<image::Header>(bytes);
+    image_.sign = header.sign < 0 ? UINT64_MAX : 1;
+    const StringId version = stacks_.intern(take_text(bytes, header.version_size));
+    const StringId command = stacks_.intern(take_text(bytes, header.command_size));
+    const Process process{header.pid, header.parent_pid, command, version};
+    if (profile_.processes.size() == 1) profile_.info.command = stacks_[command];
+    if (process != last_process_) profile_.processes.add(last_process_ = process);
+    for (const auto& [trouble, text] : kExplanations) {
+      if ((header.troubles & trouble) == 0) continue;
+      std::string warning = fmt::format("the counts of process {} {}.", header.pid, text);
+      if (std::ranges::count(profile_.warnings, warning) == 0)
+        profile_.warnings.push_back(std::move(warning));
+    }
+  }
+
+  void end_image() {
+    const uint64_t sign = image_.sign;
+    auto& functions = image_.functions;
+    for (const image::Node& node : image_.nodes) {
+      Sums& sums = nodes_[functions[node.function]];
+      sums.total += sign * (node.total + (node.depth != 0 ? image_.clocks[node.clock] : 0));
+      sums.outermost_calls += sign * node.outermost_calls;
+    }
+    for (const image::Edge& edge : image_.edges) {
+      nodes_[functions[edge.callee]].calls += sign * edge.calls;
+      Sums& sums =
+          edges_[{functions[edge.caller], line_or_unknown(edge.line), functions[edge.callee]}];
+      sums.self += sign * edge.self;
+      sums.total += sign * (edge.total + (edge.is_open != 0 ? image_.clocks[edge.clock] : 0));
+      sums.calls += sign * edge.calls;
+      sums.outermost_calls += sign * edge.outermost_calls;
+    }
+    for (const auto& [place, opcodes] : image_.lines) {
+      nodes_[functions[place.first]].self += sign * opcodes;
+      lines_[{functions[place.first], place.second}] += sign * opcodes;
+    }
+    image_ = {};
+  }
+
+  CallGraph graph() {
+    // What only waited, further out on the stack than the counted code, is left out.
+    std::erase_if(nodes_, [](const auto& entry) {
+      const Sums& sums = entry.second;
+      return entry.first == FunctionId::None || settled(sums.self) + settled(sums.calls) == 0;
+    });
+    CallGraph graph;
+    for (const auto& [function, sums] : nodes_) {
+      graph.total += cost(sums.self);
+      graph.nodes.push_back({function, cost(sums.self), std::max(cost(sums.self), cost(sums.total)),
+                             settled(sums.calls), settled(sums.outermost_calls)});
+    }
+    for (const auto& [key, sums] : edges_) {
+      const auto& [caller, line, callee] = key;
+      if (!nodes_.contains(caller) || !nodes_.contains(callee) ||
+          settled(sums.calls) + settled(sums.total) + settled(sums.self) == 0)
+        continue;
+      graph.edges.push_back({stacks_.intern(Frame{caller, line}), callee, cost(sums.total),
+                             cost(sums.self), settled(sums.calls), settled(sums.outermost_calls)});
+    }
+    for (const auto& [place, opcodes] : lines_) {
+      if (settled(opcodes) != 0 && nodes_.contains(place.first))
+        graph.lines.push_back({stacks_.intern(Frame{place.first, place.second}), cost(opcodes)});
+    }
+    return graph;
+  }
+
+  Profile& profile_;
+  Stacks& stacks_;
+  Image image_;
+  Process last_process_;
+  std::map<FunctionId, Sums> nodes_;
+  std::map<std::tuple<FunctionId, int32_t, FunctionId>, Sums> edges_;
+  std::map<std::pair<FunctionId, int32_t>, uint64_t> lines_;
+};
+
+}  // namespace
+
+bool looks_like_counter_image(std::string_view start) {
+  const auto header = take<image::Header>(start);
+  return header.prefix.kind == image::Kind::Header && header.signature == image::kSignature;
+}
+
+void read_counter_images(Input& input, Profile& profile, Sink& /*sink*/) {
+  Reader(profile).read(input);
+}
+
+}  // namespace truestack
