@@ -63,6 +63,7 @@ else()
   install(TARGETS truestack)
 endif()
 
+include(cmake/bpf.cmake)
 include(cmake/package.cmake)
 
 if(TRUESTACK_TESTS)

@@ -5,7 +5,7 @@ JOBS := $(shell nproc)
 CMAKE_OPTIONS ?=
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-BUILD_PACKAGES := g++ cmake ninja-build python3 libcli11-dev libelf-dev libfmt-dev \
+BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
   libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 TEST_PACKAGES := ccache git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \

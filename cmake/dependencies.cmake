@@ -31,6 +31,13 @@ macro(truestack_require prefix package header)
   endif()
 endmacro()
 
+# The bpf engine's programs are compiled for the kernel, which only clang can do.
+find_program(CLANG_PROGRAM clang)
+if(NOT CLANG_PROGRAM)
+  list(APPEND missing_packages clang)
+endif()
+
+truestack_require(BPF libbpf-dev bpf/libbpf.h bpf)
 truestack_require(CLI11 libcli11-dev CLI/CLI.hpp)
 truestack_require(DW libdw-dev elfutils/libdw.h dw)
 truestack_require(ELF libelf-dev gelf.h elf)

@@ -13,6 +13,7 @@
 #include "os/access.h"
 #include "os/output_file.h"
 #include "os/thread_activity.h"
+#include "sampler/bpf/kernel_sampler.h"
 
 namespace truestack {
 namespace {
@@ -38,6 +39,15 @@ std::optional<std::string> unless(bool works, std::string_view obstacle) {
   return works ? std::nullopt : std::optional<std::string>(obstacle);
 }
 
+std::optional<std::string> why_bpf_fails() {
+  try {
+    const KernelSampler trial(kMillisecond, false);
+    return std::nullopt;
+  } catch (const Error& refusal) {
+    return refusal.what();
+  }
+}
+
 bool examine_machine(Findings& findings) {
   utsname system{};
   uname(&system);
@@ -50,6 +60,8 @@ bool examine_machine(Findings& findings) {
   findings.add("attach to other users' processes",
                unless(has_ptrace_capability(),
                       "That takes CAP_SYS_PTRACE: use sudo, or docker run --cap-add SYS_PTRACE."));
+  findings.add("engine bpf: exact stacks and kernel frames, without stops",
+               no_reading ? no_reading : why_bpf_fails());
   findings.add("engine pause: exact stacks, with short stops",
                no_reading ? no_reading : why_unstoppable(std::nullopt));
   findings.add("engine peek: never stops the target", no_reading);

@@ -5,24 +5,44 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "os/access.h"
+#include "sampler/bpf/kernel_sampler.h"
 
 namespace truestack {
+namespace {
 
-void choose_engine(const std::string& name, std::optional<pid_t> pid, RecordOptions& options) {
-  options.engine = Engine::Peek;
-  if (name == "peek") return;
-  if (name == "bpf")
-    throw Error("this release has no bpf engine. Use --engine pause or --engine peek.");
-  if (name != "auto" && name != "pause")
-    throw Error(fmt::format("'{}' is not an engine. Choose auto, pause or peek.", name));
-  const auto obstacle = why_unstoppable(pid);
-  if (!obstacle) {
-    options.engine = Engine::Pause;
-    return;
+// Returns the obstacle, if there is one.
+std::optional<std::string> load_bpf(RecordOptions& options) {
+  try {
+    options.kernel = std::make_shared<KernelSampler>(options.period_ns, false);
+    options.engine = Engine::Bpf;
+    return std::nullopt;
+  } catch (const Error& refusal) {
+    return refusal.what();
   }
-  if (name == "pause")
-    throw Error(fmt::format("the pause engine can't be used: {} Or use --engine peek.", *obstacle));
-  print_warning("using the peek engine, because " + *obstacle);
+}
+
+}  // namespace
+
+std::string choose_engine(const std::string& name, std::optional<pid_t> pid,
+                          RecordOptions& options) {
+  options.engine = Engine::Peek;
+  if (name == "peek") return {};
+  if (name != "auto" && name != "bpf" && name != "pause")
+    throw Error(fmt::format("'{}' is not an engine. Choose auto, bpf, pause or peek.", name));
+  const auto no_bpf = name == "pause" ? std::nullopt : load_bpf(options);
+  if (options.engine == Engine::Bpf) return {};
+  if (name == "bpf")
+    throw Error(fmt::format("the bpf engine can't be used. {} Or use --engine pause.", *no_bpf));
+
+  if (const auto obstacle = why_unstoppable(pid)) {
+    if (name == "pause")
+      throw Error(
+          fmt::format("the pause engine can't be used: {} Or use --engine peek.", *obstacle));
+    print_warning(fmt::format("using the peek engine, because {} {}", *obstacle, *no_bpf));
+    return {};
+  }
+  options.engine = Engine::Pause;
+  return no_bpf ? fmt::format("The bpf engine, which costs less, was not used. {}\n", *no_bpf) : "";
 }
 
 }  // namespace truestack

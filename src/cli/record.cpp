@@ -53,6 +53,7 @@ class PublishOnFlush : public ForwardingSink {
 // All that can be checked before the target is touched.
 struct Plan {
   std::optional<pid_t> pid;
+  std::string engine_note;
   RecordOptions options;
   Mode mode = Mode::Wall;
   const Format* format = nullptr;
@@ -78,7 +79,7 @@ Plan make_plan(const Arguments& arguments) {
   if (arguments.pid) plan.pid = parse_pid(*arguments.pid);
   if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
     throw Error(*obstacle);
-  choose_engine(arguments.engine, plan.pid, plan.options);
+  plan.engine_note = choose_engine(arguments.engine, plan.pid, plan.options);
   plan.path = arguments.output ? *arguments.output
                                : unused_path(plan.pid ? fmt::format("pid{}", *plan.pid)
                                                       : name_of_command(arguments.command),
@@ -127,6 +128,7 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
   warn_of_unsaved_tasks(plan, profile);
   std::string text =
       "\n" + summary.render(Terminal::of(STDERR_FILENO), kSummaryRows, waits.conclude(profile));
+  text += plan.engine_note;
   if (plan.path != "-") text += fmt::format("Saved {}\n", printable(plan.path));
   return text;
 }
@@ -184,7 +186,8 @@ Command record_command() {
               {"-r,--rate", "RATE", "Ticks a second: 100, 10khz (default: 1000)", &arguments->rate},
               {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
                &arguments->duration},
-              {"--engine", "ENGINE", "auto, pause (exact) or peek (never stops the target)",
+              {"--engine", "ENGINE",
+               "auto, bpf (exact, needs root), pause (exact, short stops) or peek",
                &arguments->engine},
               {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait, exception or tasks",
                &arguments->mode},

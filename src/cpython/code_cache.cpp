@@ -78,9 +78,13 @@ std::optional<CodeCache::Header> CodeCache::parse_header(View object) {
   };
 }
 
-std::unique_ptr<CodeCache::Entry> CodeCache::load(Address address) {
+std::optional<CodeCache::Header> CodeCache::read_header(Address address) {
   scratch_.clear();
-  const auto header = parse_header(scratch_.load(memory_, {address, layout_.code_size}));
+  return parse_header(scratch_.load(memory_, {address, layout_.code_size}));
+}
+
+std::unique_ptr<CodeCache::Entry> CodeCache::load(Address address) {
+  const auto header = read_header(address);
   if (!header || header->units > kMaxUnits) return nullptr;
   const auto name = objects_.string(header->name);
   const auto file = objects_.string(header->file);
@@ -94,8 +98,7 @@ std::unique_ptr<CodeCache::Entry> CodeCache::load(Address address) {
   if (!name || !file || !lines || !bytecode) return nullptr;
 
   // It may have died while we read its parts.
-  scratch_.clear();
-  if (parse_header(scratch_.load(memory_, {address, layout_.code_size})) != header) return nullptr;
+  if (read_header(address) != header) return nullptr;
   auto entry = std::make_unique<Entry>(
       Entry{address, *header,
             Code(layout_, name->text, file->text, header->first_line, lines->text, *bytecode)});

@@ -52,6 +52,9 @@ class CodeCache {
   // Loads it if it is new. Null if there is no code object there.
   Entry* get(Address address);
 
+  // Of what is there now, without the cache.
+  std::optional<Header> read_header(Address address);
+
   // Checks with one read that these still describe what is at their address. Those that don't
   // become `is_replaced`, and the next `get` loads the successor.
   void verify(std::span<Entry* const> entries);

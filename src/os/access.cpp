@@ -32,11 +32,11 @@ std::optional<int> ptrace_scope() {
   return text.empty() ? std::nullopt : std::optional(text[0] - '0');
 }
 
-bool has_ptrace_capability() {
-  return ((status_number(read_file("/proc/self/status"), "CapEff", 16) >>
-           unsigned{CAP_SYS_PTRACE}) &
-          1U) != 0;
+bool has_capability(unsigned capability) {
+  return (status_number(read_file("/proc/self/status"), "CapEff", 16) >> capability & 1U) != 0;
 }
+
+bool has_ptrace_capability() { return has_capability(CAP_SYS_PTRACE); }
 
 std::optional<std::string> why_children_unreadable() {
   if (static_cast<pid_t>(status_number(read_file("/proc/self/status"), "Pid")) != getpid()) {

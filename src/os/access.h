@@ -9,6 +9,7 @@ namespace truestack {
 
 // Yama's kernel.yama.ptrace_scope; nothing if Yama is not in use.
 std::optional<int> ptrace_scope();
+bool has_capability(unsigned capability);
 bool has_ptrace_capability();
 
 // Each gives the cause and the remedy, or nothing if all is well.

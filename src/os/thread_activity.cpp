@@ -1,6 +1,7 @@
 #include "os/thread_activity.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
@@ -131,6 +132,14 @@ std::vector<pid_t> ThreadActivity::children() {
 
 void ThreadActivity::rest() {
   for (ProcFile* file : {&status_, &stat_, &syscall_, &children_}) file->close();
+}
+
+size_t count_threads(const Descriptor& task_folder) {
+  constexpr nlink_t kLinksOfAnEmptyFolder = 2;
+  struct stat folder{};
+  return fstat(task_folder.get(), &folder) == 0
+             ? std::max(folder.st_nlink, kLinksOfAnEmptyFolder) - kLinksOfAnEmptyFolder
+             : 0;
 }
 
 bool kernel_lists_children() {

@@ -72,6 +72,9 @@ class ThreadActivity {
   std::string name_;
 };
 
+// From an open /proc/PID/task, at a fraction of the cost of listing it. 0 once it is gone.
+size_t count_threads(const Descriptor& task_folder);
+
 // The children of all threads of a process. Slow on kernels that don't list them.
 std::vector<pid_t> list_children(pid_t pid);
 bool kernel_lists_children();

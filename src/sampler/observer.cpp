@@ -22,7 +22,7 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
   result.stands = read_resting(activity, result);
   if (activity.state() == RunState::Gone) return result;
   if (!result.stands) {
-    if (session_.options.engine == Engine::Peek || activity.state() != RunState::Running) {
+    if (session_.options.engine != Engine::Pause || activity.state() != RunState::Running) {
       peek();
     } else if (!read_by_pausing(activity.tid(), may_stop)) {
       result.is_lost = true;

@@ -47,14 +47,7 @@ bool Program::search(pid_t tid, int64_t now, bool thorough) {
   }
   try {
     if (auto runtime = session_.locator.locate(tid, memory_, thorough || is_settled)) {
-      python_ = std::make_unique<PythonProcess>(std::move(*runtime), memory_);
-      if (session_.options.tasks) {
-        tasks_ = std::make_unique<TaskSampler>(session_, python_->runtime(), memory_,
-                                               python_->threads());
-      }
-      loops_.emplace(session_, tasks_.get());
-      observer_.emplace(session_, *python_, *loops_, pid_);
-      session_.has_read_python = true;
+      start_python(std::move(*runtime));
     }
   } catch (const Error& unsupported) {
     session_.note_obstacle(unsupported.what());
@@ -63,13 +56,39 @@ bool Program::search(pid_t tid, int64_t now, bool thorough) {
   return python_ || has_given_up_ || is_settled;
 }
 
+void Program::start_python(Runtime runtime) {
+  python_ = std::make_unique<PythonProcess>(std::move(runtime), memory_);
+  if (session_.options.tasks) {
+    tasks_ =
+        std::make_unique<TaskSampler>(session_, python_->runtime(), memory_, python_->threads());
+  }
+  loops_.emplace(session_, tasks_.get());
+  observer_.emplace(session_, *python_, *loops_, pid_);
+  session_.has_read_python = true;
+}
+
+Program::Heritage Program::heritage() const {
+  return {python_->runtime(), identity_at_, identity_, command_line(pid_)};
+}
+
+void Program::inherit(const Heritage& heritage, pid_t parent_pid) {
+  identity_at_ = heritage.identity_at;
+  identity_ = heritage.identity;
+  inherited_command_ = heritage.command;
+  parent_pid_ = parent_pid;
+  start_python(heritage.runtime);
+}
+
 ProcessId Program::id() {
   if (id_ == ProcessId::None) {
     Stacks& stacks = session_.profile.stacks;
+    const bool is_gone = !inherited_command_.empty() && memory_.bytes(identity_at_) != identity_;
     id_ = session_.profile.processes.add({
         .pid = pid_,
-        .parent_pid = static_cast<int64_t>(status_number(read_proc(pid_, "status"), "PPid")),
-        .command = stacks.intern(command_line(pid_)),
+        .parent_pid = is_gone
+                          ? parent_pid_
+                          : static_cast<int64_t>(status_number(read_proc(pid_, "status"), "PPid")),
+        .command = stacks.intern(is_gone ? inherited_command_ : command_line(pid_)),
         .python_version = stacks.intern(python_->runtime().version.text()),
     });
   }

@@ -21,6 +21,21 @@ class Program {
   // Looks for Python, ever more rarely. False if it is too early to look again.
   bool search(pid_t tid, int64_t now, bool thorough);
 
+  // What a fork has in common with its parent, and may not live long enough to be asked for.
+  struct Heritage {
+    Runtime runtime;
+    Range identity_at;
+    std::string identity;
+    std::string command;
+  };
+  Heritage heritage() const;
+  void inherit(const Heritage& heritage, pid_t parent_pid);
+
+  // Differs between execs. 0 until the first search.
+  uint64_t identity() const { return View(identity_.data(), identity_.size()).get<uint64_t>(0); }
+
+  void read_through(pid_t tid) { memory_.read_through(tid); }
+  Memory& memory() { return memory_; }
   pid_t pid() const { return pid_; }
   PythonProcess* python() { return python_.get(); }
   Observer& observer() { return *observer_; }
@@ -33,6 +48,7 @@ class Program {
 
  private:
   bool read_identity(pid_t tid);
+  void start_python(Runtime runtime);
 
   Session& session_;
   pid_t pid_;
@@ -48,6 +64,8 @@ class Program {
   std::optional<LoopFinder> loops_;
   std::optional<Observer> observer_;
   ProcessId id_{};
+  std::string inherited_command_;
+  pid_t parent_pid_ = 0;
   ProcFile statm_;
   uint64_t resident_bytes_ = 0;
 };

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "os/access.h"
 #include "os/tuning.h"
+#include "sampler/bpf/bpf_sampler.h"
 #include "sampler/tick_sampler.h"
 
 namespace truestack {
@@ -15,10 +16,16 @@ namespace {
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
 constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
 
+std::unique_ptr<Sampler> make_sampler(Session& session) {
+  if (session.options.engine == Engine::Bpf)
+    return std::make_unique<BpfSampler>(session, *session.options.kernel);
+  return std::make_unique<TickSampler>(session);
+}
+
 }  // namespace
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
-    : session_{options, profile, sink}, sampler_(std::make_unique<TickSampler>(session_)) {
+    : session_{options, profile, sink}, sampler_(make_sampler(session_)) {
   profile.format = "truestack";
   profile.info.period_ns = options.period_ns;
   profile.info.has_times = true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -11,14 +12,19 @@
 
 namespace truestack {
 
-enum class Engine : uint8_t { Pause, Peek };
+enum class Engine : uint8_t { Bpf, Pause, Peek };
 
 inline std::string_view name_of(Engine engine) {
+  if (engine == Engine::Bpf) return "bpf";
   return engine == Engine::Pause ? "pause" : "peek";
 }
 
+class KernelSampler;
+
 struct RecordOptions {
   Engine engine = Engine::Pause;
+  std::shared_ptr<KernelSampler>
+      kernel;  // for bpf: loaded for this rate, and good for one recording
   int64_t period_ns = 0;
   std::optional<int64_t> duration_ns;
   bool opcodes = false;

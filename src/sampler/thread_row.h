@@ -13,6 +13,7 @@ class ThreadRow {
   // Call for each sample. Adds the row on first use.
   ThreadId use(Session& session, Program& program, pid_t tid, int64_t now);
 
+  ThreadId id() const { return id_; }
   bool exists() const { return id_ != ThreadId::None; }
   bool was_used_since_naming() const { return was_used_; }
   bool is_naming_due(int64_t now) { return naming_.take(now); }

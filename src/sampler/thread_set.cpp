@@ -1,7 +1,6 @@
 #include "sampler/thread_set.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -67,16 +66,9 @@ bool ThreadSet::search_unwatched(int64_t cpu_ns, int64_t now) {
   return true;
 }
 
-size_t ThreadSet::kernel_count() const {
-  constexpr nlink_t kLinksOfAnEmptyFolder = 2;
-  struct stat folder{};
-  return fstat(task_folder_.get(), &folder) == 0
-             ? std::max(folder.st_nlink, kLinksOfAnEmptyFolder) - kLinksOfAnEmptyFolder
-             : 0;
-}
-
 bool ThreadSet::discover(int64_t now) {
-  if (!has_exits_ && !threads_.empty() && kernel_count() == threads_.size()) return false;
+  if (!has_exits_ && !threads_.empty() && count_threads(task_folder_) == threads_.size())
+    return false;
   const bool is_first = threads_.empty();
   bool found = false;
   for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid_))) {
@@ -132,6 +124,6 @@ pid_t ThreadSet::live_tid() const {
   return live == threads_.end() ? 0 : live->first;
 }
 
-bool ThreadSet::is_reaped() const { return live_tid() == 0 && kernel_count() == 0; }
+bool ThreadSet::is_reaped() const { return live_tid() == 0 && count_threads(task_folder_) == 0; }
 
 }  // namespace truestack

@@ -71,7 +71,6 @@ class ThreadSet {
   bool poll(SampledThread& thread, int64_t now);
   void watch(SampledThread& thread);
   bool search_unwatched(int64_t cpu_ns, int64_t now);
-  size_t kernel_count() const;
 
   Session& session_;
   pid_t pid_;
