@@ -19,6 +19,7 @@ OURS = "record -q -p {pid} -d {seconds} -r {rate} -f collapsed -o {out} --engine
 TACHYON = "-m profiling.sampling attach {pid} -a -d {seconds} -r {rate} --collapsed -o {out}"
 PY_SPY = "record -p {pid} -d {seconds} -r {rate} --idle -f raw -o {out}"
 COMMANDS = {
+    "bpf": [TRUESTACK, *OURS.split(), "bpf"],
     "pause": [TRUESTACK, *OURS.split(), "pause"],
     "peek": [TRUESTACK, *OURS.split(), "peek"],
     "tachyon": ["{python}", *TACHYON.split()],

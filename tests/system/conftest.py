@@ -1,5 +1,6 @@
 import harness
 import pytest
+import recording
 
 
 @pytest.fixture(autouse=True)
@@ -12,3 +13,30 @@ def shared():
     if not harness.SHARED.is_dir():
         pytest.skip("../shared is absent")
     return harness.SHARED
+
+
+def _use_engine(name, monkeypatch):
+    recording.need_engine(name)
+    monkeypatch.setattr(recording, "ENGINE_OPTION", ["--engine", name])
+    return name
+
+
+@pytest.fixture(params=recording.ENGINES)
+def each_engine(request, monkeypatch):
+    """Runs the test with each engine, which `launch`, `attach` and `profiler` then use."""
+    return _use_engine(request.param, monkeypatch)
+
+
+@pytest.fixture(params=recording.EXACT_ENGINES)
+def exact_engine(request, monkeypatch):
+    return _use_engine(request.param, monkeypatch)
+
+
+@pytest.fixture
+def with_pause(monkeypatch):
+    _use_engine("pause", monkeypatch)
+
+
+@pytest.fixture
+def with_bpf(monkeypatch):
+    _use_engine("bpf", monkeypatch)

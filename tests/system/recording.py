@@ -1,6 +1,7 @@
 """Starts targets, records them, and reads what was recorded."""
 
 import contextlib
+import functools
 import subprocess
 import sys
 import textwrap
@@ -9,10 +10,14 @@ from collections import Counter
 from pathlib import Path
 
 import harness
+import pytest
 from harness import truestack
 
 TARGETS = Path(__file__).with_name("targets")
-ENGINES = ["pause", "peek"]
+ENGINES = ["bpf", "pause", "peek"]
+EXACT_ENGINES = ["bpf", "pause"]
+# What the helpers below pass to `record`. The `engine` fixtures set it.
+ENGINE_OPTION = []
 # One of each way that frames are laid out, for tests of what doesn't depend on the version.
 FEW_VERSIONS = ["3.8", "3.12", "3.14t"]
 OUT = "out.truestack"
@@ -22,6 +27,20 @@ def python():
     """For tests of what doesn't depend on the version."""
     path = harness.CACHE / "pythons/3.13/bin/python3"
     return str(path) if path.exists() else sys.executable
+
+
+@functools.lru_cache(maxsize=None)
+def why_no_bpf():
+    """Only a reason that lies in the machine counts: a program that doesn't load must fail tests."""
+    lines = truestack("doctor").stdout.splitlines()
+    at = next(i for i, line in enumerate(lines) if "engine bpf" in line)
+    is_refused = lines[at].split()[0] == "no" and "TRUESTACK_BPF_LOG" not in lines[at + 1]
+    return lines[at + 1].strip() if is_refused else None
+
+
+def need_engine(engine):
+    if engine == "bpf" and why_no_bpf():
+        pytest.skip(f"no bpf engine here: {why_no_bpf()}")
 
 
 def script(source, name="app.py"):
@@ -51,15 +70,17 @@ def ready(*command, **options):
 
 def profiler(*arguments, **options):
     options.setdefault("stderr", subprocess.PIPE)
-    return started(harness.TRUESTACK, "record", "-o", OUT, *arguments, **options)
+    return started(harness.TRUESTACK, "record", "-o", OUT, *ENGINE_OPTION, *arguments, **options)
 
 
 def attach(pid, *options, duration="150ms"):
-    return truestack("record", "-p", pid, "-d", duration, "-o", OUT, *options)
+    return truestack("record", "-p", pid, "-d", duration, "-o", OUT, *ENGINE_OPTION, *options)
 
 
 def launch(*command, options=(), status=0, **more):
-    return truestack("record", "-o", OUT, *options, "--", *command, status=status, **more)
+    return truestack(
+        "record", "-o", OUT, *ENGINE_OPTION, *options, "--", *command, status=status, **more
+    )
 
 
 def stacks(*options):

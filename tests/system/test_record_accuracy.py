@@ -15,8 +15,8 @@ def mean(results, figure):
 
 
 @pytest.mark.parametrize("version", harness.VERSIONS)
-def test_pause_shows_no_impossible_stack(version):
-    results = verdicts("pause", version)
+def test_an_exact_engine_shows_no_impossible_stack(version, exact_engine):
+    results = verdicts(exact_engine, version)
     assert all(verdict.samples > 0 and verdict.impossible == 0 for verdict in results.values()), (
         results
     )

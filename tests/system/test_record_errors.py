@@ -9,7 +9,7 @@ from pathlib import Path
 import harness
 import pytest
 from harness import truestack
-from recording import OUT, attach, launch, python, ready, started, totals
+from recording import OUT, launch, python, ready, started, totals
 
 IDLE = ["-c", "import sys; print(flush=True); sys.stdin.read()"]
 NOBODY = 65534
@@ -31,7 +31,7 @@ def refusal(*arguments, **options):
         (["-f", "svg"], "Choose one of"),
         (["-r", "0"], "not a rate"),
         (["-d", "soon"], "not a duration"),
-        (["--engine", "magic"], "Choose auto, pause or peek"),
+        (["--engine", "magic"], "Choose auto, bpf, pause or peek"),
         (["--mode", "busy"], "Choose wall, cpu"),
         (["-p", "1"], "either a command"),
         (["--bogus"], "--bogus"),
@@ -124,6 +124,14 @@ def test_an_ordinary_user_can_record_a_launched_command(as_nobody):
     assert done.returncode == 0
     assert "spin" in done.stderr
     assert "engine pause" in done.stderr
+    assert "bpf engine, which costs less, was not used. BPF takes root" in done.stderr
+
+
+def test_an_ordinary_user_is_told_how_to_get_bpf(as_nobody):
+    done = as_nobody("record", "--engine", "bpf", "--", "touch", "launched")
+    assert done.returncode == 2
+    assert "CAP_BPF and CAP_PERFMON: use sudo" in done.stderr
+    assert "no   engine bpf" in as_nobody("doctor").stdout
 
 
 def test_under_another_tracer_auto_falls_back_and_says_why():
@@ -132,7 +140,9 @@ def test_under_another_tracer_auto_falls_back_and_says_why():
     )
     with ready(python(), *IDLE) as target, ready(python(), "-c", trace, target.pid) as tracer:
         assert f"traced by process {tracer.pid}" in refusal("-p", target.pid, "--engine", "pause")
-        messages = attach(target.pid).stderr
+        without_bpf = ["setpriv", "--bounding-set=-bpf,-sys_admin"] if os.geteuid() == 0 else []
+        command = [*without_bpf, harness.TRUESTACK, "record", "-p", str(target.pid), "-d", "0.15"]
+        messages = subprocess.run([*command, "-o", OUT], capture_output=True, text=True).stderr
     assert "using the peek engine, because" in messages
     assert totals()["<module>"] > 0
 

@@ -24,6 +24,8 @@ from recording import (
     wait_until,
 )
 
+pytestmark = pytest.mark.usefixtures("exact_engine")
+
 SPIN = ["-c", "def spin():\n print(flush=True)\n while True: pass\nspin()"]
 
 # Each call is made as a C library that never retries would make it.
@@ -102,7 +104,7 @@ def test_every_signal_arrives_exactly_once():
         assert target.stdout.read() == ""
 
 
-def test_a_thread_that_makes_long_writes_has_none_cut_short():
+def test_a_thread_that_makes_long_writes_has_none_cut_short(exact_engine):
     program = script("""
         import os, subprocess
         reader = subprocess.Popen(["sh", "-c", "sleep 0.1; cat >/dev/null"], stdin=subprocess.PIPE)
@@ -114,14 +116,16 @@ def test_a_thread_that_makes_long_writes_has_none_cut_short():
     """)
     done = launch(python(), program, options=["-r", "10khz"])
     assert done.stdout == "{300000}\n"
-    assert "could have cut a long write short" in done.stderr
+    assert ("could have cut a long write short" in done.stderr) == (exact_engine == "pause")
 
 
-def test_killing_the_profiler_at_any_moment_leaves_the_target_running():
+def test_killing_the_profiler_at_any_moment_leaves_the_target_running(exact_engine):
     chance = random.Random(1)
     with ready(python(), *SPIN) as target:
         for _ in range(40):
             with profiler("-p", target.pid, "-r", "100khz") as recorder:
+                if exact_engine == "bpf" and chance.random() < 0.25:
+                    wait_until(lambda: os.path.exists(OUT))  # loading takes longer than the sleep
                 time.sleep(chance.uniform(0.002, 0.03))
                 recorder.kill()
                 recorder.wait()
@@ -146,11 +150,11 @@ def test_a_launched_target_outlives_the_profiler_and_the_file_still_reads():
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_finishes_the_file_and_leaves_an_attached_target_alone(ending):
+def test_a_signal_finishes_the_file_and_leaves_an_attached_target_alone(ending, exact_engine):
     with ready(python(), *SPIN) as target, profiler("-p", target.pid) as recorder:
         wait_until(lambda: os.path.exists(OUT))
         recorder.send_signal(ending)
-        assert "Quality: engine pause" in recorder.communicate()[1]
+        assert f"Quality: engine {exact_engine}" in recorder.communicate()[1]
         assert recorder.returncode == 0
         assert state_of(target.pid) == "R"
     assert truestack("report", OUT).stderr == ""

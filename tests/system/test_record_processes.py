@@ -5,6 +5,8 @@ import pytest
 from harness import report
 from recording import FEW_VERSIONS, OUT, attach, launch, python, ready, script, stacks, totals
 
+pytestmark = pytest.mark.usefixtures("exact_engine")
+
 BURN = """
         import time
         def burn(seconds):

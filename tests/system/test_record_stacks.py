@@ -7,7 +7,18 @@ from pathlib import Path
 import harness
 import pytest
 from harness import VERSIONS, report
-from recording import ENGINES, OUT, TARGETS, attach, launch, ready, script, stacks, totals
+from recording import (
+    ENGINES,
+    OUT,
+    TARGETS,
+    attach,
+    launch,
+    ready,
+    script,
+    stacks,
+    totals,
+    why_no_bpf,
+)
 
 
 @pytest.mark.parametrize("leaf", ["park", "spin"])
@@ -16,6 +27,8 @@ def test_stacks_and_names_equal_the_interpreters_own(version, leaf):
     with ready(harness.python(version), TARGETS / "standing.py", leaf) as target:
         truth = json.loads(target.greeting)
         for engine in ENGINES:
+            if engine == "bpf" and why_no_bpf():
+                continue
             attach(target.pid, "--engine", engine)
             names = {thread["name"] for thread in report(OUT)["thread_list"]}
             assert names == {"MainThread", *truth}
@@ -45,6 +58,7 @@ def test_line_tables_decode_as_in_cpython(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.usefixtures("exact_engine")
 def test_opcodes_give_the_instruction_and_its_columns(version):
     program = script("""
         import dis, json, sys
@@ -91,11 +105,11 @@ STATES = """
 """
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.usefixtures("each_engine")
 @pytest.mark.parametrize("version", VERSIONS)
-def test_modes_select_by_what_each_thread_was_doing(version, engine):
+def test_modes_select_by_what_each_thread_was_doing(version):
     with ready(harness.python(version), script(STATES)) as target:
-        summary = attach(target.pid, "--engine", engine, duration="250ms").stderr
+        summary = attach(target.pid, duration="250ms").stderr
     wall, cpu, gil, gil_wait, exception = (
         totals("--mode", mode) for mode in ("wall", "cpu", "gil", "gil-wait", "exception")
     )
@@ -121,6 +135,7 @@ def test_recording_one_mode_discards_the_rest_and_says_so():
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.usefixtures("exact_engine")
 def test_the_collector_is_charged_to_the_thread_that_runs_it(version):
     program = script("""
         import gc, sys, threading, time
@@ -142,6 +157,7 @@ def test_the_collector_is_charged_to_the_thread_that_runs_it(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.usefixtures("exact_engine")
 def test_a_subinterpreters_frames_follow_those_that_entered_it(version):
     program = script("""
         try: import _interpreters as interpreters
@@ -158,6 +174,7 @@ def test_a_subinterpreters_frames_follow_those_that_entered_it(version):
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13"])
+@pytest.mark.usefixtures("exact_engine")
 def test_a_subinterpreter_belongs_to_the_thread_that_runs_it(version):
     program = script("""
         import threading
@@ -176,6 +193,7 @@ def test_a_subinterpreter_belongs_to_the_thread_that_runs_it(version):
 
 
 @pytest.mark.parametrize(("version", "depth"), [("3.8", 5000), ("3.14", 5000), ("3.14", 70_000)])
+@pytest.mark.usefixtures("with_pause")
 def test_deep_stacks_are_whole_or_marked(version, depth):
     program = script(f"""
         import sys
@@ -194,6 +212,7 @@ def test_deep_stacks_are_whole_or_marked(version, depth):
     assert quality["truncated"] == (0 if depth == 5000 else quality["observations"])
 
 
+@pytest.mark.usefixtures("exact_engine")
 def test_memory_is_followed_over_time():
     program = script("""
         import time
@@ -226,6 +245,7 @@ def test_a_targets_text_cannot_steer_the_terminal_or_forge_a_row():
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.13", "3.14t"])
+@pytest.mark.usefixtures("exact_engine")
 def test_a_thread_that_wakes_among_many_sleepers_is_seen(version):
     program = script("""
         import sys, threading, time

@@ -77,7 +77,7 @@ Descriptor open_event(pid_t tid, uint64_t kind, uint64_t period, bpf_program* pr
 
 [[noreturn]] void refuse(std::string_view step, int code) {
   throw Error(fmt::format("Linux refused to {}: {}. {}", step, describe_errno(code),
-                          code == EPERM || code == EACCES || code == ENOSYS
+                          code == EPERM || code == ENOSYS
                               ? "In a container, use docker run --cap-add BPF --cap-add PERFMON, "
                                 "without a user namespace; a locked-down kernel always refuses."
                               : "Set TRUESTACK_BPF_LOG=1 for its reasons."));
@@ -101,7 +101,7 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native)
   // this one may also take some milliseconds, which are better spent before the target starts.
   leavings_.push_back(open_event(0, PERF_COUNT_SW_CONTEXT_SWITCHES, 1,
                                  bpf_object__find_program_by_name(object_.get(), "on_leaving")));
-  if (!leavings_.back()) refuse("open a perf event", errno);
+  if (!leavings_.back()) refuse("open a perf event", errno == EACCES ? EPERM : errno);
 }
 
 void KernelSampler::load(size_t ring_bytes) {

@@ -118,7 +118,7 @@ INLINE int64_t read_stack(void* context, struct visit* visit) {
   struct walk* w = &visit->scratch->walk;
   struct walker walker = {w, bpf_map_lookup_elem(&programs, &w->event.identity)};
   // Until its exec, the child of a vfork borrows its parent's memory, and runs no Python.
-  if (walker.program == NULL || visit->task->vfork_done != NULL) return 0;
+  if (walker.program == NULL || visit->task->mm == visit->task->real_parent->mm) return 0;
   uint64_t* registers = visit->scratch->capture.registers;
   read_registers(visit->task, registers);
   read_call(visit->task, registers, &w->event);

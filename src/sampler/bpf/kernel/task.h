@@ -64,7 +64,7 @@ struct task_struct {
   struct sched_entity se;
   struct sched_info sched_info;
   struct mm_struct* mm;
-  void* vfork_done;
+
   int pid;
   int tgid;
   struct task_struct* real_parent;
