@@ -1,9 +1,4 @@
-"""A profiler for Python programs on Linux. Run `truestack --help`, or use it from code:
-
-with truestack.record("out.truestack") as recording:
-    work()
-print(recording.profile.functions[0])
-"""
+"""A profiler for Python programs on Linux. Run `truestack --help`, or see `record` and `load`."""
 
 # Importing this package loads nothing else, not even `typing`: each name comes on first use.
 TYPE_CHECKING = False
@@ -11,6 +6,7 @@ TYPE_CHECKING = False
 _MODULES = {
     "_errors": ("Error", "ProfileWarning"),
     "_profile": ("Profile", "load"),
+    "_recording": ("Recording", "record"),
     "_rows": ("Call", "Frame", "Function", "Line", "Node", "Process", "Sample", "Thread"),
 }
 
@@ -24,14 +20,17 @@ __all__ = [
     "Process",
     "Profile",
     "ProfileWarning",
+    "Recording",
     "Sample",
     "Thread",
     "load",
+    "record",
 ]
 
 if TYPE_CHECKING:
     from ._errors import Error, ProfileWarning
     from ._profile import Profile, load
+    from ._recording import Recording, record
     from ._rows import Call, Frame, Function, Line, Node, Process, Sample, Thread
 else:
 
@@ -41,6 +40,8 @@ else:
                 value = getattr(__import__(f"{__name__}.{module}", fromlist=[name]), name)
                 globals()[name] = value
                 return value
+        if name in ("perfmap", "vmprof"):
+            return __import__(f"{__name__}.{name}", fromlist=["__all__"])
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

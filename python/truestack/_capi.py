@@ -26,6 +26,13 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "profile_calls": (c_void_p, c_void_p),
     "profile_tables": (c_void_p, c_void_p),
     "profile_samples": (c_bool, c_void_p, c_int),
+    "sampler_launch": (c_void_p, _STRINGS),
+    "sampler_await_start": (c_int, c_void_p),
+    "sampler_await_end": (c_int, c_void_p),
+    "sampler_output": (c_void_p, c_void_p),
+    "vmprof_read": (c_void_p, c_char_p, c_char_p, c_size_t),
+    "vmprof_write": (c_bool, c_void_p, c_void_p, c_char_p),
+    "elf_functions": (c_void_p, c_char_p),
 }
 
 
@@ -38,7 +45,8 @@ def _load() -> ctypes.CDLL:
         function = getattr(loaded, f"truestack_{name}")
         function.restype = result
         function.argtypes = [*arguments, ctypes.POINTER(c_void_p)]
-    for function in (loaded.truestack_free, loaded.truestack_profile_close):
+    for name in ("free", "profile_close", "sampler_admit", "sampler_close"):
+        function = getattr(loaded, f"truestack_{name}")
         function.restype = None
         function.argtypes = [c_void_p]
     return loaded

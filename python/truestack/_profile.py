@@ -22,14 +22,30 @@ def load(source: AnyPath | IO[bytes], *more: AnyPath) -> Profile:
     """Opens a profile of any format, by its path or as a binary file. Several paths merge."""
     if isinstance(source, (str, bytes, os.PathLike)):
         paths = map(_capi.encode_path, (source, *more))
-        return Profile(_capi.call("profile_open", _capi.strings(paths)))
+        return Profile(_Handle("profile_open", _capi.strings(paths)))
     content = source.read() if hasattr(source, "read") and not more else None
     if not isinstance(content, bytes):
         raise TypeError("load takes paths, or one file that is open in binary mode")
-    return Profile(_capi.call("profile_parse", content, len(content)))
+    return Profile(_Handle("profile_parse", content, len(content)))
 
 
-def seconds_as_text(time: float | str) -> str:
+class _Handle:
+    """Owns what a call of the C interface has opened."""
+
+    _as_parameter_ = None  # ctypes passes this in place of the object
+
+    def __init__(self, function: str, *arguments: object) -> None:
+        self._close = _capi.library.truestack_profile_close
+        self._as_parameter_ = _capi.call(function, *arguments)
+
+    def __del__(self) -> None:
+        self._close(self._as_parameter_)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Profile can't be pickled or deeply copied. Save it, and load the file.")
+
+
+def _seconds_as_text(time: float | str) -> str:
     return time if isinstance(time, str) else f"{time:.9f}".rstrip("0").rstrip(".")
 
 
@@ -45,9 +61,10 @@ class Profile:
 
     __module__ = "truestack"
 
-    def __init__(self, handle: int) -> None:
+    def __init__(self, handle: _Handle) -> None:
+        if not isinstance(handle, _Handle):
+            raise TypeError("open a profile with truestack.load")
         self._handle = handle
-        self._close = _capi.library.truestack_profile_close
         self.warnings: list[str] = list(map(reworded, self._ask("warnings")))
         for warning in self.warnings:
             warnings.warn(warning, ProfileWarning, stacklevel=3)
@@ -62,9 +79,6 @@ class Profile:
         self.mode: str = self._report["mode"]
         self.command: str | None = self._report["command"]
         self.quality: dict[str, Any] = self._report["quality"]
-
-    def __del__(self) -> None:
-        self._close(self._handle)
 
     def _ask(self, question: str) -> Any:
         return _capi.call_for_json(f"profile_{question}", self._handle)
@@ -111,7 +125,7 @@ class Profile:
         """
         if self._tables.has_stacks:
             return self._tables.tree()
-        return Profile(_capi.call("profile_filter", self._handle, _capi.strings([]), True)).tree()
+        return Profile(_Handle("profile_filter", self._handle, _capi.strings([]), True)).tree()
 
     def samples(self) -> Iterator[Sample]:
         """Streams the samples, in order per thread. Raises Error if the profile has only totals."""
@@ -158,12 +172,12 @@ class Profile:
                 options += [option, str(value)]
         for option, time in (("--from", start), ("--to", end)):
             if time is not None:
-                options += [option, seconds_as_text(time)]
+                options += [option, _seconds_as_text(time)]
         if mode is not None:
             options += ["--mode", mode]
         if fold_libraries:
             options += ["--fold-libraries", ""]
-        return Profile(_capi.call("profile_filter", self._handle, _capi.strings(options), False))
+        return Profile(_Handle("profile_filter", self._handle, _capi.strings(options), False))
 
     def save(self, path: AnyPath, format: str | None = None) -> list[str]:
         """Writes it in `format`, or in the one that the extension tells.
@@ -172,10 +186,6 @@ class Profile:
         """
         arguments = (self._handle, _capi.encode_path(path), _capi.encode(format or ""))
         return list(map(reworded, _capi.call_for_json("profile_save", *arguments)))
-
-    def __reduce__(self) -> NoReturn:
-        # A copy would outlive the memory that the handle points to.
-        raise TypeError("a Profile can't be copied or pickled. Save it, and load the file.")
 
     def __repr__(self) -> str:
         return f"<Profile: {self.total:g} {self.unit} in {len(self.functions)} functions>"

@@ -12,6 +12,7 @@
 #include "cli/destination.h"
 #include "cli/engine_choice.h"
 #include "cli/formats.h"
+#include "cli/host.h"
 #include "cli/target.h"
 #include "os/access.h"
 #include "present/summary.h"
@@ -34,6 +35,7 @@ struct Arguments {
   bool opcodes = false;
   bool tasks = false;
   bool quiet = false;
+  HostOptions host;
 };
 
 // An old file of the same name is replaced only once there is something to put in its place.
@@ -58,6 +60,7 @@ struct Plan {
   Mode mode = Mode::Wall;
   const Format* format = nullptr;
   std::string path;
+  HostOptions host;
 };
 
 Plan make_plan(const Arguments& arguments) {
@@ -77,6 +80,8 @@ Plan make_plan(const Arguments& arguments) {
   plan.format = &choose_saved_format(arguments.format, arguments.output);
 
   if (arguments.pid) plan.pid = parse_pid(*arguments.pid);
+  plan.host = arguments.host;
+  if (plan.host.is_hosted) greet_host(plan.pid.value_or(0));
   if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
     throw Error(*obstacle);
   plan.engine_note = choose_engine(arguments.engine, plan.pid, plan.options);
@@ -117,7 +122,8 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
   ModeFilter some(plan.mode, {&all});
   Sink& sink = plan.mode == Mode::Wall ? all : some;
   {
-    Recorder recorder(plan.options, profile, sink);
+    HostFilter hosted(plan.host, profile.stacks, sink);
+    Recorder recorder(plan.options, profile, plan.host.is_hosted ? hosted : sink);
     if (child != nullptr)
       recorder.record(*child);
     else
@@ -161,6 +167,7 @@ int record(const Arguments& arguments) {
   }
   const int status = child ? child->wait() : 0;
   for (const std::string& warning : profile.warnings) print_warning(warning);
+  if (plan.host.is_hosted && !has_failed) tell_host(HostSignal::HasSaved);
   if (!arguments.quiet) std::fputs(summary.c_str(), stderr);
   return status == 0 && has_failed ? kFailure : status;
 }
@@ -169,7 +176,7 @@ int record(const Arguments& arguments) {
 
 Command record_command() {
   auto arguments = std::make_shared<Arguments>();
-  return {
+  Command command{
       .name = "record",
       .summary = "Sample a Python program and its descendants",
       .examples =
@@ -199,6 +206,8 @@ Command record_command() {
       .run = [arguments] { return record(*arguments); },
       .launched = &arguments->command,
   };
+  arguments->host.add_to(command.options);
+  return command;
 }
 
 }  // namespace truestack

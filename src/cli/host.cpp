@@ -1,0 +1,75 @@
+#include "cli/host.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "base/error.h"
+#include "os/access.h"
+#include "os/signals.h"
+
+namespace truestack {
+
+void HostOptions::add_to(std::vector<Option>& options) {
+  options.insert(options.end(), {{"--hosted", "", "", &is_hosted},
+                                 {"--host-file", "FILE", "", &own_files},
+                                 {"--host-wrapper", "FILE", "", &wrappers}});
+}
+
+void greet_host(pid_t pid) {
+  // Admitting us would take the right from whoever has it now, as all ranks of an MPI job do.
+  if (why_unreadable(pid)) {
+    tell_host(HostSignal::NeedsAdmission);
+    char answer = 0;
+    if (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &answer, 1)) != 1)
+      throw Error("the program no longer wants to be recorded.");
+  }
+  // The host can't send the signal itself: it may have dropped the privileges that we still have.
+  catch_signal(SIGTERM);
+  if (fcntl(STDIN_FILENO, F_SETOWN, getpid()) != 0 || fcntl(STDIN_FILENO, F_SETSIG, SIGTERM) != 0 ||
+      fcntl(STDIN_FILENO, F_SETFL, O_ASYNC) != 0) {
+    throw Error(fmt::format("cannot listen to the program: {}. Use 'truestack record -p {}'.",
+                            describe_errno(errno), pid));
+  }
+  if (pollfd host{STDIN_FILENO, POLLIN}; poll(&host, 1, 0) > 0) raise(SIGTERM);
+}
+
+void tell_host(HostSignal signal) { send(STDIN_FILENO, &signal, 1, MSG_NOSIGNAL); }
+
+HostFilter::HostFilter(const HostOptions& options, Stacks& stacks, Sink& next)
+    : ForwardingSink({&next}), stacks_(stacks) {
+  for (const std::string& file : options.own_files) own_files_.push_back(stacks.intern(file));
+  for (const std::string& file : options.wrappers) wrappers_.push_back(stacks.intern(file));
+}
+
+void HostFilter::add_sample(const Sample& sample) {
+  while (cleaned_.size() <= index_of(sample.stack)) clean_next_stack();
+  const Cleaned& cleaned = cleaned_[index_of(sample.stack)];
+  if (cleaned.is_own) return;
+  Sample kept = sample;
+  kept.stack = cleaned.stack;
+  ForwardingSink::add_sample(kept);
+}
+
+void HostFilter::clean_next_stack() {
+  const auto [caller, frame] = stacks_[static_cast<StackId>(cleaned_.size())];
+  const StringId file = stacks_[stacks_[frame].function].file;
+  Cleaned cleaned = cleaned_[index_of(caller)];
+  cleaned.is_own = cleaned.is_own || std::ranges::count(own_files_, file) != 0;
+  if (!cleaned.is_own && std::ranges::count(wrappers_, file) == 0)
+    cleaned.stack = stacks_.push(cleaned.stack, frame);
+  cleaned_.push_back(cleaned);
+}
+
+void HostFilter::flush() {
+  ForwardingSink::flush();
+  if (!std::exchange(has_started_, true)) tell_host(HostSignal::HasStarted);
+}
+
+}  // namespace truestack

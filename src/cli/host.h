@@ -1,0 +1,60 @@
+#pragma once
+
+// A host is a program that has started `record` on itself, through src/capi/sampler.cpp. Our
+// standard input and error are then one socket to it. It shuts its end to stop the recording.
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+namespace truestack {
+
+// One byte each, between the lines of our messages, which never hold a control character.
+enum class HostSignal : char {
+  NeedsAdmission = 1,  // the host answers with any byte, once it has tried
+  HasStarted,
+  HasSaved,  // the summary follows
+};
+
+struct HostOptions {
+  bool is_hosted = false;
+  std::vector<std::string> own_files;  // a sample in these is the profiler's own time
+  std::vector<std::string> wrappers;   // their frames only lead on to the user's code
+
+  void add_to(std::vector<Option>& options);
+};
+
+// Gets the right to read the host if we lack it, and turns its request to stop into SIGTERM.
+void greet_host(pid_t pid);
+
+void tell_host(HostSignal signal);
+
+// Keeps the profiler out of its own recording, and tells the host when that has begun.
+class HostFilter final : public ForwardingSink {
+ public:
+  HostFilter(const HostOptions& options, Stacks& stacks, Sink& next);
+
+  void add_sample(const Sample& sample) override;
+  void flush() override;
+
+ private:
+  struct Cleaned {
+    StackId stack{};
+    bool is_own = false;
+  };
+
+  void clean_next_stack();
+
+  Stacks& stacks_;
+  std::vector<StringId> own_files_;
+  std::vector<StringId> wrappers_;
+  std::vector<Cleaned> cleaned_ = std::vector<Cleaned>(1);  // by StackId
+  bool has_started_ = false;
+};
+
+}  // namespace truestack
