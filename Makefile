@@ -3,15 +3,15 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truestack
 TOOLS := $(CACHE)/venv/bin
 JOBS := $(shell nproc)
 CMAKE_OPTIONS ?=
-CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.c')
+CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.c')
 
 BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
   libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 TEST_PACKAGES := ccache git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
-  valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm)
+  pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm)
 
-.PHONY: build demo test lint sanitize cross bench interpreters tools test-build
+.PHONY: build demo wheel test lint sanitize cross bench interpreters tools test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -21,6 +21,9 @@ build:
 demo: build
 	build/release/truestack record -o build/demo.truestack -- python3 examples/word_count.py
 	@echo "Next: build/release/truestack report build/demo.truestack --lines"
+
+wheel: tools
+	PATH="$(TOOLS):$$PATH" scripts/build-wheel.sh dist
 
 test: test-build interpreters
 	tests/tools.sh
@@ -44,7 +47,7 @@ sanitize: tools
 cross:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu
 	cmake --preset aarch64 --log-level=WARNING $(CMAKE_OPTIONS)
-	cmake --build build/aarch64 -j $(JOBS) --target cli
+	cmake --build build/aarch64 -j $(JOBS) --target cli perfmap_static
 
 bench: build interpreters
 	bench/accuracy.py --samplers pause tachyon-blocking peek tachyon

@@ -25,8 +25,18 @@ endif()
 add_subdirectory(src/perfmap)
 add_dependencies(libraries perfmap perfmap_static)
 
+# auditwheel would move a program out of the scripts, and leave a script that changes its signals.
+option(TRUESTACK_LAUNCHER "Make a wheel's command a script that runs the package's program" OFF)
+
 if(SKBUILD)
   # Installers put scripts where the package can't reliably find them, so it has its own copy.
   install(TARGETS truestack DESTINATION truestack)
   install(TARGETS capi DESTINATION truestack/lib)
+  if(TRUESTACK_LAUNCHER)
+    install(PROGRAMS scripts/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME truestack)
+  else()
+    install(TARGETS truestack DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  endif()
+else()
+  install(TARGETS truestack)
 endif()

@@ -1,4 +1,4 @@
-"""Each way of installing gives a working command, outside the checkout."""
+"""Each way of installing gives a working command and package, outside the checkout."""
 
 import os
 import shutil
@@ -6,11 +6,34 @@ import subprocess
 import sys
 from pathlib import Path
 
+import harness
 import pytest
 from harness import ROOT
 
 # A build takes minutes unless the compiler's cache has it.
 pytestmark = pytest.mark.timeout(1500)
+
+TOOLS = Path(sys.executable).parent
+
+USER = """
+import os, time, truestack
+from truestack import perfmap, vmprof
+
+def spin() -> None:
+    end = time.thread_time() + 0.1
+    while time.thread_time() < end:
+        pass
+
+with truestack.record("block.truestack") as recording:
+    spin()
+total: float = recording.profile.function("spin").total
+profiler = vmprof.Profiler()
+with profiler.measure():
+    spin()
+assert profiler.get_stats().get_tree()["spin"].count > 0
+perfmap.init()
+os.unlink(perfmap.path())
+"""
 
 
 def run(*command, **options):
@@ -35,15 +58,15 @@ def source():
 @pytest.mark.parametrize("route", ["folder", "wheel", "git"])
 def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     run(sys.executable, "-m", "venv", "env")
-    monkeypatch.setenv("PATH", f"{Path('env/bin').resolve()}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{Path('env/bin').resolve()}:{TOOLS}:{os.environ['PATH']}")
     monkeypatch.setenv("TMPDIR", os.getcwd())
     monkeypatch.setenv("CCACHE_BASEDIR", os.getcwd())
     monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
     monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_OPTIONS", ""))
     wanted = f"git+file://{source}" if route == "git" else source
     if route == "wheel":
-        run("pip", "wheel", source)
-        (wanted,) = Path().glob("truestack-*-py3-none-*linux*.whl")
+        run(source / "scripts/build-wheel.sh", ".")
+        (wanted,) = Path().glob("truestack-*-py3-none-manylinux*.whl")
     run("pip", "install", wanted)
     example = shutil.copy(source / "examples/word_count.py", ".")
     shutil.rmtree(source)
@@ -51,6 +74,46 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     assert Path(shutil.which("truestack")).samefile("env/bin/truestack")
     assert "distinct_words" in run("truestack", "record", "--", "python", example).stderr
     assert "download" in run("python", "-m", "truestack", "report", "word_count.truestack").stdout
+    Path("user.py").write_text(USER)
+    run("python", "user.py")
+    if route == "wheel":
+        check_wheel(wanted)
+
+
+def check_wheel(wheel):
+    """It is typed, needs no library but the system's own, and serves every Python."""
+    run("mypy", "--strict", "--python-executable", "env/bin/python", "user.py")
+    run("pip", "install", "--target", "anywhere", wheel)
+    loaded = run("ldd", "anywhere/truestack/truestack", "anywhere/truestack/lib/libtruestack.so")
+    outside = {
+        x.split()[0] for x in loaded.stdout.splitlines() if " => /" in x and "anywhere" not in x
+    }
+    assert {name.split(".")[0] for name in outside} <= {
+        "libc",
+        "libm",
+        "libgcc_s",
+        "libstdc++",
+        "libz",
+    }
+    for version in harness.VERSIONS:
+        run(harness.python(version), "user.py", env={"PYTHONPATH": "anywhere"})
+
+    # The command starts as a Python script, which must not show in what it launches.
+    probe = ["python", "-c", "import os; print(os.environ['PROBED'])"]
+    shell = 'PROBED="$LC_CTYPE $(grep SigIgn /proc/self/status)" exec "$@"'
+    command, bare = ["sh", "-c", shell, "sh", *probe], {"PATH": os.environ["PATH"]}
+    recorded = run("truestack", "record", "-o", "probe", "--", *command, env=bare)
+    assert recorded.stdout == run(*command, env=bare).stdout
+
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(jit C)\n"
+        "find_package(TruestackPerfmap REQUIRED)\n"
+        f'add_library(jit SHARED "{ROOT}/tests/system/targets/tiny_jit.c")\n'
+        "target_link_libraries(jit truestack::perfmap_static)\n"
+    )
+    found = run("python", "-m", "truestack.perfmap", "--cmake-dir").stdout.strip()
+    run("cmake", "-GNinja", "-B", "jit", f"-DTruestackPerfmap_DIR={found}")
+    run("cmake", "--build", "jit")
 
 
 def test_a_missing_build_dependency_is_named_with_its_remedy():
