@@ -6,6 +6,7 @@ set -eu
 
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
 python_packages="vmprof==0.6.0 austin-python==2.4.0 jsonschema==4.23.0"
+server_packages="aiohttp==3.12.15 uvloop==0.21.0"
 node_packages="speedscope@1.25.0 @paulirish/trace_engine@0.0.71 @firefox-devtools/profiler-cli@0.10.0"
 
 # is_current NAME PACKAGES: whether the folder NAME was finished with exactly these packages.
@@ -25,6 +26,15 @@ if ! is_current python "$python_packages"; then
   # shellcheck disable=SC2086
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check $python_packages
   echo "$python_packages" >"$tools/python/installed"
+fi
+
+# Programs to profile, for the Python 3.13 that install-interpreters.sh provides.
+if ! is_current servers "$server_packages"; then
+  rm -rf "$tools/servers"
+  # shellcheck disable=SC2086
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/servers" \
+    --python-version 3.13 --only-binary :all: $server_packages
+  echo "$server_packages" >"$tools/servers/installed"
 fi
 
 if ! is_current node "$node_packages" && has npm npm; then

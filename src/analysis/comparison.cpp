@@ -168,7 +168,13 @@ std::string_view name_of(Evidence evidence) {
 
 Comparison compare(const Selection& before, const Selection& after, bool as_shares) {
   Comparison comparison{.sides = {&before, &after}};
+  if (before.unit.is_task_time != after.unit.is_task_time && differ_in_mode(comparison)) {
+    throw Error(
+        "cannot compare task time with thread time. Add --mode tasks, or record both the same "
+        "way.");
+  }
   const std::array<double, 2> scales = choose_unit(comparison, as_shares);
+  comparison.unit.is_task_time = before.unit.is_task_time && after.unit.is_task_time;
   const auto change = [&](double from, double to) {
     return exact_change(from * scales[0], to * scales[1]);
   };

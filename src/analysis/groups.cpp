@@ -45,6 +45,10 @@ std::vector<Group> group_code(const Selection& selection, Grouping grouping) {
   return groups;
 }
 
+void add_state(std::optional<double>& sum, const Tally::Row& row, StateBit bit) {
+  if (row.state.knows(bit)) sum = sum.value_or(0) + (row.state.is(bit) ? row.weight : 0);
+}
+
 std::vector<Group> group_threads(const Selection& selection, Grouping grouping) {
   const Profile& profile = selection.profile;
   const Census& census = selection.census;
@@ -74,8 +78,9 @@ std::vector<Group> group_threads(const Selection& selection, Grouping grouping) 
     if (index == groups.size()) groups.emplace_back();
     Group& group = groups[index];
     group.self = group.total += row.weight;
-    if (row.state.knows(StateBit::OnCpu))
-      group.on_cpu = group.on_cpu.value_or(0) + (row.state.is(StateBit::OnCpu) ? row.weight : 0);
+    add_state(group.on_cpu, row, StateBit::OnCpu);
+    add_state(group.holding_gil, row, StateBit::HoldsGil);
+    add_state(group.waiting_for_gil, row, StateBit::WaitsForGil);
     if (row.stack != StackId::None)
       selves[{index, profile.stacks.innermost_function(row.stack)}] += row.weight;
   }

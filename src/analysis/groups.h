@@ -26,6 +26,8 @@ struct Group {
   double self = 0;
   double total = 0;  // counts each sample once, however often its stack enters the group
   std::optional<double> on_cpu;
+  std::optional<double> holding_gil;
+  std::optional<double> waiting_for_gil;
   std::vector<std::pair<FunctionId, double>> functions;  // with their self, largest first
 };
 

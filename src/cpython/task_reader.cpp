@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/clock.h"
+
 namespace truestack {
 namespace {
 
@@ -9,6 +11,10 @@ namespace {
 constexpr size_t kChainsAtOnce = 32;
 constexpr int kRetries = 3;
 constexpr size_t kMaxAncestors = 128;
+constexpr int64_t kNoticeableAbsenceNs = 100 * kMicrosecond;
+
+// It grows while we are kept off the CPUs.
+int64_t absence_ns() { return now_ns() - read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0); }
 
 }  // namespace
 
@@ -40,7 +46,7 @@ const TaskReader::Batch& TaskReader::read_some(size_t count) {
   indices_.clear();
   group_frames_.clear();
   wanted_.clear();
-  links_.forget();
+  const int64_t absence = absence_ns();
   codes_.begin_sample();
   list_.take(count, wanted_);
   for (const Address task : wanted_) indices_.try_emplace(task);
@@ -56,6 +62,7 @@ const TaskReader::Batch& TaskReader::read_some(size_t count) {
     }
     add_tasks(wanted_);
   }
+  if (absence_ns() - absence > kNoticeableAbsenceNs) confirm_links(0);
   for (size_t i = 0; i < relations_.size(); ++i) attach(i);
   return batch_;
 }
@@ -66,10 +73,43 @@ void TaskReader::add_tasks(std::span<const Address> addresses) {
     for (size_t i = 0; i < chains_.size(); ++i) chains_[i].task = addresses[i];
     addresses = addresses.subspan(chains_.size());
     chain_reader_.read(chains_);
-    for (TaskChain& chain : chains_) {
+    for (TaskChain& chain : chains_) retry(chain);
+    const size_t first = relations_.size();
+    links_.forget();
+    for (const TaskChain& chain : chains_) {
       if (chain.state != TaskState::Finished) add_task(chain);
     }
+    confirm_links(first);
   }
+}
+
+// A link was found after its task was read, and may be that of the task's successor.
+void TaskReader::confirm_links(size_t first) {
+  const auto each_linked = [&](auto visit) {
+    for (size_t i = first; i < relations_.size(); ++i) {
+      const Identity& identity = relations_[i].identity;
+      if (relations_[i].link.task == Address::Null || identity.code == Address::Null) continue;
+      visit(i,
+            Range{batch_.tasks[i].address,
+                  static_cast<size_t>(layout_.task_coroutine + kPointerSize)},
+            Range{identity.coroutine + layout_.generator_frame + layout_.frame_code, kPointerSize});
+    }
+  };
+  snapshot_.clear();
+  each_linked([&](size_t, Range task, Range code) {
+    snapshot_.plan(task);
+    snapshot_.plan(code);
+  });
+  snapshot_.fetch(memory_);
+  each_linked([&](size_t i, Range task, Range code) {
+    const View bytes = snapshot_.find(task);
+    const Identity now{bytes.pointer(layout_.task_coroutine),
+                       Address{snapshot_.find(code).get<uint64_t>(0) & ~layout_.reference_tags},
+                       bytes.pointer(layout_.future_first_callback)};
+    if (now == relations_[i].identity) return;
+    relations_[i].link = {};
+    batch_.tasks[i].has_lost_parent = true;
+  });
 }
 
 TaskFrame TaskReader::intern(const PythonFrame& frame, bool with_position) {
@@ -78,15 +118,17 @@ TaskFrame TaskReader::intern(const PythonFrame& frame, bool with_position) {
       frame.address};
 }
 
-void TaskReader::add_task(TaskChain& chain) {
-  // Busy tasks tear most often, so one that was suspended stays so, whatever a retry finds.
-  for (int retry = 0; retry < kRetries && chain.is_torn && chain.state != TaskState::Running;
-       ++retry) {
+// Busy tasks tear most often, so one that was suspended stays so, whatever a retry finds.
+void TaskReader::retry(TaskChain& chain) {
+  for (int i = 0; i < kRetries && chain.is_torn && chain.state != TaskState::Running; ++i) {
     TaskChain again{.task = chain.task};
     chain_reader_.read({&again, 1});
     if (again.state == TaskState::Finished || again.coroutine != chain.coroutine) break;
     if (!again.is_torn && again.state != TaskState::Running) chain = std::move(again);
   }
+}
+
+void TaskReader::add_task(const TaskChain& chain) {
   const bool is_running = chain.state == TaskState::Running;
   if (is_running && chain.frames.empty()) return;
 
@@ -96,6 +138,8 @@ void TaskReader::add_task(TaskChain& chain) {
     task.interpreter = thread->interpreter.id;
   }
   Relations relations{.link = link_of(chain)};
+  if (!chain.is_python && !chain.steps.empty())
+    relations.identity = {chain.coroutine, chain.steps[0].code, chain.callbacks.first};
   if (is_running || chain.is_torn) {
     if (!chain.frames.empty()) task.frames.push_back(intern(chain.frames[0], false));
     if (!is_running) task.frames.push_back({stacks_.marker(kUnsureMarker)});
@@ -120,6 +164,9 @@ TaskLink TaskReader::link_of(const TaskChain& chain) {
 
 void TaskReader::attach(size_t child) {
   const TaskLink& link = relations_[child].link;
+  if (link.task == Address::Null) return;
+  AsyncTask& task = batch_.tasks[child];
+  task.has_lost_parent = link.group == Address::Null;  // a group's task may have finished
   const auto found = indices_.find(link.task);
   if (found == indices_.end() || !found->second) return;
   const size_t parent = *found->second;
@@ -127,6 +174,7 @@ void TaskReader::attach(size_t child) {
   // Tasks that await each other have no first.
   size_t depth = 0;
   for (std::optional<size_t> at = parent; at; at = batch_.tasks[*at].parent) {
+    if (at == child) task.has_lost_parent = false;
     if (at == child || ++depth > kMaxAncestors) return;
   }
   const Relations& relations = relations_[parent];
@@ -141,9 +189,10 @@ void TaskReader::attach(size_t child) {
   } else {
     is_awaited = true;
   }
-  batch_.tasks[child].is_awaited = is_awaited;
-  batch_.tasks[child].parent = parent;
-  batch_.tasks[child].parent_frames = frames;
+  task.is_awaited = is_awaited;
+  task.has_lost_parent = false;
+  task.parent = parent;
+  task.parent_frames = frames;
 }
 
 // The parent is still inside the `async with`, and what it awaits there has nothing to do with the

@@ -32,7 +32,8 @@ struct AsyncTask {
   // no cycles. Where several await it, this is one of them.
   std::optional<size_t> parent;
   size_t parent_frames = 0;
-  bool is_awaited = false;  // false while its parent owns it, but does something else
+  bool is_awaited = false;       // false while its parent owns it, but does something else
+  bool has_lost_parent = false;  // it had one, but one of the two moved on while they were read
 };
 
 // Reads asyncio's tasks from memory alone. The target need not be stopped.
@@ -64,15 +65,25 @@ class TaskReader {
   std::string name_of(Address task);
 
  private:
+  // Short tasks follow each other at the same address.
+  struct Identity {
+    Address coroutine{}, code{}, callback{};
+
+    bool operator==(const Identity&) const = default;
+  };
+
   // What linking needs to know about the task of the same index.
   struct Relations {
     Address awaited{};
     TaskLink link;
+    Identity identity;
     std::vector<Range> extents;  // of its frames
   };
 
   void add_tasks(std::span<const Address> addresses);
-  void add_task(TaskChain& chain);
+  void retry(TaskChain& chain);
+  void add_task(const TaskChain& chain);
+  void confirm_links(size_t first);
   TaskFrame intern(const PythonFrame& frame, bool with_position);
   TaskLink link_of(const TaskChain& chain);
   void attach(size_t child);
@@ -95,6 +106,7 @@ class TaskReader {
   std::unordered_map<Address, size_t> group_frames_;
   std::vector<Address> wanted_;
   std::vector<TaskChain> chains_;
+  Snapshot snapshot_;
 };
 
 }  // namespace truestack

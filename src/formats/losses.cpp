@@ -96,7 +96,11 @@ std::optional<std::string> DetailWatcher::describe_losses(const Profile& profile
     if (!list.empty()) list += lost == 1 ? " or " : ", ";
     list += kNames.at(bit);
   }
-  return fmt::format("{} doesn't keep {}.", format, list);
+  return fmt::format(
+      "{} doesn't keep {}.{}", format, list,
+      info.mode == Mode::Tasks && (kept & kModeName) == 0
+          ? " Its weights are task time, summed over all tasks: don't add them to thread time."
+          : "");
 }
 
 }  // namespace truestack

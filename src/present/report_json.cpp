@@ -119,6 +119,7 @@ void write_groups(JsonWriter& json, const Selection& selection, Grouping groupin
     json.begin_object().field("name", known(group.name));
     json.field("pid", unless<int64_t>(0, group.pid)).field("tid", unless<uint64_t>(0, group.tid));
     json.field("self", group.self).field("total", group.total).field("on_cpu", group.on_cpu);
+    json.field("holding_gil", group.holding_gil).field("waiting_for_gil", group.waiting_for_gil);
     json.key("functions").begin_array();
     for (const auto& [function, self] : group.functions) {
       write_identity(json.begin_object(), selection.profile.stacks, function);

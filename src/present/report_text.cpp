@@ -83,6 +83,8 @@ std::vector<std::string> describe_filters(const Selection& selection) {
                                     spell_share(selection.total, selection.unfiltered_total),
                                     spell_amount(selection.unit, selection.unfiltered_total)));
   }
+  if (selection.mode == Mode::GilWait)
+    sentences.emplace_back("A report of all samples, in mode wall, shows who held it meanwhile.");
   if (selection.is_estimate)
     sentences.emplace_back("An estimate: this profile has caller-callee totals, but no stacks.");
   return sentences;
@@ -118,11 +120,15 @@ Label label_of(const Group& group, Grouping grouping) {
   return {printable(group.name), numbers};
 }
 
-void add_threads(TextTable& table, const Selection& selection, const Group& group, Label label) {
+void add_threads(TextTable& table, const Selection& selection, const Group& group, Label label,
+                 bool with_gil) {
   constexpr size_t kFunctionsShown = 3;
   std::vector<std::string> cells;
   add_cells(cells, selection, group.total);
-  cells.push_back(group.on_cpu ? spell_number(selection.unit, *group.on_cpu) : "");
+  for (const auto& weight : {group.on_cpu, group.holding_gil, group.waiting_for_gil}) {
+    cells.push_back(weight ? spell_number(selection.unit, *weight) : "");
+    if (!with_gil) break;
+  }
   table.add_row(cells, std::move(label));
   for (size_t i = 0; i < std::min(group.functions.size(), kFunctionsShown); ++i) {
     const auto [function, self] = group.functions[i];
@@ -193,14 +199,18 @@ std::string render_groups(const Selection& selection, Grouping grouping, const L
   std::vector<Group> groups = group_by(selection, grouping);
   if (listing.by_total) std::ranges::stable_sort(groups, std::greater{}, &Group::total);
   const bool by_threads = !groups_code(grouping);
+  const bool with_gil = std::ranges::any_of(
+      groups, [](const Group& group) { return group.waiting_for_gil.value_or(0) > 0; });
   const std::string title(name_of(grouping));
-  TextTable table = by_threads
-                        ? TextTable({{"total", 1}, {"total%"}, {"on CPU", 2}}, title)
-                        : TextTable({{"self", 1}, {"self%"}, {"total", 2}, {"total%"}}, title);
+  TextTable table =
+      by_threads
+          ? TextTable({{"total", 1}, {"total%"}, {"on CPU", 2}, {"with GIL", 4}, {"GIL wait", 3}},
+                      title)
+          : TextTable({{"self", 1}, {"self%"}, {"total", 2}, {"total%"}}, title);
   for (size_t i = 0; i < std::min(groups.size(), listing.rows); ++i) {
     const Group& group = groups[i];
     if (by_threads) {
-      add_threads(table, selection, group, label_of(group, grouping));
+      add_threads(table, selection, group, label_of(group, grouping), with_gil);
       continue;
     }
     std::vector<std::string> cells;

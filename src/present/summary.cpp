@@ -32,6 +32,18 @@ FrameId innermost_own_frame(const Stacks& stacks, StackId stack) {
   return stacks[stack].frame;
 }
 
+// That line is the same for a whole asyncio program, and would pass for the cause of its waits.
+bool is_idle_loop(const Stacks& stacks, StackId stack, WaitReason reason) {
+  for (StackId at = stack; at != StackId::None && reason == WaitReason::Poll;
+       at = stacks[at].caller) {
+    const Function& function = stacks[stacks.innermost_function(at)];
+    const std::string& file = stacks[function.file];
+    if (function.kind != FrameKind::Python || file.ends_with("selectors.py")) continue;
+    return file.ends_with("asyncio/base_events.py") || file.ends_with("asyncio/runners.py");
+  }
+  return false;
+}
+
 }  // namespace
 
 void Summary::add_sample(const Sample& sample) {
@@ -121,7 +133,9 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   std::map<Place, double> by_place;
   double total = 0;
   for (const auto& [key, weight] : waits_) {
-    const Frame& frame = stacks[innermost_own_frame(stacks, key.first)];
+    const Frame& frame = stacks[is_idle_loop(stacks, key.first, key.second)
+                                    ? FrameId::None
+                                    : innermost_own_frame(stacks, key.first)];
     by_place[{frame.function, frame.line, key.second}] += weight;
     total += weight;
   }
@@ -134,8 +148,11 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   for (const auto& [key, weight] : sorted) {
     if (rows-- == 0) break;
     const auto& [function, line, reason] = key;
+    const Label label = function == FunctionId::None && reason == WaitReason::Poll
+                            ? Label{"an event loop with nothing ready to run"}
+                            : label_of(stacks, function, line);
     text += fmt::format("  {:>6}  {:<7}  {}\n", spell_share(weight, total), name_of(reason),
-                        fit(label_of(stacks, function, line), terminal, terminal.width - kIndent));
+                        fit(label, terminal, terminal.width - kIndent));
   }
   return text;
 }

@@ -132,6 +132,9 @@ const TaskPlace& TaskSampler::place_in_batch(const TaskReader::Batch& batch, siz
       if (task.is_awaited) pass_->parents.insert(parent);
       place.parents = stacks.push(parent, stacks.marker(kTaskMarker));
       place.parent_task = outer.task;
+    } else if (task.has_lost_parent) {
+      place.parents =
+          stacks.push(stacks.push({}, stacks.marker(kTruncatedMarker)), stacks.marker(kTaskMarker));
     }
     places_[unplaced.back()] = place;
   }
@@ -192,7 +195,7 @@ void TaskSampler::note_sighting(const AsyncTask& task, const TaskPlace& place) {
                                   earlier->second.coroutine == function &&
                                   earlier->second.place.parents == place.parents};
   // Any task is without a parent for a moment, between its creation and being awaited.
-  if (place.parents == StackId::None && task.state != TaskState::Waiting) return;
+  if (task.has_lost_parent || (!task.parent && task.state != TaskState::Waiting)) return;
   Coroutine& coroutine = coroutine_of(function);
   if (!coroutine.place) coroutine.place = place;
   if (coroutine.place->parents != place.parents) coroutine.has_other_places = true;

@@ -8,6 +8,7 @@
 #include "formats/naming.h"
 #include "formats/sample_log.h"
 #include "formats/thread_ids.h"
+#include "formats/timing.h"
 #include "formats/units.h"
 
 namespace truestack {
@@ -31,14 +32,15 @@ class Writer final : public SamplesByThread {
     json_->begin_object().field("displayTimeUnit", "ms").key("traceEvents").begin_array();
     Progress progress("Writing", pass_size());
     for (const ThreadId thread : threads()) write_thread(thread, progress);
-    if (info.has_times) write_memory();
+    if (has_timeline(info)) write_memory();
     json_->end_array().end_object();
     json_.finish();
 
-    if (!info.has_times) {
+    if (!has_timeline(info)) {
       profile_.warnings.push_back(
-          fmt::format("the input has no times: its stacks were laid end to end, so only their "
+          fmt::format("{}: its stacks were laid end to end, so only their "
                       "lengths mean anything{}.",
+                      why_no_timeline(info),
                       nanoseconds_per_weight(info)
                           ? ""
                           : fmt::format(", and 1 ms stands for 1 of its {}", info.unit)));
@@ -74,7 +76,8 @@ class Writer final : public SamplesByThread {
     double end = 0;
     for_each_sample(id, progress, [&](const Sample& sample) {
       if (sample.weight <= 0) return;
-      start = profile_.info.has_times ? std::max(static_cast<double>(sample.time_ns), start) : end;
+      start =
+          has_timeline(profile_.info) ? std::max(static_cast<double>(sample.time_ns), start) : end;
       if (start > end + slack_ns_) {
         close_down_to(0, end);
         stack.reset();
@@ -82,7 +85,7 @@ class Writer final : public SamplesByThread {
       if (std::exchange(stack, sample.stack) != sample.stack) switch_to(sample.stack, start);
       const double each =
           sample.weight * weight_ns_ / static_cast<double>(std::max<uint64_t>(sample.count, 1));
-      end = start + (sample.duration_ns > 0 && profile_.info.has_times
+      end = start + (sample.duration_ns > 0 && has_timeline(profile_.info)
                          ? static_cast<double>(sample.duration_ns) + each
                          : sample.weight * weight_ns_);
     });

@@ -11,6 +11,7 @@
 #include "formats/sample_log.h"
 #include "formats/thread_ids.h"
 #include "formats/ticks.h"
+#include "formats/timing.h"
 
 namespace truestack {
 namespace firefox {
@@ -51,18 +52,19 @@ class Writer final : public SamplesByThread {
     for (const StringId id : strings_.ids) json_->value(stacks_[id]);
     json_->end_array().end_object().end_object();
     json_.finish();
-    if (!profile_.info.has_times) {
-      profile_.warnings.emplace_back(
-          "the input has no times: its stacks were laid end to end, so the timeline means "
-          "nothing.");
+    if (!has_timeline(profile_.info)) {
+      profile_.warnings.push_back(
+          fmt::format("{}: its stacks were laid end to end, so the timeline means nothing.",
+                      why_no_timeline(profile_.info)));
     }
   }
 
  private:
   // A run is spelled out, so that a selected range of time holds its share.
   uint64_t rows_of(const Sample& sample) const {
-    return profile_.info.has_times && sample.duration_ns > 0 ? std::max<uint64_t>(sample.count, 1)
-                                                             : 1;
+    return has_timeline(profile_.info) && sample.duration_ns > 0
+               ? std::max<uint64_t>(sample.count, 1)
+               : 1;
   }
 
   void choose_weights() {
@@ -137,7 +139,7 @@ class Writer final : public SamplesByThread {
     const double weight_ms = nanoseconds_per_weight(profile_.info).value_or(1e6) / 1e6;
     double time_ms = 0;
     write_column("time", [&](const Sample& sample, uint64_t i) {
-      if (!profile_.info.has_times)
+      if (!has_timeline(profile_.info))
         return std::exchange(time_ms, time_ms + std::abs(sample.weight) * weight_ms);
       return time_ms = std::max(time_ms,
                                 static_cast<double>(time_in_run(sample, i, rows_of(sample))) / 1e6);

@@ -15,6 +15,7 @@
 #include "formats/tachyon/tachyon.h"
 #include "formats/thread_ids.h"
 #include "formats/ticks.h"
+#include "formats/timing.h"
 
 namespace truestack {
 namespace tachyon {
@@ -180,10 +181,10 @@ class Writer final : public SamplesByThread {
   void warn() {
     const Info& info = profile_.info;
     const char* without_times = knows_gil_ ? "times" : "times and states";
-    if (samples_ > 0 && (!info.has_times || !knows_gil_)) {
+    if (samples_ > 0 && (!has_timeline(info) || !knows_gil_)) {
       profile_.warnings.push_back(
           fmt::format("tachyon can't say that a sample's time or state is unknown: ignore its {}.",
-                      info.has_times ? "states" : without_times));
+                      has_timeline(info) ? "states" : without_times));
     }
     if (std::ranges::count(kModes, info.mode) == 0) {
       profile_.warnings.push_back(
@@ -215,7 +216,7 @@ class Writer final : public SamplesByThread {
       for (uint64_t i = 0; i < count; ++i) {
         made_up_us = later(made_up_us, ticks.period_us());
         const int64_t time_us =
-            profile_.info.has_times ? time_in_run(sample, i, count) / kMicrosecond : made_up_us;
+            has_timeline(profile_.info) ? time_in_run(sample, i, count) / kMicrosecond : made_up_us;
         encoder.add(time_us, status, is_new && i == 0 ? &stack_ : nullptr);
       }
       samples_ += count;

@@ -1,0 +1,156 @@
+"""What the report says about loop stalls, the GIL and the collector."""
+
+import json
+import os
+import re
+
+import harness
+import pytest
+from harness import truestack
+from recording import ENGINES, OUT, attach, launch, ready, script
+
+
+@pytest.fixture(autouse=True)
+def _whole_lines(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
+
+
+def longest_stalls():
+    """In seconds, by the innermost function of the target in their largest part."""
+    stalls = {}
+    for stall in harness.report(OUT)["stalls"]:
+        own = [f["name"] for f in stall["parts"][0]["stack"] if f["file"].endswith("app.py")]
+        stalls.setdefault(own[-1], stall["duration_ns"] / 1e9)
+    return stalls
+
+
+@pytest.mark.parametrize(("version", "engine"), [("3.8", "pause"), ("3.15", "peek")])
+def test_a_stall_is_one_callback_and_not_many_short_ones(version, engine):
+    source = """
+        import asyncio, json, time
+
+        longest = {}
+
+        def note(name, start):
+            longest[name] = max(longest.get(name, 0), time.monotonic() - start)
+
+        def blocks():
+            start = time.monotonic()
+            time.sleep(0.4)
+            note("blocks", start)
+
+        async def yields_often():
+            end = time.monotonic() + 0.8
+            while (start := time.monotonic()) < end:
+                sum(range(20_000))
+                await asyncio.sleep(0)
+                note("yields_often", start)
+
+        async def main():
+            await yields_often()
+            asyncio.get_running_loop().call_soon(blocks)
+            await asyncio.sleep(0.01)
+
+        asyncio.run(main())
+        print(json.dumps(longest))
+    """
+    done = launch(harness.python(version), script(source), options=["--engine", engine])
+    truth, stalls = json.loads(done.stdout), longest_stalls()
+    assert stalls["blocks"] == pytest.approx(truth["blocks"], abs=0.2)
+    assert stalls.get("yields_often", 0) < truth["yields_often"] + 0.3
+    assert re.search(r"blocks \(app.py:11\) stalls the loop", done.stderr)
+
+
+CONTENTION = """
+    import sys, threading, time
+
+    def crunch():
+        while True:
+            sum(range(2000))
+
+    def hog():
+        crunch()
+
+    def victim():
+        print(flush=True)
+        while True:
+            time.sleep(0.0001)
+
+    sys.setswitchinterval(0.05)
+    for job, arguments in ((time.sleep, [3600]), (hog, []), (victim, [])):
+        threading.Thread(target=job, args=arguments, name=job.__name__).start()
+"""
+
+
+def check_contention(version, engine="auto", **options):
+    with ready(harness.python(version), script(CONTENTION), **options) as target:
+        attach(target.pid, "--engine", engine, duration="400ms")
+    threads = {thread["thread"]: thread for thread in harness.report(OUT)["gil"]}
+    victim, hog, sleeper = threads["victim"], threads["hog"], threads["sleep"]
+    assert victim["waiting"] > 0.3 * victim["total"] > victim["holding"]
+    assert hog["holding"] > 0.3 * hog["total"]
+    assert sleeper["waiting"] == sleeper["holding"] == 0
+    holder = victim["holders"][0]
+    assert (holder["thread"], holder["name"]) == ("hog", "crunch")
+    assert "hog" in [frame["name"] for frame in holder["stack"]]
+    assert 0.2 * victim["waiting"] < sum(h["total"] for h in victim["holders"]) <= victim["waiting"]
+
+
+@pytest.mark.parametrize("version", [each for each in harness.VERSIONS if "t" not in each])
+def test_a_wait_for_the_gil_is_charged_to_the_stack_that_held_it(version):
+    check_contention(version)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_engine_sees_who_holds_the_gil(engine):
+    check_contention("3.12", engine)
+    by_thread = harness.report(OUT, "--by", "thread")["groups"]
+    assert max(by_thread, key=lambda group: group["waiting_for_gil"])["name"] == "victim"
+    assert "Thread hog held it" in truestack("report", OUT, "--thread", "victim").stdout
+
+
+def test_a_free_threaded_build_has_a_gil_only_if_it_is_turned_on():
+    check_contention("3.14t", env={**os.environ, "PYTHON_GIL": "1"})
+    with ready(harness.python("3.14t"), script(CONTENTION)) as target:
+        attach(target.pid)
+    assert harness.report(OUT)["gil"] == []
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.12", "3.14t", "3.15"])
+def test_collections_are_charged_to_the_code_that_sets_them_off(version):
+    source = """
+        import gc
+
+        class Node:
+            def __del__(self):
+                sum(range(300))
+
+        def make_garbage():
+            for _ in range(20_000):
+                node = Node()
+                node.me = node
+
+        def count():
+            sum(range(300_000))
+
+        print(flush=True)
+        while True:
+            make_garbage()
+            count()
+    """
+    with ready(harness.python(version), script(source)) as target:
+        attach(target.pid, duration="400ms")
+    causes = harness.report(OUT)["gc"]
+    charged = sum(cause["total"] for cause in causes if cause["name"] == "make_garbage")
+    assert charged > 0.9 * sum(cause["total"] for cause in causes)
+
+
+def test_the_report_names_a_hog_and_its_victim(shared):
+    launch(harness.python("3.13"), shared / "programs/gil_hog.py")
+    (finding,) = [each for each in harness.report(OUT)["findings"] if each["kind"] == "gil"]
+    assert re.search(
+        r"Thread victim waited for it .* Thread hog held it .* in hog", finding["text"]
+    )
+    sleeper = next(row for row in harness.report(OUT)["gil"] if row["thread"] == "sleeper")
+    assert sleeper["waiting"] + sleeper["holding"] < 0.2 * sleeper["total"]
+    assert "Thread hog held it" in truestack("report", OUT).stdout
