@@ -40,6 +40,10 @@ void greet_host(pid_t pid) {
   if (pollfd host{STDIN_FILENO, POLLIN}; poll(&host, 1, 0) > 0) raise(SIGTERM);
 }
 
+std::string engine_for_host(const std::string& chosen, pid_t pid) {
+  return chosen == "auto" && !why_unstoppable(pid) ? "pause" : chosen;
+}
+
 void tell_host(HostSignal signal) { send(STDIN_FILENO, &signal, 1, MSG_NOSIGNAL); }
 
 HostFilter::HostFilter(const HostOptions& options, Stacks& stacks, Sink& next)

@@ -32,6 +32,10 @@ struct HostOptions {
 // Gets the right to read the host if we lack it, and turns its request to stop into SIGTERM.
 void greet_host(pid_t pid);
 
+// A host waits for its first sample, and loading the bpf engine would take most of that time. So
+// "auto" is pause here, where that is allowed.
+std::string engine_for_host(const std::string& chosen, pid_t pid);
+
 void tell_host(HostSignal signal);
 
 // Keeps the profiler out of its own recording, and tells the host when that has begun.

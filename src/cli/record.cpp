@@ -84,7 +84,10 @@ Plan make_plan(const Arguments& arguments) {
   if (plan.host.is_hosted) greet_host(plan.pid.value_or(0));
   if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
     throw Error(*obstacle);
-  plan.engine_note = choose_engine(arguments.engine, plan.pid, plan.options);
+  const std::string engine = plan.host.is_hosted
+                                 ? engine_for_host(arguments.engine, plan.pid.value_or(0))
+                                 : arguments.engine;
+  plan.engine_note = choose_engine(engine, plan.pid, plan.options);
   plan.path = arguments.output ? *arguments.output
                                : unused_path(plan.pid ? fmt::format("pid{}", *plan.pid)
                                                       : name_of_command(arguments.command),
