@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "analysis/stack_tree.h"
 #include "base/error.h"
@@ -104,6 +106,41 @@ std::vector<Measure> measure(const Selection& selection, const std::vector<Match
   return measures;
 }
 
+std::vector<CallChange> compare_edges(const Comparison& comparison,
+                                      const std::array<double, 2>& scales) {
+  struct Sums {
+    std::array<double, 2> totals{};
+    std::array<std::optional<uint64_t>, 2> calls;
+  };
+  std::map<std::pair<size_t, size_t>, Sums> pairs;
+  for (size_t side = 0; side < 2; ++side) {
+    const Selection& selection = *comparison.sides.at(side);
+    if (selection.graph() == nullptr) return {};
+    std::map<FunctionId, size_t> rows;
+    for (size_t row = 0; row < comparison.functions.size(); ++row) {
+      for (const FunctionId id : comparison.functions[row].match.at(side)) rows[id] = row;
+    }
+    for (const CallGraph::Edge& edge : selection.graph()->edges) {
+      const auto caller = rows.find(selection.profile.stacks[edge.call_site].function);
+      const auto callee = rows.find(edge.callee);
+      if (caller == rows.end() || callee == rows.end()) continue;
+      Sums& sums = pairs[{caller->second, callee->second}];
+      sums.totals.at(side) += edge.total * scales.at(side);
+      if (edge.calls) sums.calls.at(side) = sums.calls.at(side).value_or(0) + *edge.calls;
+    }
+  }
+  std::vector<CallChange> edges;
+  edges.reserve(pairs.size());
+  for (const auto& [rows, sums] : pairs) {
+    edges.push_back(
+        {rows.first, rows.second, exact_change(sums.totals[0], sums.totals[1]), sums.calls});
+  }
+  std::ranges::stable_sort(edges, std::greater{}, [](const CallChange& edge) {
+    return std::abs(edge.total.difference());
+  });
+  return edges;
+}
+
 void judge_against_noise(Comparison& comparison, double before_quantum, double after_quantum) {
   const NoiseTest alone(before_quantum, after_quantum, 1);
   comparison.total = alone.judge(comparison.total.before, comparison.total.after);
@@ -138,6 +175,17 @@ bool differ_in_mode(const Comparison& comparison) {
   return before->mode != after->mode && knows_mode(*before) && knows_mode(*after);
 }
 
+std::string python_versions(const Profile& profile) {
+  std::set<std::string_view> versions;
+  for (uint32_t i = 1; i < profile.processes.size(); ++i)
+    versions.insert(profile.stacks[profile.processes[ProcessId{i}].python_version]);
+  versions.erase("");
+  std::string text;
+  for (const std::string_view version : versions)
+    text += fmt::format("{}{}", text.empty() ? "" : " and ", version);
+  return text;
+}
+
 void warn_of_unlike_recordings(Comparison& comparison) {
   const Selection& before = *comparison.sides[0];
   const Selection& after = *comparison.sides[1];
@@ -145,6 +193,14 @@ void warn_of_unlike_recordings(Comparison& comparison) {
     comparison.warnings.push_back(fmt::format(
         "this compares {} samples with {} samples. Give --mode, or record both the same way.",
         name_of(before.mode), name_of(after.mode)));
+  }
+  const std::array versions{python_versions(before.profile), python_versions(after.profile)};
+  if (before.unit.name == "opcodes" && after.unit.name == "opcodes" && !versions[0].empty() &&
+      !versions[1].empty() && versions[0] != versions[1]) {
+    comparison.warnings.push_back(fmt::format(
+        "the counts come from different Python versions, {} before and {} after, and those run "
+        "different bytecode. Count both with the same version.",
+        versions[0], versions[1]));
   }
   if (std::abs(lost_share(before) - lost_share(after)) > 0.01) {
     comparison.warnings.push_back(fmt::format(
@@ -203,6 +259,8 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
                         after_quantum > 0 ? after_quantum : before_quantum);
   } else if (!is_exact(before) || !is_exact(after)) {
     comparison.evidence = Evidence::Measured;
+  } else {
+    comparison.edges = compare_edges(comparison, scales);
   }
   return comparison;
 }

@@ -27,6 +27,14 @@ struct FunctionChange {
   std::array<std::optional<uint64_t>, 2> calls;
 };
 
+// All calls from one function to another, wherever they are made.
+struct CallChange {
+  size_t caller = 0;  // both index the comparison's functions
+  size_t callee = 0;
+  Change total;
+  std::array<std::optional<uint64_t>, 2> calls;
+};
+
 // Two selections in one unit. Index 0 is before, 1 is after.
 struct Comparison {
   std::array<const Selection*, 2> sides{};
@@ -34,6 +42,7 @@ struct Comparison {
   Evidence evidence = Evidence::Exact;
   Change total;
   std::vector<FunctionChange> functions;  // largest difference of self first
+  std::vector<CallChange> edges;          // only of counts; largest difference first
   std::vector<std::string> warnings;
 };
 

@@ -8,6 +8,7 @@
 #include "cli/selection_options.h"
 #include "os/output_file.h"
 #include "present/diff_json.h"
+#include "present/diff_markdown.h"
 #include "present/diff_text.h"
 #include "present/words.h"
 
@@ -17,6 +18,7 @@ namespace {
 struct Arguments {
   std::array<std::string, 2> inputs;
   bool shares = false;
+  bool markdown = false;
   std::optional<std::string> total_limit;
   std::optional<std::string> function_limit;
   std::optional<std::string> function_floor;
@@ -53,6 +55,8 @@ double parse_floor(const std::string& text, const Unit& unit) {
 int diff(const Arguments& arguments) {
   Gate gate = parse_limits(arguments);
   const Listing listing = arguments.output.listing({});
+  if (arguments.markdown && arguments.output.json)
+    throw Error("--markdown and --json are two forms of the output. Choose one.");
   if (arguments.inputs[0] == "-" && arguments.inputs[1] == "-")
     throw Error("only one of the two profiles can come from standard input.");
   arguments.output.check_against(arguments.inputs);
@@ -73,6 +77,8 @@ int diff(const Arguments& arguments) {
     write_comparison(json.begin_object(), comparison, gate, result);
     json.end_object();
     text += '\n';
+  } else if (arguments.markdown) {
+    text = render_comparison_as_markdown(comparison, gate, result, listing);
   } else {
     const Terminal terminal = arguments.output.terminal();
     text = render_comparison(comparison, arguments.inputs, listing, terminal);
@@ -83,7 +89,8 @@ int diff(const Arguments& arguments) {
   output.write(text);
   output.publish();
   // A CI log must say why the job failed, wherever the report went.
-  if (result.failed() && (arguments.output.json || arguments.output.path != "-")) {
+  if (result.failed() &&
+      (arguments.output.json || arguments.markdown || arguments.output.path != "-")) {
     for (const std::string& sentence : describe_gate(comparison, gate, result))
       print_error(sentence);
   }
@@ -114,7 +121,8 @@ Command diff_command() {
                    "A function that grew by less passes: 50ms, or a number of samples or opcodes",
                    &arguments->function_floor},
                   {"--shares", "", "Compare shares of each total, for runs of different length",
-                   &arguments->shares}},
+                   &arguments->shares},
+                  {"--markdown", "", "Print Markdown, for a pull request", &arguments->markdown}},
       .run = [arguments] { return diff(*arguments); },
   };
   arguments->filter.add_to(command.options);

@@ -16,14 +16,31 @@ void write_change(JsonWriter& json, std::string_view key, const Change& change) 
   json.field("noise", change.noise).field("verdict", name_of(change.verdict)).end_object();
 }
 
+void write_match(JsonWriter& json, const Comparison& comparison, const Match& match) {
+  const size_t side = match[1].empty() ? 0 : 1;
+  write_identity(json, comparison.sides.at(side)->profile.stacks, match.at(side).front());
+}
+
+void write_calls(JsonWriter& json, const std::array<std::optional<uint64_t>, 2>& calls) {
+  json.key("calls").begin_object();
+  json.field(kSides[0], calls[0]).field(kSides[1], calls[1]).end_object();
+}
+
+void write_edge(JsonWriter& json, const Comparison& comparison, const CallChange& edge) {
+  write_match(json.key("caller").begin_object(), comparison,
+              comparison.functions[edge.caller].match);
+  write_match(json.end_object().key("callee").begin_object(), comparison,
+              comparison.functions[edge.callee].match);
+  write_change(json.end_object(), "total", edge.total);
+  write_calls(json, edge.calls);
+}
+
 void write_function(JsonWriter& json, const Comparison& comparison, const FunctionChange& row) {
-  const size_t side = row.match[1].empty() ? 0 : 1;
-  write_identity(json, comparison.sides.at(side)->profile.stacks, row.match.at(side).front());
+  write_match(json, comparison, row.match);
   json.field("definitions", std::max(row.match[0].size(), row.match[1].size()));
   write_change(json, "self", row.self);
   write_change(json, "total", row.total);
-  json.key("calls").begin_object();
-  json.field(kSides[0], row.calls[0]).field(kSides[1], row.calls[1]).end_object();
+  write_calls(json, row.calls);
 }
 
 }  // namespace
@@ -50,6 +67,11 @@ void write_comparison(JsonWriter& json, const Comparison& comparison, const Gate
   for (const FunctionChange& row : comparison.functions) {
     write_function(json.begin_object(), comparison, row);
     json.field("failed", failed.contains(&row)).end_object();
+  }
+  json.end_array().key("edges").begin_array();
+  for (const CallChange& edge : comparison.edges) {
+    write_edge(json.begin_object(), comparison, edge);
+    json.end_object();
   }
   json.end_array();
 }

@@ -7,7 +7,6 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "present/text_table.h"
 
 namespace truestack {
 namespace {
@@ -46,6 +45,75 @@ std::string render_sides(const Comparison& comparison, const std::array<std::str
   return table.render(terminal);
 }
 
+const Change& listed_change(const FunctionChange& row, const Listing& listing) {
+  return listing.by_total ? row.total : row.self;
+}
+
+ChangeTable empty_table(std::string title, std::string label_title, size_t all) {
+  return {.title = std::move(title),
+          .columns = {{"change"}, {"noise", 3}, {"%"}, {"before", 1}, {"after", 1}, {"calls", 2}},
+          .label_title = std::move(label_title),
+          .all = all};
+}
+
+std::vector<std::string> cells_of(const Unit& unit, const Change& change,
+                                  const std::array<std::optional<uint64_t>, 2>& calls) {
+  const uint64_t before = calls[0].value_or(0);
+  const uint64_t after = calls[1].value_or(0);
+  return {(change.difference() > 0 ? "+" : "") + spell_number(unit, change.difference()),
+          change.noise ? "±" + spell_number(unit, *change.noise) : "",
+          spell_growth(change),
+          spell_number(unit, change.before),
+          spell_number(unit, change.after),
+          before != after ? format_count(before) + " → " + format_count(after) : ""};
+}
+
+ChangeTable tabulate_functions(const Comparison& comparison, Verdict verdict,
+                               const Listing& listing) {
+  std::vector<const FunctionChange*> rows;
+  for (const FunctionChange& row : comparison.functions) {
+    if (listed_change(row, listing).verdict == verdict) rows.push_back(&row);
+  }
+  std::ranges::stable_sort(rows, std::greater{}, [&](const FunctionChange* row) {
+    return std::abs(listed_change(*row, listing).difference());
+  });
+  ChangeTable table =
+      empty_table(fmt::format("{} ({})", verdict == Verdict::Grew ? "Grew" : "Shrank",
+                              listing.by_total ? "total" : "self"),
+                  "function", rows.size());
+  for (size_t i = 0; i < std::min(rows.size(), listing.rows); ++i) {
+    table.rows.push_back(
+        {cells_of(comparison.unit, listed_change(*rows[i], listing), rows[i]->calls),
+         label_of(comparison, *rows[i])});
+  }
+  return table;
+}
+
+// An edge into C has no opcodes of its own, and so grows only in calls.
+ChangeTable tabulate_edges(const Comparison& comparison, const Listing& listing) {
+  ChangeTable table = empty_table("Edges that grew (total)", "caller → callee", 0);
+  for (const CallChange& edge : comparison.edges) {
+    const bool has_more_calls = edge.total.verdict == Verdict::Same &&
+                                edge.calls[1].value_or(0) > edge.calls[0].value_or(0);
+    if (edge.total.verdict != Verdict::Grew && !has_more_calls) continue;
+    if (++table.all > listing.rows) continue;
+    Label label = label_of(comparison, comparison.functions[edge.caller]);
+    label.name += " → " + label_of(comparison, comparison.functions[edge.callee]).name;
+    table.rows.push_back({cells_of(comparison.unit, edge.total, edge.calls), std::move(label)});
+  }
+  return table;
+}
+
+std::string render_table(const ChangeTable& changes, const Listing& listing,
+                         const Terminal& terminal) {
+  TextTable table(changes.columns, changes.label_title);
+  for (const auto& [cells, label] : changes.rows) table.add_row(cells, label);
+  return "\n" + terminal.bold(changes.title) + "\n" + table.render(terminal) +
+         describe_rest(changes.all, listing.rows, terminal);
+}
+
+}  // namespace
+
 std::string describe_total(const Comparison& comparison) {
   if (comparison.unit.is_percent()) return "Comparing each function's share of its profile.";
   const Change& total = comparison.total;
@@ -67,41 +135,12 @@ std::string describe_total(const Comparison& comparison) {
   }
 }
 
-const Change& listed_change(const FunctionChange& row, const Listing& listing) {
-  return listing.by_total ? row.total : row.self;
-}
-
-std::string render_changes(const Comparison& comparison, Verdict verdict, const Listing& listing,
-                           const Terminal& terminal) {
-  std::vector<const FunctionChange*> rows;
-  for (const FunctionChange& row : comparison.functions) {
-    if (listed_change(row, listing).verdict == verdict) rows.push_back(&row);
-  }
-  if (rows.empty()) return "";
-  std::ranges::stable_sort(rows, std::greater{}, [&](const FunctionChange* row) {
-    return std::abs(listed_change(*row, listing).difference());
-  });
-
-  const Unit& unit = comparison.unit;
-  TextTable table({{"change"}, {"noise", 3}, {"%"}, {"before", 1}, {"after", 1}, {"calls", 2}},
-                  "function");
-  for (size_t i = 0; i < std::min(rows.size(), listing.rows); ++i) {
-    const Change& change = listed_change(*rows[i], listing);
-    const auto& [calls_before, calls_after] = rows[i]->calls;
-    const bool calls_changed = calls_before.value_or(0) != calls_after.value_or(0);
-    table.add_row(
-        {(verdict == Verdict::Grew ? "+" : "") + spell_number(unit, change.difference()),
-         change.noise ? "±" + spell_number(unit, *change.noise) : "", spell_growth(change),
-         spell_number(unit, change.before), spell_number(unit, change.after),
-         calls_changed ? format_count(calls_before.value_or(0)) + " → " +
-                             format_count(calls_after.value_or(0))
-                       : ""},
-        label_of(comparison, *rows[i]));
-  }
-  const std::string title = fmt::format("{} ({})", verdict == Verdict::Grew ? "Grew" : "Shrank",
-                                        listing.by_total ? "total" : "self");
-  return "\n" + terminal.bold(title) + "\n" + table.render(terminal) +
-         describe_rest(rows.size(), listing.rows, terminal);
+std::vector<ChangeTable> tabulate_changes(const Comparison& comparison, const Listing& listing) {
+  std::vector tables{tabulate_functions(comparison, Verdict::Grew, listing),
+                     tabulate_edges(comparison, listing),
+                     tabulate_functions(comparison, Verdict::Shrank, listing)};
+  std::erase_if(tables, [](const ChangeTable& table) { return table.rows.empty(); });
+  return tables;
 }
 
 std::string describe_others(const Comparison& comparison, const Listing& listing,
@@ -131,12 +170,11 @@ std::string describe_others(const Comparison& comparison, const Listing& listing
   return join(sentences, " ");
 }
 
-}  // namespace
-
 std::string render_comparison(const Comparison& comparison, const std::array<std::string, 2>& names,
                               const Listing& listing, const Terminal& terminal) {
-  const std::string changes = render_changes(comparison, Verdict::Grew, listing, terminal) +
-                              render_changes(comparison, Verdict::Shrank, listing, terminal);
+  std::string changes;
+  for (const ChangeTable& table : tabulate_changes(comparison, listing))
+    changes += render_table(table, listing, terminal);
   const std::string others =
       wrap(describe_others(comparison, listing, !changes.empty()), terminal.width);
   return render_sides(comparison, names, terminal) + "\n" +
@@ -145,7 +183,8 @@ std::string render_comparison(const Comparison& comparison, const std::array<std
 }
 
 std::vector<std::string> describe_gate(const Comparison& comparison, const Gate& gate,
-                                       const GateResult& result) {
+                                       const GateResult& result,
+                                       std::string (*quote)(std::string_view)) {
   std::vector<std::string> sentences;
   if (result.total_failed) {
     sentences.push_back(fmt::format("Gate failed: the total ({}) is above the limit of {:g}%.",
@@ -153,8 +192,8 @@ std::vector<std::string> describe_gate(const Comparison& comparison, const Gate&
   }
   for (const FunctionChange* row : result.failed_functions) {
     sentences.push_back(fmt::format("Gate failed: {} grew by {} ({}), above the limit of {:g}%.",
-                                    label_of(comparison, *row).name,
-                                    spell_amount(comparison.unit, row->self.difference()),
+                                    quote(label_of(comparison, *row).name),
+                                    quote(spell_amount(comparison.unit, row->self.difference())),
                                     spell_growth(row->self), 100 * *gate.function));
   }
   if (result.failed() || !gate.is_set()) return sentences;
