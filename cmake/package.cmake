@@ -19,6 +19,8 @@ add_library(capi SHARED ${sources})
 target_link_libraries(capi PRIVATE cli)
 truestack_loaded_library(capi truestack)
 
+include(cmake/counter.cmake)
+
 if(SKBUILD)
   set(TRUESTACK_PERFMAP_SUBFOLDER truestack/)
 endif()

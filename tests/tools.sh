@@ -7,6 +7,7 @@ set -eu
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
 python_packages="vmprof==0.6.0 austin-python==2.4.0 jsonschema==4.23.0"
 server_packages="aiohttp==3.12.15 uvloop==0.21.0"
+count_packages="coverage==7.10.7 greenlet==3.2.4"
 node_packages="speedscope@1.25.0 @paulirish/trace_engine@0.0.71 @firefox-devtools/profiler-cli@0.10.0"
 
 # is_current NAME PACKAGES: whether the folder NAME was finished with exactly these packages.
@@ -35,6 +36,15 @@ if ! is_current servers "$server_packages"; then
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/servers" \
     --python-version 3.13 --only-binary :all: $server_packages
   echo "$server_packages" >"$tools/servers/installed"
+fi
+
+# What the counter must run beside, for Python 3.12.
+if ! is_current count "$count_packages"; then
+  rm -rf "$tools/count"
+  # shellcheck disable=SC2086
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/count" \
+    --python-version 3.12 --only-binary :all: $count_packages
+  echo "$count_packages" >"$tools/count/installed"
 fi
 
 if ! is_current node "$node_packages" && has npm npm; then

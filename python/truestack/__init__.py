@@ -4,6 +4,7 @@
 TYPE_CHECKING = False
 
 _MODULES = {
+    "_count": ("Counts", "count", "exclude"),
     "_errors": ("Error", "ProfileWarning"),
     "_profile": ("Profile", "load"),
     "_recording": ("Recording", "record"),
@@ -12,6 +13,7 @@ _MODULES = {
 
 __all__ = [
     "Call",
+    "Counts",
     "Error",
     "Frame",
     "Function",
@@ -23,11 +25,14 @@ __all__ = [
     "Recording",
     "Sample",
     "Thread",
+    "count",
+    "exclude",
     "load",
     "record",
 ]
 
 if TYPE_CHECKING:
+    from ._count import Counts, count, exclude
     from ._errors import Error, ProfileWarning
     from ._profile import Profile, load
     from ._recording import Recording, record

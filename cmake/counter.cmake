@@ -1,0 +1,33 @@
+# The counter is loaded into every process under `truestack count`, so it needs only the C library.
+file(GLOB sources CONFIGURE_DEPENDS src/counter/*.cpp)
+add_library(counter_objects OBJECT ${sources}
+  src/base/error.cpp src/base/text.cpp src/cpython/layout.cpp src/cpython/line_table.cpp)
+target_include_directories(counter_objects PRIVATE src)
+target_compile_definitions(counter_objects PRIVATE FMT_HEADER_ONLY)
+target_compile_options(counter_objects PRIVATE -ffunction-sections -fdata-sections)
+if(CMAKE_CROSSCOMPILING)
+  add_dependencies(cli counter_objects)
+endif()
+
+add_library(counter SHARED $<TARGET_OBJECTS:counter_objects>)
+target_link_libraries(counter PRIVATE ${CMAKE_DL_LIBS} pthread)
+target_link_options(counter PRIVATE
+  -static-libstdc++ -static-libgcc LINKER:--no-undefined LINKER:-z,nodelete)
+truestack_loaded_library(counter truestack_counter)
+if(SKBUILD)
+  install(TARGETS counter DESTINATION truestack/lib)
+endif()
+
+# The program carries its own copy, so that `count` works wherever the program is.
+set(library ${PROJECT_BINARY_DIR}/lib/libtruestack_counter.so)
+set(embedded ${PROJECT_BINARY_DIR}/embedded_counter.cpp)
+file(CONFIGURE OUTPUT ${embedded} @ONLY CONTENT [[
+asm(".pushsection .rodata\n"
+    ".globl truestack_counter_first, truestack_counter_end\n"
+    "truestack_counter_first: .incbin \"@library@\"\n"
+    "truestack_counter_end: .byte 0\n"
+    ".popsection\n");
+]])
+set_source_files_properties(${embedded} PROPERTIES OBJECT_DEPENDS ${library} COMPILE_OPTIONS -fno-lto)
+target_sources(truestack PRIVATE ${embedded})
+add_dependencies(truestack counter)

@@ -1,0 +1,163 @@
+#include <fmt/core.h>
+#include <sys/personality.h>
+#include <sys/wait.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/conversion.h"
+#include "cli/count_folder.h"
+#include "cli/destination.h"
+#include "os/child.h"
+#include "os/clock.h"
+#include "os/proc.h"
+#include "present/report_text.h"
+#include "present/words.h"
+
+// The counter's library, which cmake/counter.cmake builds into the program.
+extern "C" const char truestack_counter_first;
+extern "C" const char truestack_counter_end;
+
+namespace truestack {
+namespace {
+
+constexpr size_t kSummaryRows = 10;
+constexpr int64_t kPatienceWithOrphans = 3 * kSecond;
+
+struct Arguments {
+  std::vector<std::string> command;
+  std::optional<std::string> output;
+  std::string format;
+  bool keep_randomness = false;
+  bool quiet = false;
+};
+
+// Both pass to the programs that we start. Returns what was done, as a sentence.
+std::string remove_randomness() {
+  std::vector<std::string> done;
+  const char* seed = std::getenv("PYTHONHASHSEED");
+  if (seed == nullptr || *seed == '\0') {
+    setenv("PYTHONHASHSEED", "0", 1);
+    done.emplace_back("the hash seed was fixed (PYTHONHASHSEED=0)");
+  }
+  constexpr unsigned long kQuery = 0xFFFFFFFF;
+  const int persona = personality(kQuery);
+  if (persona >= 0 && personality(static_cast<unsigned>(persona) | ADDR_NO_RANDOMIZE) >= 0) {
+    done.emplace_back("address randomisation was turned off");
+  } else {
+    print_warning(fmt::format(
+        "cannot turn off address randomisation: {}. Counts that depend on the order of objects in "
+        "a set may differ between runs. In a container, allow the personality system call.",
+        describe_errno(errno)));
+  }
+  if (done.empty()) return "";
+  return fmt::format("So that counts repeat, {}. --keep-randomness opts out.", join(done, " and "));
+}
+
+// Helpers such as multiprocessing's resource tracker end just after their parent. Returns how many
+// processes go on.
+size_t wait_for_orphans(const Child& child) {
+  const int64_t deadline = now_ns() + kPatienceWithOrphans;
+  for (;; sleep_until(now_ns() + 10 * kMillisecond)) {
+    const std::vector<pid_t> orphans = child.orphans();
+    if (orphans.empty() || now_ns() >= deadline) return orphans.size();
+    for (const pid_t pid : orphans) waitpid(pid, nullptr, WNOHANG);
+  }
+}
+
+void read_counts(const CountFolder& folder, Profile& profile) {
+  const std::vector<std::string> refusals = folder.refusals();
+  if (!folder.read(profile)) {
+    throw Error("nothing was counted: " +
+                (refusals.empty() ? "the command ran no Python code, or cleared LD_PRELOAD before "
+                                    "it did, as sudo and tox do. Put 'truestack count --' directly "
+                                    "before the Python command."
+                                  : join(refusals, " ")));
+  }
+  for (const std::string& cause : refusals)
+    profile.warnings.push_back("a process was not counted: " + cause);
+}
+
+std::string summarise(Profile& profile) {
+  const Tally no_samples;
+  const Selection selection(profile, no_samples, {}, {profile.info.unit});
+  return render_functions(selection, {.rows = kSummaryRows}, Terminal::of(STDERR_FILENO));
+}
+
+int count(const Arguments& arguments) {
+  if (arguments.command.empty())
+    throw Error("give a command, as in 'truestack count -- python app.py'.");
+  refuse_standard_output(arguments.output);
+  const Format& format = choose_saved_format(arguments.format, arguments.output);
+  OutputFile output(
+      arguments.output.value_or(unused_path(name_of_command(arguments.command), format)));
+  refuse_binary_on_terminal(format, output);
+  CountFolder folder({&truestack_counter_first, &truestack_counter_end});
+  folder.add_to_environment();
+  const std::string repeatability = arguments.keep_randomness ? "" : remove_randomness();
+
+  const auto start = std::chrono::system_clock::now();
+  Child child(arguments.command);
+  const int status = child.wait();
+  const auto duration = std::chrono::system_clock::now() - start;
+
+  // A failed write must be an error that we can report, not a signal that ends us.
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  try {
+    Profile profile;
+    if (const size_t running = wait_for_orphans(child)) {
+      folder.keep_library();
+      profile.warnings.push_back(format_count(running, "process is", "processes are") +
+                                 " still running. What they do from now on is not counted.");
+    }
+    read_counts(folder, profile);
+    profile.info.command = join_command(arguments.command);
+    profile.info.start_unix_ns = std::chrono::nanoseconds(start.time_since_epoch()).count();
+    profile.info.duration_ns = std::chrono::nanoseconds(duration).count();
+    std::string summary = "\n" + summarise(profile);
+    write_converted(profile, format, *format.make_writer(profile, output), [](Sink&) {});
+    output.publish();
+    for (const std::string& warning : profile.warnings) print_warning(warning);
+    summary += "\n" + wrap(repeatability, Terminal::of(STDERR_FILENO).width);
+    if (!arguments.quiet)
+      std::fprintf(stderr, "%sSaved %s\n", summary.c_str(), printable(output.path()).c_str());
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return status == 0 ? kFailure : status;
+  }
+  return status;
+}
+
+}  // namespace
+
+Command count_command() {
+  auto arguments = std::make_shared<Arguments>();
+  return {
+      .name = "count",
+      .summary = "Count every call and bytecode instruction, exactly and repeatably",
+      .examples =
+          "  truestack count -- python app.py\n"
+          "  truestack count -o app.callgrind -- python -m app\n"
+          "  truestack count -o new.truestack -- pytest\n"
+          "  truestack diff base.truestack new.truestack --fail-above 1%\n",
+      .options = {{"-o,--output", "FILE", "Where to save (default: a new NAME.truestack)",
+                   &arguments->output},
+                  {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
+                   &arguments->format},
+                  {"--keep-randomness", "",
+                   "Don't fix the hash seed or turn off address randomisation",
+                   &arguments->keep_randomness},
+                  {"-q,--quiet", "", "Print no summary", &arguments->quiet}},
+      .run = [arguments] { return count(*arguments); },
+      .launched = &arguments->command,
+  };
+}
+
+}  // namespace truestack

@@ -1,0 +1,60 @@
+// What python/truestack/_count.py calls, holding the GIL. A failure raises RuntimeError.
+
+#include "counter/counter.h"
+
+namespace truestack::counter {
+namespace {
+
+template <typename Action>
+auto guarded(Action action) -> decltype(action(Counter::get())) {
+  try {
+    return action(Counter::get());
+  } catch (const std::exception& error) {
+    require<void(Object*, const char*)>("PyErr_SetString")(*require<Object*>("PyExc_RuntimeError"),
+                                                           error.what());
+    return decltype(action(Counter::get()))();
+  }
+}
+
+Object* as_bytes(std::string_view bytes) {
+  return require<Object*(const char*, size_t)>("PyBytes_FromStringAndSize")(bytes.data(),
+                                                                            bytes.size());
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+bool truestack_counter_is_launched() { return Counter::is_launched(); }
+
+void truestack_counter_start(bool from_zero) {
+  guarded([&](Counter& counter) { counter.start(from_zero); });
+}
+
+void truestack_counter_stop() {
+  guarded([](Counter& counter) { counter.stop(); });
+}
+
+void truestack_counter_exclude(bool begins) {
+  guarded([&](Counter& counter) { counter.exclude(begins); });
+}
+
+uint64_t truestack_counter_image_number() {
+  return guarded([](Counter& counter) { return counter.image_number(); });
+}
+
+void* truestack_counter_snapshot(int32_t sign) {
+  return guarded([&](Counter& counter) { return as_bytes(counter.snapshot(sign)); });
+}
+
+// An image without counts.
+void* truestack_counter_nothing() {
+  return guarded([](Counter& counter) {
+    return as_bytes(ImageWriter("", counter.python().version.text()).copy(1));
+  });
+}
+}
+#pragma GCC visibility pop
+
+}  // namespace truestack::counter
