@@ -31,7 +31,7 @@ def python():
 
 @functools.lru_cache(maxsize=None)
 def why_no_bpf():
-    """Only a reason that lies in the machine counts: a program that doesn't load must fail tests."""
+    """Only a reason that lies in the machine counts: a program that does not load is a fault."""
     lines = truestack("doctor").stdout.splitlines()
     at = next(i for i, line in enumerate(lines) if "engine bpf" in line)
     is_refused = lines[at].split()[0] == "no" and "TRUESTACK_BPF_LOG" not in lines[at + 1]

@@ -18,11 +18,10 @@ enum {
 };
 
 struct scratch {
-  struct walk walk;
   uint64_t stack_end;
   uint64_t stack_bytes;
-  uint64_t is_ring_full;
   struct ts_thread new_thread;
+  struct walk walk;
   struct ts_capture capture;
 };
 
@@ -60,12 +59,9 @@ INLINE bool is_code_known(const uint64_t* key) {
 }
 
 INLINE bool send_code(struct ts_code* code, uint64_t size) {
-  const bool is_sent = bpf_ringbuf_output(&ring, code, size, BPF_RB_NO_WAKEUP) == 0;
-  if (is_sent)
-    bpf_map_update_elem(&known_code, &code->key, &code->kind, BPF_ANY);
-  else
-    code->kind = TS_EVENT;
-  return is_sent;
+  if (bpf_ringbuf_output(&ring, code, size, BPF_RB_NO_WAKEUP) != 0) return false;
+  bpf_map_update_elem(&known_code, &code->key, &code->kind, BPF_ANY);
+  return true;
 }
 
 struct visit {
@@ -92,7 +88,7 @@ static long copy_stack_page(uint32_t index, struct visit* visit) {
   return GO_ON;
 }
 
-INLINE bool send_capture(void* context, struct visit* visit) {
+ERRAND bool send_capture(void* context, struct visit* visit) {
   struct scratch* s = visit->scratch;
   struct ts_capture* capture = &s->capture;
   capture->kind = TS_CAPTURE;
@@ -113,12 +109,8 @@ INLINE bool send_capture(void* context, struct visit* visit) {
                             BPF_RB_NO_WAKEUP) == 0;
 }
 
-// Returns the number of frames, or -1 if the ring is full.
-INLINE int64_t read_stack(void* context, struct visit* visit) {
+ERRAND void prepare_walk(struct visit* visit) {
   struct walk* w = &visit->scratch->walk;
-  struct walker walker = {w, bpf_map_lookup_elem(&programs, &w->event.identity)};
-  // Until its exec, the child of a vfork borrows its parent's memory, and runs no Python.
-  if (walker.program == NULL || visit->task->mm == visit->task->real_parent->mm) return 0;
   uint64_t* registers = visit->scratch->capture.registers;
   read_registers(visit->task, registers);
   read_call(visit->task, registers, &w->event);
@@ -127,18 +119,24 @@ INLINE int64_t read_stack(void* context, struct visit* visit) {
   w->code_salt = ts_mix(ts_mix(w->event.identity, visit->control->code_epoch),
                         visit->task->group_leader->start_time + w->event.pid);
   w->event.is_walked = true;
-  w->code.kind = TS_CODE;
+}
+
+// Returns the number of frames, or -1 if the ring is full.
+INLINE int64_t read_stack(void* context, struct visit* visit) {
+  struct walk* w = &visit->scratch->walk;
+  struct walker walker = {w, bpf_map_lookup_elem(&programs, &w->event.identity)};
+  // Until its exec, the child of a vfork borrows its parent's memory, and runs no Python.
+  if (walker.program == NULL || visit->task->mm == visit->task->real_parent->mm) return 0;
+  prepare_walk(visit);
   const uint32_t frame_count = walk_thread(&walker, &visit->thread->bindings);
-  if (w->code.kind != TS_CODE || (visit->control->native && !send_capture(context, visit)))
-    return -1;
+  if (w->is_code_unsent || (visit->control->native && !send_capture(context, visit))) return -1;
   return frame_count;
 }
 
-INLINE bool send_event(void* context, struct visit* visit, enum ts_event_cause cause) {
+ERRAND void begin_event(struct visit* visit, enum ts_event_cause cause) {
   struct ts_thread* thread = visit->thread;
   struct task_struct* task = visit->task;
   struct ts_event* event = &visit->scratch->walk.event;
-  const bool is_first = thread->sequence == 0 || thread->identity_at == 0;
   if (thread->identity_at == 0) thread->identity_at = find_identity(task);
   event->kind = TS_EVENT;
   event->cause = cause;
@@ -152,6 +150,13 @@ INLINE bool send_event(void* context, struct visit* visit, enum ts_event_cause c
   event->absence = thread->absence;
   event->is_walked = event->state_count = 0;
   bpf_get_current_comm(event->name, sizeof event->name);
+}
+
+INLINE bool send_event(void* context, struct visit* visit, enum ts_event_cause cause) {
+  struct ts_thread* thread = visit->thread;
+  struct ts_event* event = &visit->scratch->walk.event;
+  const bool is_first = thread->identity_at == 0;
+  begin_event(visit, cause);
 
   uint64_t frame_count = cause == TS_NEWS ? 0 : read_stack(context, visit);
   PIN(frame_count);
@@ -190,7 +195,7 @@ INLINE uint64_t arrival_of(const struct visit* visit, uint64_t scheduler_offset)
   return run < visit->now - earliest ? visit->now - run : earliest;
 }
 
-INLINE void end_absence(struct visit* visit, uint64_t scheduler_offset) {
+ERRAND void end_absence(struct visit* visit, uint64_t scheduler_offset) {
   struct ts_thread* thread = visit->thread;
   const uint64_t left = thread->left_ns;
   const uint64_t arrived = arrival_of(visit, scheduler_offset);
@@ -213,7 +218,7 @@ INLINE void end_absence(struct visit* visit, uint64_t scheduler_offset) {
 
 // Whether an absence will hold a tick is not known until it is over, and then its stack is gone. So
 // each is walked, within a budget; beyond that, only those that may well reach the next tick.
-INLINE bool is_worth_a_walk(struct visit* visit) {
+ERRAND bool is_worth_a_walk(struct visit* visit) {
   struct ts_thread* thread = visit->thread;
   thread->walk_budget_ns += (int64_t)((visit->now - thread->budget_time_ns) / LEAVING_SHARE);
   thread->budget_time_ns = visit->now;
@@ -236,7 +241,7 @@ INLINE bool is_tick_due(struct visit* visit) {
   return true;
 }
 
-INLINE struct ts_thread* thread_of(struct visit* visit) {
+ERRAND struct ts_thread* thread_of(struct visit* visit) {
   const struct task_struct* task = visit->task;
   const uint32_t* tid = &visit->scratch->walk.event.tid;
   struct ts_thread* thread = bpf_map_lookup_elem(&threads, tid);

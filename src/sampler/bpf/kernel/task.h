@@ -95,17 +95,17 @@ static long look_at_level(uint32_t level, struct id_search* search) {
 }
 
 // A thread's id as we see it.
-INLINE uint32_t id_of(const struct task_struct* task, uint32_t pid_namespace) {
+ERRAND uint32_t id_of(const struct task_struct* task, uint32_t pid_namespace) {
   if (pid_namespace == 0) return task->pid;
-  const struct pid* pid = task->thread_pid;
+  const struct pid* pid = BPF_CORE_READ(task, thread_pid);
   struct id_search search = {(const char*)pid + bpf_core_field_offset(struct pid, numbers),
                              pid_namespace, 0};
-  bpf_loop(pid->level % MAX_NAMESPACE_DEPTH + 1, look_at_level, &search, 0);
+  bpf_loop(BPF_CORE_READ(pid, level) % MAX_NAMESPACE_DEPTH + 1, look_at_level, &search, 0);
   return search.id;
 }
 
 // Where the random bytes of the last exec are. 0 if that exec is still going on.
-INLINE uint64_t find_identity(const struct task_struct* task) {
+ERRAND uint64_t find_identity(const struct task_struct* task) {
   const uint64_t* values = (const uint64_t*)((const char*)BPF_CORE_READ(task, mm) +
                                              bpf_core_field_offset(struct mm_struct, saved_auxv));
   for (int i = 0; i < MAX_AUXILIARY_VALUES; ++i) {

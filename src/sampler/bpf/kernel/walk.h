@@ -12,6 +12,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+// Nested calls share 512 bytes of stack, so side errands stay out of the deepest chain's frames.
+#define ERRAND static __attribute__((noinline))
+
 // Keeps the compiler from moving a bounds check away from the value that the verifier tracks.
 #define PIN(value) __asm__ volatile("" : "+r"(value))
 
@@ -57,6 +60,7 @@ struct walk {
   uint64_t code_key;
   uint64_t code_units;
   uint32_t code_bytes_used;
+  uint32_t is_code_unsent;
 
   struct ts_event event;
   struct ts_code code;

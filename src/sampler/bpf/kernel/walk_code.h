@@ -99,7 +99,10 @@ INLINE bool describe_code(struct walker* walker) {
   repeat(TS_PART_COUNT, copy_part, walker);
   uint64_t used = w->code_bytes_used;
   PIN(used);
-  return used <= sizeof w->code.data && send_code(&w->code, offsetof(struct ts_code, data) + used);
+  if (used <= sizeof w->code.data && send_code(&w->code, offsetof(struct ts_code, data) + used))
+    return true;
+  w->is_code_unsent = true;
+  return false;
 }
 
 // Copies the object's header, and sets the walk's `code_key` and `code_units`.

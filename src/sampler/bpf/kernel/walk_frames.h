@@ -155,7 +155,7 @@ enum attempt {
 // A thread can be caught between two steps of linking a frame. If that frame is a generator's, the
 // stack without it is whole, and ends in another running generator or in the chunk's newest frame.
 // Otherwise only older frames are sure.
-INLINE uint64_t innermost_frame(struct walker* walker, uint32_t attempt) {
+ERRAND uint64_t innermost_frame(struct walker* walker, uint32_t attempt) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
   if (attempt == FROM_CURRENT_FRAME) {

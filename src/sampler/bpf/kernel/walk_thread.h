@@ -74,7 +74,7 @@ static long look_at_handler(uint32_t index, struct walker* walker) {
   return w->found.knows_exception ? STOP : GO_ON;
 }
 
-INLINE void read_flags(struct walker* walker) {
+ERRAND void read_flags(struct walker* walker) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
   struct ts_state* found = &w->found;
@@ -151,7 +151,7 @@ static long search_and_read(uint32_t is_searching, struct walker* walker) {
 INLINE uint32_t walk_thread(struct walker* walker, struct ts_bindings* bindings) {
   struct walk* w = walker->walk;
   w->bindings = *bindings;
-  w->code_address = 0;
+  w->code_address = w->is_code_unsent = 0;
   repeat(2, search_and_read, walker);
   *bindings = w->bindings;
   return w->earlier_frames;
