@@ -37,6 +37,8 @@ Command doctor_command();
 Command dump_command();
 Command record_command();
 Command report_command();
+Command top_command();
+Command view_command();
 
 // One line on standard error. Text from a target or a file is safe to pass.
 void print_error(std::string_view message);

@@ -24,6 +24,7 @@
 #include "formats/tachyon/tachyon.h"
 #include "formats/truestack/truestack.h"
 #include "formats/vmprof/vmprof.h"
+#include "page/page.h"
 
 namespace truestack {
 namespace {
@@ -92,6 +93,13 @@ constexpr std::array kFormats{
            .make_writer = make_chrome_writer,
            .keeps = kCompiledFrames | kWholeStacks | kSampleTimes | kThreads | kThreadNames |
                     kProcesses | kMemoryReadings | kDefinitionLines | kFrameKinds},
+    Format{.name = "html",
+           .extensions = ".html .htm",
+           .is_text = true,
+           .make_writer = [](Profile& profile,
+                             OutputFile& output) { return make_page_writer(profile, output); },
+           .holds_call_graphs = true,
+           .keeps = kAllDetails},
     Format{.name = "callgrind",
            .extensions = ".callgrind",
            .is_text = true,

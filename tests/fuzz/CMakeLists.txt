@@ -17,7 +17,7 @@ endif()
 add_subdirectory(${root} truestack EXCLUDE_FROM_ALL)
 
 add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/cli/formats.cpp)
-target_link_libraries(fuzz_reader PRIVATE formats)
+target_link_libraries(fuzz_reader PRIVATE formats page)
 target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,address,undefined)
 
 # The program fuzzes the reader that it is named after.

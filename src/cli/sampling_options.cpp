@@ -1,0 +1,48 @@
+#include "cli/sampling_options.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "cli/destination.h"
+#include "cli/engine_choice.h"
+#include "cli/target.h"
+#include "os/access.h"
+
+namespace truestack {
+
+void SamplingOptions::add_to(Command& parent) {
+  parent.launched = &command;
+  parent.options.insert(
+      parent.options.begin(),
+      {{"-p,--pid", "PID", "Sample a running process", &pid},
+       {"-r,--rate", "RATE", "Ticks a second: 100, 10khz (default: 1000)", &rate},
+       {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
+        &duration},
+       {"--engine", "ENGINE", "auto, pause (exact) or peek (never stops the target)", &engine},
+       {"--opcodes", "", "Also record the instruction being run, and its columns", &opcodes},
+       {"--tasks", "", "Also record what asyncio tasks await", &tasks}});
+}
+
+SamplingPlan SamplingOptions::plan(std::string_view verb) const {
+  if (pid.has_value() == !command.empty()) {
+    throw Error(
+        fmt::format("give either a command, as in 'truestack {0} -- python app.py', or a process, "
+                    "as in 'truestack {0} -p PID'.",
+                    verb));
+  }
+  SamplingPlan plan{.options = {.period_ns = parse_rate_as_period(rate), .opcodes = opcodes},
+                    .mode = parse_mode(mode)};
+  plan.options.tasks = tasks || plan.mode == Mode::Tasks;
+  if (duration) plan.options.duration_ns = parse_duration(*duration);
+  if (plan.options.duration_ns == 0)
+    throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
+  if (pid) plan.pid = parse_pid(*pid);
+  if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
+    throw Error(*obstacle);
+  choose_engine(engine, plan.pid, plan.options);
+  plan.name = plan.pid ? fmt::format("pid{}", *plan.pid) : name_of_command(command);
+  return plan;
+}
+
+}  // namespace truestack

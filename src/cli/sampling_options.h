@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "sampler/session.h"
+
+namespace truestack {
+
+// What to sample and how, as settled before the target is touched.
+struct SamplingPlan {
+  std::optional<pid_t> pid;  // nothing for a command that is still to be launched
+  RecordOptions options;
+  Mode mode = Mode::Wall;
+  std::string name;  // for a file, if the user gives none
+};
+
+// The options of every command that samples a live program.
+struct SamplingOptions {
+  std::optional<std::string> pid;
+  std::vector<std::string> command;
+  std::string rate = "1000";
+  std::optional<std::string> duration;
+  std::string engine = "auto";
+  std::string mode = "wall";
+  bool opcodes = false;
+  bool tasks = false;
+
+  // All but --mode, which means something else to each command.
+  void add_to(Command& parent);
+
+  // `verb` is the command's name. Throws Error, or warns of a fallback.
+  SamplingPlan plan(std::string_view verb) const;
+};
+
+}  // namespace truestack

@@ -1,0 +1,181 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/conversion.h"
+#include "cli/destination.h"
+#include "cli/page_options.h"
+#include "cli/sampling_options.h"
+#include "formats/sample_log.h"
+#include "os/access.h"
+#include "os/clock.h"
+#include "sampler/recorder.h"
+#include "top/held_output.h"
+#include "top/live_view.h"
+
+namespace truestack {
+namespace {
+
+struct Arguments {
+  SamplingOptions sampling;
+  std::string window = "10";
+  std::optional<std::string> output;
+  std::string format;
+  PageOptions page;
+};
+
+// Everything since the start, for the key that saves it.
+class Archive {
+ public:
+  Archive(const Arguments& arguments, Profile& profile)
+      : arguments_(arguments),
+        profile_(profile),
+        format_(choose_saved_format(arguments.format, arguments.output)) {
+    if (arguments.output == "-" || arguments.output == "/dev/stdout")
+      throw Error("top draws on standard output, so the profile can't go there. Give -o a file.");
+    if (arguments.output) const OutputFile trial(*arguments.output);
+  }
+
+  // Each time to the same file. Returns what to tell the user.
+  std::string save(const std::string& name) {
+    try {
+      OutputFile output(path.value_or(arguments_.output.value_or(unused_path(name, format_))));
+      Profile copy = profile_;  // writers add to it, and the recording goes on
+      const auto writer = make_writer(format_, copy, output, arguments_.page);
+      write_converted(copy, format_, *writer, [&](Sink& sink) {
+        ModeFilter threads(Mode::Wall, {&sink});
+        log.replay(mode_held_by(format_) ? threads : sink, "Saving");
+      });
+      output.publish();
+      path = output.path();
+      return "Saved " + *path;
+    } catch (const Error& error) {
+      return fmt::format("Not saved: {}", error.what());
+    }
+  }
+
+  SampleLog log;
+  std::optional<std::string> path;  // once saved
+
+ private:
+  const Arguments& arguments_;
+  Profile& profile_;
+  const Format& format_;
+};
+
+// The last figures stay until the user has read them, and can still be saved.
+void linger(LiveView& view, Child* child) {
+  while (view.step()) {
+    while (const auto signal = take_signal()) {
+      const int number = signal->number;
+      if (child != nullptr) child->pass_on(*signal);
+      if (number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP) return;
+      if (number == SIGTSTP) suspend_self(number);
+    }
+    sleep_until(now_ns() + 25 * kMillisecond);
+  }
+}
+
+// Returns how the user left.
+Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Archive& archive,
+              std::unique_ptr<Screen> screen, Child* child) {
+  signal(SIGXFSZ, SIG_IGN);  // a failed write must be an error that we can report
+  History history(profile, window_ns);
+  Dashboard dashboard(profile, history, plan.mode, plan.options.tasks);
+  dashboard.has_running_command = child != nullptr;
+  LiveView view(*screen, dashboard, history, [&] { return archive.save(plan.name); });
+  ForwardingSink sink({&history, &archive.log});
+  {
+    Recorder recorder(plan.options, profile, sink);
+    recorder.share_time_with([&] { return view.step(); });
+    child != nullptr ? recorder.record(*child) : recorder.record(*plan.pid);
+    if (recorder.was_interrupted()) return Request::None;
+  }
+  if (view.farewell() != Request::None) return view.farewell();
+
+  dashboard.has_running_command = child != nullptr && !child->poll();
+  if (child != nullptr && !dashboard.has_running_command) {
+    dashboard.ending = fmt::format("The command ended with status {}", child->wait());
+  } else {
+    const bool is_time_up =
+        plan.options.duration_ns && profile.info.duration_ns >= plan.options.duration_ns;
+    dashboard.ending = is_time_up ? "The recording ended" : "The process ended";
+  }
+  dashboard.refresh();
+  view.redraw();
+  linger(view, child);
+  return view.farewell();
+}
+
+int see_off(Child& child, HeldOutput& output, Request farewell) {
+  output.pass_on();
+  if (!child.poll()) {
+    // Nobody else is told of a key, while the terminal sends Ctrl-C to the whole job.
+    if (farewell == Request::Quit) kill(child.pid(), SIGINT);
+    if (farewell == Request::Detach) print_error("the command goes on.");
+  }
+  for (bool has_ended = false; !has_ended; output.pass_on()) {
+    has_ended = child.poll();
+    if (!has_ended) sleep_until(now_ns() + 20 * kMillisecond);
+    while (const auto signal = take_signal()) child.pass_on(*signal);
+  }
+  return child.wait();
+}
+
+int top(const Arguments& arguments) {
+  const int64_t window_ns = parse_duration(arguments.window);
+  if (window_ns == 0) throw Error("the window must be more than 0, as in --window 10s.");
+  auto screen = std::make_unique<Screen>();
+  Profile profile;
+  profile.info.command = join_command(arguments.sampling.command);
+  Archive archive(arguments, profile);
+  const SamplingPlan plan = arguments.sampling.plan("top");
+  std::optional<HeldOutput> output;
+  std::optional<Child> child;
+  if (!plan.pid) output.emplace().launch(child, arguments.sampling.command);
+
+  Request farewell = Request::Detach;
+  bool has_failed = false;
+  try {
+    farewell =
+        watch(plan, window_ns, profile, archive, std::move(screen), child ? &*child : nullptr);
+  } catch (const std::exception& error) {
+    has_failed = true;
+    print_error(error.what());
+  }
+  const int status = child ? see_off(*child, *output, farewell) : 0;
+  for (const std::string& warning : profile.warnings) print_warning(warning);
+  if (archive.path) std::fprintf(stderr, "Saved %s\n", printable(*archive.path).c_str());
+  return status == 0 && has_failed ? kFailure : status;
+}
+
+}  // namespace
+
+Command top_command() {
+  auto arguments = std::make_shared<Arguments>();
+  Command command{
+      .name = "top",
+      .summary = "Watch the hottest functions and threads live, in the terminal",
+      .examples =
+          "  truestack top -p 1234\n"
+          "  truestack top --mode cpu --window 3s -- python app.py\n",
+      .options = {{"--mode", "MODE",
+                   "Start in this view: wall, cpu, gil, gil-wait, exception, tasks",
+                   &arguments->sampling.mode},
+                  {"--window", "TIME", "How far back the figures go (default: 10s)",
+                   &arguments->window},
+                  {"-o,--output", "FILE", "Where the key s saves (default: a new NAME.truestack)",
+                   &arguments->output},
+                  {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
+                   &arguments->format},
+                  no_source_option(arguments->page)},
+      .run = [arguments] { return top(*arguments); },
+  };
+  arguments->sampling.add_to(command);
+  return command;
+}
+
+}  // namespace truestack

@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/browser.h"
+#include "cli/destination.h"
+#include "cli/page_options.h"
+#include "cli/selection_options.h"
+#include "present/words.h"
+
+namespace truestack {
+namespace {
+
+struct Arguments {
+  std::vector<std::string> inputs;
+  std::optional<std::string> output;
+  bool opens = false;
+  PageOptions page;
+  FilterOptions filter;
+};
+
+std::string choose_path(const Arguments& arguments) {
+  if (!arguments.output) {
+    const std::string stem = std::filesystem::path(arguments.inputs.front()).stem();
+    return unused_path(name_of_command({stem}), choose_output_format("html", ""));
+  }
+  if (arguments.opens && arguments.output == "-")
+    throw Error("a browser can't open standard output. Give -o a file, or leave out --open.");
+  OutputOptions{.path = *arguments.output}.check_against(arguments.inputs);
+  return *arguments.output;
+}
+
+PageOptions choose_page(const Arguments& arguments) {
+  PageOptions page = arguments.page;
+  page.title = join(arguments.inputs, " ");
+  page.filter = arguments.filter.filter;
+  page.range = arguments.filter.range();
+  for (const std::string& folder : page.source_folders) {
+    if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
+      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
+  }
+  return page;
+}
+
+int view(const Arguments& arguments) {
+  const Mode mode = parse_mode(arguments.filter.mode);
+  const PageOptions page = choose_page(arguments);
+  OutputFile output(choose_path(arguments));
+  Profile profile;
+  const auto writer = make_page_writer(profile, output, page);
+  read_profiles(arguments.inputs, profile, *writer, mode, Timing::Exact, true);
+  const Tally no_samples;
+  const Selection names(profile, no_samples, {}, {});
+  check_patterns(page.filter.stacks, {&names});
+  writer->finish();
+  output.publish();
+  for (const std::string& warning : profile.warnings) print_warning(warning);
+  if (output.path() != "-") std::fprintf(stderr, "Saved %s\n", printable(output.path()).c_str());
+  if (arguments.opens) open_in_browser(output.path());
+  return 0;
+}
+
+}  // namespace
+
+Command view_command() {
+  auto arguments = std::make_shared<Arguments>();
+  Command command{
+      .name = "view",
+      .summary = "Make one HTML page with a flame graph, a timeline and the source",
+      .examples =
+          "  truestack view app.truestack --open\n"
+          "  truestack view worker-*.truestack -o workers.html --no-source\n"
+          "  truestack view perf.data --from 2s --to 5s --source-dir ~/app\n",
+      .options = {{"FILE", "", "The profiles to read, in any format; several merge",
+                   &arguments->inputs, true},
+                  {"-o,--output", "FILE", "Where to write (default: a new NAME.html)",
+                   &arguments->output},
+                  {"--open", "", "Open the page in a browser", &arguments->opens},
+                  no_source_option(arguments->page),
+                  {"--source-dir", "FOLDER", "Look for source files here first",
+                   &arguments->page.source_folders}},
+      .run = [arguments] { return view(*arguments); },
+  };
+  arguments->filter.add_to(command.options);
+  return command;
+}
+
+}  // namespace truestack

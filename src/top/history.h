@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "analysis/tally.h"
+#include "profile/profile.h"
+
+namespace truestack {
+
+// A stretch of a running recording, up to its latest flush.
+struct Stretch {
+  int64_t length_ns = 0;
+  std::vector<Tally::Row> rows;  // may repeat a thread and stack
+};
+
+// Sums a running recording twice: all of it, and a recent window that moves at each flush.
+class History final : public Sink {
+ public:
+  History(const Profile& profile, int64_t window_ns) : profile_(profile), window_ns_(window_ns) {}
+
+  void add_sample(const Sample& sample) override { pending_->add_sample(sample); }
+  void add_memory(const MemoryReading& reading) override;
+  void flush() override;
+
+  Stretch recent() const;
+  Stretch whole() const { return {end_ns_, whole_.rows()}; }
+
+  uint64_t flushes() const { return flushes_; }
+
+  // Summed over the processes that still ran a moment ago.
+  uint64_t resident_bytes() const;
+
+ private:
+  struct Slice {
+    int64_t start_ns = 0;
+    std::vector<Tally::Row> rows;
+  };
+
+  const Profile& profile_;
+  int64_t window_ns_;
+  int64_t end_ns_ = 0;
+  uint64_t flushes_ = 0;
+  std::unique_ptr<Tally> pending_ = std::make_unique<Tally>();
+  std::deque<Slice> slices_;
+  Tally whole_;
+  std::map<int64_t, MemoryReading> memory_;  // the latest, by pid
+};
+
+}  // namespace truestack

@@ -1,0 +1,104 @@
+// Gives each sample of a thread the stretch of time that it stands for.
+
+import { ACTIVITIES } from "./words.js";
+
+/** @typedef {{ sample: Uint32Array, start: Float64Array, stop: Float64Array }} Lane */
+
+/**
+ * The first stretch that ends after `time`.
+ * @param {Lane} lane
+ * @param {number} time
+ */
+function firstAfter({ stop }, time) {
+  let low = 0;
+  for (let high = stop.length; low < high;) {
+    const middle = (low + high) >>> 1;
+    if (stop[middle] > time) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+export class Lanes {
+  /** @type {Lane[]} */
+  #lanes = [];
+
+  /** @param {import("./profile.js").Profile} profile */
+  constructor(profile) {
+    this.profile = profile;
+    // A task's time runs beside that of its thread, so lanes show only the recorded mode.
+    this.isShown = profile.samples.statesIn(profile.modes[0]);
+    this.activityOf = profile.samples.states.map(({ activity }) => ACTIVITIES.indexOf(activity));
+  }
+
+  /** @param {number} thread */
+  lane(thread) {
+    return (this.#lanes[thread] ??= this.#build(this.profile.samples.threads[thread]));
+  }
+
+  /** @param {import("./samples.js").Thread} thread */
+  #build({ first, end }) {
+    const { samples, unit, header } = this.profile;
+    const { time, duration, weight, count, state, step } = samples;
+    const all = new Uint32Array(end - first);
+    let size = 0;
+    for (let i = first; i < end; i++) if (this.isShown[state[i]]) all[size++] = i;
+    const sample = all.subarray(0, size);
+    const start = new Float64Array(size);
+    const stop = new Float64Array(size);
+    /** @param {number} i */
+    const lengthOf = (i) =>
+      unit.nanoseconds ? weight[i] * unit.nanoseconds : duration[i] + (header.periodNs ?? step);
+
+    // Samples of one step share it. Ticks are jittered, so a short gap is closed; a longer one is a
+    // time that nobody saw, and stays empty.
+    for (let from = 0, to = 0; from < size; from = to) {
+      let at = time[sample[from]];
+      let length = 0;
+      for (; to < size && time[sample[to]] === at; to++) length += lengthOf(sample[to]);
+      const room = to < size ? time[sample[to]] - at : Infinity;
+      const period = lengthOf(sample[from]) / Math.max(count[sample[from]], 1);
+      const stretch = length > 0 && room <= length + 1.5 * period ? room / length : 1;
+      for (let i = from; i < to; i++) {
+        start[i] = at;
+        stop[i] = at += lengthOf(sample[i]) * stretch;
+      }
+    }
+    return { sample, start, stop };
+  }
+
+  /**
+   * @param {number} thread
+   * @param {number} time
+   * @returns {number} -1 if there is none
+   */
+  sampleAt(thread, time) {
+    const lane = this.lane(thread);
+    const i = firstAfter(lane, time);
+    return lane.start[i] <= time ? lane.sample[i] : -1;
+  }
+
+  /**
+   * Cuts a time range into slices.
+   * @param {number} thread
+   * @param {[number, number]} range
+   * @param {number} slices
+   * @returns {Float32Array} for each slice, the share of it that each activity took
+   */
+  activities(thread, [from, to], slices) {
+    const lane = this.lane(thread);
+    const { state } = this.profile.samples;
+    const shares = new Float32Array(slices * ACTIVITIES.length);
+    const scale = slices / (to - from);
+    for (let i = firstAfter(lane, from); i < lane.start.length && lane.start[i] < to; i++) {
+      const activity = this.activityOf[state[lane.sample[i]]];
+      const left = Math.max((lane.start[i] - from) * scale, 0);
+      const right = Math.min((lane.stop[i] - from) * scale, slices);
+      for (let slice = Math.floor(left); slice < right; slice++) {
+        const share = Math.min(right, slice + 1) - Math.max(left, slice);
+        shares[slice * ACTIVITIES.length + activity] += share;
+      }
+    }
+    return shares;
+  }
+}

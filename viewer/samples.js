@@ -1,0 +1,94 @@
+// The samples in columns, thread by thread and in order of time. A sample may be a run of equal
+// observations, spread evenly over its duration.
+
+import { printable } from "./words.js";
+
+/**
+ * @typedef {object} SampleFilter
+ * @property {string} mode
+ * @property {[from: number, to: number] | null} range in nanoseconds; `to` is outside
+ * @property {number[]} threads none for all
+ * @property {number} task 0 for all
+ *
+ * @typedef {ThreadEntry & { index: number, first: number, end: number, label: string }} Thread
+ */
+
+export class Samples {
+  /**
+   * @param {Header} header
+   * @param {Record<string, Column>} columns
+   */
+  constructor(header, columns) {
+    const none = new Uint32Array();
+    this.stack = columns.sampleStack ?? none;
+    this.count = columns.sampleCount ?? none;
+    this.weight = columns.sampleWeight ?? this.count;
+    this.state = columns.sampleState ?? none;
+    this.task = columns.sampleTask ?? none;
+    this.duration = columns.sampleDurationNs ?? none;
+    this.states = header.states ?? [];
+    this.step = header.stepNs ?? 1;
+    this.time = new Float64Array(this.stack.length);
+
+    let end = 0;
+    /** @type {Thread[]} */
+    this.threads = (header.threads ?? []).map((entry, index) => ({
+      ...entry,
+      index,
+      first: end,
+      end: (end += entry.size),
+      label: printable(entry.name) || (entry.tid ? `Thread ${entry.tid}` : "All samples"),
+    }));
+
+    const { sampleSteps, sampleRestNs } = columns;
+    this.lastTime = 0;
+    for (const thread of this.threads) {
+      for (let i = thread.first, steps = 0; i < thread.end; i++) {
+        steps += sampleSteps[i];
+        this.time[i] = steps * this.step + sampleRestNs[i];
+        this.lastTime = Math.max(this.lastTime, this.time[i] + this.duration[i]);
+      }
+    }
+  }
+
+  /**
+   * @param {string} mode
+   * @returns {boolean[]} by state
+   */
+  statesIn(mode) {
+    return this.states.map((state) => state.modes.includes(mode));
+  }
+
+  /**
+   * @param {number} sample
+   * @param {number} time
+   */
+  observationsBefore(sample, time) {
+    const elapsed = time - this.time[sample];
+    if (elapsed <= 0) return 0;
+    const count = this.count[sample];
+    const duration = this.duration[sample];
+    return elapsed > duration ? count : Math.ceil(elapsed / (duration / (count - 1)));
+  }
+
+  /**
+   * Visits the part of each sample that the filter keeps.
+   * @param {SampleFilter} filter
+   * @param {(sample: number, weight: number, count: number, thread: number) => void} visit
+   */
+  forEach({ mode, range, threads, task }, visit) {
+    const isKept = this.statesIn(mode);
+    const chosen = threads.length ? threads.map((index) => this.threads[index]) : this.threads;
+    for (const { index, first, end } of chosen) {
+      for (let i = first; i < end; i++) {
+        if (!isKept[this.state[i]] || (task && this.task[i] !== task)) continue;
+        const all = this.count[i];
+        const count = range
+          ? this.observationsBefore(i, range[1]) - this.observationsBefore(i, range[0])
+          : all;
+        if (count === 0 && all !== 0) continue;
+        visit(i, count === all ? this.weight[i] : (this.weight[i] * count) / all, count, index);
+      }
+    }
+  }
+}

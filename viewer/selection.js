@@ -1,0 +1,172 @@
+// The part of a profile that the filters keep, and the totals that views ask of it.
+
+/**
+ * @typedef {import("./tree.js").Costs} Costs
+ * @typedef {{ fn: number, total: number, calls: number | null }} Neighbour
+ * @typedef {{ self: number, total: number | null }} LineCost
+ */
+
+export class Selection {
+  /**
+   * @param {import("./profile.js").Profile} profile
+   * @param {import("./samples.js").SampleFilter} filter
+   * @param {boolean} foldsLibraries
+   */
+  constructor(profile, filter, foldsLibraries) {
+    const { samples, columns, header } = profile;
+    this.profile = profile;
+    this.filter = filter;
+    this.tree = profile.treeFor(foldsLibraries);
+    // Exact caller-callee totals, which can't be folded.
+    this.graph = foldsLibraries ? undefined : header.graph;
+
+    const byStack = columns.stackAfter ?? new Float64Array(this.tree.stackNode.length);
+    let observations = 0;
+    samples.forEach(filter, (sample, weight, count) => {
+      byStack[samples.stack[sample]] += weight;
+      observations += count;
+    });
+    this.observations = observations;
+    this.weights = this.tree.weigh(byStack);
+    this.baseline = columns.stackBefore ? this.tree.weigh(columns.stackBefore) : null;
+    this.total = header.graph?.total ?? this.weights.total[0];
+    this.isEmpty = this.weights.total[0] === 0 && !this.baseline?.total[0];
+    /** @type {FunctionCost[] | undefined} */
+    this.knownFunctions = this.graph?.functions;
+  }
+
+  /** @returns {FunctionCost[]} those that have a cost, largest self first */
+  get functions() {
+    if (!this.knownFunctions) {
+      const { functions, columns } = this.profile;
+      const { self, total } = this.costsBy(columns.frameFunction, functions.length);
+      this.knownFunctions = functions
+        .map((_, fn) => ({ fn, self: self[fn], total: total[fn], calls: null }))
+        .filter((row) => row.total !== 0 || row.self !== 0)
+        .sort((a, b) => b.self - a.self || b.total - a.total);
+    }
+    return this.knownFunctions;
+  }
+
+  /**
+   * @param {ArrayLike<number>} frameKey
+   * @param {number} keyCount
+   */
+  costsBy(frameKey, keyCount) {
+    return this.tree.costsBy(this.weights, frameKey, keyCount);
+  }
+
+  /**
+   * @param {(home: Home) => string} nameOf
+   * @returns {{ name: string, home: Home, self: number, total: number }[]} largest self first
+   */
+  groups(nameOf) {
+    const { functions, columns } = this.profile;
+    /** @type {Map<string, { key: number, home: Home }>} */
+    const groups = new Map();
+    const keys = functions.map(({ home }) => {
+      const group = groups.get(nameOf(home)) ?? { key: groups.size, home };
+      groups.set(nameOf(home), group);
+      return group.key;
+    });
+    const frameKey = columns.frameFunction.map((fn) => keys[fn]);
+    const { self, total } = this.costsBy(frameKey, groups.size);
+    return [...groups]
+      .map(([name, { key, home }]) => ({ name, home, self: self[key], total: total[key] }))
+      .filter((row) => row.total !== 0)
+      .sort((a, b) => b.self - a.self || b.total - a.total);
+  }
+
+  /**
+   * The weight of the samples whose stack has any of these functions.
+   * @param {Uint8Array} matches by function
+   */
+  matched(matches, weights = this.weights) {
+    const frameKey = this.profile.columns.frameFunction.map((fn) => matches[fn]);
+    return this.tree.costsBy(weights, frameKey, 2).total[1];
+  }
+
+  /**
+   * A call counts a sample once, however often its stack has that call.
+   * @param {number} subject
+   * @param {"callers" | "callees"} direction
+   * @returns {Neighbour[]} largest first
+   */
+  neighbours(subject, direction, weights = this.weights) {
+    /** @type {(caller: number, callee: number) => number} */
+    const other =
+      direction === "callers"
+        ? (caller, callee) => (callee === subject && caller !== 0 ? caller : -1)
+        : (caller, callee) => (caller === subject ? callee : -1);
+    /** @type {Map<number, Neighbour>} */
+    const found = new Map();
+    if (this.graph) {
+      for (const { site, callee, total, calls } of this.graph.edges) {
+        const fn = other(this.profile.columns.frameFunction[site], callee);
+        if (fn < 0) continue;
+        const sum = found.get(fn) ?? { total: 0, calls: 0 };
+        const allCalls = calls === null ? null : calls + (sum.calls ?? 0);
+        found.set(fn, { fn, total: sum.total + total, calls: allCalls });
+      }
+    } else {
+      const { fn, parent } = this.tree;
+      const totals = this.tree.totalsBy(weights, (node) => other(fn[parent[node]], fn[node]));
+      for (const [each, total] of totals) found.set(each, { fn: each, total, calls: null });
+    }
+    return [...found.values()].sort((a, b) => b.total - a.total);
+  }
+
+  /**
+   * @param {number} file
+   * @param {number} [fn] only this function's part
+   * @returns {Map<number, LineCost>} by line
+   */
+  lines(file, fn) {
+    /** @type {Map<number, LineCost>} */
+    const lines = new Map();
+    if (this.graph) {
+      for (const row of this.graph.lines) {
+        if (row.file !== file || (fn !== undefined && row.fn !== fn)) continue;
+        // Two functions on one line may or may not call each other.
+        const shared = lines.get(row.line);
+        lines.set(row.line, shared ? { self: shared.self + row.self, total: null } : row);
+      }
+      return lines;
+    }
+    const { frameFile, frameLine, frameFunction } = this.profile.columns;
+    const keys = new Map([[0, 0]]);
+    const frameKey = frameLine.map((line, frame) => {
+      if (frameFile[frame] !== file || (fn !== undefined && frameFunction[frame] !== fn)) return 0;
+      if (!keys.has(line)) keys.set(line, keys.size);
+      return keys.get(line) ?? 0;
+    });
+    const { self, total } = this.costsBy(frameKey, keys.size);
+    for (const [line, key] of keys) {
+      if (key !== 0 && total[key] !== 0) lines.set(line, { self: self[key], total: total[key] });
+    }
+    return lines;
+  }
+
+  /**
+   * @param {number} file
+   * @returns {Map<number, { fn: number, total: number }[]>} what each line calls, largest first
+   */
+  callsFrom(file) {
+    const { frameFile, frameLine } = this.profile.columns;
+    const count = this.profile.functions.length;
+    /** @type {(site: number, callee: number) => number} */
+    const keyOf = (site, callee) =>
+      frameFile[site] === file ? frameLine[site] * count + callee : -1;
+    const { frame, parent, fn } = this.tree;
+    const totals = this.graph
+      ? this.graph.edges.map(({ site, callee, total }) => [keyOf(site, callee), total])
+      : [...this.tree.totalsBy(this.weights, (node) => keyOf(frame[parent[node]], fn[node]))];
+    const calls = new Map();
+    for (const [key, total] of totals.filter(([each]) => each >= 0).sort((a, b) => b[1] - a[1])) {
+      const line = Math.floor(key / count);
+      if (!calls.has(line)) calls.set(line, []);
+      calls.get(line).push({ fn: key % count, total });
+    }
+    return calls;
+  }
+}

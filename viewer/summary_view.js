@@ -1,0 +1,192 @@
+// Findings, where the time went in the large, and how far to trust the recording.
+
+import { Memo } from "./app.js";
+import { button, el, fill, legendEntry, swatch } from "./dom.js";
+import { activityBar } from "./threads_view.js";
+import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "./words.js";
+
+const MOST_ROWS = 8;
+
+/** @typedef {import("./dom.js").Child} Child */
+
+/**
+ * @param {string} title
+ * @param {Child[]} content
+ */
+function card(title, ...content) {
+  return el("section", { class: "card", "aria-label": title }, el("h3", {}, title), ...content);
+}
+
+/**
+ * @param {number} share
+ * @param {string} figure
+ * @param {() => void} choose
+ * @param {Child[]} label
+ */
+function entry(share, figure, choose, ...label) {
+  const attributes = { class: "entry", style: `--share: ${100 * share}%` };
+  return button(attributes, choose, el("span", "clipped", ...label), el("span", "figure", figure));
+}
+
+export class SummaryView {
+  #drawn = new Memo();
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    this.element = el("div", { class: "summary", tabindex: -1 });
+  }
+
+  /** @param {number} frame */
+  #frameLabel(frame) {
+    const { profile } = this.app;
+    const { frameFunction, frameFile, frameLine } = profile.columns;
+    const { name, home } = profile.functions[frameFunction[frame]];
+    const place = profile.place(frameFile[frame], frameLine[frame]);
+    return [swatch(home.category), name, el("span", "muted", `  ${place}`)];
+  }
+
+  /** @param {number} frame */
+  #showFrame(frame) {
+    const { frameFunction, frameFile, frameLine } = this.app.profile.columns;
+    const fn = frameFunction[frame];
+    if (this.app.hasSource(fn)) this.app.showSource(fn, frameLine[frame], frameFile[frame]);
+    else this.app.update({ view: "functions", fn });
+  }
+
+  /** @param {Finding["rows"][number]} row */
+  #findingRow({ fn, name, place, cells, details }) {
+    const { app } = this;
+    const line = Number(/:(\d+)$/.exec(place)?.[1]) || undefined;
+    const open = () =>
+      app.hasSource(fn) ? app.showSource(fn, line) : app.update({ view: "functions", fn });
+    const label = el(
+      "td",
+      {},
+      fn ? button("link", open, name) : name,
+      el("span", "muted", ` ${place}`),
+      ...details.map((detail) => el("div", "muted detail", detail)),
+    );
+    return el("tr", {}, ...cells.map((cell) => el("td", "figure", cell)), label);
+  }
+
+  /** @param {Finding} finding */
+  #finding({ title, sentences, columns, labelTitle, rows }) {
+    const heads = [...columns, labelTitle].map((text) => el("th", "muted", text));
+    const table = el(
+      "table",
+      {},
+      el("tr", {}, ...heads),
+      ...rows.map((row) => this.#findingRow(row)),
+    );
+    const text = sentences.length > 0 && el("p", {}, sentences.join(" "));
+    return card(title, text, rows.length > 0 && table);
+  }
+
+  #states() {
+    const { app } = this;
+    const { samples } = app.profile;
+    const sums = ACTIVITIES.map(() => 0);
+    samples.forEach(app.selection.filter, (sample, weight) => {
+      sums[app.lanes.activityOf[samples.state[sample]]] += weight;
+    });
+    if (sums.filter(Boolean).length < 2) return null;
+    const rows = ACTIVITIES.map((each, i) => {
+      const figure = el("span", "figure", `${app.amount(sums[i])} · ${app.share(sums[i])}`);
+      return sums[i] > 0 && el("div", "entry", legendEntry(each, ACTIVITY_NAMES[each]), figure);
+    });
+    return card("What threads did", activityBar(sums), ...rows);
+  }
+
+  /** Nearly every wait is inside threading.py or selectors.py; the user's line says more. */
+  #waits() {
+    const { app } = this;
+    const { samples, functions, columns } = app.profile;
+    const { tree, filter } = app.selection;
+    const ownNode = new Uint32Array(tree.size);
+    for (let node = 1; node < tree.size; node++) {
+      const isOwn = functions[tree.fn[node]].home.category === "own";
+      ownNode[node] = isOwn ? node : ownNode[tree.parent[node]];
+    }
+    const waits = samples.states.map(({ activity }) =>
+      ["waiting", "gil", "ready"].includes(activity),
+    );
+    /** @type {Map<string, { frame: number, wait: string, weight: number }>} */
+    const places = new Map();
+    let total = 0;
+    samples.forEach(filter, (sample, weight) => {
+      if (!waits[samples.state[sample]]) return;
+      const { wait } = samples.states[samples.state[sample]];
+      const node = tree.stackNode[samples.stack[sample]];
+      const frame = tree.frame[ownNode[node] || node];
+      const key = `${columns.frameFunction[frame]} ${columns.frameLine[frame]} ${wait}`;
+      places.set(key, { frame, wait, weight: weight + (places.get(key)?.weight ?? 0) });
+      total += weight;
+    });
+    const rows = [...places.values()].sort((a, b) => b.weight - a.weight).slice(0, MOST_ROWS);
+    const entries = rows.map(({ frame, wait, weight }) => {
+      const label = [wait && el("span", "reason", wait), ...this.#frameLabel(frame)];
+      return entry(
+        weight / total,
+        spellShare(weight, total),
+        () => this.#showFrame(frame),
+        ...label,
+      );
+    });
+    return total > 0 && card(`Where threads waited, ${app.amount(total)} in all`, ...entries);
+  }
+
+  #libraries() {
+    const { app } = this;
+    const groups = app.selection.groups((home) => printable(home.library));
+    const open = () => app.update({ view: "functions", group: "library" });
+    const entries = groups
+      .filter(({ self }) => self > 0)
+      .slice(0, MOST_ROWS)
+      .map(({ name, home, self }) =>
+        entry(self / app.selection.total, app.share(self), open, swatch(home.category), name),
+      );
+    return entries.length > 0 && card("Self by library", ...entries);
+  }
+
+  #recording() {
+    const { header, processes } = this.app.profile;
+    const versions = [...new Set(processes.map(({ python }) => python))].filter(Boolean);
+    const facts = [
+      ["Profile", header.title],
+      ["Started", header.startUnixNs ? new Date(header.startUnixNs / 1e6).toLocaleString() : ""],
+      ["Python", versions.join(", ")],
+      ["Format", header.format],
+      ["Quality", header.quality?.join(", ")],
+      ...header.warnings.map((warning) => ["Warning", warning]),
+    ];
+    const cells = facts.flatMap(([name, fact]) =>
+      fact ? [el("dt", "muted", name), el("dd", {}, printable(fact))] : [],
+    );
+    return card("The recording", el("dl", {}, ...cells));
+  }
+
+  focus() {
+    this.element.focus();
+  }
+
+  draw() {
+    const { selection, profile } = this.app;
+    this.#drawn.get([selection], () => {
+      const findings = (profile.header.findings ?? []).map((finding) => this.#finding(finding));
+      const cards = [this.#states(), this.#waits(), this.#libraries(), this.#recording()];
+      fill(this.element, [
+        findings.length > 0 &&
+          el("h2", {}, "Findings", el("span", "muted", " in the whole recording")),
+        findings.length > 0 && el("div", "cards findings", ...findings),
+        el(
+          "h2",
+          {},
+          "Overview",
+          el("span", "muted", this.app.isFiltered && " of what the filters keep"),
+        ),
+        el("div", "cards", ...cards),
+      ]);
+    });
+  }
+}

@@ -1,0 +1,201 @@
+// A sortable table that has elements only for the rows in sight.
+
+import { Memo } from "./app.js";
+import { button, el, fill, swatch } from "./dom.js";
+
+const ROW = 27;
+
+/**
+ * @template Row
+ * @typedef {object} TableColumn
+ * @property {string} title also its name in the URL
+ * @property {string} width a track of the grid
+ * @property {(row: Row) => number | string} value to sort by: numbers fall, text rises
+ * @property {(row: Row) => import("./dom.js").Child[]} cell
+ * @property {boolean} [isText]
+ */
+
+/**
+ * @template Row
+ * @typedef {object} TableContent
+ * @property {TableColumn<Row>[]} columns
+ * @property {Row[]} rows in their default order, which is that of the first column
+ * @property {string} [empty] what to say without rows
+ */
+
+/**
+ * An amount and its share, over a bar.
+ * @template Row
+ * @param {import("./app.js").App} app
+ * @param {string} title
+ * @param {(row: Row) => number} value
+ * @param {number} whole
+ * @returns {TableColumn<Row>}
+ */
+export function costColumn(app, title, value, whole = app.selection.total) {
+  /** @param {Row} row */
+  const cell = (row) => {
+    const share = whole > 0 ? (100 * value(row)) / whole : 0;
+    const style = `--share: ${Math.min(Math.max(share, 0), 100)}%`;
+    const percent = share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
+    const parts = [el("span", {}, app.number(value(row))), el("span", "muted", percent)];
+    return [el("span", { class: value(row) === 0 ? "cost zero" : "cost", style }, ...parts)];
+  };
+  return { title, value, cell, width: "minmax(130px, 170px)" };
+}
+
+/**
+ * @template Row
+ * @param {string} title
+ * @param {(row: Row) => string} value
+ * @param {{ colour?: (row: Row) => string, isMuted?: boolean, width?: string }} [looks]
+ * @returns {TableColumn<Row>}
+ */
+export function textColumn(title, value, { colour, isMuted, width = "minmax(140px, 1fr)" } = {}) {
+  /** @param {Row} row */
+  const cell = (row) => [
+    colour && swatch(colour(row)),
+    el("span", { class: isMuted ? "clipped muted" : "clipped", title: value(row) }, value(row)),
+  ];
+  return { title, value, cell, width, isText: true };
+}
+
+/** @template Row */
+export class Table {
+  /** @type {Memo<Row[]>} */
+  #sorted = new Memo();
+  /** @type {TableContent<Row>} */
+  #content = { columns: [], rows: [] };
+  /** @type {Row[]} */
+  #rows = [];
+  #cursor = -1;
+
+  /**
+   * @param {import("./app.js").App} app
+   * @param {string} label
+   * @param {object} behaviour
+   * @param {(row: Row) => boolean} [behaviour.isChosen]
+   * @param {(row: Row) => void} [behaviour.visit] on a click or an arrow key
+   * @param {(row: Row, event: MouseEvent | KeyboardEvent) => void} [behaviour.open] on Enter, and
+   *   on a click without `visit` or a double click with it
+   */
+  constructor(app, label, behaviour) {
+    this.app = app;
+    this.behaviour = behaviour;
+    this.head = el("div", { class: "row head", role: "row" });
+    this.body = el("div", { class: "rows", role: "rowgroup" });
+    const attributes = { class: "table", role: "grid", tabindex: 0, "aria-label": label };
+    this.element = el("div", attributes, this.head, this.body);
+    this.element.addEventListener("scroll", () => this.#drawRows());
+    this.element.addEventListener("keydown", (event) => this.#key(event));
+    this.body.addEventListener("click", (event) => this.#click(event));
+    new ResizeObserver(() => this.#drawRows()).observe(this.element);
+  }
+
+  /** @param {TableContent<Row>} content */
+  show(content) {
+    const { sort } = this.app.state;
+    const { columns, rows } = content;
+    const named = columns.find(({ title }) => title === sort.replace(/^-/, ""));
+    const column = named ?? columns[0];
+    const isReversed = named !== undefined && sort.startsWith("-");
+    this.#content = content;
+    this.#rows = this.#sorted.get([content, column, isReversed], () => {
+      const sign = Boolean(column.isText) === isReversed ? -1 : 1;
+      const keyed = rows.map((row) => ({ row, key: column.value(row) }));
+      if (named) keyed.sort((a, b) => sign * (Number(a.key > b.key) - Number(a.key < b.key)));
+      return keyed.map(({ row }) => row);
+    });
+
+    const hadFocus = this.head.contains(document.activeElement);
+    const heads = columns.map((each) => {
+      const { title, isText } = each;
+      const order = Boolean(isText) === isReversed ? "descending" : "ascending";
+      const next = each === column && !isReversed ? `-${title}` : title;
+      const attributes = {
+        role: "columnheader",
+        class: isText ? "" : "number",
+        "aria-sort": each === column ? order : "none",
+      };
+      return button(attributes, () => this.app.update({ sort: next }, "adjustment"), title);
+    });
+    fill(this.head, heads);
+    if (hadFocus) heads[columns.indexOf(column)].focus();
+    this.element.style.setProperty("--columns", columns.map(({ width }) => width).join(" "));
+    this.element.ariaRowCount = String(rows.length + 1);
+    this.body.style.height = `${rows.length * ROW}px`;
+
+    const { isChosen, visit } = this.behaviour;
+    const chosen = isChosen && visit ? this.#rows.findIndex(isChosen) : this.#cursor;
+    if (chosen !== this.#cursor) this.#moveTo(chosen);
+    this.#drawRows();
+  }
+
+  /** @param {number} index */
+  #moveTo(index) {
+    this.#cursor = index;
+    if (index < 0) return;
+    const { element } = this;
+    const lowest = (index + 1) * ROW + this.head.offsetHeight - element.clientHeight;
+    element.scrollTop = Math.max(Math.min(element.scrollTop, index * ROW), lowest);
+  }
+
+  /** @param {MouseEvent} event */
+  #click(event) {
+    const index = Math.floor((event.clientY - this.body.getBoundingClientRect().top) / ROW);
+    const row = this.#rows[index];
+    if (row === undefined) return;
+    const { visit, open } = this.behaviour;
+    this.#cursor = index;
+    if (visit && event.detail < 2) visit(row);
+    else open?.(row, event);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    const last = this.#rows.length - 1;
+    if (event.target !== this.element || last < 0) return;
+    const page = Math.floor(this.element.clientHeight / ROW) - 1;
+    /** @type {Record<string, number>} */
+    const moves = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: page,
+      PageUp: -page,
+      Home: -Infinity,
+      End: Infinity,
+    };
+    if (event.key in moves) {
+      this.#moveTo(Math.min(Math.max(this.#cursor + moves[event.key], 0), last));
+      this.behaviour.visit?.(this.#rows[this.#cursor]);
+      this.#drawRows();
+    } else if (event.key === "Enter" && this.#cursor >= 0 && this.#cursor <= last) {
+      this.behaviour.open?.(this.#rows[this.#cursor], event);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  #drawRows() {
+    const { columns, empty } = this.#content;
+    const first = Math.max(Math.floor(this.element.scrollTop / ROW) - 4, 0);
+    const shown = this.#rows.slice(first, first + Math.ceil(this.element.clientHeight / ROW) + 8);
+    const rows = shown.map((row, offset) => {
+      const index = first + offset;
+      const cells = columns.map(({ isText, value, cell }) => {
+        const exact = { role: "gridcell", class: isText ? "" : "number", "data-value": value(row) };
+        return el("div", exact, ...cell(row));
+      });
+      const attributes = {
+        class: index === this.#cursor ? "row cursor" : "row",
+        role: "row",
+        style: `top: ${index * ROW}px`,
+        "aria-rowindex": index + 2,
+        "aria-selected": this.behaviour.isChosen?.(row) ?? false,
+      };
+      return el("div", attributes, ...cells);
+    });
+    fill(this.body, this.#rows.length > 0 ? rows : [el("div", "empty", empty)]);
+  }
+}

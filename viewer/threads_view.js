@@ -1,0 +1,170 @@
+// The tables of threads and of asyncio tasks. A click on a row filters everything else.
+
+import { Memo } from "./app.js";
+import { el } from "./dom.js";
+import { costColumn, Table, textColumn } from "./table.js";
+import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "./words.js";
+
+/**
+ * @typedef {import("./app.js").App} App
+ * @typedef {{ key: number, total: number, byActivity: number[], hottest: number }} Row
+ * @typedef {import("./table.js").TableColumn<Row>} RowColumn
+ */
+
+/**
+ * @param {App} app
+ * @param {import("./samples.js").SampleFilter} filter
+ * @param {(sample: number, thread: number) => number} keyOf
+ * @returns {Row[]} largest first
+ */
+function sumBy({ profile, selection, lanes }, filter, keyOf) {
+  const { samples } = profile;
+  const { fn, stackNode } = selection.tree;
+  /** @type {Map<number, { byActivity: number[], selves: Map<number, number> }>} */
+  const sums = new Map();
+  samples.forEach(filter, (sample, weight, _, thread) => {
+    const key = keyOf(sample, thread);
+    let sum = sums.get(key);
+    if (!sum) sums.set(key, (sum = { byActivity: ACTIVITIES.map(() => 0), selves: new Map() }));
+    sum.byActivity[lanes.activityOf[samples.state[sample]]] += weight;
+    const innermost = fn[stackNode[samples.stack[sample]]];
+    sum.selves.set(innermost, (sum.selves.get(innermost) ?? 0) + weight);
+  });
+  const rows = [...sums].map(([key, { byActivity, selves }]) => ({
+    key,
+    byActivity,
+    total: byActivity.reduce((a, b) => a + b),
+    hottest: [...selves].reduce((a, b) => (b[1] > a[1] ? b : a))[0],
+  }));
+  return rows.sort((a, b) => b.total - a.total);
+}
+
+/** @param {number[]} byActivity */
+export function activityBar(byActivity) {
+  const total = byActivity.reduce((a, b) => a + b);
+  const parts = ACTIVITIES.map((each, i) => {
+    const style = `flex: ${byActivity[i] / total} 0 0; background: var(--${each})`;
+    const title = `${ACTIVITY_NAMES[each]}: ${spellShare(byActivity[i], total)}`;
+    return byActivity[i] > 0 && el("span", { style, title });
+  });
+  return el("span", "activity-bar", ...parts);
+}
+
+/**
+ * @param {App} app
+ * @param {Row[]} rows
+ * @param {RowColumn[]} names
+ * @returns {RowColumn[]}
+ */
+function columnsFor(app, rows, names) {
+  const { functions } = app.profile;
+  const whole = rows.reduce((sum, row) => sum + row.total, 0);
+  const present = ACTIVITIES.map((_, i) => i).filter((i) => rows.some((row) => row.byActivity[i]));
+  /** @type {RowColumn[]} */
+  const activities = present.map((i) => ({
+    title: ACTIVITY_NAMES[ACTIVITIES[i]],
+    width: "92px",
+    value: (row) => row.byActivity[i],
+    cell: ({ byActivity }) => [byActivity[i] !== 0 && app.number(byActivity[i])],
+  }));
+  activities.unshift({
+    title: "States",
+    width: "minmax(90px, 180px)",
+    value: (row) => row.byActivity[0] / row.total,
+    cell: (row) => [activityBar(row.byActivity)],
+  });
+  return [
+    costColumn(app, "Total", (row) => row.total, whole),
+    ...names,
+    ...(present.length > 1 ? activities : []),
+    textColumn("Mostly in", (row) => (row.hottest ? functions[row.hottest].name : ""), {
+      colour: (row) => functions[row.hottest].home.category,
+    }),
+  ];
+}
+
+export class ThreadsView {
+  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  #content = new Memo();
+
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    /** @type {Table<Row>} */
+    this.table = new Table(app, "Threads", {
+      isChosen: ({ key }) => app.state.threads.includes(key),
+      open: ({ key }, event) =>
+        app.toggleThreads([key], event.ctrlKey || event.metaKey || event.shiftKey),
+    });
+    const hint = "Click a thread to see only it in the other views. Ctrl-click adds one.";
+    this.element = el("div", "view", el("div", "bar muted", hint), this.table.element);
+  }
+
+  focus() {
+    this.table.element.focus();
+  }
+
+  draw() {
+    const { app } = this;
+    const { mode, range, task, fold } = app.state;
+    const { samples, processes } = app.profile;
+    const content = this.#content.get([mode, String(range), task, fold], () => {
+      const rows = sumBy(app, { mode, range, task, threads: [] }, (_, thread) => thread);
+      /** @param {Row} row */
+      const processOf = ({ key }) => {
+        const process = processes[samples.threads[key].process ?? -1];
+        return process ? `${process.pid} ${printable(process.command)}` : "";
+      };
+      /** @type {RowColumn[]} */
+      const names = [
+        textColumn("Thread", ({ key }) => samples.threads[key].label),
+        textColumn("Id", ({ key }) => samples.threads[key].tid, { isMuted: true, width: "84px" }),
+      ];
+      if (processes.length > 1) names.push(textColumn("Process", processOf, { isMuted: true }));
+      return { rows, columns: columnsFor(app, rows, names), empty: "No thread has such samples." };
+    });
+    this.table.show(content);
+  }
+}
+
+export class TasksView {
+  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  #content = new Memo();
+
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    // Tasks have their own time where it was recorded, and otherwise what their threads gave them.
+    this.hasTaskTime = app.profile.modes.includes("tasks");
+    /** @type {Table<Row>} */
+    this.table = new Table(app, "Tasks", {
+      isChosen: ({ key }) => key === app.state.task,
+      open: ({ key }) => app.update({ task: key === app.state.task ? 0 : key, mode: this.#mode }),
+    });
+    const hint = "Click a task to see only it in the other views.";
+    this.element = el("div", "view", el("div", "bar muted", hint), this.table.element);
+  }
+
+  get #mode() {
+    const { mode } = this.app.state;
+    return this.hasTaskTime && mode === "wall" ? "tasks" : mode;
+  }
+
+  focus() {
+    this.table.element.focus();
+  }
+
+  draw() {
+    const { app } = this;
+    const { range, threads, fold } = app.state;
+    const { samples, tasks } = app.profile;
+    const content = this.#content.get([this.#mode, String(range), String(threads), fold], () => {
+      const filter = { mode: this.#mode, range, threads, task: 0 };
+      const rows = sumBy(app, filter, (sample) => samples.task[sample]).filter(({ key }) => key);
+      /** @type {RowColumn} */
+      const name = textColumn("Task", ({ key }) => tasks[key] || "[unnamed]");
+      return { rows, columns: columnsFor(app, rows, [name]), empty: "No task has such samples." };
+    });
+    this.table.show(content);
+  }
+}

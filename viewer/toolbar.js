@@ -1,0 +1,80 @@
+// The tabs, and the controls that apply to every view.
+
+import { Memo } from "./app.js";
+import { button, Choice, el, icon } from "./dom.js";
+import { MODE_NAMES, spellCount, spellShare } from "./words.js";
+
+export class Toolbar {
+  /** @type {Memo<string>} */
+  #found = new Memo();
+
+  /**
+   * @param {import("./app.js").App} app
+   * @param {import("./shell.js").Tab[]} tabs
+   */
+  constructor(app, tabs) {
+    const { modes, comparison, functions } = app.profile;
+    this.app = app;
+    this.tabs = tabs.map(({ name, title, badge }, i) => {
+      const attributes = { role: "tab", value: name, title: `${title} (${i + 1})` };
+      const count = badge ? el("span", "badge", String(badge)) : null;
+      return button(attributes, () => app.update({ view: name }), title, count);
+    });
+    this.modes = new Choice(
+      "Mode",
+      modes.map((mode) => [mode, MODE_NAMES[mode][0]]),
+      (mode) => app.update({ mode }),
+    );
+    const fold = { class: "toggle", title: "Give the time of libraries to your code (f)" };
+    this.fold = button(
+      fold,
+      () => app.update({ fold: !app.state.fold, zoom: [] }),
+      "Fold libraries",
+    );
+    this.fold.hidden = Boolean(comparison) || !functions.some(({ home }) => home.isLibrary);
+
+    const search = {
+      type: "text",
+      placeholder: "Search",
+      "aria-label": "Search",
+      spellcheck: false,
+    };
+    this.search = el("input", search);
+    this.search.addEventListener("input", () =>
+      app.update({ search: this.search.value }, "adjustment"),
+    );
+    this.found = el("output", "muted");
+    const glass = icon("M7 2.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 0 0 0-9M10.4 10.4L14 14");
+    this.element = el(
+      "nav",
+      "toolbar",
+      el("div", { role: "tablist" }, ...this.tabs),
+      modes.length > 1 && this.modes.element,
+      this.fold,
+      el("label", "search", glass, this.search, this.found),
+    );
+  }
+
+  #describeSearch() {
+    const { state, matches, selection, profile } = this.app;
+    if (!matches) return state.search ? "Unfinished pattern" : "";
+    const share = this.app.share(selection.matched(matches));
+    if (selection.baseline) {
+      const before = selection.matched(matches, selection.baseline);
+      return `${spellShare(before, selection.baseline.total[0])} → ${share}`;
+    }
+    const count = selection.functions.filter(({ fn }) => matches[fn]).length;
+    const about = profile.header.isEstimate ? "≈" : "";
+    return count ? `${about}${share} in ${spellCount(count, "function")}` : "No match";
+  }
+
+  /** @param {string} view */
+  draw(view) {
+    const { state, selection } = this.app;
+    for (const tab of this.tabs) tab.ariaSelected = String(tab.value === view);
+    this.modes.show(state.mode);
+    this.fold.ariaPressed = String(state.fold);
+    if (this.search.value !== state.search) this.search.value = state.search;
+    this.found.value = this.#found.get([selection, state.search], () => this.#describeSearch());
+  }
+}
