@@ -6,6 +6,7 @@ The time that a thread spends in this file is ours, and is left out of the recor
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import threading
 import warnings
@@ -168,8 +169,9 @@ class Recording:
 
     def _release(self) -> None:
         self._disown()
-        if self.path is None and os.path.exists(self._output):
-            os.unlink(self._output)
+        if self.path is None:
+            with contextlib.suppress(OSError):
+                os.unlink(self._output)
 
     def _disown(self) -> None:
         global _running

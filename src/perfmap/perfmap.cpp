@@ -19,6 +19,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 namespace {
 
@@ -166,7 +167,7 @@ int blank_torn_line(char* lines, size_t written) {
   }
   rlimit limit{};
   const bool is_at_limit =
-      getrlimit(RLIMIT_FSIZE, &limit) == 0 && static_cast<rlim_t>(file_end) >= limit.rlim_cur;
+      getrlimit(RLIMIT_FSIZE, &limit) == 0 && std::cmp_greater_equal(file_end, limit.rlim_cur);
   return is_at_limit ? -EFBIG : -ENOSPC;
 }
 
@@ -178,7 +179,7 @@ int append(char* lines, size_t size) {
     return -errno;
   }
   appends.store(appends.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-  return static_cast<size_t>(written) == size ? 0 : blank_torn_line(lines, written);
+  return std::cmp_equal(written, size) ? 0 : blank_torn_line(lines, written);
 }
 
 enum class LastLine : uint8_t { Complete, Drop };  // if it has no newline

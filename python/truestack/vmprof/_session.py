@@ -1,4 +1,7 @@
-"""From `enable` to `disable`: one of our recordings, written out as vmprof's at the end."""
+"""From `enable` to `disable`: one of our recordings, written out as vmprof's at the end.
+
+The time that a thread spends in this file is ours, and is left out of the recording.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ import shutil
 import tempfile
 import threading
 import time
-from typing import Sequence
+from typing import IO
 
 from .. import _capi
 from .._errors import Error
@@ -90,18 +93,6 @@ def enable(
     real_time: bool = False,
 ) -> None:
     """Starts sampling every `period` seconds: threads on the CPU or, with `real_time`, this one."""
-    begin(fileno, period, memory, lines, native, real_time)
-
-
-def begin(
-    fileno: int,
-    period: float,
-    memory: bool,
-    lines: bool,
-    native: bool | None,
-    real_time: bool,
-    own_files: Sequence[str] = (),
-) -> None:
     global _session
     if not isinstance(period, float):
         raise ValueError(f"the period must be a float of seconds, not {type(period).__name__}")
@@ -118,7 +109,7 @@ def begin(
     options = [f"--rate={1 / period}", f"--mode={'wall' if real_time else 'cpu'}"]
     if native is None or native:
         options.append("--native")
-    recording = Recording(None, options, [begin.__code__.co_filename, *own_files])
+    recording = Recording(None, options, [enable.__code__.co_filename])
     _session = _Session(fileno, recording, bool(memory), bool(lines), bool(real_time))
 
 
@@ -165,3 +156,33 @@ def remove_real_time_thread(thread_id: int = 0) -> int:
         return -1
     session.open_spans.pop(ident).end = time.time_ns()
     return len(session.open_spans)
+
+
+class ProfilerContext:
+    """What `Profiler.measure` returns."""
+
+    def __init__(
+        self, name: _capi.AnyPath | None, period: float, memory: bool, native: bool, real_time: bool
+    ) -> None:
+        self.tmpfile: IO[bytes]
+        if name is None:
+            self.tmpfile = tempfile.NamedTemporaryFile()  # noqa: SIM115 - it lasts as long as we do
+        else:
+            self.tmpfile = open(name, "w+b")  # noqa: SIM115 - the end of the block closes it
+        self.filename = self.tmpfile.name
+        self.done = False
+        self._is_temporary = name is None
+        self.path = os.path.abspath(self.filename)
+        self._settings = (period, memory, False, native, real_time)
+
+    def __enter__(self) -> ProfilerContext:
+        enable(self.tmpfile.fileno(), *self._settings)
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        try:
+            disable()
+        finally:
+            if not self._is_temporary:
+                self.tmpfile.close()
+        self.done = True

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
-from typing import IO, Iterable
+from typing import Iterable
 
 from .._capi import AnyPath
 from .._errors import Error
-from . import _session
+from ._session import ProfilerContext
 from .addrspace import AddressSpace
 from .reader import DEFAULT_MAX_SAMPLE_GAP, LibraryData, NativeCode, ReaderState, Source
 from .stats import Stats
@@ -97,34 +95,6 @@ def _python_frames(stack: list[int], step: int) -> list[int]:
     return [word for frame in frames if not isinstance(frame[0], NativeCode) for word in frame]
 
 
-class ProfilerContext:
-    def __init__(
-        self, name: AnyPath | None, period: float, memory: bool, native: bool, real_time: bool
-    ) -> None:
-        self.tmpfile: IO[bytes]
-        if name is None:
-            self.tmpfile = tempfile.NamedTemporaryFile()  # noqa: SIM115 - it lasts as long as we do
-        else:
-            self.tmpfile = open(name, "w+b")  # noqa: SIM115 - the end of the block closes it
-        self.filename = self.tmpfile.name
-        self.done = False
-        self._is_temporary = name is None
-        self._path = os.path.abspath(self.filename)
-        self._settings = (period, memory, False, native, real_time)
-
-    def __enter__(self) -> ProfilerContext:
-        _session.begin(self.tmpfile.fileno(), *self._settings, [read_profile.__code__.co_filename])
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        try:
-            _session.disable()
-        finally:
-            if not self._is_temporary:
-                self.tmpfile.close()
-        self.done = True
-
-
 class Profiler:
     def __init__(self) -> None:
         self.ctx: ProfilerContext | None = None
@@ -149,4 +119,4 @@ class Profiler:
             raise VMProfError("profiling in process. Ask after the `with` block has ended.")
         context, self.ctx = self.ctx, None
         with context.tmpfile:
-            return read_profile(context._path)
+            return read_profile(context.path)
