@@ -60,13 +60,6 @@ target_compile_definitions(base PUBLIC TRUESTACK_VERSION="${PROJECT_VERSION}")
 add_executable(truestack src/cli/main.cpp)
 target_link_libraries(truestack PRIVATE cli)
 
-if(SKBUILD)
-  install(TARGETS truestack DESTINATION ${SKBUILD_SCRIPTS_DIR})
-else()
-  install(TARGETS truestack)
-endif()
-
-include(cmake/bpf.cmake)
 include(cmake/package.cmake)
 
 if(TRUESTACK_TESTS)
