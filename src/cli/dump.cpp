@@ -30,6 +30,9 @@ void check(const Arguments& arguments) {
     throw Error("dump takes either -p PID or --core FILE. See 'truestack dump --help'.");
   if (!arguments.core && !arguments.binaries.empty())
     throw Error("--binaries says where a core's program is. Add --core FILE.");
+  const DumpOptions& options = arguments.options;
+  if (!options.native && (options.shows_plumbing || options.uses_debuginfod))
+    throw Error("--show-plumbing and --debuginfod are about native frames. Add --native.");
   std::error_code ignored;
   for (const std::string& place : arguments.binaries) {
     if (!std::filesystem::exists(place, ignored))
@@ -66,13 +69,20 @@ Command dump_command() {
       .summary = "Show every thread's stack now, and who waits for whom",
       .examples =
           "  truestack dump -p 1234\n"
-          "  truestack dump -p 1234 --locals --json\n"
+          "  truestack dump -p 1234 --native --tasks --locals\n"
           "  truestack dump --core core.1234 --binaries ./rootfs\n",
       .options =
           {
               {"-p,--pid", "PID", "Dump this process and its descendants", &arguments->pid},
               {"--core", "FILE", "Dump a core file, from the kernel or gcore", &arguments->core},
               {"--locals", "", "Show each frame's variables", &arguments->options.locals},
+              {"--native", "", "Add native frames", &arguments->options.native},
+              {"--show-plumbing", "", "With --native: keep the interpreter's own call machinery",
+               &arguments->options.shows_plumbing},
+              {"--debuginfod", "", "With --native: download missing symbols from DEBUGINFOD_URLS",
+               &arguments->options.uses_debuginfod},
+              {"--tasks", "", "Add asyncio tasks, with what each awaits",
+               &arguments->options.tasks},
               {"--json", "", "Print JSON", &arguments->json},
               {"--no-stop", "", "Never stop a running thread; its inner frames may be [unsure]",
                &arguments->never_stops},

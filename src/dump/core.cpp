@@ -5,24 +5,19 @@
 #include <sys/user.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
-#include <cstring>
+#include <filesystem>
 
 #include "base/error.h"
 #include "dump/call_waits.h"
 #include "dump/explain.h"
 #include "dump/stack_reader.h"
+#include "dump/tasks.h"
 #include "native/core_memory.h"
 
 namespace truestack {
 namespace {
-
-user_regs_struct registers_of(const CoreFile::Thread& thread) {
-  user_regs_struct registers{};
-  static_assert(sizeof registers == sizeof thread.status.pr_reg);
-  std::memcpy(&registers, &thread.status.pr_reg, sizeof registers);
-  return registers;
-}
 
 #ifdef __x86_64__
 
@@ -131,7 +126,7 @@ std::vector<SeenThread> list_threads(const CoreFile& core, Memory& memory, Pytho
   std::vector<SeenThread> threads;
   std::map<Address, size_t> by_pthread;
   for (const CoreFile::Thread& thread : core.threads()) {
-    const auto call = blocked_call(registers_of(thread), memory);
+    const auto call = blocked_call(std::bit_cast<user_regs_struct>(thread.status.pr_reg), memory);
     by_pthread[thread.thread_pointer] = threads.size();
     threads.push_back({.tid = thread.status.pr_pid,
                        .namespace_tid = thread.status.pr_pid,
@@ -145,6 +140,44 @@ std::vector<SeenThread> list_threads(const CoreFile& core, Memory& memory, Pytho
       threads[by_pthread[state.pthread]].states.push_back(state);
   }
   return threads;
+}
+
+// The binaries, and between them the stacks, the vDSO and generated code.
+std::vector<Mapping> all_mappings(const CoreFile& core, const CoreMemory& memory) {
+  std::map<Address, Mapping> by_start;
+  for (const Mapping& mapping : memory.mappings()) by_start.emplace(mapping.range.start, mapping);
+  for (const CoreFile::Segment& segment : core.segments()) {
+    const bool is_vdso = segment.range.start == core.auxiliary_value(AT_SYSINFO_EHDR);
+    by_start.try_emplace(segment.range.start, Mapping{.range = segment.range,
+                                                      .writable = segment.writable,
+                                                      .executable = segment.executable,
+                                                      .path = is_vdso ? "[vdso]" : ""});
+  }
+  std::vector<Mapping> mappings;
+  mappings.reserve(by_start.size());
+  for (auto& [start, mapping] : by_start) mappings.push_back(std::move(mapping));
+  return mappings;
+}
+
+std::string debug_root(const std::vector<std::string>& binaries) {
+  const auto folder = std::ranges::find_if(binaries, [](const std::string& place) {
+    std::error_code ignored;
+    return std::filesystem::is_directory(place, ignored);
+  });
+  return folder == binaries.end() ? "" : *folder;
+}
+
+void warn_of_libraries(const CoreMemory& memory, Dump& dump) {
+  constexpr size_t kMostNamed = 5;
+  size_t count = 0;
+  for (const auto& [key, binary] : memory.binaries()) {
+    if (!binary.problem || ++count > kMostNamed) continue;
+    dump.warnings.push_back(
+        fmt::format("{} {}, so native stacks end there. Pass it with --binaries.",
+                    binary.recorded_path, *binary.problem));
+  }
+  if (count > kMostNamed)
+    dump.warnings.push_back(fmt::format("the same goes for {} more.", count - kMostNamed));
 }
 
 }  // namespace
@@ -167,9 +200,25 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
   });
   std::vector<SeenThread> threads = list_threads(core, memory, python);
   StackReader reader(python, heap, dump.stacks);
-  for (SeenThread& thread : threads) thread.stack = reader.read_still(thread, options.locals);
+  CodeLibrary library(options.uses_debuginfod);
+  std::optional<AddressSpace> space;
+  if (options.native)
+    reader.unwind_in(
+        space.emplace(library, memory, all_mappings(core, memory), debug_root(binaries)));
+  for (size_t i = 0; i < threads.size(); ++i) {
+    threads[i].stack = reader.read_still(threads[i], options.locals);
+    if (!options.native) continue;
+    reader.copy_native(Registers::from_kernel(
+        std::bit_cast<std::array<uint64_t, ELF_NGREG>>(core.threads()[i].status.pr_reg)));
+    threads[i].merge = reader.merge_native();
+  }
   Descriptors descriptors(std::nullopt);
   explain_threads(python, heap, dump.stacks, descriptors, threads, process);
+  if (options.native) {
+    add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
+    warn_of_libraries(memory, dump);
+  }
+  if (options.tasks) add_tasks(python, memory, threads, options.locals, dump, process);
 
   if (const auto cut = core.why_incomplete())
     dump.damage = *cut + " This dump may lack threads, frames and values.";

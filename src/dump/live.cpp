@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "dump/explain.h"
 #include "dump/live_threads.h"
+#include "dump/tasks.h"
 #include "os/access.h"
 #include "os/clock.h"
 
@@ -42,7 +43,8 @@ int64_t start_unix_ns(pid_t pid) {
 
 class TreeDumper {
  public:
-  explicit TreeDumper(const DumpOptions& options) : options_(options) {}
+  explicit TreeDumper(const DumpOptions& options)
+      : options_(options), library_(options.uses_debuginfod) {}
 
   Dump run(pid_t root) {
     std::set<pid_t> seen{getpid()};
@@ -115,6 +117,8 @@ class TreeDumper {
 
     Heap heap(python.runtime().layout, memory);
     StackReader reader(python, heap, dump_.stacks);
+    std::optional<AddressSpace> space;
+    if (options_.native) reader.unwind_in(space.emplace(library_, memory, tid));
     Descriptors descriptors(tid);
     std::vector<SeenThread> seen;
     // Threads are read one after another, and waits that never overlapped can look like a cycle.
@@ -132,23 +136,31 @@ class TreeDumper {
       });
     }
     // Between vfork and exec, a child has its parent's memory but none of its threads.
-    if (std::ranges::all_of(seen, [](const SeenThread& each) { return each.states.empty(); }))
+    if (std::ranges::all_of(seen, [](const SeenThread& each) { return each.states.empty(); })) {
       process.threads.clear();
+      return;
+    }
     for (const SeenThread& thread : seen) warn_of_gaps(thread, pid);
+    if (options_.native) add_native_frames(dump_.stacks, seen, options_.shows_plumbing, process);
+    if (options_.tasks) add_tasks(python, memory, seen, options_.locals, dump_, process);
   }
 
   void warn_of_gaps(const SeenThread& thread, pid_t pid) {
-    if (!thread.was_read_running || (!thread.stack.is_unsure && !options_.locals)) return;
+    std::string_view lack;
+    if (options_.native && thread.merge.empty()) lack = "native frames";
+    if (thread.was_read_running && options_.locals) lack = "variables";
+    if (thread.was_read_running && thread.stack.is_unsure) lack = "inner frames";
+    if (lack.empty()) return;
     const std::string cause =
         options_.may_stop
             ? why_unstoppable(pid).value_or("it could not be stopped without a risk. Try again.")
             : "--no-stop was given.";
-    dump_.warnings.push_back(fmt::format("thread {} lacks its {}, because {}", thread.tid,
-                                         thread.stack.is_unsure ? "inner frames" : "variables",
-                                         cause));
+    dump_.warnings.push_back(
+        fmt::format("thread {} lacks its {}, because {}", thread.tid, lack, cause));
   }
 
   const DumpOptions& options_;
+  CodeLibrary library_;
   RuntimeLocator locator_;
   Dump dump_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "dump/call_waits.h"
 #include "dump/explain.h"
@@ -38,6 +39,14 @@ bool is_busy(RunState state) { return state == RunState::Running || state == Run
 std::optional<BlockedCall> call_of(ThreadActivity& activity) {
   const auto call = is_busy(activity.state()) ? std::nullopt : activity.blocked_call();
   return call ? std::optional(original_call(*call)) : std::nullopt;
+}
+
+// Since its last poll. A kernel without schedstat still counts how often a thread falls asleep.
+bool has_rested(ThreadActivity& activity) {
+  if (activity.has_counters()) return activity.has_stayed_off_cpu();
+  const uint64_t sleeps = activity.sleeps();
+  activity.poll();
+  return !is_busy(activity.state()) && activity.sleeps() == sleeps;
 }
 
 bool is_same(const std::optional<BlockedCall>& a, const std::optional<BlockedCall>& b) {
@@ -80,6 +89,7 @@ void LiveThreads::look(Watched& thread) {
   seen.namespace_tid = activity.namespace_tid();
   seen.system_name = activity.name();
   seen.call = call_of(activity);
+  thread.is_steady = thread.wakefulness.is_steady(activity);
 }
 
 std::vector<SeenThread> LiveThreads::read_all() {
@@ -95,7 +105,7 @@ std::vector<SeenThread> LiveThreads::read_all() {
 // Unlike a sample, a dump may try again: nothing is counted, so nothing is favoured.
 void LiveThreads::read(Watched& thread) {
   SeenThread& seen = thread.seen;
-  bool is_read = false;
+  bool is_read = options_.native && read_with_native(thread);
   for (int attempt = 0; attempt < kAttempts && !is_read; ++attempt) {
     look(thread);
     tell_policy(thread);
@@ -104,7 +114,7 @@ void LiveThreads::read(Watched& thread) {
     if (seen.state == RunState::Gone || seen.states.empty()) {
       is_read = true;
     } else if (may_be_running && holds_gil(seen)) {
-      is_read = read_stopped(thread);
+      is_read = read_stopped(thread, false);
     } else {
       is_read = read_resting(thread, options_.locals && attempt < kAttempts - 2);
     }
@@ -119,19 +129,49 @@ void LiveThreads::read(Watched& thread) {
   thread.activity.rest();
 }
 
-bool LiveThreads::read_stopped(Watched& thread) {
+// A blocked thread's place is in /proc. Any other must be stopped for its registers.
+bool LiveThreads::read_with_native(Watched& thread) {
+  SeenThread& seen = thread.seen;
+  const ThreadActivity& activity = thread.activity;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    look(thread);
+    tell_policy(thread);
+    if (seen.state == RunState::Gone) return true;
+    bool is_read = false;
+    if (is_busy(seen.state)) {
+      if (!options_.may_stop) break;
+      is_read = read_stopped(thread, true);
+      // The scheduler counts a running thread's time only every few milliseconds.
+      if (!is_read) sleep_until(now_ns() + 2 * kMillisecond);
+    } else if (activity.blocked_sp() != Address::Null) {
+      seen.stack = reader_.read_still(seen, options_.locals);
+      reader_.copy_native(Registers::from_sp_and_pc(activity.blocked_sp(), activity.blocked_pc()));
+      is_read = has_rested(thread.activity);
+    }
+    if (!is_read || seen.stack.is_unsure) continue;
+    seen.merge = reader_.merge_native();
+    return true;
+  }
+  return false;
+}
+
+bool LiveThreads::read_stopped(Watched& thread, bool with_native) {
   SeenThread& seen = thread.seen;
   const bool has_children = !kernel_lists_children() || !thread.activity.children().empty();
   if (!options_.may_stop || !policy_.may_stop(seen.tid, has_children)) return false;
   // A first reading loads the code objects, which keeps the stop short.
   reader_.read_running(seen);
-  if (!holds_gil(seen)) return false;
+  // Without the GIL it may be in a system call, which a stop would cut short.
+  if (!holds_gil(seen) && !(with_native && thread.is_steady)) return false;
 
   const HeldSignals held;
-  const bool is_stopped = tracer_.stop(pid_, seen.tid) == Tracer::Outcome::Stopped;
+  const bool is_stopped =
+      tracer_.stop(pid_, seen.tid, seen.state == RunState::Runnable) == Tracer::Outcome::Stopped;
   if (is_stopped) {
     seen.stack = reader_.read_still(seen, options_.locals);
+    if (with_native) reader_.copy_native(Registers::from_kernel(tracer_.registers()));
     tracer_.resume();
+    thread.wakefulness.note_stop();
   }
   for (const int64_t deadline = now_ns() + kPatienceNs;
        tracer_.has_stragglers() && now_ns() < deadline; tracer_.release_stragglers())
@@ -167,10 +207,11 @@ void LiveThreads::find_gil_waiters() {
     sleep_until(now_ns() + kMillisecond);
     for (Watched& thread : threads_) {
       if (!is_unclear(thread)) continue;
-      const SeenThread before = thread.seen;
+      const SeenThread before =
+          std::exchange(thread.seen, {.tid = thread.seen.tid, .states = thread.seen.states});
       look(thread);
-      if (!sleeps_on_gil(python_, thread.seen) || !read_resting(thread, options_.locals))
-        thread.seen = before;
+      if (sleeps_on_gil(python_, thread.seen)) read(thread);
+      if (!sleeps_on_gil(python_, thread.seen)) thread.seen = before;
       thread.activity.rest();
     }
   }
@@ -181,11 +222,7 @@ bool LiveThreads::is_still_waiting(pid_t tid) {
       *std::ranges::find(threads_, tid, [](const Watched& each) { return each.seen.tid; });
   ThreadActivity& activity = thread.activity;
   if (!sleeps_on_gil(python_, thread.seen)) {
-    const uint64_t sleeps = activity.sleeps();
-    const bool has_rested = activity.has_counters()
-                                ? activity.has_stayed_off_cpu()
-                                : activity.poll() && activity.sleeps() == sleeps;
-    return has_rested && is_same(thread.seen.call, call_of(activity));
+    return has_rested(activity) && is_same(thread.seen.call, call_of(activity));
   }
   for (const int64_t deadline = now_ns() + kPatienceNs; now_ns() < deadline;
        sleep_until(now_ns() + kNapNs)) {

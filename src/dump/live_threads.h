@@ -5,12 +5,13 @@
 #include "dump/options.h"
 #include "dump/stack_reader.h"
 #include "os/tracer.h"
+#include "sampler/native_stops.h"
 #include "sampler/stop_policy.h"
 
 namespace truestack {
 
 // Reads the threads of a live process one at a time, by the rules of the pause engine: only a
-// thread that is running Python code is stopped, and only if the StopPolicy allows it.
+// thread that is running is stopped, and only if the StopPolicy allows it.
 class LiveThreads {
  public:
   LiveThreads(pid_t pid, PythonProcess& python, StackReader& reader, const DumpOptions& options);
@@ -25,12 +26,15 @@ class LiveThreads {
   struct Watched {
     ThreadActivity activity;
     SeenThread seen;
+    Wakefulness wakefulness;
+    bool is_steady = false;  // it has run for a while without sleeping
   };
 
   void look(Watched& thread);
   void tell_policy(const Watched& thread);
   void read(Watched& thread);
-  bool read_stopped(Watched& thread);
+  bool read_with_native(Watched& thread);
+  bool read_stopped(Watched& thread, bool with_native);
   bool read_resting(Watched& thread, bool with_locals);
   bool holds_gil(const SeenThread& thread);
   void find_gil_waiters();

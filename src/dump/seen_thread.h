@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cpython/thread_list.h"
+#include "native/unwinder.h"
 #include "os/thread_activity.h"
 #include "profile/dump.h"
 
@@ -27,6 +28,9 @@ struct SeenStack {
   bool operator==(const SeenStack&) const = default;
 };
 
+// A native frame, a gap or, if empty, the next Python frame.
+using MergeStep = std::optional<NativeFrame>;
+
 // One thread of a live process or of a core file.
 struct SeenThread {
   pid_t tid = 0;
@@ -36,6 +40,7 @@ struct SeenThread {
   RunState state = RunState::Running;
   std::optional<BlockedCall> call;
   SeenStack stack;
+  std::vector<MergeStep> merge;  // empty if its native stack was not read
   bool was_read_running = false;
 };
 

@@ -7,9 +7,10 @@ namespace truestack {
 SeenStack StackReader::read_still(const SeenThread& thread, bool with_locals) {
   SeenStack seen;
   python_.begin_sample();
+  last_read_.clear();
   for (const PythonThread& state : thread.states) {
     Footprint footprint;
-    ThreadStack stack;
+    ThreadStack& stack = last_read_.emplace_back();
     python_.read_still(state, footprint, stack);
     python_.finish_still(stack);
     append(seen, state, stack);

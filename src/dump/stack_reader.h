@@ -2,7 +2,7 @@
 
 #include "cpython/heap.h"
 #include "cpython/python_process.h"
-#include "dump/seen_thread.h"
+#include "dump/native_stacks.h"
 
 namespace truestack {
 
@@ -11,6 +11,15 @@ class StackReader {
  public:
   StackReader(PythonProcess& python, Heap& heap, Stacks& stacks)
       : python_(python), heap_(heap), stacks_(stacks) {}
+
+  // Serves the two calls below, and must outlive them.
+  void unwind_in(AddressSpace& space) { native_.emplace(space, python_.runtime()); }
+
+  // Call beside read_still, while the thread keeps still.
+  void copy_native(const Registers& registers) { native_->copy(registers); }
+
+  // Must follow those two, and may wait until the thread runs again.
+  std::vector<MergeStep> merge_native() { return native_->unwind_and_merge(last_read_); }
 
   // For a thread that is not changing its stack.
   SeenStack read_still(const SeenThread& thread, bool with_locals);
@@ -27,6 +36,8 @@ class StackReader {
   PythonProcess& python_;
   Heap& heap_;
   Stacks& stacks_;
+  std::optional<NativeStacks> native_;
+  std::vector<ThreadStack> last_read_;
 };
 
 }  // namespace truestack

@@ -48,7 +48,9 @@ CoreBinary find_core_binary(std::string_view recorded_path, std::string_view fir
                             const std::vector<std::string>& places) {
   constexpr std::string_view kDeleted = " (deleted)";
   if (recorded_path.ends_with(kDeleted)) recorded_path.remove_suffix(kDeleted.size());
-  CoreBinary binary{.recorded_path = std::string(recorded_path), .problem = "is missing"};
+  CoreBinary binary{.recorded_path = std::string(recorded_path),
+                    .path = std::string(recorded_path),
+                    .problem = "is missing"};
   const auto name_of = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
 
   std::vector<std::string> candidates;
@@ -67,7 +69,7 @@ CoreBinary find_core_binary(std::string_view recorded_path, std::string_view fir
     if (!file) continue;
     std::string page(first_page.size(), '\0');
     if (pread(file.get(), page.data(), page.size(), 0) >= 0 && is_same_build(first_page, page))
-      return {binary.recorded_path, path, std::move(file), std::nullopt, !first_page.empty()};
+      return {binary.recorded_path, std::filesystem::absolute(path), std::move(file)};
     if (name_of(path) == name_of(recorded_path)) {
       binary.problem = path == recorded_path
                            ? "doesn't match the core: it is another build than the process ran"

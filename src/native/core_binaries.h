@@ -12,10 +12,9 @@ namespace truestack {
 // A program or library that a core's process had loaded, as found on this machine.
 struct CoreBinary {
   std::string recorded_path;
-  std::string path;
+  std::string path;                    // absolute; the recorded one if none was found
   Descriptor file;                     // none unless one was found that matches
   std::optional<std::string> problem;  // "is missing", "is another build ..."
-  bool is_verified = false;            // false if the core has nothing to compare it with
 };
 
 // Looks in each of `places`, which are files and folders, and then at the recorded path.

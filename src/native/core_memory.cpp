@@ -37,9 +37,7 @@ CoreMemory::CoreMemory(const CoreFile& core, const std::vector<std::string>& pla
   for (Mapping mapping : core.mapped_files()) {
     const auto binary = binaries_.find(mapping.file_id);
     if (binary == binaries_.end()) continue;
-    const CoreBinary& found = binary->second;
-    mapping.path =
-        found.file ? found.path : found.recorded_path.substr(found.recorded_path.rfind('/') + 1);
+    mapping.path = binary->second.path;
     mappings_.push_back(std::move(mapping));
   }
   settle_permissions();

@@ -17,8 +17,8 @@ class CoreMemory final : public Memory {
 
   void read_all(std::span<Transfer> transfers) override;
 
-  // Of programs and libraries. Each `path` is where the file is on this machine, or for one that
-  // was not found its bare name, and each `file_id` is its key in binaries().
+  // Of programs and libraries. Each has its binary's `path`, and its key in binaries() as
+  // `file_id`.
   const std::vector<Mapping>& mappings() const { return mappings_; }
   const std::map<std::string, CoreBinary>& binaries() const { return binaries_; }
 

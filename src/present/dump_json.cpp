@@ -104,9 +104,10 @@ class ProcessJson {
 
   void add_task(const DumpTask& task) {
     json_.begin_object().field("name", task.name).field("address", hex(task.address));
-    json_.field("state", task.is_running ? "running" : "suspended").key("awaited_by").begin_array();
-    for (const uint64_t parent : task.awaited_by) json_.value(hex(parent));
-    json_.end_array();
+    json_.field("state", kStates.at(static_cast<size_t>(task.state)))
+        .field("tid", unless_empty(task.tid));
+    json_.field("awaited_by",
+                task.awaited_by == 0 ? std::nullopt : std::optional(hex(task.awaited_by)));
     add_frames(task.frames);
     json_.end_object();
   }
@@ -120,6 +121,8 @@ class ProcessJson {
       json_.field("file", unless_empty(stacks_[function.file]));
       json_.field("line", line == kUnknown ? std::nullopt : std::optional(line));
       json_.field("kind", name_of(function.kind));
+      if (const StringId file = stacks_[frame.id].source_file; file != StringId::None)
+        json_.field("source_file", stacks_[file]);
       if (const auto source = source_.line_of(stacks_, process_, frame.id)) {
         json_.field("source", source->text);
         if (source->may_differ) json_.field("source_changed", true);

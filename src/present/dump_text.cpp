@@ -213,13 +213,18 @@ class ProcessText {
     add_heading(group.size() == 1
                     ? "Task " + printable(group.front()->name)
                     : fmt::format("{} tasks with the same stack", format_count(group.size())));
-    text_ += group.size() == 1 ? (group.front()->is_running ? ": running" : ": suspended")
-                               : ": " + some_names(group);
+    const DumpState state = group.front()->state;
+    const std::string_view doing = state == DumpState::Runnable ? "ready to run" : "suspended";
+    text_ += ": ";
+    if (group.size() > 1) {
+      text_ += some_names(group);
+    } else {
+      text_ += state == DumpState::Running ? "running" : doing;
+    }
     std::map<uint64_t, const DumpTask*> parents;
     for (const DumpTask* task : group) {
-      for (const uint64_t parent : task->awaited_by) {
-        if (tasks_.contains(parent)) parents[parent] = tasks_.at(parent);
-      }
+      if (tasks_.contains(task->awaited_by))
+        parents[task->awaited_by] = tasks_.at(task->awaited_by);
     }
     std::vector<const DumpTask*> awaiting;
     awaiting.reserve(parents.size());
@@ -246,7 +251,11 @@ class ProcessText {
   }
 
   void add_frame(const DumpFrame& frame, const DumpFrame* caller) {
-    const Label place = label_of(stacks_, stacks_[frame.id].function, stacks_[frame.id].line);
+    Label place = label_of(stacks_, stacks_[frame.id].function, stacks_[frame.id].line);
+    if (const StringId file = stacks_[frame.id].source_file; file != StringId::None) {
+      place.place = spell_path(stacks_[file], stacks_[frame.id].line);
+      place.short_place.clear();
+    }
     text_ += "    " + fit(place, terminal_, std::max<size_t>(terminal_.width, 44) - 4) + "\n";
     if (const auto line = source_.line_of(stacks_, process_, frame.id)) {
       text_ += "      " + printable(line->text);

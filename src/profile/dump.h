@@ -84,8 +84,9 @@ struct DumpThread {
 struct DumpTask {
   std::string name;
   uint64_t address = 0;
-  bool is_running = false;
-  std::vector<uint64_t> awaited_by;  // addresses of tasks
+  DumpState state = DumpState::Waiting;
+  int64_t tid = 0;          // that runs its loop; 0 if none does
+  uint64_t awaited_by = 0;  // the address of a task, or 0
   std::vector<DumpFrame> frames;
 };
 

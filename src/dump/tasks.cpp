@@ -1,0 +1,86 @@
+#include "dump/tasks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cpython/task_reader.h"
+#include "dump/locals.h"
+
+namespace truestack {
+namespace {
+
+// A running task's callees are in its thread's stack. Empty if that was read at another moment.
+std::vector<DumpFrame> frames_in_thread(const Stacks& stacks, const AsyncTask& task,
+                                        const SeenThread& seen, const DumpProcess& process) {
+  const std::vector<FramePlace>& places = seen.stack.places;
+  const auto place = std::ranges::find(places, task.frames.front().address, &FramePlace::frame);
+  if (place == places.end() ||
+      stacks[place->id].function != stacks[task.frames.front().id].function)
+    return {};
+  const auto& frames = std::ranges::find(process.threads, seen.tid, &DumpThread::tid)->frames;
+  auto outer = place - places.begin();
+  const auto first = std::ranges::find_if(frames, [&](const DumpFrame& frame) {
+    return stacks[stacks[frame.id].function].kind == FrameKind::Python && outer-- == 0;
+  });
+  return {first, frames.end()};
+}
+
+// The task may wake at any moment, so its variables count only if two readings agree.
+void add_task_locals(Heap& heap, const Stacks& stacks, const AsyncTask& task,
+                     std::vector<DumpFrame>& frames) {
+  heap.forget();
+  std::vector<FramePlace> places;
+  for (const TaskFrame& frame : task.frames) {
+    const Address code = heap.reference(frame.address + heap.layout().frame_code);
+    const int32_t first_line = stacks[stacks[frame.id].function].line;
+    if (heap.memory().read<int32_t>(code + heap.layout().code_first_line) == first_line)
+      places.push_back({frame.address, code, frame.id});
+  }
+  std::vector<DumpFrame> first = frames;
+  std::vector<DumpFrame> second = frames;
+  add_locals(heap, stacks, places, first);
+  add_locals(heap, stacks, places, second);
+  if (first == second) frames = std::move(first);
+}
+
+}  // namespace
+
+void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
+               bool with_locals, Dump& dump, DumpProcess& process) {
+  TaskReader reader(python.runtime(), memory, dump.stacks);
+  if (!reader.is_supported()) {
+    dump.warnings.push_back(
+        fmt::format("tasks are read from Python 3.11 on, and process {} runs {}.", process.pid,
+                    process.python_version));
+    return;
+  }
+  Heap heap(python.runtime().layout, memory);
+  const std::vector<AsyncTask> tasks = reader.read_all(python.threads().all());
+  for (const AsyncTask& task : tasks) {
+    const auto thread = std::ranges::find(threads, task.tid, &SeenThread::namespace_tid);
+    DumpTask& shown = process.tasks.emplace_back(DumpTask{
+        .name = reader.name_of(task.address),
+        .address = value_of(task.address),
+        .state = task.state == TaskState::Ready ? DumpState::Runnable : DumpState::Waiting,
+        .tid = thread == threads.end() ? 0 : thread->tid,
+        .awaited_by = task.parent && task.is_awaited ? value_of(tasks[*task.parent].address) : 0,
+    });
+    if (task.state == TaskState::Running) {
+      shown.state = DumpState::Running;
+      if (thread != threads.end())
+        shown.frames = frames_in_thread(dump.stacks, task, *thread, process);
+      if (shown.frames.empty())
+        shown.frames = {{task.frames.front().id}, {dump.stacks.marker(kUnsureMarker)}};
+      continue;
+    }
+    for (const TaskFrame& frame : task.frames) shown.frames.push_back({frame.id});
+    if (with_locals) add_task_locals(heap, dump.stacks, task, shown.frames);
+  }
+  // "Task-2" comes before "Task-10".
+  std::ranges::stable_sort(process.tasks, {}, [](const DumpTask& task) {
+    return std::tuple(task.awaited_by != 0, task.name.size(), std::string_view(task.name));
+  });
+}
+
+}  // namespace truestack

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "cpython/python_process.h"
+#include "dump/seen_thread.h"
+
+namespace truestack {
+
+// Adds asyncio's unfinished tasks to `process`, whose threads are complete. The target is not
+// stopped for it.
+void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
+               bool with_locals, Dump& dump, DumpProcess& process);
+
+}  // namespace truestack
