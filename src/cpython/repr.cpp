@@ -112,6 +112,9 @@ class Speller {
       return fmt::format("<function {}>", heap_.text(heap_.field(object, layout_.function_name)));
     if (type == "module")
       return fmt::format("<module '{}'>", heap_.text(heap_.attribute(object, "__name__")));
+    // Its arguments follow its __dict__.
+    if (type == "BaseException")
+      return items_of(heap_.field(object, layout_.object_body + kPointerSize));
     if (type == "object") return instance(object);
     return std::nullopt;
   }
@@ -166,10 +169,14 @@ class Speller {
     return list(items, total, [&](Address item) { return spell(item); });
   }
 
+  std::string items_of(Address sequence) {
+    return list(objects_.sequence_items(sequence, kMaxItems),
+                number_at(sequence, layout_.object_size));
+  }
+
   std::string sequence(Address object, bool is_list) {
-    const size_t size = number_at(object, layout_.object_size);
-    const std::string items = list(objects_.sequence_items(object, kMaxItems), size);
-    return is_list ? "[" + items + "]" : "(" + items + (size == 1 ? ",)" : ")");
+    if (is_list) return "[" + items_of(object) + "]";
+    return "(" + items_of(object) + (number_at(object, layout_.object_size) == 1 ? ",)" : ")");
   }
 
   std::string set(Address object, std::string_view type) {

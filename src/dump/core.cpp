@@ -214,11 +214,11 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
   }
   Descriptors descriptors(std::nullopt);
   explain_threads(python, heap, dump.stacks, descriptors, threads, process);
+  if (options.tasks) add_tasks(python, memory, threads, options.locals, dump, process);
   if (options.native) {
     add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
     warn_of_libraries(memory, dump);
   }
-  if (options.tasks) add_tasks(python, memory, threads, options.locals, dump, process);
 
   if (const auto cut = core.why_incomplete())
     dump.damage = *cut + " This dump may lack threads, frames and values.";

@@ -12,10 +12,11 @@
 namespace truestack {
 namespace {
 
-DumpState state_of(RunState state) {
-  if (state == RunState::Running) return DumpState::Running;
-  if (state == RunState::Runnable) return DumpState::Runnable;
-  return state == RunState::Stopped ? DumpState::Stopped : DumpState::Waiting;
+// Whether a runnable thread has a CPU at this instant says little: it may be we who took it.
+DumpState state_of(RunState state, const std::optional<Wait>& wait) {
+  if (state == RunState::Stopped) return DumpState::Stopped;
+  const bool is_runnable = state == RunState::Running || state == RunState::Runnable;
+  return is_runnable && !wait ? DumpState::Running : DumpState::Waiting;
 }
 
 std::string name_of(PythonProcess& python, const SeenThread& thread, int64_t pid) {
@@ -70,7 +71,7 @@ void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
     process.threads.push_back({
         .tid = thread.tid,
         .name = name_of(python, thread, process.pid),
-        .state = state_of(thread.state),
+        .state = state_of(thread.state, wait),
         .holds_gil = thread.stack.holds_gil && !python.runtime().version.free_threaded,
         .wait = std::move(wait),
         .frames = thread.stack.frames,

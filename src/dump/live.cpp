@@ -141,8 +141,9 @@ class TreeDumper {
       return;
     }
     for (const SeenThread& thread : seen) warn_of_gaps(thread, pid);
-    if (options_.native) add_native_frames(dump_.stacks, seen, options_.shows_plumbing, process);
     if (options_.tasks) add_tasks(python, memory, seen, options_.locals, dump_, process);
+    // Last, because symbols are slow to read and the target moves on.
+    if (options_.native) add_native_frames(dump_.stacks, seen, options_.shows_plumbing, process);
   }
 
   void warn_of_gaps(const SeenThread& thread, pid_t pid) {

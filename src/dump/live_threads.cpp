@@ -57,7 +57,12 @@ bool is_same(const std::optional<BlockedCall>& a, const std::optional<BlockedCal
 
 LiveThreads::LiveThreads(pid_t pid, PythonProcess& python, StackReader& reader,
                          const DumpOptions& options)
-    : pid_(pid), python_(python), reader_(reader), options_(options), policy_(pid) {
+    : pid_(pid),
+      python_(python),
+      reader_(reader),
+      options_(options),
+      policy_(pid),
+      tracer_(kPatienceNs) {
   std::vector<SeenThread> seen;
   for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
     Watched thread{{pid, tid}, {.tid = tid}};

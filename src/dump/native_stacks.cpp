@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/plumbing.h"
+#include "dump/tasks.h"
 #include "profile/native_names.h"
 #include "sampler/native_merge.h"
 
@@ -97,6 +98,7 @@ void add_native_frames(Stacks& stacks, std::span<const SeenThread> seen, bool sh
       thread.frames.push_back(is_known ? *python++ : DumpFrame{id});
     }
   }
+  add_native_callees(stacks, process);
 }
 
 }  // namespace truestack

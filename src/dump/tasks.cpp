@@ -10,20 +10,22 @@
 namespace truestack {
 namespace {
 
-// A running task's callees are in its thread's stack. Empty if that was read at another moment.
-std::vector<DumpFrame> frames_in_thread(const Stacks& stacks, const AsyncTask& task,
-                                        const SeenThread& seen, const DumpProcess& process) {
-  const std::vector<FramePlace>& places = seen.stack.places;
-  const auto place = std::ranges::find(places, task.frames.front().address, &FramePlace::frame);
-  if (place == places.end() ||
-      stacks[place->id].function != stacks[task.frames.front().id].function)
-    return {};
-  const auto& frames = std::ranges::find(process.threads, seen.tid, &DumpThread::tid)->frames;
-  auto outer = place - places.begin();
-  const auto first = std::ranges::find_if(frames, [&](const DumpFrame& frame) {
-    return stacks[stacks[frame.id].function].kind == FrameKind::Python && outer-- == 0;
+// The end of `frames` that has `count` Python frames, and starts with one.
+std::vector<DumpFrame> last_python_frames(const Stacks& stacks,
+                                          const std::vector<DumpFrame>& frames, int64_t count) {
+  const auto first = std::find_if(frames.rbegin(), frames.rend(), [&](const DumpFrame& frame) {
+    return stacks[stacks[frame.id].function].kind == FrameKind::Python && --count == 0;
   });
-  return {first, frames.end()};
+  return {first == frames.rend() ? frames.end() : std::prev(first.base()), frames.end()};
+}
+
+// A running task's callees are in its thread's stack. Empty if that was read at another moment.
+std::vector<DumpFrame> frames_in_thread(const Stacks& stacks, const TaskFrame& coroutine,
+                                        const SeenStack& stack) {
+  const auto place = std::ranges::find(stack.places, coroutine.address, &FramePlace::frame);
+  if (place == stack.places.end() || stacks[place->id].function != stacks[coroutine.id].function)
+    return {};
+  return last_python_frames(stacks, stack.frames, stack.places.end() - place);
 }
 
 // The task may wake at any moment, so its variables count only if two readings agree.
@@ -62,14 +64,14 @@ void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread
     DumpTask& shown = process.tasks.emplace_back(DumpTask{
         .name = reader.name_of(task.address),
         .address = value_of(task.address),
-        .state = task.state == TaskState::Ready ? DumpState::Runnable : DumpState::Waiting,
+        .state = task.state == TaskState::Ready ? DumpState::Ready : DumpState::Waiting,
         .tid = thread == threads.end() ? 0 : thread->tid,
         .awaited_by = task.parent && task.is_awaited ? value_of(tasks[*task.parent].address) : 0,
     });
     if (task.state == TaskState::Running) {
       shown.state = DumpState::Running;
       if (thread != threads.end())
-        shown.frames = frames_in_thread(dump.stacks, task, *thread, process);
+        shown.frames = frames_in_thread(dump.stacks, task.frames.front(), thread->stack);
       if (shown.frames.empty())
         shown.frames = {{task.frames.front().id}, {dump.stacks.marker(kUnsureMarker)}};
       continue;
@@ -81,6 +83,21 @@ void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread
   std::ranges::stable_sort(process.tasks, {}, [](const DumpTask& task) {
     return std::tuple(task.awaited_by != 0, task.name.size(), std::string_view(task.name));
   });
+}
+
+void add_native_callees(const Stacks& stacks, DumpProcess& process) {
+  for (DumpTask& task : process.tasks) {
+    if (task.state != DumpState::Running) continue;
+    const auto thread = std::ranges::find(process.threads, task.tid, &DumpThread::tid);
+    const FrameId innermost = task.frames.back().id;
+    if (thread == process.threads.end() ||
+        stacks[stacks[innermost].function].kind == FrameKind::Marker)
+      continue;
+    const auto count = std::ranges::count_if(task.frames, [&](const DumpFrame& frame) {
+      return stacks[stacks[frame.id].function].kind == FrameKind::Python;
+    });
+    task.frames = last_python_frames(stacks, thread->frames, count);
+  }
 }
 
 }  // namespace truestack

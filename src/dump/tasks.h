@@ -7,9 +7,12 @@
 
 namespace truestack {
 
-// Adds asyncio's unfinished tasks to `process`, whose threads are complete. The target is not
+// Adds asyncio's unfinished tasks to `process`. The target is not
 // stopped for it.
 void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
                bool with_locals, Dump& dump, DumpProcess& process);
+
+// Gives running tasks the native frames that their threads have got since.
+void add_native_callees(const Stacks& stacks, DumpProcess& process);
 
 }  // namespace truestack

@@ -75,6 +75,8 @@ std::optional<BlockedCall> call_in(const Tracer::RegisterWords& /*words*/) { ret
 
 }  // namespace
 
+Tracer::Tracer() : Tracer(kPatienceNs) {}
+
 Tracer::~Tracer() {
   if (current_.tid != 0) resume();
   const int64_t deadline = now_ns() + 100 * kMillisecond;
@@ -95,7 +97,7 @@ Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid, bool needs_our_cpu) {
     if (progress == Progress::Gone) return Outcome::Missed;
     if (progress == Progress::Stopped) break;
     const int64_t now = now_ns();
-    if (now - interrupted_at_ > kPatienceNs) {
+    if (now - interrupted_at_ > patience_ns_) {
       stragglers_.push_back(tracee);
       return Outcome::Missed;
     }

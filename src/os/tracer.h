@@ -32,7 +32,9 @@ class Tracer {
     Missed,   // it has exited, or was too slow to stop
   };
 
-  Tracer() = default;
+  // A thread that has not stopped within `patience_ns` is missed.
+  explicit Tracer(int64_t patience_ns) : patience_ns_(patience_ns) {}
+  Tracer();
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
@@ -74,6 +76,7 @@ class Tracer {
   Progress check(Tracee& tracee) const;
   void detach(const Tracee& tracee);
 
+  int64_t patience_ns_;
   Tracee current_;
   int64_t interrupted_at_ = 0;
   std::vector<Tracee> stragglers_;

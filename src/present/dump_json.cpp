@@ -11,7 +11,7 @@ namespace truestack {
 namespace {
 
 // In the order of their enums.
-constexpr std::array kStates{"running", "runnable", "waiting", "stopped"};
+constexpr std::array kStates{"running", "ready", "waiting", "stopped"};
 constexpr std::array kWaitKinds{"lock",  "rlock",     "import_lock", "native_lock", "file_lock",
                                 "join",  "condition", "event",       "barrier",     "semaphore",
                                 "queue", "future",    "gil",         "socket",      "pipe",

@@ -106,10 +106,8 @@ class ProcessText {
     if (thread.state == DumpState::Stopped) parts.emplace_back("stopped");
     if (thread.wait) {
       parts.push_back(spell_wait(*thread.wait));
-    } else if (thread.state == DumpState::Waiting) {
-      parts.emplace_back("waiting");
     } else if (thread.state != DumpState::Stopped) {
-      parts.emplace_back(thread.state == DumpState::Running ? "running" : "ready to run");
+      parts.emplace_back(thread.state == DumpState::Running ? "running" : "waiting");
     }
     if (thread.holds_gil) parts.emplace_back("holds the GIL");
     return join(parts, ", ");
@@ -214,7 +212,7 @@ class ProcessText {
                     ? "Task " + printable(group.front()->name)
                     : fmt::format("{} tasks with the same stack", format_count(group.size())));
     const DumpState state = group.front()->state;
-    const std::string_view doing = state == DumpState::Runnable ? "ready to run" : "suspended";
+    const std::string_view doing = state == DumpState::Ready ? "ready to run" : "waiting";
     text_ += ": ";
     if (group.size() > 1) {
       text_ += some_names(group);

@@ -70,7 +70,12 @@ struct Wait {
   bool operator==(const Wait&) const = default;
 };
 
-enum class DumpState : uint8_t { Running, Runnable, Waiting, Stopped };
+enum class DumpState : uint8_t {
+  Running,
+  Ready,  // a task, for its turn on the loop
+  Waiting,
+  Stopped
+};
 
 struct DumpThread {
   int64_t tid = 0;

@@ -54,6 +54,7 @@ VALUES = r"""
             raw, buffer = b"\x00\xff'\"a", bytearray(b"ab")
             empty, single, nested = (set(), {}, [], ()), (1,), {"k": [1, (2, 3)], 4: None}
             members, frozen, kind = {5}, frozenset("f"), int
+            error = KeyError("missing", 2)
             gone = dict.fromkeys("abc"); del gone["a"]
             loop = [captured]; loop.append(loop)
             truth = {k: repr(v).replace("...", "…") for k, v in locals().items()}
@@ -115,7 +116,7 @@ def test_a_running_threads_locals_are_of_one_moment(version):
             variables = thread["frames"][-1]["locals"]
             i = int(variables["i"])
             assert variables["pair"] in (repr((i, str(i))), repr((i - 1, str(i - 1))))
-            assert thread["state"] in ("running", "runnable")
+            assert thread["state"] == "running"
             assert thread["holds_gil"] == ("t" not in version)
 
 
