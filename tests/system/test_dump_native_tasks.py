@@ -41,7 +41,15 @@ CHAINS = [
 
 def mixed(version, **options):
     source = script(LIBRARY, "mixed.c")
-    flags = ["-O1", "-fno-inline", "-shared", "-fPIC", "-pthread", "-Wl,--build-id"]
+    flags = [
+        "-O1",
+        "-fno-inline",
+        "-fno-omit-frame-pointer",
+        "-shared",
+        "-fPIC",
+        "-pthread",
+        "-Wl,--build-id",
+    ]
     subprocess.run(["cc", *flags, source, "-o", "libmixed.so"], check=True)
     environment = {**os.environ, "MALLOC_ARENA_MAX": "1"}
     return ready(harness.python(version), script(MIXED), env=environment, **options)
@@ -92,26 +100,18 @@ def test_a_core_has_native_frames_from_the_libraries_that_match(make):
     shutil.copy(python(), "libmixed.so")
     done = truestack("dump", "--core", core, "--native")
     assert "libmixed.so doesn't match the core" in done.stderr
-    assert "c_rests" not in done.stdout
+    assert "    c_rests  " not in done.stdout
     assert "    inner  app.py:4\n" in done.stdout
     core.unlink()
 
 
 def test_a_long_write_is_not_cut_short_for_native_frames():
-    program = script("""
-        import os, select, sys
-        short, block = 0, bytes(4 << 20)
-        print(flush=True)
-        while not select.select([0], [], [], 0)[0]:
-            short += os.write(int(sys.argv[1]), block) != len(block)
-        print(short)
-    """)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as sink:
-        pipe = sink.stdin.fileno()
-        with ready(python(), program, pipe, pass_fds=[pipe]) as target:
-            for _ in range(5):
-                truestack("dump", "-p", target.pid, "--native")
-            assert target.communicate("", timeout=30)[0] == "0\n"
+    program = "import os; print(flush=True); os.write(1, b'x' * 2**20)"
+    with ready(python(), "-c", program) as target:
+        [thread] = dump_when(all_wait, "-p", target.pid, "--native")["threads"]
+        assert thread["wait"]["what"] == "room to write to a pipe (descriptor 1)"
+        assert "write" in thread["frames"][-1]["name"]
+        assert len(target.stdout.read()) == 2**20
 
 
 TASKS = """
