@@ -63,7 +63,7 @@ export class ChangesView {
       textColumn("Name", (row) => functions[row.fn].name, {
         colour: (row) => (isChange(row) ? row.verdict : "marker"),
       }),
-      textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true }),
+      textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true, isPath: true }),
     ];
     return columns;
   }

@@ -2,6 +2,7 @@
 
 import { isChange, judge } from "./change.js";
 import { fitText, svg } from "./dom.js";
+import { lastPart } from "./words.js";
 
 export const ROW = 20;
 const PADDING = 5;
@@ -36,7 +37,12 @@ function coloursOf({ theme, matches, profile }, { fn, node, isAbove }) {
 function labelOf({ profile }, context, { fn, width }) {
   const room = width - 2 * PADDING;
   if (room < 16) return "";
-  return fitText(context, fn < 0 ? "smaller calls" : profile.functions[fn].name, room);
+  if (fn < 0) return room > 90 ? "smaller calls" : "";
+  const { name, home } = profile.functions[fn];
+  if (context.measureText(name).width <= room) return name;
+  // In native names, what follows a dot is the compiler's note, as in "gc_collect.constprop".
+  const isDotted = home.category !== "native" && home.category !== "kernel";
+  return fitText(context, isDotted || name.includes("::") ? lastPart(name) : name, room);
 }
 
 /**

@@ -73,9 +73,14 @@ export class FunctionsView {
         cell: ({ calls }) => [calls !== null && spellCount(calls)],
       });
     }
-    columns.push(textColumn("Name", (row) => row.name, { colour: (row) => row.home.category }));
+    const isPath = app.state.group !== "function";
+    columns.push(
+      textColumn("Name", (row) => row.name, { colour: (row) => row.home.category, isPath }),
+    );
     if (app.state.group === "function") {
-      columns.push(textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true }));
+      columns.push(
+        textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true, isPath: true }),
+      );
     }
     return columns;
   }

@@ -2,7 +2,7 @@
 
 import { button, el } from "./dom.js";
 import { highlighted, spellCode, tokenizeLines } from "./highlight.js";
-import { spellCount } from "./words.js";
+import { lastPart, spellCount } from "./words.js";
 
 const CONTEXT = 3;
 const MOST_CALLS = 3;
@@ -85,8 +85,10 @@ export class SourceListing {
     const calls = (this.calls.get(line) ?? []).slice(0, MOST_CALLS).map(({ fn, total }) => {
       const go = () =>
         app.hasSource(fn) ? app.showSource(fn) : app.update({ fn, view: "functions" });
-      const attributes = { class: "call", title: app.profile.placeOf(fn), tabindex: -1 };
-      return button(attributes, go, `${app.profile.functions[fn].name} ${app.share(total)}`);
+      const { name } = app.profile.functions[fn];
+      const title = `${name}\n${app.profile.placeOf(fn)}`;
+      const attributes = { class: "call", title, tabindex: -1 };
+      return button(attributes, go, `${lastPart(name)} ${app.share(total)}`);
     });
     return el(
       "div",

@@ -98,6 +98,7 @@ export class SourceView {
         ...(profile.header.isEstimate ? [] : [share("Total", (row) => row.total)]),
         textColumn("File", (row) => profile.files[row.file].short, {
           colour: (row) => row.category,
+          isPath: true,
         }),
       ],
       empty: "No file matches.",

@@ -41,23 +41,28 @@ export function costColumn(app, title, value, whole = app.selection.total) {
     const parts = [el("span", {}, app.number(value(row))), el("span", "muted", percent)];
     return [el("span", { class: value(row) === 0 ? "cost zero" : "cost", style }, ...parts)];
   };
-  return { title, value, cell, width: "minmax(130px, 170px)" };
+  return { title, value, cell, width: "148px" };
 }
 
 /**
  * @template Row
  * @param {string} title
  * @param {(row: Row) => string} value
- * @param {{ colour?: (row: Row) => string, isMuted?: boolean, width?: string }} [looks]
+ * @param {object} [looks]
+ * @param {(row: Row) => string} [looks.colour]
+ * @param {boolean} [looks.isMuted]
+ * @param {boolean} [looks.isPath] so that its end is kept, not its start
+ * @param {string} [looks.width]
  * @returns {TableColumn<Row>}
  */
-export function textColumn(title, value, { colour, isMuted, width = "minmax(140px, 1fr)" } = {}) {
+export function textColumn(title, value, { colour, isMuted, isPath, width } = {}) {
+  const classes = ["clipped", isMuted && "muted", isPath && "at-start"].filter(Boolean).join(" ");
   /** @param {Row} row */
   const cell = (row) => [
     colour && swatch(colour(row)),
-    el("span", { class: isMuted ? "clipped muted" : "clipped", title: value(row) }, value(row)),
+    el("span", { class: classes, title: value(row) }, el("bdi", { dir: "ltr" }, value(row))),
   ];
-  return { title, value, cell, width, isText: true };
+  return { title, value, cell, width: width ?? "minmax(140px, 1fr)", isText: true };
 }
 
 /** @template Row */

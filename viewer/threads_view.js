@@ -51,12 +51,13 @@ export function activityBar(byActivity) {
 }
 
 /**
+ * The search goes by the first of `names`, and by the hottest function.
  * @param {App} app
  * @param {Row[]} rows
  * @param {RowColumn[]} names
- * @returns {RowColumn[]}
+ * @returns {import("./table.js").TableContent<Row>}
  */
-function columnsFor(app, rows, names) {
+function contentOf(app, rows, names) {
   const { functions } = app.profile;
   const whole = rows.reduce((sum, row) => sum + row.total, 0);
   const present = ACTIVITIES.map((_, i) => i).filter((i) => rows.some((row) => row.byActivity[i]));
@@ -69,11 +70,13 @@ function columnsFor(app, rows, names) {
   }));
   activities.unshift({
     title: "States",
+    isText: true,
     width: "minmax(90px, 180px)",
     value: (row) => row.byActivity[0] / row.total,
     cell: (row) => [activityBar(row.byActivity)],
   });
-  return [
+  /** @type {RowColumn[]} */
+  const columns = [
     costColumn(app, "Total", (row) => row.total, whole),
     ...names,
     ...(present.length > 1 ? activities : []),
@@ -81,6 +84,12 @@ function columnsFor(app, rows, names) {
       colour: (row) => functions[row.hottest].home.category,
     }),
   ];
+  const part = app.state.search.toLowerCase();
+  /** @param {Row} row */
+  const fits = (row) =>
+    app.matches?.[row.hottest] || String(names[0].value(row)).toLowerCase().includes(part);
+  const empty = rows.length > 0 ? "Nothing matches the search." : "None has such samples.";
+  return { rows: rows.filter(fits), columns, empty };
 }
 
 export class ThreadsView {
@@ -106,9 +115,9 @@ export class ThreadsView {
 
   draw() {
     const { app } = this;
-    const { mode, range, task, fold } = app.state;
+    const { mode, range, task, fold, search } = app.state;
     const { samples, processes } = app.profile;
-    const content = this.#content.get([mode, String(range), task, fold], () => {
+    const content = this.#content.get([mode, String(range), task, fold, search], () => {
       const rows = sumBy(app, { mode, range, task, threads: [] }, (_, thread) => thread);
       /** @param {Row} row */
       const processOf = ({ key }) => {
@@ -121,7 +130,7 @@ export class ThreadsView {
         textColumn("Id", ({ key }) => samples.threads[key].tid, { isMuted: true, width: "84px" }),
       ];
       if (processes.length > 1) names.push(textColumn("Process", processOf, { isMuted: true }));
-      return { rows, columns: columnsFor(app, rows, names), empty: "No thread has such samples." };
+      return contentOf(app, rows, names);
     });
     this.table.show(content);
   }
@@ -156,15 +165,18 @@ export class TasksView {
 
   draw() {
     const { app } = this;
-    const { range, threads, fold } = app.state;
+    const { range, threads, fold, search } = app.state;
     const { samples, tasks } = app.profile;
-    const content = this.#content.get([this.#mode, String(range), String(threads), fold], () => {
-      const filter = { mode: this.#mode, range, threads, task: 0 };
-      const rows = sumBy(app, filter, (sample) => samples.task[sample]).filter(({ key }) => key);
-      /** @type {RowColumn} */
-      const name = textColumn("Task", ({ key }) => tasks[key] || "[unnamed]");
-      return { rows, columns: columnsFor(app, rows, [name]), empty: "No task has such samples." };
-    });
+    const content = this.#content.get(
+      [this.#mode, String(range), String(threads), fold, search],
+      () => {
+        const filter = { mode: this.#mode, range, threads, task: 0 };
+        const rows = sumBy(app, filter, (sample) => samples.task[sample]).filter(({ key }) => key);
+        /** @type {RowColumn} */
+        const name = textColumn("Task", ({ key }) => tasks[key] || "[unnamed]");
+        return contentOf(app, rows, [name]);
+      },
+    );
     this.table.show(content);
   }
 }

@@ -258,7 +258,7 @@ export class Timeline {
       return el("div", "clipped", swatch(home.category), name, el("span", "muted", `  ${place}`));
     });
     const { wait } = samples.states[samples.state[sample]];
-    const reason = wait && el("div", "muted", `Waiting for: ${wait}`);
+    const reason = wait && el("div", "muted", `Reason: ${wait}`);
     const rest = path.length > 6 && el("div", "muted", `and ${path.length - 6} more`);
     return [figures(rows), reason, el("div", "advice stack", ...frames, rest)];
   }

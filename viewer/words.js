@@ -13,7 +13,7 @@ export const MODE_NAMES = {
 /** @type {Record<Category, string>} */
 export const CATEGORY_NAMES = {
   own: "Your code",
-  package: "Packages",
+  package: "Package",
   stdlib: "Standard library",
   native: "Native",
   jit: "JIT",
@@ -45,6 +45,14 @@ export function printable(text) {
     const code = character.charCodeAt(0);
     return code < 0x100 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16)}`;
   });
+}
+
+/**
+ * "render" of "Template.render" or "ns::render(int)", which says most where there is little room.
+ * @param {string} name
+ */
+export function lastPart(name) {
+  return /(?:\.|::)([A-Za-z_<~][\w<>]*)(?:\(.*)?$/.exec(name.slice(0, 500))?.[1] ?? name;
 }
 
 /**
