@@ -9,7 +9,8 @@ BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev li
   libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 TEST_PACKAGES := ccache git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
-  pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm)
+  pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
+  procps tmux fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
 .PHONY: build demo wheel test lint sanitize cross bench interpreters tools test-build
 
@@ -30,12 +31,13 @@ test: test-build interpreters
 	build/release/tests/unit_tests --gtest_brief=1
 	$(TOOLS)/pytest -q
 
-lint: test-build
+lint: test-build viewer/node_modules
 	@echo clang-format
 	@$(TOOLS)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(TOOLS)/ruff format --check .
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy
+	npm --prefix viewer --silent run lint
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
 
@@ -52,9 +54,13 @@ cross:
 bench: build interpreters
 	bench/accuracy.py --samplers pause tachyon-blocking peek tachyon
 	bench/cost.py
+	$(TOOLS)/python bench/viewer.py
 
 interpreters: tools
 	@scripts/install-interpreters.sh $(CACHE)/pythons
+
+viewer/node_modules: viewer/package-lock.json | tools
+	npm --prefix viewer ci --loglevel=error --no-audit --no-fund
 
 test-build: tools
 	cmake --preset release --log-level=WARNING -DTRUESTACK_TESTS=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_OPTIONS)

@@ -13,7 +13,9 @@ export class Status {
       comparison.qualityBefore.length > 0 && `Before: ${comparison.qualityBefore.join(", ")}.`,
       comparison.qualityAfter.length > 0 && `After: ${comparison.qualityAfter.join(", ")}.`,
     ];
-    const own = header.quality?.length ? `Quality: ${header.quality.join(", ")}` : "";
+    // A number of samples alone is on the left already.
+    const own =
+      header.quality && header.quality.length > 1 ? `Quality: ${header.quality.join(", ")}` : "";
     const quality = sides?.filter(Boolean).join(" ") ?? own;
     const line = el("span", { class: "quality clipped muted", title: quality }, quality);
     this.element = el("footer", "status", this.kept, line);

@@ -7,7 +7,7 @@ export const MODE_NAMES = {
   gil: ["GIL", "Holding the GIL"],
   "gil-wait": ["GIL wait", "Waiting for the GIL"],
   exception: ["Exception", "Handling an exception"],
-  tasks: ["Tasks", "In asyncio tasks"],
+  tasks: ["Tasks", "Summed over all tasks"],
 };
 
 /** @type {Record<Category, string>} */

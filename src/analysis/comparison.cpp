@@ -142,6 +142,7 @@ std::vector<CallChange> compare_edges(const Comparison& comparison,
 }
 
 void judge_against_noise(Comparison& comparison, double before_quantum, double after_quantum) {
+  comparison.quanta = {before_quantum, after_quantum};
   const NoiseTest alone(before_quantum, after_quantum, 1);
   comparison.total = alone.judge(comparison.total.before, comparison.total.after);
   for (const auto member : {&FunctionChange::self, &FunctionChange::total}) {
@@ -230,6 +231,7 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
         "way.");
   }
   const std::array<double, 2> scales = choose_unit(comparison, as_shares);
+  comparison.scales = scales;
   comparison.unit.is_task_time = before.unit.is_task_time && after.unit.is_task_time;
   const auto change = [&](double from, double to) {
     return exact_change(from * scales[0], to * scales[1]);

@@ -45,6 +45,8 @@ class NoiseTest {
   // succeed cannot raise a false alarm, and need not count in its family.
   bool can_tell(double before, double after) const;
 
+  double deviations() const { return deviations_; }
+
  private:
   bool is_too_many(double some, double all, double expected_share) const;
 

@@ -4,8 +4,10 @@
 #include "cli/command.h"
 #include "cli/conversion.h"
 #include "cli/formats.h"
+#include "cli/page_options.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/losses.h"
+#include "present/words.h"
 
 namespace truestack {
 namespace {
@@ -16,6 +18,7 @@ struct Arguments {
   std::string format;
   std::optional<std::string> mode;
   std::optional<std::string> prefix;
+  PageOptions page;
 };
 
 RowPrefix parse_prefix(const std::optional<std::string>& text, const Format& format) {
@@ -39,8 +42,10 @@ int convert(const Arguments& arguments) {
   refuse_binary_on_terminal(format, output);
 
   Profile profile;
+  PageOptions page = arguments.page;
+  page.title = join(arguments.inputs, " ");
   const auto writer = arguments.prefix ? make_prefixed_collapsed_writer(profile, output, prefix)
-                                       : format.make_writer(profile, output);
+                                       : make_writer(format, profile, output, page);
   const Timing timing = (format.keeps & kSampleTimes) != 0 ? Timing::Exact : Timing::Rough;
   Format chosen = format;
   if (prefix.process) chosen.keeps |= kProcesses;
@@ -76,7 +81,8 @@ Command convert_command() {
                    &arguments->mode},
                   {"--prefix", "WHAT",
                    "Start collapsed rows with: process, thread or process,thread",
-                   &arguments->prefix}},
+                   &arguments->prefix},
+                  no_source_option(arguments->page)},
       .run = [arguments] { return convert(*arguments); },
   };
 }

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/selection_options.h"
 #include "os/output_file.h"
+#include "page/page.h"
 #include "present/diff_json.h"
 #include "present/diff_markdown.h"
 #include "present/diff_text.h"
@@ -19,6 +20,7 @@ struct Arguments {
   std::array<std::string, 2> inputs;
   bool shares = false;
   bool markdown = false;
+  std::optional<std::string> format;
   std::optional<std::string> total_limit;
   std::optional<std::string> function_limit;
   std::optional<std::string> function_floor;
@@ -52,7 +54,17 @@ double parse_floor(const std::string& text, const Unit& unit) {
   return static_cast<double>(parse_duration(text)) / *unit.nanoseconds;
 }
 
+bool wants_page(const Arguments& arguments) {
+  const bool has_form = arguments.markdown || arguments.output.json;
+  const std::string& path = arguments.output.path;
+  if (!arguments.format) return !has_form && (path.ends_with(".html") || path.ends_with(".htm"));
+  if (arguments.format != "html" || has_form)
+    throw Error("diff writes text, --json, --markdown or -f html. Choose one of them.");
+  return true;
+}
+
 int diff(const Arguments& arguments) {
+  const bool is_page = wants_page(arguments);
   Gate gate = parse_limits(arguments);
   const Listing listing = arguments.output.listing({});
   if (arguments.markdown && arguments.output.json)
@@ -72,7 +84,10 @@ int diff(const Arguments& arguments) {
   for (const std::string& warning : comparison.warnings) print_warning(warning);
 
   std::string text;
-  if (arguments.output.json) {
+  if (is_page) {
+    write_comparison_page(comparison, arguments.inputs, describe_gate(comparison, gate, result),
+                          output);
+  } else if (arguments.output.json) {
     JsonWriter json(text);
     write_comparison(json.begin_object(), comparison, gate, result);
     json.end_object();
@@ -90,7 +105,7 @@ int diff(const Arguments& arguments) {
   output.publish();
   // A CI log must say why the job failed, wherever the report went.
   if (result.failed() &&
-      (arguments.output.json || arguments.markdown || arguments.output.path != "-")) {
+      (is_page || arguments.output.json || arguments.markdown || arguments.output.path != "-")) {
     for (const std::string& sentence : describe_gate(comparison, gate, result))
       print_error(sentence);
   }
@@ -106,6 +121,7 @@ Command diff_command() {
       .summary = "Show what grew and what shrank between two profiles",
       .examples =
           "  truestack diff before.truestack after.truestack\n"
+          "  truestack diff before.truestack after.truestack -o diff.html\n"
           "  truestack diff base.truestack new.truestack --mode cpu --fail-above 5%\n"
           "  truestack diff base.truestack new.truestack --fail-function-above 20% "
           "--function-floor 50ms\n",
@@ -122,7 +138,9 @@ Command diff_command() {
                    &arguments->function_floor},
                   {"--shares", "", "Compare shares of each total, for runs of different length",
                    &arguments->shares},
-                  {"--markdown", "", "Print Markdown, for a pull request", &arguments->markdown}},
+                  {"--markdown", "", "Print Markdown, for a pull request", &arguments->markdown},
+                  {"-f,--format", "FORMAT",
+                   "html: a red and blue flame graph, as with -o FILE.html", &arguments->format}},
       .run = [arguments] { return diff(*arguments); },
   };
   arguments->filter.add_to(command.options);
