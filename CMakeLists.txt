@@ -60,6 +60,7 @@ target_compile_definitions(base PUBLIC TRUESTACK_VERSION="${PROJECT_VERSION}")
 add_executable(truestack src/cli/main.cpp)
 target_link_libraries(truestack PRIVATE cli)
 
+include(cmake/bpf.cmake)
 include(cmake/package.cmake)
 
 if(TRUESTACK_TESTS)
