@@ -62,6 +62,8 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     monkeypatch.setenv("TMPDIR", os.getcwd())
     monkeypatch.setenv("CCACHE_BASEDIR", os.getcwd())
     monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+    # CMake's own choice, under the name that the cache has from the main build. pip's would be g++.
+    monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))
     monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_OPTIONS", ""))
     wanted = f"git+file://{source}" if route == "git" else source
     if route == "wheel":
