@@ -59,7 +59,9 @@ def measure(sampler: str, python: str, count: int) -> tuple[float, float, float,
     """Samples a second; and in percent the task time found, the slowdown and the sampler's CPU."""
     command = [python, __file__, "--be-target", "--tasks", str(count)]
     with tempfile.TemporaryDirectory() as folder:
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
 
         def progress() -> tuple[float, int]:
             assert process.stdin
@@ -97,7 +99,9 @@ def read(out: Path, is_ours: bool) -> tuple[float, float]:
     if is_ours:
         report = json.loads(subprocess.check_output([TRUESTACK, "report", "--json", out]))
         groups = report["tasks"]["groups"] if report["tasks"] else []
-        return report["samples"], sum(g["total"] for g in groups if g["name"] == "connection") / RATE
+        return report["samples"], sum(
+            g["total"] for g in groups if g["name"] == "connection"
+        ) / RATE
     rows = [row.rpartition(" ") for row in out.read_text().splitlines()]
     passes, connections = (
         sum(int(count) for stack, _, count in rows if f":{name}:" in stack)
