@@ -98,6 +98,14 @@ bool is_c_library(std::string_view library) {
 
 }  // namespace
 
+bool has_plumbing(const Profile& profile) {
+  if (profile.info.engine.empty() && !profile.info.quality.stops) return false;
+  for (uint32_t i = 1; i < profile.stacks.function_count(); ++i) {
+    if (profile.stacks[FunctionId{i}].kind == FrameKind::Native) return true;
+  }
+  return false;
+}
+
 PlumbingFolder::Role PlumbingFolder::role_of(FrameId id) {
   roles_.resize(stacks_.frame_count());
   Role& role = roles_[index_of(id)];

@@ -2,9 +2,13 @@
 
 #include <vector>
 
-#include "profile/stacks.h"
+#include "profile/profile.h"
 
 namespace truestack {
+
+// Whether this is a recording of ours with native frames. Those of other tools are left as they
+// are.
+bool has_plumbing(const Profile& profile);
 
 // Takes the interpreter's plumbing out of stacks: the evaluator, the functions that only pass a
 // call on, what was inlined into CPython or stripped of its name, perf trampolines, and the start

@@ -6,6 +6,7 @@
 
 #include "analysis/function_totals.h"
 #include "analysis/pattern.h"
+#include "analysis/plumbing.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -84,6 +85,10 @@ Selection::Selection(Profile& source, const Tally& tally, const Filter& filter, 
     return;
   }
   filter.stacks.apply(source.stacks, rows);
+  if (!filter.stacks.show_plumbing && has_plumbing(source)) {
+    PlumbingFolder folder(source.stacks);
+    for (Tally::Row& row : rows) row.stack = folder.fold(row.stack);
+  }
   for (const Tally::Row& row : rows) weights.add_sample(row.as_sample());
   total = weights.total();
   functions = function_totals(source.stacks, weights);

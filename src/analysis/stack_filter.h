@@ -16,6 +16,7 @@ struct StackFilter {
   std::vector<std::string> focus;  // keeps the samples that have any of these in their stack
   std::vector<std::string> hide;   // their callers take over their self time
   bool fold_libraries = false;     // hides all but the user's own code
+  bool show_plumbing = false;      // which a Selection otherwise folds
 
   bool is_empty() const { return focus.empty() && hide.empty() && !fold_libraries; }
 

@@ -14,7 +14,8 @@ class Selected final : public ForwardingSink {
  public:
   Selected(Profile& profile, const Tally& tally, const Filter& filter, Sink& next)
       : ForwardingSink({&next}), range_(tally.range()) {
-    const Selection chosen(profile, tally, {filter.threads, filter.processes}, {});
+    const Selection chosen(profile, tally,
+                           {filter.threads, filter.processes, {.show_plumbing = true}}, {});
     check_patterns({.focus = filter.stacks.focus}, {&chosen});
     for (const Tally::Row& row : chosen.rows) {
       threads_.insert(row.thread);

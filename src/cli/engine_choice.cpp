@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "native/debuginfod.h"
 #include "os/access.h"
 #include "sampler/bpf/kernel_sampler.h"
 
@@ -13,7 +14,7 @@ namespace {
 // Returns the obstacle, if there is one.
 std::optional<std::string> load_bpf(RecordOptions& options) {
   try {
-    options.kernel = std::make_shared<KernelSampler>(options.period_ns, false);
+    options.kernel = std::make_shared<KernelSampler>(options.period_ns, options.native);
     options.engine = Engine::Bpf;
     return std::nullopt;
   } catch (const Error& refusal) {
@@ -21,10 +22,23 @@ std::optional<std::string> load_bpf(RecordOptions& options) {
   }
 }
 
+void check_native_options(const std::string& name, const RecordOptions& options) {
+  if (options.native && name == "peek") {
+    throw Error(
+        "--native needs a thread's registers, which the peek engine can't get. Use --engine bpf or "
+        "--engine pause.");
+  }
+  if (!options.debuginfod) return;
+  if (!options.native) throw Error("--debuginfod names native frames. Add --native.");
+  if (const auto obstacle = why_no_debuginfod())
+    throw Error("--debuginfod can't be used: " + *obstacle);
+}
+
 }  // namespace
 
 std::string choose_engine(const std::string& name, std::optional<pid_t> pid,
                           RecordOptions& options) {
+  check_native_options(name, options);
   options.engine = Engine::Peek;
   if (name == "peek") return {};
   if (name != "auto" && name != "bpf" && name != "pause")
@@ -35,6 +49,10 @@ std::string choose_engine(const std::string& name, std::optional<pid_t> pid,
     throw Error(fmt::format("the bpf engine can't be used. {} Or use --engine pause.", *no_bpf));
 
   if (const auto obstacle = why_unstoppable(pid)) {
+    if (options.native) {
+      throw Error(fmt::format("--native needs the pause or the bpf engine, but {} {}", *obstacle,
+                              no_bpf.value_or("Try --engine bpf.")));
+    }
     if (name == "pause")
       throw Error(
           fmt::format("the pause engine can't be used: {} Or use --engine peek.", *obstacle));

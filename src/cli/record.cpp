@@ -34,6 +34,8 @@ struct Arguments {
   std::string mode = "wall";
   bool opcodes = false;
   bool tasks = false;
+  bool native = false;
+  bool debuginfod = false;
   bool quiet = false;
   HostOptions host;
 };
@@ -73,6 +75,8 @@ Plan make_plan(const Arguments& arguments) {
       .options = {.period_ns = parse_rate_as_period(arguments.rate), .opcodes = arguments.opcodes},
       .mode = parse_mode(arguments.mode)};
   plan.options.tasks = arguments.tasks || plan.mode == Mode::Tasks;
+  plan.options.native = arguments.native;
+  plan.options.debuginfod = arguments.debuginfod;
   if (arguments.duration) plan.options.duration_ns = parse_duration(*arguments.duration);
   if (plan.options.duration_ns == 0)
     throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
@@ -201,6 +205,10 @@ Command record_command() {
                &arguments->engine},
               {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait, exception or tasks",
                &arguments->mode},
+              {"--native", "", "Also record C, C++, Rust, JIT and, with bpf, kernel frames",
+               &arguments->native},
+              {"--debuginfod", "", "Download debug files for --native from DEBUGINFOD_URLS",
+               &arguments->debuginfod},
               {"--tasks", "", "Also record what asyncio tasks await", &arguments->tasks},
               {"--opcodes", "", "Also record the instruction being run, and its columns",
                &arguments->opcodes},

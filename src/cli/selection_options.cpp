@@ -32,7 +32,9 @@ void FilterOptions::add_to(std::vector<Option>& options) {
         &filter.stacks.focus},
        {"--hide", "PATTERN", "Give these frames' time to their callers", &filter.stacks.hide},
        {"--fold-libraries", "", "Give the time of libraries to your code that called them",
-        &filter.stacks.fold_libraries}});
+        &filter.stacks.fold_libraries},
+       {"--show-plumbing", "", "Show the interpreter's own frames in a --native recording",
+        &filter.stacks.show_plumbing}});
 }
 
 TimeRange FilterOptions::range() const {

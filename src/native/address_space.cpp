@@ -48,7 +48,8 @@ GeneratedCode* code_of_ancestors(CodeLibrary& library, pid_t pid,
 
 }  // namespace
 
-AddressSpace::AddressSpace(CodeLibrary& library, Memory& memory, pid_t pid)
+AddressSpace::AddressSpace(CodeLibrary& library, Memory& memory, pid_t pid,
+                           const AddressSpace* parent)
     : library_(library),
       memory_(memory),
       pid_(pid),
@@ -56,6 +57,7 @@ AddressSpace::AddressSpace(CodeLibrary& library, Memory& memory, pid_t pid)
       namespace_pid_(innermost_pid(read_proc(pid, "status"), pid)),
       root_(TargetRoot::of(pid)),
       jit_objects_(library, memory) {
+  if (parent != nullptr) inherit(*parent);
   refresh();
 }
 
@@ -68,10 +70,19 @@ AddressSpace::AddressSpace(CodeLibrary& library, Memory& memory,
 
 void AddressSpace::inherit(const AddressSpace& parent) {
   inherited_ = parent.generated_ != nullptr ? parent.generated_ : parent.inherited_;
-  if (!files_.empty()) return;
-  root_ = parent.root_;
-  code_ = parent.code_;
-  files_ = parent.files_;
+  if (!root_) root_ = parent.root_;
+  has_new_files_ = true;
+  for (const auto& [start, file] : parent.files_)
+    files_[start] = std::make_shared<MappedFile>(*file);
+  for (const auto& [start, range] : parent.code_) {
+    Region region = range.value;
+    if (region.file) {
+      const auto current = parent.files_.find(region.file->parts.front().range.start);
+      if (current == parent.files_.end() || current->second != region.file) continue;
+      region.file = files_[current->first];
+    }
+    code_.assign(start, range.end - start, region);
+  }
 }
 
 bool AddressSpace::refresh() {

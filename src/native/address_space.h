@@ -23,17 +23,14 @@ class AddressSpace {
     uint64_t address = 0;          // in the source
   };
 
-  // Of a live process.
-  AddressSpace(CodeLibrary& library, Memory& memory, pid_t pid);
+  // Of a live process. What is known of the `parent` that forked it serves even if it has exited.
+  AddressSpace(CodeLibrary& library, Memory& memory, pid_t pid,
+               const AddressSpace* parent = nullptr);
 
   // Of a core. Each mapping's path is where its file is to be found; the vDSO's is `[vdso]`.
   // Debug files are also looked for below `root`.
   AddressSpace(CodeLibrary& library, Memory& memory, const std::vector<Mapping>& mappings,
                const std::string& root = "");
-
-  // Starts from what is known of the process that this one was forked from, which serves even if
-  // this one has exited already.
-  void inherit(const AddressSpace& parent);
 
   // Any live thread serves. The main thread doesn't, once it has exited before the others.
   void read_through(pid_t tid) { tid_ = tid; }
@@ -65,6 +62,7 @@ class AddressSpace {
     uint64_t to_file_offset = 0;
   };
 
+  void inherit(const AddressSpace& parent);
   bool refresh();
   void refresh_if_due(int64_t& due_ns);
   void add(const std::vector<Mapping>& mappings);

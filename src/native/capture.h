@@ -24,7 +24,8 @@ class Registers {
  public:
   static constexpr size_t kCount = 32;
 
-  explicit Registers(Cpu cpu = kThisCpu) : cpu_(cpu) {}
+  Registers() = default;
+  explicit Registers(Cpu cpu) : cpu_(cpu) {}
 
   // From the words of a user_regs_struct, as ptrace and NT_PRSTATUS have it, or of a pt_regs.
   static Registers from_kernel(std::span<const uint64_t> words, Cpu cpu = kThisCpu);
@@ -53,7 +54,7 @@ class Registers {
   Address pc{};
 
  private:
-  Cpu cpu_;
+  Cpu cpu_ = kThisCpu;
   uint32_t known_ = 0;
   std::array<uint64_t, kCount> values_{};
 };

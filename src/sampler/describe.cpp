@@ -2,6 +2,8 @@
 
 #include <sys/syscall.h>
 
+#include "sampler/native_process.h"
+
 namespace truestack {
 namespace {
 
@@ -75,7 +77,15 @@ std::optional<Observation> describe(Session& session, PythonProcess& python,
     observation.is_unsure = stack.is_unsure;
     observation.is_truncated = observation.is_truncated || stack.is_truncated;
   }
-  if (sample.stack == StackId::None) return std::nullopt;
+  if (sample.stack == StackId::None) {
+    sample.state.set(StateBit::InGc, false);
+    sample.state.set(StateBit::HandlesException, false);
+  }
+  if (reading.native != nullptr && !observation.is_unsure) {
+    observation.merged = reading.native->merge(reading.capture, reading.stacks,
+                                               session.profile.stacks, sample.stack);
+  }
+  if (sample.stack == StackId::None && !observation.merged) return std::nullopt;
 
   // A holder blocks on the GIL's own mutex too, for a moment, as it lets go.
   const bool waits_for_gil = wants_gil && !holds_gil && state != RunState::Stopped;

@@ -4,11 +4,14 @@
 #include <span>
 
 #include "cpython/python_process.h"
+#include "native/capture.h"
 #include "os/thread_activity.h"
 #include "sampler/task_loops.h"
 #include "sampler/timeline.h"
 
 namespace truestack {
+
+class NativeProcess;
 
 // One of an OS thread's thread states, with where its stack was last time.
 struct Binding {
@@ -22,10 +25,12 @@ struct Reading {
   std::span<const ThreadStack> stacks;  // one for each binding
   RunState state = RunState::Running;
   std::optional<BlockedCall> call;
-  LoopFinder* loops = nullptr;  // the program's, if the sample is to name its callback and task
+  LoopFinder* loops = nullptr;      // the program's, if the sample is to name its callback and task
+  NativeProcess* native = nullptr;  // the program's, if the sample is to have native frames
+  Capture capture;                  // for those; without registers, they are a gap
 };
 
-// Nothing if the thread runs no Python code.
+// Nothing if the thread runs no Python code, unless native frames are wanted.
 std::optional<Observation> describe(Session& session, PythonProcess& python,
                                     const Reading& reading);
 

@@ -11,9 +11,12 @@ namespace truestack {
 // The native side of one program.
 class NativeProcess {
  public:
-  // `runtime` must outlive it.
-  NativeProcess(CodeLibrary& library, Memory& memory, pid_t pid, const Runtime& runtime)
-      : library_(library), runtime_(runtime), space_(library, memory, pid) {}
+  // `runtime` must outlive it. `parent` is the program that forked this one, if that is known.
+  NativeProcess(CodeLibrary& library, Memory& memory, pid_t pid, const Runtime& runtime,
+                const NativeProcess* parent)
+      : library_(library),
+        runtime_(runtime),
+        space_(library, memory, pid, parent != nullptr ? &parent->space_ : nullptr) {}
 
   AddressSpace& space() { return space_; }
 

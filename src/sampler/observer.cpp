@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sampler/native_process.h"
+
 namespace truestack {
 namespace {
 
@@ -14,24 +16,32 @@ bool is_same(const ThreadStack& a, const ThreadStack& b) {
 }  // namespace
 
 Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> bindings,
-                                   bool may_stop) {
+                                   Circumstances circumstances) {
   bindings_ = bindings;
   stacks_.resize(bindings.size());
   python_.begin_sample();
+  capture_ = {};
+  has_stopped_ = false;
   Result result;
   result.stands = read_resting(activity, result);
   if (activity.state() == RunState::Gone) return result;
+  needs_registers_ =
+      result.stands && activity.state() == RunState::Runnable && circumstances.is_displaced;
   if (!result.stands) {
+    capture_ = {};
     if (session_.options.engine != Engine::Pause || activity.state() != RunState::Running) {
       peek();
-    } else if (!read_by_pausing(activity.tid(), may_stop)) {
+    } else if (!read_by_pausing(activity.tid(), circumstances.may_stop)) {
       result.is_lost = true;
       return result;
     }
   }
+  if (native_ != nullptr && needs_registers_) stop_for_registers(activity.tid(), circumstances);
+  result.was_stopped = has_stopped_;
   result.has_stale_state = std::ranges::any_of(stacks_, &ThreadStack::is_gone);
   result.observation =
-      describe(session_, python_, {bindings_, stacks_, activity.state(), result.call, &loops_});
+      describe(session_, python_,
+               {bindings_, stacks_, activity.state(), result.call, &loops_, native_, capture_});
   return result;
 }
 
@@ -45,6 +55,9 @@ bool Observer::read_resting(ThreadActivity& activity, Result& result) {
     if (!activity.has_counters()) break;
     read_still(stacks_);
     finish_still();
+    capture(state == RunState::Runnable
+                ? Registers()
+                : Registers::from_sp_and_pc(activity.blocked_sp(), activity.blocked_pc()));
     if (activity.has_stayed_off_cpu()) {
       // This reading may stand for long. If stale code cut it short, the next one is whole.
       if (attempt + 1 == kAttempts || std::ranges::none_of(stacks_, &ThreadStack::is_unsure))
@@ -63,24 +76,51 @@ bool Observer::read_by_pausing(pid_t tid, bool may_stop) {
   // Without the GIL a thread may be in the middle of a system call, which a stop would cut short.
   bool holds_gil = holds_any_gil();
   if (!holds_gil) {
-    if (read_without_gil()) return true;
+    needs_registers_ = read_without_gil();
+    if (needs_registers_) return true;
     python_.begin_sample();
     holds_gil = holds_any_gil();
   }
   if (holds_gil && may_stop) {
-    const Tracer::Outcome outcome = session_.tracer.stop(pid_, tid);
-    if (outcome == Tracer::Outcome::Missed) return false;
-    if (outcome == Tracer::Outcome::Stopped) {
-      read_still(stacks_);
-      session_.tracer.resume();
-      finish_still();
-      return true;
-    }
+    const Tracer::Outcome outcome = read_stopped(tid, false);
+    if (outcome != Tracer::Outcome::Refused) return outcome == Tracer::Outcome::Stopped;
     ++session_.refused_stops;
   }
   if (holds_gil && !may_stop) ++session_.spared_samples;
   peek();
   return true;
+}
+
+Tracer::Outcome Observer::read_stopped(pid_t tid, bool is_displaced) {
+  Tracer& tracer = session_.tracer;
+  const Tracer::Outcome outcome = tracer.stop(pid_, tid, is_displaced);
+  if (outcome != Tracer::Outcome::Stopped) return outcome;
+  python_.begin_sample();
+  read_still(stacks_);
+  capture(Registers::from_kernel(tracer.registers()));
+  interrupted_call_ = tracer.interrupted_call();
+  tracer.resume();
+  finish_still();
+  has_stopped_ = true;
+  return outcome;
+}
+
+// If there is no stop, the Python frames that were read without one stand.
+void Observer::stop_for_registers(pid_t tid, Circumstances circumstances) {
+  const bool holds_gil = std::ranges::any_of(stacks_, &ThreadStack::holds_gil);
+  const bool is_safe = holds_gil || native_stops_.may_stop(NativeStops::place_of(tid, stacks_),
+                                                           circumstances.is_steady);
+  if (!circumstances.may_stop || !is_safe ||
+      read_stopped(tid, circumstances.is_displaced) != Tracer::Outcome::Stopped)
+    return;
+  if (std::ranges::none_of(stacks_, &ThreadStack::holds_gil))
+    native_stops_.note_stop(NativeStops::place_of(tid, stacks_), tid, interrupted_call_);
+}
+
+void Observer::capture(const Registers& registers) {
+  capture_ = {};
+  if (native_ == nullptr || registers.pc == Address::Null) return;
+  capture_ = {registers, copy_stack(native_->space(), registers.sp(), stack_copy_)};
 }
 
 // Nor can its stack change, unless it takes the GIL back, which two equal reads rule out.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sampler/describe.h"
+#include "sampler/native_stops.h"
 
 namespace truestack {
 
@@ -16,18 +17,30 @@ class Observer {
     bool stands = false;             // true for as long as the thread stays off the CPUs
     bool has_stale_state = false;    // the list of thread states must be read again
     bool has_run_meanwhile = false;  // and so was polled again
+    bool was_stopped = false;
     std::optional<BlockedCall> call;
   };
 
-  Observer(Session& session, PythonProcess& python, LoopFinder& loops, pid_t pid)
-      : session_(session), python_(python), loops_(loops), pid_(pid) {}
+  struct Circumstances {
+    bool may_stop = false;      // false if a stop could harm the target
+    bool is_displaced = false;  // by us, from the CPU that it would be running on
+    bool is_steady = false;     // see Wakefulness
+  };
 
-  // `activity` has just been polled. `may_stop` is false if a stop could harm the target.
-  Result observe(ThreadActivity& activity, std::span<Binding> bindings, bool may_stop);
+  Observer(Session& session, PythonProcess& python, LoopFinder& loops, NativeProcess* native,
+           pid_t pid)
+      : session_(session), python_(python), loops_(loops), native_(native), pid_(pid) {}
+
+  // `activity` has just been polled.
+  Result observe(ThreadActivity& activity, std::span<Binding> bindings,
+                 Circumstances circumstances);
 
  private:
   bool read_resting(ThreadActivity& activity, Result& result);
   bool read_by_pausing(pid_t tid, bool may_stop);
+  Tracer::Outcome read_stopped(pid_t tid, bool is_displaced);
+  void stop_for_registers(pid_t tid, Circumstances circumstances);
+  void capture(const Registers& registers);
   bool read_without_gil();
   bool holds_any_gil();
   void read_still(std::vector<ThreadStack>& stacks);
@@ -37,10 +50,17 @@ class Observer {
   Session& session_;
   PythonProcess& python_;
   LoopFinder& loops_;
+  NativeProcess* native_;  // null unless native frames are recorded
   pid_t pid_;
   std::span<Binding> bindings_;
   std::vector<ThreadStack> stacks_;  // one for each binding
   std::vector<ThreadStack> second_look_;
+  bool has_stopped_ = false;
+  bool needs_registers_ = false;  // the stacks are exact, though the thread is not blocked
+  std::optional<BlockedCall> interrupted_call_;
+  NativeStops native_stops_;
+  Capture capture_;
+  std::string stack_copy_;
 };
 
 }  // namespace truestack

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "os/access.h"
+#include "sampler/native_process.h"
 
 namespace truestack {
 namespace {
@@ -26,8 +27,13 @@ bool Program::read_identity(pid_t tid) {
   return !identity_.empty();
 }
 
-bool Program::is_replaced(pid_t tid) {
+void Program::read_through(pid_t tid) {
   memory_.read_through(tid);
+  if (native_) native_->space().read_through(tid);
+}
+
+bool Program::is_replaced(pid_t tid) {
+  read_through(tid);
   if (identity_.empty() || memory_.bytes(identity_at_) == identity_) return false;
   // A thread that is exiting has no memory to read, and no auxiliary vector either. A process that
   // has gained privileges hides both, but still has memory.
@@ -56,19 +62,23 @@ bool Program::search(pid_t tid, int64_t now, bool thorough) {
   return python_ || has_given_up_ || is_settled;
 }
 
-void Program::start_python(Runtime runtime) {
+void Program::start_python(Runtime runtime, const NativeProcess* parent) {
   python_ = std::make_unique<PythonProcess>(std::move(runtime), memory_);
   if (session_.options.tasks) {
     tasks_ =
         std::make_unique<TaskSampler>(session_, python_->runtime(), memory_, python_->threads());
   }
+  if (session_.native) {
+    native_ = std::make_shared<NativeProcess>(session_.native->library(), memory_, pid_,
+                                              python_->runtime(), parent);
+  }
   loops_.emplace(session_, tasks_.get());
-  observer_.emplace(session_, *python_, *loops_, pid_);
+  observer_.emplace(session_, *python_, *loops_, native_.get(), pid_);
   session_.has_read_python = true;
 }
 
 Program::Heritage Program::heritage() const {
-  return {python_->runtime(), identity_at_, identity_, command_line(pid_)};
+  return {python_->runtime(), identity_at_, identity_, command_line(pid_), native_};
 }
 
 void Program::inherit(const Heritage& heritage, pid_t parent_pid) {
@@ -76,7 +86,7 @@ void Program::inherit(const Heritage& heritage, pid_t parent_pid) {
   identity_ = heritage.identity;
   inherited_command_ = heritage.command;
   parent_pid_ = parent_pid;
-  start_python(heritage.runtime);
+  start_python(heritage.runtime, heritage.native.get());
 }
 
 ProcessId Program::id() {

@@ -27,6 +27,7 @@ class Program {
     Range identity_at;
     std::string identity;
     std::string command;
+    std::shared_ptr<const NativeProcess> native;  // only to be copied: its memory may be gone
   };
   Heritage heritage() const;
   void inherit(const Heritage& heritage, pid_t parent_pid);
@@ -34,11 +35,12 @@ class Program {
   // Differs between execs. 0 until the first search.
   uint64_t identity() const { return View(identity_.data(), identity_.size()).get<uint64_t>(0); }
 
-  void read_through(pid_t tid) { memory_.read_through(tid); }
+  void read_through(pid_t tid);
   Memory& memory() { return memory_; }
   pid_t pid() const { return pid_; }
   PythonProcess* python() { return python_.get(); }
   Observer& observer() { return *observer_; }
+  NativeProcess* native() { return native_.get(); }  // null unless native frames are recorded
   LoopFinder& loops() { return *loops_; }
   TaskSampler* tasks() { return tasks_.get(); }  // null unless tasks are recorded
 
@@ -48,7 +50,7 @@ class Program {
 
  private:
   bool read_identity(pid_t tid);
-  void start_python(Runtime runtime);
+  void start_python(Runtime runtime, const NativeProcess* parent = nullptr);
 
   Session& session_;
   pid_t pid_;
@@ -61,6 +63,7 @@ class Program {
   bool has_given_up_ = false;
   std::unique_ptr<PythonProcess> python_;
   std::unique_ptr<TaskSampler> tasks_;
+  std::shared_ptr<NativeProcess> native_;
   std::optional<LoopFinder> loops_;
   std::optional<Observer> observer_;
   ProcessId id_{};

@@ -8,6 +8,7 @@
 #include "os/access.h"
 #include "os/tuning.h"
 #include "sampler/bpf/bpf_sampler.h"
+#include "sampler/native_namer.h"
 #include "sampler/tick_sampler.h"
 
 namespace truestack {
@@ -26,6 +27,7 @@ std::unique_ptr<Sampler> make_sampler(Session& session) {
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
     : session_{options, profile, sink}, sampler_(make_sampler(session_)) {
+  if (options.native) session_.native = std::make_shared<NativeNamer>(profile, options.debuginfod);
   profile.format = "truestack";
   profile.info.period_ns = options.period_ns;
   profile.info.has_times = true;
@@ -83,6 +85,7 @@ void Recorder::run() {
   for (int64_t now = start_ns_; now < end && !should_end();) {
     follow_orphans(now);
     now = sampler_->advance(end);
+    if (session_.native) session_.native->advance(now);
     if (now >= next_flush && session_.has_read_python) {
       flush(std::min(now, end), false);
       next_flush = now + kFlushEveryNs;
@@ -120,11 +123,25 @@ void Recorder::follow_orphans(int64_t now) {
 
 void Recorder::flush(int64_t now, bool is_last) {
   sampler_->flush(now, is_last);
+  if (session_.native && is_last) wait_for_names();
+  if (session_.native) session_.native->advance(now);
   Info& info = session_.profile.info;
   info.duration_ns = now - start_ns_;
   info.quality.stops = session_.tracer.stops();
   info.quality.stopped_ns = static_cast<uint64_t>(session_.tracer.stopped_ns());
   if (session_.has_read_python) session_.sink.flush();
+}
+
+// Ctrl-C ends a long wait, but not at once: the signal that ends a recording often comes twice.
+void Recorder::wait_for_names() {
+  const int64_t deaf_until = now_ns() + 2 * kSecond;
+  const bool was_interrupted = is_interrupted_;
+  session_.native->finish([&] {
+    is_interrupted_ = false;
+    should_end();
+    return is_interrupted_ && now_ns() > deaf_until;
+  });
+  is_interrupted_ = was_interrupted;
 }
 
 void Recorder::conclude() {

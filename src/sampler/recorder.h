@@ -34,6 +34,7 @@ class Recorder {
   bool should_end();
   void follow_orphans(int64_t now);
   void flush(int64_t now, bool is_last);
+  void wait_for_names();
   void conclude();
 
   Session session_;

@@ -154,7 +154,7 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   ThreadActivity& activity = thread.activity;
   thread.needs_sample = false;
   if (activity.state() == RunState::Gone) return;
-  if (thread.bindings.empty()) {
+  if (thread.bindings.empty() && program_->native() == nullptr) {
     if (!is_python() || session_.options.engine != Engine::Pause ||
         activity.state() != RunState::Sleeping)
       return;
@@ -163,8 +163,10 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   }
 
   const bool was_displaced = was_displaced_by_us(thread, tick);
-  Observer::Result result =
-      program_->observer().observe(activity, thread.bindings, stop_policy_.may_stop(thread));
+  Observer::Result result = program_->observer().observe(
+      activity, thread.bindings,
+      {stop_policy_.may_stop(thread), was_displaced, thread.wakefulness.is_steady(activity)});
+  if (result.was_stopped) thread.wakefulness.note_stop();
   thread.sampled_cpu_ns = activity.cpu_time_ns();
   thread.sampled_sleeps = activity.sleeps();
   thread.was_asleep =

@@ -12,6 +12,7 @@
 
 namespace truestack {
 
+class NativeNamer;
 enum class Engine : uint8_t { Bpf, Pause, Peek };
 
 inline std::string_view name_of(Engine engine) {
@@ -29,6 +30,8 @@ struct RecordOptions {
   std::optional<int64_t> duration_ns;
   bool opcodes = false;
   bool tasks = false;
+  bool native = false;
+  bool debuginfod = false;
 };
 
 // What all processes and threads of one recording share.
@@ -38,6 +41,7 @@ struct Session {
   Sink& sink;
   Tracer tracer;
   RuntimeLocator locator;
+  std::shared_ptr<NativeNamer> native;  // null unless native frames are recorded
   bool has_read_python = false;
   std::vector<std::string> obstacles;  // why a process could not be read
 

@@ -30,6 +30,7 @@ struct SampledThread {
   int64_t unseen_cpu_ns = 0;  // used while it was not watched
 
   bool has_children = false;
+  Wakefulness wakefulness;
 
   // At its last sample.
   int64_t sampled_cpu_ns = 0;

@@ -1,5 +1,7 @@
 #include "sampler/timeline.h"
 
+#include "sampler/native_namer.h"
+
 namespace truestack {
 
 void Timeline::add(const Observation& observation, const Tick& tick) {
@@ -45,9 +47,19 @@ void Timeline::write(const Observation& observation, int64_t time_ns, uint64_t c
   sample.count = count;
   sample.weight = static_cast<double>(count);
   sample.thread = thread;
-  session_.sink.add_sample(sample);
-  if (observation.task)
-    session_.sink.add_sample(as_task_sample(session_.profile.stacks, sample, *observation.task));
+  auto write_with = [&session = session_, sample, task = observation.task](StackId stack) mutable {
+    sample.stack = stack;
+    session.sink.add_sample(sample);
+    if (task) session.sink.add_sample(as_task_sample(session.profile.stacks, sample, *task));
+  };
+  if (session_.native) {
+    session_.native->add(observation.merged
+                             ? observation.merged
+                             : std::make_shared<MergedStack>(MergedStack{{}, sample.stack}),
+                         write_with);
+  } else {
+    write_with(sample.stack);
+  }
 }
 
 }  // namespace truestack

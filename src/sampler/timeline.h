@@ -8,11 +8,14 @@
 
 namespace truestack {
 
+struct MergedStack;
+
 struct Observation {
   Sample sample;  // without its time, count and thread
   bool is_unsure = false;
   bool is_truncated = false;
   std::optional<TaskPlace> task;
+  std::shared_ptr<MergedStack> merged;  // takes the place of the sample's stack, once it has names
 };
 
 // Turns the observations of one thread into samples and losses. A thread that is off the CPUs can't

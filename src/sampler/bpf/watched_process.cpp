@@ -93,7 +93,8 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
   if (!event.is_walked || program_.python() == nullptr) return;
 
   Reading reading = decoder.decode(event);
-  (void)capture;
+  reading.native = program_.native();
+  if (capture) reading.capture = *capture;
   reading.loops = &program_.loops();
   const auto observation = describe(session_, *program_.python(), reading);
   // A page that the kernel could not read may be readable from here.
@@ -204,7 +205,7 @@ void WatchedProcess::read_sleeper(pid_t tid, Thread& thread, int64_t now) {
   for (const PythonThread& state : program_.python()->threads().all()) {
     if (state.tid == activity.namespace_tid()) bindings.push_back({state});
   }
-  const Observer::Result result = program_.observer().observe(activity, bindings, false);
+  const Observer::Result result = program_.observer().observe(activity, bindings, {});
   has_new_states_ = has_new_states_ || result.has_stale_state;
   if (!result.stands || result.has_stale_state || absent_since() != left) return;
   thread.is_settled = true;
