@@ -12,6 +12,7 @@ enum {
   TS_MAX_KERNEL_FRAMES = 64,
   TS_MAX_STACK_BYTES = 128 * 1024,
   TS_REGISTER_WORDS = 34,
+  TS_SITES = 8,  // places at which a thread blocks, told apart by a hash of its registers
 
   // A struct of the target is copied to a buffer whose last word stays zero. A field that a version
   // lacks has that word's offset, so it reads as zero without a branch.
@@ -25,26 +26,28 @@ enum {
   NUMBER(runtime_gc)                                                                               \
   NUMBER(interpreter_next)                                                                         \
   NUMBER(interpreter_id)                                                                           \
-  NUMBER(interpreter_threads) NUMBER(interpreter_gil) NUMBER(interpreter_gc) NUMBER(               \
-      gc_collecting) NUMBER(gc_frame) NUMBER(gil_locked) NUMBER(gil_holder) NUMBER(thread_size)    \
-      FIELD(thread_next) FIELD(thread_interpreter) FIELD(thread_frame) FIELD(thread_cframe) FIELD( \
-          thread_c_stack) FIELD(thread_pthread) FIELD(thread_chunk) FIELD(thread_chunk_top)        \
-          FIELD(thread_serial) FIELD(thread_raised) FIELD(thread_handled) FIELD(                   \
-              thread_attachment) FIELD(thread_wants_gil) FIELD(thread_context_version)             \
-              NUMBER(thread_outermost_handled) NUMBER(cframe_frame) NUMBER(handled_size) FIELD(    \
-                  handled_value) FIELD(handled_previous) NUMBER(handled_to_frame)                  \
-                  FIELD(chunk_previous) FIELD(chunk_size) FIELD(chunk_used_slots) NUMBER(          \
-                      chunk_data) NUMBER(frame_size) FIELD(frame_previous) FIELD(frame_code)       \
-                      FIELD(frame_position) FIELD(frame_owner) FIELD(frame_is_entry) FIELD(        \
-                          frame_bytecode_copy) NUMBER(owned_by_thread) NUMBER(owned_by_generator)  \
-                          NUMBER(first_shim_owner) NUMBER(heap_frames) NUMBER(position_shift)      \
-                              NUMBER(reference_tags) NUMBER(starts_with_count) NUMBER(code_size)   \
-                                  FIELD(code_file) FIELD(code_name) FIELD(code_first_line) FIELD(  \
-                                      code_lines) FIELD(code_bytes) FIELD(code_bytecode_copies)    \
-                                      FIELD(code_version) FIELD(code_local_slots)                  \
-                                          FIELD(code_stack_slots) FIELD(code_frame_slots) FIELD(   \
-                                              code_first_traceable) NUMBER(code_instructions)      \
-                                              NUMBER(bytecode_copies_entries) FIELD(object_type)   \
+  NUMBER(interpreter_threads)                                                                      \
+  NUMBER(interpreter_gil)                                                                          \
+  NUMBER(interpreter_gc) NUMBER(gc_collecting) NUMBER(gc_frame) NUMBER(gil_locked) NUMBER(         \
+      gil_holder) NUMBER(thread_size) FIELD(thread_next) FIELD(thread_interpreter)                 \
+      FIELD(thread_frame) FIELD(thread_cframe) FIELD(thread_c_stack) FIELD(thread_pthread) FIELD(  \
+          thread_chunk) FIELD(thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised)          \
+          FIELD(thread_handled) FIELD(thread_attachment) FIELD(thread_wants_gil) FIELD(            \
+              thread_context_version) NUMBER(thread_outermost_handled) NUMBER(cframe_frame)        \
+              NUMBER(handled_size) FIELD(handled_value) FIELD(handled_previous) NUMBER(            \
+                  handled_to_frame) FIELD(chunk_previous) FIELD(chunk_size)                        \
+                  FIELD(chunk_used_slots) NUMBER(chunk_data) NUMBER(frame_size) FIELD(             \
+                      frame_previous) FIELD(frame_code) FIELD(frame_position) FIELD(frame_owner)   \
+                      FIELD(frame_is_entry) FIELD(frame_bytecode_copy) NUMBER(owned_by_thread)     \
+                          NUMBER(owned_by_generator) NUMBER(first_shim_owner) NUMBER(heap_frames)  \
+                              NUMBER(position_shift) NUMBER(reference_tags) NUMBER(                \
+                                  starts_with_count) NUMBER(code_size) FIELD(code_file)            \
+                                  FIELD(code_name) FIELD(code_first_line) FIELD(code_lines) FIELD( \
+                                      code_bytes) FIELD(code_bytecode_copies) FIELD(code_version)  \
+                                      FIELD(code_local_slots) FIELD(code_stack_slots)              \
+                                          FIELD(code_frame_slots) FIELD(code_first_traceable)      \
+                                              NUMBER(code_instructions) NUMBER(                    \
+                                                  bytecode_copies_entries) FIELD(object_type)      \
                                                   FIELD(object_size) NUMBER(type_name)             \
                                                       NUMBER(bytes_data) FIELD(string_length)      \
                                                           FIELD(string_state)                      \
@@ -114,10 +117,10 @@ struct ts_absence {
   uint64_t arrived_ns;  // 0 if there is no absence to tell of
 };
 
+// An event with neither only tells of an absence, a loss or a new thread.
 enum ts_event_cause {
-  TS_NEWS,     // only tells of an absence, a loss or a new thread
-  TS_TICK,     // the thread is on a CPU
-  TS_LEAVING,  // the thread leaves its CPU, and this stack stands until the next event
+  TS_TICK = 1,     // the stack is a sample of time on a CPU
+  TS_LEAVING = 2,  // the thread leaves its CPU, and the stack stands until the next event
 };
 
 struct ts_event {
@@ -196,7 +199,8 @@ struct ts_thread {
   uint64_t run_ns_at_leaving;
   uint64_t delay_ns_at_leaving;
   uint64_t is_absence_told;
-  uint64_t usual_absence_ns;
+  uint32_t site;                          // of its last leaving
+  uint32_t longest_absence_ns[TS_SITES];  // of late
   int64_t walk_budget_ns;
   uint64_t budget_time_ns;
 

@@ -15,7 +15,7 @@ constexpr int64_t kDrainEveryNs = 5 * kMillisecond;
 constexpr int64_t kSearchEveryNs = kMillisecond;
 constexpr int64_t kLongestChoreNs = 5 * kMillisecond;
 constexpr int64_t kUpkeepPerProcessNs = 200 * kMicrosecond;
-constexpr int64_t kAccountEveryNs = 100 * kMillisecond;
+constexpr int64_t kAccountEveryNs = 50 * kMillisecond;
 constexpr int64_t kChildSearchEveryNs = 50 * kMillisecond;
 constexpr int64_t kChildSearchPauseFactor = 200;
 // A process that forks and exits is outlived by a child that has yet to be heard from.
@@ -173,11 +173,11 @@ void BpfSampler::keep_up(int64_t now, int64_t deadline) {
 void BpfSampler::keep_accounts(int64_t now) {
   next_accounting_ns_ = now + kAccountEveryNs;
   for (auto& [pid, process] : processes_) {
-    if (process.account_for_short_threads(now)) has_short_threads_ = true;
+    lost_to_short_threads_ += process.account_for_short_threads(now);
     if (const auto image = images_.find(process.program().identity()); image != images_.end())
       image->second.last_used_ns = now;
   }
-  if (has_short_threads_) kernel_.hasten();
+
   std::erase_if(images_, [&](const auto& entry) {
     const bool is_unused = now - entry.second.last_used_ns > kKeepImageNs;
     if (is_unused) kernel_.remove_program(entry.first);
@@ -251,9 +251,11 @@ void BpfSampler::add_warnings() {
                     "truestack more CPU time.",
                     format_count(lost_to_ring_, "sample was", "samples were")));
   }
-  if (has_short_threads_) {
-    warnings.emplace_back(
-        "samples were lost in threads that lived too briefly for the bpf engine's timer.");
+  if (lost_to_short_threads_ > session_.profile.info.quality.observations.value_or(0) / 100) {
+    warnings.push_back(
+        fmt::format("{} lost in threads that lived too briefly for the bpf engine's timer. "
+                    "--engine pause sees more of those.",
+                    format_count(lost_to_short_threads_, "sample was", "samples were")));
   }
 }
 

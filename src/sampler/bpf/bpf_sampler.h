@@ -13,6 +13,8 @@ class BpfSampler final : public Sampler {
  public:
   BpfSampler(Session& session, KernelSampler& kernel) : session_(session), kernel_(kernel) {}
 
+  ~BpfSampler() override { kernel_.stop(); }
+
   void follow(pid_t pid, bool thorough) override;
   bool has_exited(pid_t pid) override;
   void look(int64_t now) override;
@@ -52,7 +54,7 @@ class BpfSampler final : public Sampler {
   int64_t next_child_search_ns_ = 0;
   int64_t next_accounting_ns_ = 0;
   uint64_t lost_to_ring_ = 0;
-  bool has_short_threads_ = false;
+  uint64_t lost_to_short_threads_ = 0;
 };
 
 }  // namespace truestack

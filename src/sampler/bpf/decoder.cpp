@@ -52,7 +52,7 @@ RunState run_state_of(const ts_event& event) {
   constexpr uint32_t kUninterruptible = 2;
   constexpr uint32_t kStoppedOrTraced = 4 | 8;
   constexpr uint32_t kNoLoad = 0x400;
-  if (event.cause != TS_LEAVING) return RunState::Running;
+  if ((event.cause & TS_LEAVING) == 0) return RunState::Running;
   if (event.task_state == 0) return RunState::Runnable;
   if ((event.task_state & kStoppedOrTraced) != 0) return RunState::Stopped;
   return (event.task_state & (kInterruptible | kUninterruptible | kNoLoad)) == kUninterruptible

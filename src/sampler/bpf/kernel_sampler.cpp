@@ -31,7 +31,7 @@ constexpr ino_t kInitialPidNamespace = 0xEFFFFFFC;
 // A thread is first interrupted after a whole timer period, so a slow timer would miss short
 // threads. An interrupt takes microseconds, so a faster one would leave no time to run.
 constexpr int64_t kSlowestTimerNs = 4 * kMillisecond;
-constexpr int64_t kHastyTimerNs = 200 * kMicrosecond;
+constexpr int64_t kHastyTimerNs = 250 * kMicrosecond;
 constexpr int64_t kFastestTimerNs = 20 * kMicrosecond;
 
 // Two to four percent short, differently in each recording.
@@ -58,7 +58,7 @@ uint32_t own_pid_namespace() {
 }
 
 // Nothing, with errno set, on failure.
-Descriptor open_event(pid_t tid, uint64_t kind, uint64_t period, bpf_program* program) {
+Descriptor open_event(pid_t tid, uint64_t kind, uint64_t period, int program) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;
@@ -67,7 +67,7 @@ Descriptor open_event(pid_t tid, uint64_t kind, uint64_t period, bpf_program* pr
   attributes.inherit = tid != 0;
   Descriptor event(static_cast<int>(
       syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (event && ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) != 0) {
+  if (event && ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program) != 0) {
     const int failure = errno;
     event = {};
     errno = failure;
@@ -99,9 +99,8 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native)
   send_control();
   // Our own leavings keep the scheduler's clock related to ours. Being the machine's first event,
   // this one may also take some milliseconds, which are better spent before the target starts.
-  leavings_.push_back(open_event(0, PERF_COUNT_SW_CONTEXT_SWITCHES, 1,
-                                 bpf_object__find_program_by_name(object_.get(), "on_leaving")));
-  if (!leavings_.back()) refuse("open a perf event", errno == EACCES ? EPERM : errno);
+  events_.push_back(open_event(0, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_named("on_leaving")));
+  if (!events_.back()) refuse("open a perf event", errno == EACCES ? EPERM : errno);
 }
 
 void KernelSampler::load(size_t ring_bytes) {
@@ -116,30 +115,32 @@ void KernelSampler::load(size_t ring_bytes) {
   resize("ring", ring_bytes);
   if (const int failure = bpf_object__load(object_.get()))
     refuse("load our BPF programs", -failure);
-  threads_ = descriptor_of_map("threads");
-  ring_.reset(ring_buffer__new(descriptor_of_map("ring"), take_record, this, nullptr));
+  threads_ = map_named("threads");
+  ring_.reset(ring_buffer__new(map_named("ring"), take_record, this, nullptr));
   if (!ring_) refuse("map a ring buffer", errno);
 }
 
-int KernelSampler::descriptor_of_map(const char* name) const {
+int KernelSampler::map_named(const char* name) const {
   return bpf_object__find_map_fd_by_name(object_.get(), name);
 }
 
+int KernelSampler::program_named(const char* name) const {
+  return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), name));
+}
+
 void KernelSampler::send_control() {
-  bpf_map_update_elem(descriptor_of_map("control_map"), &kOnlyKey, &control_, BPF_ANY);
+  bpf_map_update_elem(map_named("control_map"), &kOnlyKey, &control_, BPF_ANY);
 }
 
 int KernelSampler::watch(pid_t tid) {
-  const auto program = [&](const char* name) {
-    return bpf_object__find_program_by_name(object_.get(), name);
-  };
-  Descriptor leaving = open_event(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program("on_leaving"));
+  Descriptor leaving =
+      open_event(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_named("on_leaving"));
   if (!leaving) return errno;
   Descriptor timer =
-      open_event(tid, PERF_COUNT_SW_TASK_CLOCK, control_.timer_ns, program("on_timer"));
+      open_event(tid, PERF_COUNT_SW_TASK_CLOCK, control_.timer_ns, program_named("on_timer"));
   if (!timer) return errno;
-  leavings_.push_back(std::move(leaving));
-  timers_.push_back(std::move(timer));
+  events_.push_back(std::move(leaving));
+  events_.push_back(std::move(timer));
   return 0;
 }
 
@@ -148,21 +149,19 @@ void KernelSampler::start(int64_t start_ns) {
   send_control();
 }
 
-bool KernelSampler::hasten() {
-  if (std::cmp_less_equal(control_.timer_ns, kHastyTimerNs)) return false;
-  control_.timer_ns = timer_for(kHastyTimerNs);
-  send_control();
-  for (const Descriptor& timer : timers_)
-    ioctl(timer.get(), PERF_EVENT_IOC_PERIOD, &control_.timer_ns);
-  return true;
+// Changing the first timer's period would miss its copies, and fails once it has moved to one.
+void KernelSampler::hasten(pid_t tid) {
+  if (std::cmp_less_equal(control_.timer_ns, kHastyTimerNs)) return;
+  events_.push_back(open_event(tid, PERF_COUNT_SW_TASK_CLOCK, timer_for(kHastyTimerNs),
+                               program_named("on_timer")));
 }
 
 bool KernelSampler::add_program(uint64_t identity, const ts_program& program) {
-  return bpf_map_update_elem(descriptor_of_map("programs"), &identity, &program, BPF_NOEXIST) == 0;
+  return bpf_map_update_elem(map_named("programs"), &identity, &program, BPF_NOEXIST) == 0;
 }
 
 void KernelSampler::remove_program(uint64_t identity) {
-  bpf_map_delete_elem(descriptor_of_map("programs"), &identity);
+  bpf_map_delete_elem(map_named("programs"), &identity);
 }
 
 void KernelSampler::forget_code() {

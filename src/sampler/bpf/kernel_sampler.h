@@ -28,11 +28,11 @@ class KernelSampler {
   int watch(pid_t tid);
 
   void start(int64_t start_ns);
+  void stop() { events_.clear(); }
   const ts_control& control() const { return control_; }
 
-  // Makes the timer fast enough for threads that live less than a millisecond. It takes effect for
-  // threads that were watched by name, and for new ones. False if it is that fast already.
-  bool hasten();
+  // Adds a timer that is fast enough for the short-lived threads that this one starts.
+  void hasten(pid_t tid);
 
   bool add_program(uint64_t identity, const ts_program& program);
   void remove_program(uint64_t identity);
@@ -47,7 +47,8 @@ class KernelSampler {
 
  private:
   void load(size_t ring_bytes);
-  int descriptor_of_map(const char* name) const;
+  int map_named(const char* name) const;
+  int program_named(const char* name) const;
   void send_control();
   static int take_record(void* self, void* record, size_t size);
 
@@ -55,8 +56,7 @@ class KernelSampler {
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   int threads_ = -1;
   ts_control control_{};
-  std::vector<Descriptor> timers_;
-  std::vector<Descriptor> leavings_;
+  std::vector<Descriptor> events_;  // closing one ends its inherited copies too
   const std::function<bool(std::string_view)>* handle_ = nullptr;
   std::exception_ptr failure_;
 };

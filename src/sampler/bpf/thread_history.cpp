@@ -13,7 +13,10 @@ int64_t ThreadHistory::in_order(uint64_t time_ns) {
   return latest_ns_ = std::max(latest_ns_, elapsed / kMicrosecond * kMicrosecond);
 }
 
-void ThreadHistory::add_tick(const Observation& observation, uint64_t time_ns) {
+void ThreadHistory::add_tick(Observation observation, uint64_t time_ns) {
+  // It may have been taken as the thread was leaving.
+  observation.sample.state.set(StateBit::OnCpu, true);
+  observation.sample.wait = WaitReason::None;
   timeline_.add(observation, {.time_ns = in_order(time_ns)});
 }
 

@@ -14,7 +14,7 @@ class ThreadHistory {
 
   void set_thread(ThreadId thread) { timeline_.thread = thread; }
 
-  void add_tick(const Observation& observation, uint64_t time_ns);
+  void add_tick(Observation observation, uint64_t time_ns);
   void lose(uint64_t ticks, uint64_t time_ns);
 
   // The observation stands from then on. It replaces another of the same absence.

@@ -89,7 +89,8 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
     thread.history.cut_absence(event.time_ns);
   }
   thread.history.lose(event.lost_ticks, event.time_ns);
-  unaccounted_ticks_ -= static_cast<int64_t>(event.lost_ticks) + (event.cause == TS_TICK ? 1 : 0);
+  unaccounted_ticks_ -=
+      static_cast<int64_t>(event.lost_ticks) + ((event.cause & TS_TICK) != 0 ? 1 : 0);
   if (!event.is_walked || program_.python() == nullptr) return;
 
   Reading reading = decoder.decode(event);
@@ -98,17 +99,15 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
   reading.loops = &program_.loops();
   const auto observation = describe(session_, *program_.python(), reading);
   // A page that the kernel could not read may be readable from here.
-  thread.is_settled = event.cause == TS_LEAVING && !(observation && observation->is_unsure);
+  const bool is_leaving = (event.cause & TS_LEAVING) != 0;
+  thread.is_settled = is_leaving && !(observation && observation->is_unsure);
   if (!observation) return;
   if (!reading.bindings.empty())
     thread.bindings.assign(reading.bindings.begin(), reading.bindings.end());
   thread.system_name.assign(event.name, strnlen(event.name, sizeof event.name));
   use_row(tid, thread, time_ns);
-  if (event.cause == TS_TICK) {
-    thread.history.add_tick(*observation, event.time_ns);
-  } else {
-    thread.history.begin_absence(*observation, event.time_ns);
-  }
+  if ((event.cause & TS_TICK) != 0) thread.history.add_tick(*observation, event.time_ns);
+  if (is_leaving) thread.history.begin_absence(*observation, event.time_ns);
 }
 
 void WatchedProcess::use_row(pid_t tid, Thread& thread, int64_t now) {
@@ -254,11 +253,11 @@ void WatchedProcess::advance_tasks(const Tick& tick) {
   if (program_.tasks() != nullptr) program_.tasks()->advance(tick, thread_finder());
 }
 
-bool WatchedProcess::account_for_short_threads(int64_t now) {
+uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
   clockid_t clock = 0;
-  if (program_.python() == nullptr || clock_getcpuclockid(pid_, &clock) != 0) return false;
+  if (program_.python() == nullptr || clock_getcpuclockid(pid_, &clock) != 0) return 0;
   const std::optional<int64_t> cpu_ns = read_clock(clock);
-  if (!cpu_ns) return false;
+  if (!cpu_ns) return 0;
   if (!accounted_cpu_ns_) {
     accounted_cpu_ns_ = cpu_ns;
     unaccounted_ticks_ = 0;
@@ -266,15 +265,21 @@ bool WatchedProcess::account_for_short_threads(int64_t now) {
   const int64_t period_ns = session_.options.period_ns;
   const int64_t ticks = (*cpu_ns - *accounted_cpu_ns_) / period_ns;
   *accounted_cpu_ns_ += ticks * period_ns;
-  // Each thread may be a tick behind, and the ring may hold some more.
-  const int64_t slack = 2 * std::ssize(threads_) + ticks / 20 + 5;
+  // Each thread may be a few ticks behind. News of the latest time, or of its loss to a full ring,
+  // may be on its way, so only what was missing last time too is lost.
+  const int64_t slack = 2 * std::ssize(threads_) + 5;
   unaccounted_ticks_ = std::max(unaccounted_ticks_ + ticks, -slack);
+  const int64_t lost = std::min(unaccounted_ticks_, unaccounted_before_);
   const auto sampled =
       std::ranges::find_if(threads_, [](const auto& entry) { return entry.second.row.exists(); });
-  if (unaccounted_ticks_ <= slack || sampled == threads_.end()) return false;
-  const int64_t lost = std::exchange(unaccounted_ticks_, 0);
+  const bool is_lost = lost > slack && sampled != threads_.end();
+  unaccounted_before_ = unaccounted_ticks_ -= is_lost ? lost : 0;
+  if (!is_lost) return 0;
   sampled->second.history.lose(static_cast<uint64_t>(lost), unsigned_time(now));
-  return lost > ticks / 10;
+  if (lost > ticks / 5 && !std::exchange(is_hastened_, true)) {
+    for (const auto& [tid, thread] : threads_) kernel_.hasten(tid);
+  }
+  return static_cast<uint64_t>(lost);
 }
 
 void WatchedProcess::flush(int64_t until, bool is_last) {

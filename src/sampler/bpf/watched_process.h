@@ -41,8 +41,8 @@ class WatchedProcess {
   void read_tasks_ahead();
   void advance_tasks(const Tick& tick);
 
-  // Counts CPU time that no timer interrupted as lost. Returns whether that was much.
-  bool account_for_short_threads(int64_t now);
+  // Counts CPU time that no timer interrupted as lost. Returns those ticks.
+  uint64_t account_for_short_threads(int64_t now);
 
   // Writes what has stood until `until`.
   void flush(int64_t until, bool is_last);
@@ -97,6 +97,8 @@ class WatchedProcess {
 
   std::optional<int64_t> accounted_cpu_ns_;
   int64_t unaccounted_ticks_ = 0;
+  int64_t unaccounted_before_ = 0;
+  bool is_hastened_ = false;
 };
 
 }  // namespace truestack

@@ -14,7 +14,9 @@ enum {
   MOST_TICKS_OWED = 3,        // a timer that is later than this has lost samples
   LEAVING_SHARE = 50,         // walks at leaving may take a fiftieth of a thread's time...
   LEAVING_BURST_NS = 500000,  // ...and this much at once
-  HORIZON_FACTOR = 4,
+  HORIZON_FACTOR = 2,
+  FORGETTING = 256,  // absences at a site, after which a long one is mostly forgotten
+  LONG_ABSENCE_NS = 10000000,
 };
 
 struct scratch {
@@ -100,6 +102,7 @@ ERRAND bool send_capture(void* context, struct visit* visit) {
   // The C library puts a thread's descriptor above its stack. The first thread's is elsewhere.
   s->stack_end = s->walk.thread_pointer > s->walk.stack_pointer ? s->walk.thread_pointer
                                                                 : visit->task->mm->start_stack;
+  if (s->walk.stack_pointer == 0) s->stack_end = 0;
   s->stack_bytes = 0;
   bpf_loop(TS_MAX_STACK_BYTES / PAGE_BYTES, copy_stack_page, visit, 0);
   uint64_t used = s->stack_bytes;
@@ -115,7 +118,8 @@ ERRAND void prepare_walk(struct visit* visit) {
   read_registers(visit->task, registers);
   read_call(visit->task, registers, &w->event);
   w->stack_pointer = registers[STACK_POINTER];
-  w->thread_pointer = thread_pointer_of(visit->task);
+  // The kernel's own workers in a process, as for io_uring, have a copy of their creator's pointer.
+  w->thread_pointer = w->stack_pointer == 0 ? 0 : thread_pointer_of(visit->task);
   w->code_salt = ts_mix(ts_mix(w->event.identity, visit->control->code_epoch),
                         visit->task->group_leader->start_time + w->event.pid);
   w->event.is_walked = true;
@@ -133,7 +137,7 @@ INLINE int64_t read_stack(void* context, struct visit* visit) {
   return frame_count;
 }
 
-ERRAND void begin_event(struct visit* visit, enum ts_event_cause cause) {
+ERRAND void begin_event(struct visit* visit, uint32_t cause) {
   struct ts_thread* thread = visit->thread;
   struct task_struct* task = visit->task;
   struct ts_event* event = &visit->scratch->walk.event;
@@ -152,13 +156,13 @@ ERRAND void begin_event(struct visit* visit, enum ts_event_cause cause) {
   bpf_get_current_comm(event->name, sizeof event->name);
 }
 
-INLINE bool send_event(void* context, struct visit* visit, enum ts_event_cause cause) {
+INLINE bool send_event(void* context, struct visit* visit, uint32_t cause) {
   struct ts_thread* thread = visit->thread;
   struct ts_event* event = &visit->scratch->walk.event;
   const bool is_first = thread->identity_at == 0;
   begin_event(visit, cause);
 
-  uint64_t frame_count = cause == TS_NEWS ? 0 : read_stack(context, visit);
+  uint64_t frame_count = cause == 0 ? 0 : read_stack(context, visit);
   PIN(frame_count);
   if (frame_count > TS_MAX_FRAMES) return false;
   // A new program should be searched for Python at once, and a new child while it lives.
@@ -195,6 +199,12 @@ INLINE uint64_t arrival_of(const struct visit* visit, uint64_t scheduler_offset)
   return run < visit->now - earliest ? visit->now - run : earliest;
 }
 
+INLINE uint32_t* longest_absence(struct ts_thread* thread) {
+  uint64_t site = thread->site;
+  PIN(site);
+  return &thread->longest_absence_ns[site % TS_SITES];
+}
+
 ERRAND void end_absence(struct visit* visit, uint64_t scheduler_offset) {
   struct ts_thread* thread = visit->thread;
   const uint64_t left = thread->left_ns;
@@ -209,8 +219,10 @@ ERRAND void end_absence(struct visit* visit, uint64_t scheduler_offset) {
         (struct ts_absence){left, delay < arrived - left ? arrived - delay : left, arrived};
   }
   if (left != 0) {
-    thread->usual_absence_ns -= thread->usual_absence_ns / 16;
-    if (arrived - left > thread->usual_absence_ns) thread->usual_absence_ns = arrived - left;
+    uint32_t* longest = longest_absence(thread);
+    const uint64_t length = arrived - left < LONG_ABSENCE_NS ? arrived - left : LONG_ABSENCE_NS;
+    *longest -= *longest / FORGETTING;
+    if (length > *longest) *longest = length;
   }
   thread->left_ns = 0;
   thread->counted_until_ns = arrived;
@@ -220,21 +232,23 @@ ERRAND void end_absence(struct visit* visit, uint64_t scheduler_offset) {
 // each is walked, within a budget; beyond that, only those that may well reach the next tick.
 ERRAND bool is_worth_a_walk(struct visit* visit) {
   struct ts_thread* thread = visit->thread;
+  thread->site = site_of(visit->task) >> 32;
   thread->walk_budget_ns += (int64_t)((visit->now - thread->budget_time_ns) / LEAVING_SHARE);
   thread->budget_time_ns = visit->now;
   if (thread->walk_budget_ns > LEAVING_BURST_NS) thread->walk_budget_ns = LEAVING_BURST_NS;
   const uint64_t next_tick = ts_tick_time(visit->control, ts_tick_from(visit->control, visit->now));
   return thread->walk_budget_ns > 0 ||
-         (next_tick - visit->now <= HORIZON_FACTOR * thread->usual_absence_ns &&
+         (next_tick - visit->now <= (uint64_t)HORIZON_FACTOR * *longest_absence(thread) &&
           visit->now >= thread->rest_until_ns);
 }
 
 // The timer runs a little faster than the rate, so that a periodic program can't fall into step.
-INLINE bool is_tick_due(struct visit* visit) {
+// It stands still during a switch, so what it falls behind by is the time spent in leaving.
+INLINE bool is_tick_due(struct visit* visit, bool is_leaving) {
   struct ts_thread* thread = visit->thread;
   const uint64_t period = visit->control->period_ns;
   const uint64_t owed = thread->unsampled_ns / period;
-  if (owed == 0 || visit->now < thread->rest_until_ns) return false;
+  if (owed < (is_leaving ? 2 : 1) || visit->now < thread->rest_until_ns) return false;
   const uint64_t lost = owed > MOST_TICKS_OWED ? owed - 1 : 0;
   thread->lost_ticks += lost;
   thread->unsampled_ns -= (lost + 1) * period;
@@ -288,18 +302,17 @@ INLINE void visit_thread(void* context, bool is_leaving) {
   thread->unsampled_ns += visit.now - thread->counted_until_ns;
   thread->counted_until_ns = visit.now;
 
-  enum ts_event_cause cause = TS_NEWS;
-  if (is_leaving ? is_worth_a_walk(&visit) : is_tick_due(&visit))
-    cause = is_leaving ? TS_LEAVING : TS_TICK;
+  uint32_t cause = is_tick_due(&visit, is_leaving) ? TS_TICK : 0;
+  if (is_leaving && (is_worth_a_walk(&visit) || cause != 0)) cause |= TS_LEAVING;
   bool is_sent = false;
-  if (cause != TS_NEWS || thread->absence.arrived_ns != 0 || thread->identity_at == 0) {
+  if (cause != 0 || thread->absence.arrived_ns != 0 || thread->identity_at == 0) {
     is_sent = send_event(context, &visit, cause);
     const uint64_t spent = clock_ns() - visit.now;
     // However deep the stack and high the rate, the thread runs for as long as it was held.
     thread->rest_until_ns = visit.now + 2 * spent;
-    if (cause == TS_LEAVING && thread->walk_budget_ns > 0) thread->walk_budget_ns -= (int64_t)spent;
+    if (is_leaving && thread->walk_budget_ns > 0) thread->walk_budget_ns -= (int64_t)spent;
   }
-  if (cause == TS_TICK && !is_sent) {
+  if ((cause & TS_TICK) != 0 && !is_sent) {
     ++thread->lost_ticks;
     ++thread->lost_to_ring;
   }
@@ -307,7 +320,7 @@ INLINE void visit_thread(void* context, bool is_leaving) {
     thread->left_ns = visit.now;
     thread->run_ns_at_leaving = task->se.sum_exec_runtime;
     thread->delay_ns_at_leaving = run_delay_of(task);
-    thread->is_absence_told = cause == TS_LEAVING && is_sent;
+    thread->is_absence_told = cause != 0 && is_sent;
   }
 }
 

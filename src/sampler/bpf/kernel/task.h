@@ -118,7 +118,7 @@ ERRAND uint64_t find_identity(const struct task_struct* task) {
 
 // The registers that the thread had when it last entered the kernel.
 #ifdef __TARGET_ARCH_arm64
-enum { SAVED_WORDS = 34, STACK_POINTER = 31 };
+enum { SAVED_WORDS = 34, STACK_POINTER = 31, PROGRAM_COUNTER = 32 };
 
 INLINE uint64_t thread_pointer_of(const struct task_struct* task) {
   return task->thread.uw.tp_value;
@@ -131,7 +131,16 @@ INLINE void read_call(struct task_struct* task, const uint64_t* registers, struc
   for (int i = 1; i < 4; ++i) event->call_arguments[i] = registers[i];
 }
 #else
-enum { R10 = 7, RDX = 12, RSI = 13, RDI = 14, ORIG_RAX = 15, STACK_POINTER = 19, SAVED_WORDS = 21 };
+enum {
+  R10 = 7,
+  RDX = 12,
+  RSI = 13,
+  RDI = 14,
+  ORIG_RAX = 15,
+  PROGRAM_COUNTER = 16,
+  STACK_POINTER = 19,
+  SAVED_WORDS = 21
+};
 
 INLINE uint64_t thread_pointer_of(const struct task_struct* task) { return task->thread.fsbase; }
 
@@ -148,4 +157,13 @@ INLINE void read_call(struct task_struct* task, const uint64_t* registers, struc
 INLINE void read_registers(struct task_struct* task, uint64_t* registers) {
   bpf_probe_read_kernel(registers, SAVED_WORDS * sizeof *registers,
                         (const void*)bpf_task_pt_regs(task));
+}
+
+// The same whenever a thread blocks in the same call from the same depth of C.
+INLINE uint64_t site_of(struct task_struct* task) {
+  const uint64_t* saved = (const uint64_t*)bpf_task_pt_regs(task);
+  uint64_t words[2];
+  bpf_probe_read_kernel(&words[0], sizeof words[0], saved + STACK_POINTER);
+  bpf_probe_read_kernel(&words[1], sizeof words[1], saved + PROGRAM_COUNTER);
+  return ts_mix(ts_mix(0, words[0]), words[1]);
 }

@@ -23,8 +23,8 @@ INLINE void locate_string(struct walker* walker, struct ts_part* part) {
 }
 
 INLINE void locate_bytes(struct walker* walker, struct ts_part* part) {
-  part->size = int_at(walker->walk, part->object + walker->program->object_size);
-  part->width = part->size != 0;
+  part->width =
+      read_target(&part->size, sizeof part->size, part->object + walker->program->object_size);
   part->data = part->object + walker->program->bytes_data;
 }
 
