@@ -32,6 +32,7 @@ struct Command {
 };
 
 Command convert_command();
+Command count_command();
 Command diff_command();
 Command doctor_command();
 Command dump_command();

@@ -14,6 +14,7 @@
 #include "cli/conversion.h"
 #include "cli/count_folder.h"
 #include "cli/destination.h"
+#include "cli/page_options.h"
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/proc.h"
@@ -34,6 +35,7 @@ struct Arguments {
   std::vector<std::string> command;
   std::optional<std::string> output;
   std::string format;
+  PageOptions page;
   bool keep_randomness = false;
   bool quiet = false;
 };
@@ -122,7 +124,8 @@ int count(const Arguments& arguments) {
     profile.info.start_unix_ns = std::chrono::nanoseconds(start.time_since_epoch()).count();
     profile.info.duration_ns = std::chrono::nanoseconds(duration).count();
     std::string summary = "\n" + summarise(profile);
-    write_converted(profile, format, *format.make_writer(profile, output), [](Sink&) {});
+    write_converted(profile, format, *make_writer(format, profile, output, arguments.page),
+                    [](Sink&) {});
     output.publish();
     for (const std::string& warning : profile.warnings) print_warning(warning);
     summary += "\n" + wrap(repeatability, Terminal::of(STDERR_FILENO).width);
@@ -154,6 +157,7 @@ Command count_command() {
                   {"--keep-randomness", "",
                    "Don't fix the hash seed or turn off address randomisation",
                    &arguments->keep_randomness},
+                  no_source_option(arguments->page),
                   {"-q,--quiet", "", "Print no summary", &arguments->quiet}},
       .run = [arguments] { return count(*arguments); },
       .launched = &arguments->command,

@@ -39,7 +39,7 @@ struct Event {
   }
 };
 
-void ask_for_instruction_events(Object* code);
+[[gnu::noinline]] void ask_for_instruction_events(Object* code);
 
 template <bool IsCall>
 Object* on_start(const Event& event) {
@@ -175,7 +175,8 @@ Object* on_instruction(const Event& event) {
 using Vectorcall = Object* (*)(Object*, Object* const*, size_t, Object*);
 
 template <Object* (*Handle)(const Event&)>
-Object* callback(Object* /*self*/, Object* const* arguments, size_t /*count*/, Object* /*names*/) {
+[[gnu::flatten]] Object* callback(Object* /*self*/, Object* const* arguments, size_t /*count*/,
+                                  Object* /*names*/) {
   Counter& counter = Counter::existing();
   const Python& python = counter.python();
   const ThreadState* state = python.current_thread();

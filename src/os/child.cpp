@@ -63,11 +63,10 @@ Child::Child(const std::vector<std::string>& command) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (const int failure = spawn(command, original, pid_)) {
     sigprocmask(SIG_SETMASK, &original, nullptr);
-    throw Error(
-        fmt::format("cannot run '{}': {}. {}", command.front(), describe_errno(failure),
-                    command.front().ends_with(".py")
-                        ? "Put the interpreter first: truestack record -- python " + command.front()
-                        : "Check the command after --."));
+    throw Error(fmt::format("cannot run '{}': {}. {}", command.front(), describe_errno(failure),
+                            command.front().ends_with(".py")
+                                ? "Put the interpreter first: -- python " + command.front()
+                                : "Check the command after --."));
   }
   witness_.emplace();
   release_standard_streams();
