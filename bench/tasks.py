@@ -21,6 +21,7 @@ RATE = 1000
 OURS = f"record -q -p {{pid}} -d {SECONDS} -r {RATE} -o {{out}} --engine"
 TACHYON = f"-m profiling.sampling attach {{pid}} -d {SECONDS} -r {RATE} --collapsed -o {{out}}"
 COMMANDS = {
+    "bpf --tasks": [TRUESTACK, *OURS.split(), "bpf", "--tasks"],
     "pause": [TRUESTACK, *OURS.split(), "pause"],
     "pause --tasks": [TRUESTACK, *OURS.split(), "pause", "--tasks"],
     "peek --tasks": [TRUESTACK, *OURS.split(), "peek", "--tasks"],

@@ -16,6 +16,7 @@ struct Findings {
     WaitReason wait{};
     ThreadId thread{};  // only of the GIL's holders
     double weight = 0;
+    double ready = 0;  // of tasks: the part in which they only waited for a turn on the loop
   };
 
   struct TaskGroup {
@@ -28,7 +29,8 @@ struct Findings {
   struct Tasks {
     double total = 0;
     std::vector<TaskGroup> groups;
-    std::vector<Place> places;  // as in a task's sample, and None while it runs
+    std::vector<Place> places;  // their `wait` is Other, Child or, while they run, None
+    double ready = 0;
   };
 
   struct Loop {

@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kLatenessNs = 2 * kSecond;
 constexpr size_t kMostKept = 512 * 1024;
 constexpr size_t kMostDebts = 256 * 1024;
+constexpr int64_t kLongestGap = 2;  // in ticks, between two holds of one thread that count as one
 constexpr size_t kFewGils = 16;
 constexpr size_t kMostHoldsInWait = 64 * 1024;
 
@@ -29,7 +30,7 @@ void GilLedger::add(const Sample& sample) {
   const int64_t last = first + ticks(sample.duration_ns);
   Gil& gil = gils_[{profile_.threads[sample.thread].process, sample.interpreter}];
   if (holds) {
-    gil.holds.try_emplace(first, last, sample.thread, sample.stack);
+    add_hold(gil, first, {last, sample.thread, sample.stack});
   } else {
     gil.waits.push_back({first, last, sample.thread, sample.weight});
   }
@@ -54,6 +55,20 @@ void GilLedger::add(const Sample& sample) {
     return entry.second.holds.empty() && entry.second.waits.empty();
   });
   swept_gils_ = gils_.size();
+}
+
+// Where threads have clocks of their own, their ticks fall unevenly into ours.
+void GilLedger::add_hold(Gil& gil, int64_t first, const Hold& hold) {
+  const auto next = gil.holds.upper_bound(first);
+  if (next != gil.holds.begin()) {
+    Hold& before = std::prev(next)->second;
+    if (before.thread == hold.thread && first - before.last <= kLongestGap + 1) {
+      before.last = std::max(before.last, before.stack == hold.stack ? hold.last : first - 1);
+      if (before.last >= hold.last) return;
+      first = before.last + 1;
+    }
+  }
+  gil.holds.try_emplace(first, hold);
 }
 
 void GilLedger::catch_up(Gil& gil, int64_t tick) {

@@ -47,6 +47,7 @@ class GilLedger {
     int64_t latest = 0;
   };
 
+  static void add_hold(Gil& gil, int64_t first, const Hold& hold);
   void catch_up(Gil& gil, int64_t tick);
   void charge(const Gil& gil, const Wait& wait);
 

@@ -41,16 +41,18 @@ FunctionId coroutine_of(const Stacks& stacks, StackId stack) {
   return stacks.innermost_function(stack);
 }
 
-void PlaceTotals::add(StackId stack, double weight, WaitReason wait, ThreadId thread,
-                      FunctionId detail) {
-  if (stack == StackId::None || !(weight > 0)) return;
+Findings::Place* PlaceTotals::add(StackId stack, double weight, WaitReason wait, ThreadId thread,
+                                  FunctionId detail) {
+  if (stack == StackId::None || !(weight > 0)) return nullptr;
   const auto [known, is_new] = frames_.try_emplace(stack);
   if (is_new) known->second = telling_frame(stacks_, stack);
   const Frame& frame = stacks_[known->second];
   Entry& entry = entries_[{frame.function, frame.line, wait, thread, detail}];
+  Findings::Place& place = entry.place;
   if (weight > entry.largest)
-    entry = {{known->second, stack, wait, thread, entry.place.weight}, weight};
-  entry.place.weight += weight;
+    entry = {{known->second, stack, wait, thread, place.weight, place.ready}, weight};
+  place.weight += weight;
+  return &place;
 }
 
 std::vector<Findings::Place> PlaceTotals::sorted() const {

@@ -23,9 +23,9 @@ class PlaceTotals {
  public:
   explicit PlaceTotals(const Stacks& stacks) : stacks_(stacks) {}
 
-  // A different `detail` makes a different place.
-  void add(StackId stack, double weight, WaitReason wait = {}, ThreadId thread = {},
-           FunctionId detail = {});
+  // A different `detail` makes a different place. Null if nothing was added.
+  Findings::Place* add(StackId stack, double weight, WaitReason wait = {}, ThreadId thread = {},
+                       FunctionId detail = {});
   std::vector<Findings::Place> sorted() const;
 
  private:

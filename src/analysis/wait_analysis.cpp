@@ -165,11 +165,15 @@ Findings::Tasks WaitAnalysis::find_tasks(const Sieve& sieve) const {
     if (stack == StackId::None) continue;
     tasks.total += row.weight;
     weights[{coroutine_of(stacks, row.stack), row.thread}] += row.weight;
-    const WaitReason wait = row.state.knows(StateBit::OnCpu) ? WaitReason::None
-                            : row.wait == WaitReason::None   ? WaitReason::Other
-                                                             : row.wait;
-    places.add(stack, row.weight, wait, {},
-               wait == WaitReason::Other ? stacks.innermost_function(stack) : FunctionId::None);
+    WaitReason wait = row.wait == WaitReason::Child ? row.wait : WaitReason::Other;
+    if (row.state.knows(StateBit::OnCpu)) wait = WaitReason::None;
+    const bool is_waiting = wait == WaitReason::Other;
+    Findings::Place* place =
+        places.add(stack, row.weight, wait, {},
+                   is_waiting ? stacks.innermost_function(stack) : FunctionId::None);
+    if (place == nullptr || !is_waiting || row.wait != WaitReason::Cpu) continue;
+    place->ready += row.weight;
+    tasks.ready += row.weight;
   }
   for (const auto& [key, weight] : weights) {
     const auto [coroutine, thread] = key;

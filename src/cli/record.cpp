@@ -139,8 +139,8 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
   sink.finish();
   output.publish();
   warn_of_unsaved_tasks(plan, profile);
-  std::string text =
-      "\n" + summary.render(Terminal::of(STDERR_FILENO), kSummaryRows, waits.conclude(profile));
+  std::string text = "\n" + summary.render_briefly(Terminal::of(STDERR_FILENO), kSummaryRows,
+                                                   waits.conclude(profile));
   text += plan.engine_note;
   if (plan.path != "-") text += fmt::format("Saved {}\n", printable(plan.path));
   return text;

@@ -22,6 +22,7 @@ using Place = Findings::Place;
 constexpr double kSmallestShare = 0.01;
 constexpr double kShortestTimeNs = 10 * kMillisecond;
 constexpr double kNotableShare = 0.05;
+constexpr double kOverloadedShare = 0.2;
 
 struct KnownWait {
   std::string_view file, function, doing, advice;
@@ -46,6 +47,9 @@ double sum_of(const std::vector<Place>& places) {
   return std::accumulate(places.begin(), places.end(), 0.0,
                          [](double sum, const Place& place) { return sum + place.weight; });
 }
+
+// As a task does that has not started, or that yields with sleep(0).
+bool only_queues(const Place& place) { return place.ready >= (1 - kNotableShare) * place.weight; }
 
 std::string spell_time(int64_t nanoseconds) {
   return format_duration(static_cast<double>(nanoseconds));
@@ -100,7 +104,7 @@ class Wording {
   std::string spell(FrameId id) const {
     const Frame& frame = stacks_[id];
     const Function& function = stacks_[frame.function];
-    const std::string name = label_of(stacks_, frame.function).name;
+    std::string name = label_of(stacks_, frame.function).name;
     if (function.file == StringId::None) return name;
     return fmt::format("{} ({})", name,
                        spell_path(std::string(base_name(stacks_[function.file])), frame.line));
@@ -116,7 +120,7 @@ class Wording {
 
   // From the callback inwards, if it is in one, with runs of library frames left out.
   std::string spell_stack(StackId stack) const {
-    constexpr size_t kMostFrames = 8;
+    constexpr size_t kMostFrames = 6;
     const FrameId telling = telling_frame(stacks_, stack);
     std::vector<std::string> parts;
     for (StackId at = stack; at != StackId::None; at = stacks_[at].caller) {
@@ -139,12 +143,14 @@ class Wording {
       return stacks_[function.name] == known.function &&
              stacks_[function.file].ends_with(known.file);
     });
-    return place.wait != WaitReason::Other || found == kKnownWaits.end() ? nullptr : found;
+    return place.wait != WaitReason::Other || only_queues(place) || found == kKnownWaits.end()
+               ? nullptr
+               : found;
   }
 
   std::string awaited_in(const Place& place) const {
     if (place.wait == WaitReason::None) return "(running)";
-    if (place.wait == WaitReason::Cpu) return "its turn";
+    if (only_queues(place)) return "its turn";
     if (place.wait == WaitReason::Child) return "other tasks";
     const FunctionId innermost = stacks_.innermost_function(place.stack);
     if (innermost == stacks_[place.frame].function) return "a future";
@@ -154,7 +160,7 @@ class Wording {
   std::string doing_in(const Place& place) const {
     if (const KnownWait* known = known_wait(place)) return std::string(known->doing);
     if (place.wait == WaitReason::None) return "running";
-    if (place.wait == WaitReason::Cpu) return "ready, but waiting for a turn on the loop";
+    if (only_queues(place)) return "ready, but waiting for a turn on the loop";
     return "waiting for " + awaited_in(place);
   }
 
@@ -163,27 +169,30 @@ class Wording {
     for (const Place& place : tasks.places) {
       if (place.wait == WaitReason::Child) continue;  // their own waits are the explanation
       if (place.weight < kNotableShare * tasks.total) break;
+      const char* lead = 2 * place.weight > tasks.total ? "Most task time" : "The largest part of task time";
       const bool is_first = finding.sentences.empty();
       finding.sentences.push_back(
           fmt::format("{} ({}) is spent in {}, {}.",
-                      !is_first                        ? "The next most"
-                      : 2 * place.weight > tasks.total ? "Most task time"
-                                                       : "The largest part of task time",
+                      is_first ? lead : "The next most",
                       spell_share(place.weight, tasks.total), spell(place.frame), doing_in(place)));
       if (!is_first) break;
       if (const KnownWait* known = known_wait(place); known != nullptr && !known->advice.empty())
         finding.sentences.emplace_back(known->advice);
-      if (place.wait == WaitReason::Cpu)
-        finding.sentences.emplace_back(
-            "The loop is overloaded: do less in its callbacks, or use more processes.");
     }
+    if (tasks.ready < kOverloadedShare * tasks.total) return;
+    finding.sentences.push_back(fmt::format(
+        "For {} of their time, tasks could have gone on but the loop was busy: do less in its "
+        "callbacks, or use more processes.",
+        spell_share(tasks.ready, tasks.total)));
   }
 
   void add_tasks() {
     if (!findings_.tasks) return;
     const Findings::Tasks& tasks = *findings_.tasks;
     if (tasks.total == 0) {
-      result_.push_back({.kind = "tasks", .title = "Tasks: no asyncio tasks were seen"});
+      result_.push_back({.kind = "tasks",
+                         .title = "Tasks: no asyncio tasks were seen",
+                         .headline = "Tasks: no asyncio tasks were seen."});
       return;
     }
     Unit unit = unit_;
@@ -198,6 +207,8 @@ class Wording {
                                spell_number(unit, place.weight), awaited_in(place)}));
     }
     explain_tasks(waits);
+    waits.headline = fmt::format("Tasks: {}. {}", spell_amount(unit, tasks.total),
+                                 waits.sentences.empty() ? "" : waits.sentences.front());
     result_.push_back(std::move(waits));
 
     Finding groups{
@@ -229,7 +240,7 @@ class Wording {
     if (findings_.loops.size() > 1) row.details.push_back("on thread " + spell(stall.thread));
     for (const StallPart& part :
          std::span(stall.parts).first(std::min(stall.parts.size(), kMostParts))) {
-      if (part.weight < kNotableShare * stall.parts[0].weight) break;
+      if (part.weight < 2 * kNotableShare * stall.parts[0].weight) break;
       row.details.push_back(fmt::format("{} {}: {}", spell_amount(unit_, part.weight),
                                         state_in(part.wait), spell_stack(part.stack)));
     }
@@ -247,11 +258,17 @@ class Wording {
       if (finding.rows.size() == (rows_ == SIZE_MAX ? rows_ : std::min(rows_, kUsualRows))) break;
       finding.rows.push_back(row_of(stall));
     }
-    const Findings::Loop& loop = findings_.loops.front();
-    finding.sentences.push_back(fmt::format(
-        "No other task of a loop runs during a stall. Callbacks took {} of the time of thread {}.",
-        spell_share(loop.in_callbacks, loop.total), spell(loop.thread)));
+    const auto loop =
+        std::ranges::find(findings_.loops, findings_.stalls[0].thread, &Findings::Loop::thread);
+    finding.sentences = {"No other task of a loop runs during a stall."};
+    if (loop != findings_.loops.end())
+      finding.sentences.push_back(fmt::format("Callbacks took {} of the time of thread {}.",
+                                              spell_share(loop->in_callbacks, loop->total),
+                                              spell(loop->thread)));
     const StallPart& worst = findings_.stalls[0].parts[0];
+    finding.headline =
+        fmt::format("The longest loop stall was {}, mostly in {}.", finding.rows[0].cells[0],
+                    spell(telling_frame(stacks_, worst.stack)));
     if (worst.wait == WaitReason::None) {
       finding.sentences.push_back(
           fmt::format("If that is too long, make {} faster, break it up with awaits, or move it to "
@@ -277,6 +294,8 @@ class Wording {
                                std::string(name_of(place.wait))}));
     }
     const Place& worst = findings_.blocking.front();
+    finding.headline = fmt::format("{} stalls the loop: it blocked for {} in all.",
+                                   spell(worst.frame), spell_amount(unit_, worst.weight));
     finding.sentences = {
         fmt::format("{} stalls the loop: it blocks the thread instead of awaiting.",
                     spell(worst.frame)),
@@ -332,7 +351,11 @@ class Wording {
         "Only the thread that holds the GIL can run Python code.",
         fmt::format("Thread {} waited for it for {} of its time.", spell(waiter->thread),
                     spell_share(waiter->waiting, waiter->total))};
-    if (!waiter->holders.empty()) finding.sentences.push_back(blame(*waiter));
+    finding.headline =
+        fmt::format("Thread {} waited for the GIL for {} of its time.", spell(waiter->thread),
+                    spell_share(waiter->waiting, waiter->total));
+    if (!waiter->holders.empty())
+      finding.headline += " " + finding.sentences.emplace_back(blame(*waiter));
     if (!waiter->holders.empty() && waiter->waiting >= kNotableShare * waiter->total) {
       finding.sentences.emplace_back(
           "Move that work to another process, or into code that releases the GIL.");
@@ -377,6 +400,7 @@ class Wording {
           place.frame, {spell_share(place.weight, total), spell_number(unit_, place.weight)}));
     }
     if (total >= kNotableShare * findings_.busy) {
+      finding.headline = finding.title + ".";
       finding.sentences = {
           fmt::format("{} sets off the most.", spell(findings_.collections.front().frame)),
           "Unless it calls gc.collect(), it does so by making many objects: make fewer, or see "
@@ -414,6 +438,12 @@ std::string render_rows(const Finding& finding, const Terminal& terminal) {
 std::vector<Finding> word_findings(const Profile& profile, const Unit& unit,
                                    const Findings& findings, size_t rows) {
   return Wording(profile, unit, findings, std::max<size_t>(rows, 1)).all();
+}
+
+std::string render_headlines(const std::vector<Finding>& findings, const Terminal& terminal) {
+  std::string text;
+  for (const Finding& finding : findings) text += wrap(finding.headline, terminal.width);
+  return text.empty() ? text : "\n" + text;
 }
 
 std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal) {

@@ -26,6 +26,7 @@ struct Finding {
   std::string label_title;
   std::vector<Row> rows;
   std::vector<std::string> sentences;  // what it means, and what to do
+  std::string headline;  // all of it in a line; empty if it only adds to another finding
 };
 
 // Only what is large enough to matter, each with at most `rows`. `unit` is that of the weights.
@@ -34,5 +35,8 @@ std::vector<Finding> word_findings(const Profile& profile, const Unit& unit,
 
 // Each begins with an empty line.
 std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal);
+
+// Their headlines alone, after an empty line.
+std::string render_headlines(const std::vector<Finding>& findings, const Terminal& terminal);
 
 }  // namespace truestack

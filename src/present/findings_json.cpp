@@ -22,7 +22,6 @@ std::span<const T> first(const std::vector<T>& items, size_t count) {
 
 std::string_view task_state(WaitReason wait) {
   if (wait == WaitReason::None) return "running";
-  if (wait == WaitReason::Cpu) return "ready";
   return wait == WaitReason::Child ? "awaiting_tasks" : "waiting";
 }
 
@@ -100,7 +99,10 @@ class FindingsWriter {
     }
     const Findings::Tasks& tasks = *findings_.tasks;
     const std::optional<double> nanoseconds = selection_.unit.nanoseconds;
-    json_.begin_object().field("total", tasks.total).key("task_seconds");
+    json_.begin_object()
+        .field("total", tasks.total)
+        .field("ready", tasks.ready)
+        .key("task_seconds");
     nanoseconds ? json_.value(tasks.total * *nanoseconds / 1e9) : json_.null();
     json_.key("groups").begin_array();
     for (const Findings::TaskGroup& group : tasks.groups) {
@@ -111,7 +113,7 @@ class FindingsWriter {
     }
     json_.end_array().key("places").begin_array();
     for (const Place& place : first(tasks.places, kMostPlaces))
-      open(place).field("state", task_state(place.wait)).end_object();
+      open(place).field("state", task_state(place.wait)).field("ready", place.ready).end_object();
     json_.end_array().end_object();
   }
 

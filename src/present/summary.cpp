@@ -65,6 +65,24 @@ void Summary::add_memory(const MemoryReading& reading) {
 }
 
 std::string Summary::render(const Terminal& terminal, size_t rows, const Findings& findings) const {
+  return render_with(
+      terminal, rows,
+      render_findings(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal));
+}
+
+std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
+                                    const Findings& findings) const {
+  constexpr size_t kFewestRows = 3;
+  if (profile_.info.mode == Mode::Tasks) return render(terminal, rows, findings);
+  const std::string headlines =
+      render_headlines(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
+  // Each of the two tables makes room for half of them.
+  const size_t room = (static_cast<size_t>(std::ranges::count(headlines, '\n')) + 1) / 2;
+  return render_with(terminal, std::max(rows - std::min(rows, room), kFewestRows), headlines);
+}
+
+std::string Summary::render_with(const Terminal& terminal, size_t rows,
+                                 const std::string& findings) const {
   std::string text;
   if (!profile_.info.command.empty()) {
     text += terminal.bold(
@@ -74,8 +92,7 @@ std::string Summary::render(const Terminal& terminal, size_t rows, const Finding
   text += cut_end(heading(), terminal.width) + "\n";
   if (thread_seen_.empty()) text += "\nNo samples.\n";
   text += busy_table(terminal, rows) + wait_table(terminal, rows);
-  text +=
-      render_findings(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
+  text += findings;
   std::vector<std::string> quality = describe_quality(profile_.info);
   if (quality.empty()) return text;
   for (size_t i = 0; i + 1 < quality.size(); ++i) quality[i] += ',';

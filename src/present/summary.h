@@ -23,7 +23,11 @@ class Summary : public Sink {
   // `rows` limits each table.
   std::string render(const Terminal& terminal, size_t rows, const Findings& findings = {}) const;
 
+  // No longer than that is without findings, of which it gives only the headlines.
+  std::string render_briefly(const Terminal& terminal, size_t rows, const Findings& findings) const;
+
  private:
+  std::string render_with(const Terminal& terminal, size_t rows, const std::string& findings) const;
   std::string heading() const;
   std::string busy_table(const Terminal& terminal, size_t rows) const;
   std::string wait_table(const Terminal& terminal, size_t rows) const;

@@ -9,7 +9,7 @@ from pathlib import Path
 import harness
 import pytest
 from harness import truestack
-from recording import ENGINES, OUT, TARGETS, attach, launch, ready, script, stacks
+from recording import OUT, TARGETS, attach, launch, ready, script, stacks
 
 VERSIONS = harness.VERSIONS[harness.VERSIONS.index("3.11") :]
 
@@ -87,6 +87,7 @@ def test_every_task_has_its_chain_under_the_task_that_awaits_it(version):
     check_awaiting(version)
 
 
+@pytest.mark.usefixtures("each_engine")
 def test_uvloop_gives_the_same_tasks():
     check_awaiting("3.13", "uvloop", **with_servers())
 
@@ -121,11 +122,11 @@ def recorded_workers():
         attach(target.pid, "--tasks", duration="300ms")
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.usefixtures("each_engine")
 @pytest.mark.parametrize("version", ["3.11", "3.14t"])
-def test_the_running_task_keeps_its_callees_and_its_parents(version, engine):
+def test_the_running_task_keeps_its_callees_and_its_parents(version):
     with ready(harness.python(version), script(WORKER)) as target:
-        attach(target.pid, "--tasks", "--engine", engine, duration="300ms")
+        attach(target.pid, "--tasks", duration="300ms")
     running = sum(count for name, count in task_names().items() if "compute" in name)
     on_thread = sum(n for stack, n in stacks().items() if any("compute" in f for f in stack))
     assert running == on_thread > 0
@@ -207,6 +208,7 @@ def test_short_tasks_are_counted_and_never_put_under_the_wrong_parent(version):
     assert 10 < groups["a_child"] / groups["main"] < 50
 
 
+@pytest.mark.usefixtures("exact_engine")
 @pytest.mark.parametrize("version", ["3.12", "3.14"])
 def test_ten_thousand_tasks_are_weighted_in_full_without_a_stop(version):
     source = """
@@ -224,7 +226,7 @@ def test_ten_thousand_tasks_are_weighted_in_full_without_a_stop(version):
         asyncio.run(main())
     """
     with ready(harness.python(version), script(source)) as target:
-        attach(target.pid, "--tasks", duration="1")
+        attach(target.pid, "--tasks", duration="600ms")
     report = harness.report(OUT)
     connections, main = report["tasks"]["groups"]
     assert connections["most_at_once"] == 10_000

@@ -7,7 +7,7 @@ import re
 import harness
 import pytest
 from harness import truestack
-from recording import ENGINES, OUT, attach, launch, ready, script
+from recording import OUT, attach, launch, ready, script
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +24,8 @@ def longest_stalls():
     return stalls
 
 
-@pytest.mark.parametrize(("version", "engine"), [("3.8", "pause"), ("3.15", "peek")])
-def test_a_stall_is_one_callback_and_not_many_short_ones(version, engine):
+def test_a_stall_is_one_callback_and_not_many_short_ones(each_engine):
+    version = {"bpf": "3.12", "pause": "3.8", "peek": "3.15"}[each_engine]
     source = """
         import asyncio, json, time
 
@@ -54,7 +54,7 @@ def test_a_stall_is_one_callback_and_not_many_short_ones(version, engine):
         asyncio.run(main())
         print(json.dumps(longest))
     """
-    done = launch(harness.python(version), script(source), options=["--engine", engine])
+    done = launch(harness.python(version), script(source))
     truth, stalls = json.loads(done.stdout), longest_stalls()
     assert stalls["blocks"] == pytest.approx(truth["blocks"], abs=0.2)
     assert stalls.get("yields_often", 0) < truth["yields_often"] + 0.3
@@ -82,9 +82,9 @@ CONTENTION = """
 """
 
 
-def check_contention(version, engine="auto", **options):
+def check_contention(version, **options):
     with ready(harness.python(version), script(CONTENTION), **options) as target:
-        attach(target.pid, "--engine", engine, duration="400ms")
+        attach(target.pid, duration="400ms")
     threads = {thread["thread"]: thread for thread in harness.report(OUT)["gil"]}
     victim, hog, sleeper = threads["victim"], threads["hog"], threads["sleep"]
     assert victim["waiting"] > 0.3 * victim["total"] > victim["holding"]
@@ -101,9 +101,9 @@ def test_a_wait_for_the_gil_is_charged_to_the_stack_that_held_it(version):
     check_contention(version)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_every_engine_sees_who_holds_the_gil(engine):
-    check_contention("3.12", engine)
+@pytest.mark.usefixtures("each_engine")
+def test_every_engine_sees_who_holds_the_gil():
+    check_contention("3.12")
     by_thread = harness.report(OUT, "--by", "thread")["groups"]
     assert max(by_thread, key=lambda group: group["waiting_for_gil"])["name"] == "victim"
     assert "Thread hog held it" in truestack("report", OUT, "--thread", "victim").stdout

@@ -80,7 +80,8 @@ TEST_F(Waits, HoldersThatAreWrittenLateStillCountInALongRecording) {
 
 TEST_F(Waits, AStallEndsWithItsCallbackAndSpansLostTicks) {
   const ThreadId loop = thread(process);
-  for (uint32_t tick = 0; tick < 100; ++tick) add_callback(run(loop, stack("quick"), tick, 1), tick + 1);
+  for (uint32_t tick = 0; tick < 100; ++tick)
+    add_callback(run(loop, stack("quick"), tick, 1), tick + 1);
   add_callback(run(loop, stack("slow"), 100, 10), 500);
   add_callback(run(loop, stack("slow"), 110, 1), 0);  // unsure
   add_callback(run(loop, stack("slow"), 120, 10), 500);
