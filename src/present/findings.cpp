@@ -169,11 +169,11 @@ class Wording {
     for (const Place& place : tasks.places) {
       if (place.wait == WaitReason::Child) continue;  // their own waits are the explanation
       if (place.weight < kNotableShare * tasks.total) break;
-      const char* lead = 2 * place.weight > tasks.total ? "Most task time" : "The largest part of task time";
+      const char* lead =
+          2 * place.weight > tasks.total ? "Most task time" : "The largest part of task time";
       const bool is_first = finding.sentences.empty();
       finding.sentences.push_back(
-          fmt::format("{} ({}) is spent in {}, {}.",
-                      is_first ? lead : "The next most",
+          fmt::format("{} ({}) is spent in {}, {}.", is_first ? lead : "The next most",
                       spell_share(place.weight, tasks.total), spell(place.frame), doing_in(place)));
       if (!is_first) break;
       if (const KnownWait* known = known_wait(place); known != nullptr && !known->advice.empty())

@@ -133,6 +133,28 @@ def test_the_running_task_keeps_its_callees_and_its_parents(version):
     assert task_names()["main [task] worker step compute"] > 0.5 * running
 
 
+@pytest.mark.usefixtures("exact_engine")
+def test_the_running_task_keeps_its_native_callees():
+    source = """
+        import asyncio, ctypes
+
+        async def child():
+            print(flush=True)
+            while True:
+                ctypes.CDLL(None).usleep(20_000)
+                await asyncio.sleep(0)
+
+        async def main():
+            await asyncio.gather(child())
+
+        asyncio.run(main())
+    """
+    with ready(harness.python("3.13"), script(source)) as target:
+        attach(target.pid, "--tasks", "--native", duration="300ms")
+    rows = [";".join(stack) for stack in stacks("--mode", "tasks")]
+    assert any(re.match(r"main [^;]*;\[task\];child .*sleep \(.*libc", row) for row in rows), rows
+
+
 @pytest.mark.usefixtures("recorded_workers")
 def test_task_time_is_labelled_and_never_mixed_with_thread_time():
     threads, tasks = harness.report(OUT), harness.report(OUT, "--mode", "tasks")
