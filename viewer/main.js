@@ -19,5 +19,5 @@ open().catch((error) => {
   fill(document.body, [
     emptyState("This profile can't be shown", `${advice} 'truestack view'. (${error})`),
   ]);
-  throw error;
+  console.warn(error);
 });

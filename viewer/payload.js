@@ -2,20 +2,35 @@
 
 /**
  * @param {Uint8Array} bytes all lowest bytes, then all next ones, and so on
+ * @param {number} length
+ * @param {number} width
+ */
+function readWords(bytes, length, width) {
+  const words = new Uint32Array(length);
+  for (let byte = 0; byte < width; byte++) {
+    const plane = bytes.subarray(byte * length);
+    for (let i = 0; i < length; i++) words[i] |= plane[i] << (8 * byte);
+  }
+  return words;
+}
+
+/**
+ * @param {Uint8Array} bytes
  * @param {Header["columns"][number]} column
  * @returns {Column}
  */
 function readColumn(bytes, { length, width, isReal }) {
-  const size = isReal || width > 4 ? 8 : 4;
-  const joined = new Uint8Array(length * size);
-  for (let byte = 0; byte < width; byte++) {
-    for (let i = 0, from = byte * length; i < length; i++) joined[i * size + byte] = bytes[from++];
-  }
-  if (isReal) return new Float64Array(joined.buffer);
-  const words = new Uint32Array(joined.buffer);
-  if (size === 4) return words;
+  if (width <= 1 && !isReal) return width === 0 ? new Uint8Array(length) : bytes.slice(0, length);
+  const low = readWords(bytes, length, Math.min(width, 4));
+  if (width <= 4 && !isReal) return low;
+  const high = readWords(bytes.subarray(4 * length), length, width - 4);
   const wide = new Float64Array(length);
-  for (let i = 0; i < length; i++) wide[i] = words[2 * i] + words[2 * i + 1] * 2 ** 32;
+  const bits = new DataView(new ArrayBuffer(8));
+  for (let i = 0; i < length; i++) {
+    bits.setUint32(0, high[i]);
+    bits.setUint32(4, low[i]);
+    wide[i] = isReal ? bits.getFloat64(0) : high[i] * 2 ** 32 + low[i];
+  }
   return wide;
 }
 

@@ -69,7 +69,7 @@ export class Selection {
       groups.set(nameOf(home), group);
       return group.key;
     });
-    const frameKey = columns.frameFunction.map((fn) => keys[fn]);
+    const frameKey = Uint32Array.from(columns.frameFunction, (fn) => keys[fn]);
     const { self, total } = this.costsBy(frameKey, groups.size);
     return [...groups]
       .map(([name, { key, home }]) => ({ name, home, self: self[key], total: total[key] }))
@@ -82,7 +82,7 @@ export class Selection {
    * @param {Uint8Array} matches by function
    */
   matched(matches, weights = this.weights) {
-    const frameKey = this.profile.columns.frameFunction.map((fn) => matches[fn]);
+    const frameKey = Uint32Array.from(this.profile.columns.frameFunction, (fn) => matches[fn]);
     return this.tree.costsBy(weights, frameKey, 2).total[1];
   }
 
@@ -93,26 +93,27 @@ export class Selection {
    * @returns {Neighbour[]} largest first
    */
   neighbours(subject, direction, weights = this.weights) {
-    /** @type {(caller: number, callee: number) => number} */
-    const other =
-      direction === "callers"
-        ? (caller, callee) => (callee === subject && caller !== 0 ? caller : -1)
-        : (caller, callee) => (caller === subject ? callee : -1);
+    const isCallee = direction === "callers";
     /** @type {Map<number, Neighbour>} */
     const found = new Map();
     if (this.graph) {
       for (const { site, callee, total, calls } of this.graph.edges) {
-        const fn = other(this.profile.columns.frameFunction[site], callee);
-        if (fn < 0) continue;
+        const caller = this.profile.columns.frameFunction[site];
+        if (subject !== (isCallee ? callee : caller)) continue;
+        const fn = isCallee ? caller : callee;
         const sum = found.get(fn) ?? { total: 0, calls: 0 };
         const allCalls = calls === null ? null : calls + (sum.calls ?? 0);
         found.set(fn, { fn, total: sum.total + total, calls: allCalls });
       }
     } else {
-      const { fn, parent } = this.tree;
-      const totals = this.tree.totalsBy(weights, (node) => other(fn[parent[node]], fn[node]));
-      for (const [each, total] of totals) found.set(each, { fn: each, total, calls: null });
+      const { tree } = this;
+      const own = tree.nodesOf(subject);
+      const sums = isCallee
+        ? tree.costsAmong(weights, own, (node) => tree.fn[tree.parent[node]])
+        : tree.costsAmong(weights, tree.childrenOf(own), (node) => tree.fn[node]);
+      for (const [fn, { total }] of sums) found.set(fn, { fn, total, calls: null });
     }
+    found.delete(0);
     return [...found.values()].sort((a, b) => b.total - a.total);
   }
 
@@ -122,9 +123,9 @@ export class Selection {
    * @returns {Map<number, LineCost>} by line
    */
   lines(file, fn) {
-    /** @type {Map<number, LineCost>} */
-    const lines = new Map();
     if (this.graph) {
+      /** @type {Map<number, LineCost>} */
+      const lines = new Map();
       for (const row of this.graph.lines) {
         if (row.file !== file || (fn !== undefined && row.fn !== fn)) continue;
         // Two functions on one line may or may not call each other.
@@ -133,18 +134,19 @@ export class Selection {
       }
       return lines;
     }
-    const { frameFile, frameLine, frameFunction } = this.profile.columns;
-    const keys = new Map([[0, 0]]);
-    const frameKey = frameLine.map((line, frame) => {
-      if (frameFile[frame] !== file || (fn !== undefined && frameFunction[frame] !== fn)) return 0;
-      if (!keys.has(line)) keys.set(line, keys.size);
-      return keys.get(line) ?? 0;
-    });
-    const { self, total } = this.costsBy(frameKey, keys.size);
-    for (const [line, key] of keys) {
-      if (key !== 0 && total[key] !== 0) lines.set(line, { self: self[key], total: total[key] });
-    }
-    return lines;
+    const { tree } = this;
+    const { frameFile, frameLine } = this.profile.columns;
+    const nodes = fn === undefined ? this.#nodesIn(file) : tree.nodesOf(fn);
+    const sums = tree.costsAmong(this.weights, nodes, (node) =>
+      frameFile[tree.frame[node]] === file ? frameLine[tree.frame[node]] : 0,
+    );
+    sums.delete(0);
+    return sums;
+  }
+
+  /** @param {number} file */
+  #nodesIn(file) {
+    return this.tree.nodesWhere((frame) => this.profile.columns.frameFile[frame] === file);
   }
 
   /**
@@ -155,14 +157,18 @@ export class Selection {
     const { frameFile, frameLine } = this.profile.columns;
     const count = this.profile.functions.length;
     /** @type {(site: number, callee: number) => number} */
-    const keyOf = (site, callee) =>
-      frameFile[site] === file ? frameLine[site] * count + callee : -1;
-    const { frame, parent, fn } = this.tree;
-    const totals = this.graph
-      ? this.graph.edges.map(({ site, callee, total }) => [keyOf(site, callee), total])
-      : [...this.tree.totalsBy(this.weights, (node) => keyOf(frame[parent[node]], fn[node]))];
+    const keyOf = (site, callee) => frameLine[site] * count + callee;
+    const { tree } = this;
+    /** @type {Iterable<[key: number, { total: number }]>} */
+    const sums = this.graph
+      ? this.graph.edges
+          .filter(({ site }) => frameFile[site] === file)
+          .map((edge) => [keyOf(edge.site, edge.callee), edge])
+      : tree.costsAmong(this.weights, tree.childrenOf(this.#nodesIn(file)), (node) =>
+          keyOf(tree.frame[tree.parent[node]], tree.fn[node]),
+        );
     const calls = new Map();
-    for (const [key, total] of totals.filter(([each]) => each >= 0).sort((a, b) => b[1] - a[1])) {
+    for (const [key, { total }] of [...sums].sort((a, b) => b[1].total - a[1].total)) {
       const line = Math.floor(key / count);
       if (!calls.has(line)) calls.set(line, []);
       calls.get(line).push({ fn: key % count, total });

@@ -111,18 +111,28 @@ export class SummaryView {
     const waits = samples.states.map(({ activity }) =>
       ["waiting", "gil", "ready"].includes(activity),
     );
-    /** @type {Map<string, { frame: number, wait: string, weight: number }>} */
-    const places = new Map();
+    /** @type {Record<string, Float64Array>} */
+    const byReason = {};
+    const byState = samples.states.map(({ wait }, state) =>
+      waits[state] ? (byReason[wait] ??= new Float64Array(tree.stackNode.length)) : null,
+    );
     let total = 0;
     samples.forEach(filter, (sample, weight) => {
-      if (!waits[samples.state[sample]]) return;
-      const { wait } = samples.states[samples.state[sample]];
-      const node = tree.stackNode[samples.stack[sample]];
-      const frame = tree.frame[ownNode[node] || node];
-      const key = `${columns.frameFunction[frame]} ${columns.frameLine[frame]} ${wait}`;
-      places.set(key, { frame, wait, weight: weight + (places.get(key)?.weight ?? 0) });
+      const byStack = byState[samples.state[sample]];
+      if (!byStack) return;
+      byStack[samples.stack[sample]] += weight;
       total += weight;
     });
+    /** @type {Map<string, { frame: number, wait: string, weight: number }>} */
+    const places = new Map();
+    for (const [wait, byStack] of Object.entries(byReason)) {
+      byStack.forEach((weight, stack) => {
+        if (weight === 0) return;
+        const frame = tree.frame[ownNode[tree.stackNode[stack]] || tree.stackNode[stack]];
+        const key = `${columns.frameFunction[frame]} ${columns.frameLine[frame]} ${wait}`;
+        places.set(key, { frame, wait, weight: weight + (places.get(key)?.weight ?? 0) });
+      });
+    }
     const rows = [...places.values()].sort((a, b) => b.weight - a.weight).slice(0, MOST_ROWS);
     const entries = rows.map(({ frame, wait, weight }) => {
       const label = [wait && el("span", "reason", wait), ...this.#frameLabel(frame)];

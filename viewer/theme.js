@@ -1,6 +1,6 @@
 // The style sheet holds the colours. Canvases get them from here.
 
-const SHADES = [0, 0.12, 0.24, 0.36];
+const SHADES = [0, 0.08, 0.16, 0.24];
 
 export const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 

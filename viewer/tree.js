@@ -8,7 +8,7 @@ const HIDDEN_FRAME = 1;
 export class Tree {
   /**
    * @param {Uint32Array} parent
-   * @param {Column} frame
+   * @param {Uint32Array} frame
    * @param {Uint32Array} stackNode the node of each stack that samples have
    * @param {Column} frameFunction
    */
@@ -30,17 +30,21 @@ export class Tree {
     this.end = end;
   }
 
-  /** @param {Record<string, Column>} columns */
-  static read({ nodeClimb, nodeFrame, nodeIsStack, frameFunction }) {
-    const parent = new Uint32Array(nodeFrame.length);
+  /** @param {Record<string, Column>} columns as src/page/code_tables.cpp wrote them */
+  static read({ nodeClimb, nodeChoice, newFrames, nodeIsStack, frameFunction }) {
+    const parent = new Uint32Array(nodeClimb.length);
+    const frame = new Uint32Array(nodeClimb.length);
+    const followers = Array.from(frameFunction, () => /** @type {number[]} */ ([]));
     const stacks = [0];
-    for (let node = 1; node < parent.length; node++) {
+    for (let node = 1, listed = 0; node < parent.length; node++) {
       let above = node - 1;
       for (let climb = nodeClimb[node]; climb > 0; climb--) above = parent[above];
       parent[node] = above;
+      const known = followers[frame[above]];
+      frame[node] = known[(nodeChoice[node] || known.push(newFrames[listed++])) - 1];
       if (nodeIsStack[node]) stacks.push(node);
     }
-    return new Tree(parent, nodeFrame, Uint32Array.from(stacks), frameFunction);
+    return new Tree(parent, frame, Uint32Array.from(stacks), frameFunction);
   }
 
   /**
@@ -100,21 +104,53 @@ export class Tree {
   }
 
   /**
-   * The same totals for a key of few nodes. `keyOf` gives -1 for the others.
+   * The same for a few nodes.
    * @param {Costs} weights
+   * @param {Iterable<number>} nodes in ascending order
    * @param {(node: number) => number} keyOf
    */
-  totalsBy(weights, keyOf) {
-    /** @type {Map<number, { total: number, until: number }>} */
+  costsAmong(weights, nodes, keyOf) {
+    /** @type {Map<number, { self: number, total: number, until: number }>} */
     const sums = new Map();
-    for (let node = 1; node < this.size; node++) {
-      const key = weights.total[node] === 0 ? -1 : keyOf(node);
-      if (key < 0) continue;
-      const { total, until } = sums.get(key) ?? { total: 0, until: 0 };
-      if (node >= until)
-        sums.set(key, { total: total + weights.total[node], until: this.end[node] });
+    for (const node of nodes) {
+      if (weights.total[node] === 0) continue;
+      const key = keyOf(node);
+      let sum = sums.get(key);
+      if (!sum) sums.set(key, (sum = { self: 0, total: 0, until: 0 }));
+      sum.self += weights.self[node];
+      if (node < sum.until) continue;
+      sum.total += weights.total[node];
+      sum.until = this.end[node];
     }
-    return new Map([...sums].map(([key, { total }]) => [key, total]));
+    return sums;
+  }
+
+  /** @param {number} fn */
+  nodesOf(fn) {
+    const nodes = [];
+    for (let node = 0; (node = this.fn.indexOf(fn, node + 1)) > 0;) nodes.push(node);
+    return nodes;
+  }
+
+  /** @param {(frame: number) => boolean} fits */
+  nodesWhere(fits) {
+    const isWanted = Uint8Array.from(this.frameFunction, (_, frame) => Number(fits(frame)));
+    const nodes = [];
+    for (let node = 1; node < this.size; node++) if (isWanted[this.frame[node]]) nodes.push(node);
+    return nodes;
+  }
+
+  /**
+   * @param {number[]} nodes
+   * @returns {Uint32Array} in ascending order
+   */
+  childrenOf(nodes) {
+    const { end } = this;
+    const children = [];
+    for (const node of nodes) {
+      for (let child = node + 1; child < end[node]; child = end[child]) children.push(child);
+    }
+    return Uint32Array.from(children).sort();
   }
 
   /**

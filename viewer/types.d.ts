@@ -3,7 +3,7 @@
 type Category = "own" | "package" | "stdlib" | "native" | "jit" | "kernel" | "marker";
 type Activity = "running" | "gc" | "gil" | "ready" | "waiting" | "sampled" | "suspended";
 type Verdict = "same" | "grew" | "shrank" | "noise" | "too-few";
-type Column = Uint32Array | Float64Array;
+type Column = Uint8Array | Uint32Array | Float64Array;
 
 interface Unit {
   name: string;

@@ -27,6 +27,30 @@ std::string short_path(const Stacks& stacks, StringId file, FrameKind kind) {
 // kUnknown becomes 0.
 uint64_t from_one(int32_t number) { return number < 0 ? 0 : static_cast<uint64_t>(number) + 1; }
 
+// A line calls few others. So each node's frame is told by its rank, from 1, among those that have
+// followed its parent's frame so far; 0 is a new one, which is then listed.
+class FrameChoices {
+ public:
+  void add(uint32_t parent, uint32_t frame) {
+    const uint32_t pair = pairs_.number(parent, frame);
+    const bool is_new = pair == ranks_.size();
+    if (is_new) {
+      if (parent >= counts_.size()) counts_.resize(parent + 1);
+      ranks_.push_back(++counts_[parent]);
+      new_frames.push_back(frame);
+    }
+    choices.push_back(is_new ? 0 : ranks_[pair]);
+  }
+
+  std::vector<uint64_t> choices{0};  // the root has none
+  std::vector<uint64_t> new_frames;
+
+ private:
+  Numbering<uint32_t, uint32_t> pairs_;
+  std::vector<uint32_t> ranks_;   // by pair
+  std::vector<uint32_t> counts_;  // by parent
+};
+
 }  // namespace
 
 StringId file_of(const Stacks& stacks, const Frame& frame) {
@@ -67,7 +91,7 @@ std::vector<StackId> CodeTables::write_tree(const StackWeights& weights, Payload
   const StackTree tree(stacks, weights);
   std::vector<StackId> order{StackId::None};
   std::vector<uint64_t> climbs{0};  // from the node before, up to this one's parent
-  std::vector<uint64_t> frames{0};
+  FrameChoices frames;
   std::vector<uint64_t> has_weight{1};
   StackId previous = StackId::None;
   tree.walk([](StackId) { return 0U; },
@@ -76,12 +100,13 @@ std::vector<StackId> CodeTables::write_tree(const StackWeights& weights, Payload
               for (; previous != stacks[stack].caller; previous = stacks[previous].caller) ++climb;
               previous = stack;
               climbs.push_back(climb);
-              frames.push_back(number(stacks[stack].frame));
+              frames.add(number(stacks[stacks[stack].caller].frame), number(stacks[stack].frame));
               has_weight.push_back(tree.self(stack) != 0 ? 1 : 0);
               if (tree.self(stack) != 0) order.push_back(stack);
             });
   payload.add_integers("nodeClimb", climbs);
-  payload.add_integers("nodeFrame", frames);
+  payload.add_integers("nodeChoice", frames.choices);
+  payload.add_integers("newFrames", frames.new_frames);
   payload.add_integers("nodeIsStack", has_weight);
   return order;
 }
