@@ -11,6 +11,12 @@
 
 namespace truestack {
 
+std::string SamplingPlan::take_engine(const std::string& engine) {
+  if (const auto obstacle = pid ? why_unreadable(*pid) : why_children_unreadable())
+    throw Error(*obstacle);
+  return choose_engine(engine, pid, options);
+}
+
 void SamplingOptions::add_to(Command& parent) {
   parent.launched = &command;
   parent.options.insert(
@@ -19,7 +25,10 @@ void SamplingOptions::add_to(Command& parent) {
        {"-r,--rate", "RATE", "Ticks a second: 100, 10khz (default: 1000)", &rate},
        {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
         &duration},
-       {"--engine", "ENGINE", "auto, pause (exact) or peek (never stops the target)", &engine},
+       {"--engine", "ENGINE", "auto, bpf (exact, needs root), pause (exact, short stops) or peek",
+        &engine},
+       {"--native", "", "Also record C, C++, Rust, JIT and, with bpf, kernel frames", &native},
+       {"--debuginfod", "", "Download debug files for --native from DEBUGINFOD_URLS", &debuginfod},
        {"--opcodes", "", "Also record the instruction being run, and its columns", &opcodes},
        {"--tasks", "", "Also record what asyncio tasks await", &tasks}});
 }
@@ -34,13 +43,12 @@ SamplingPlan SamplingOptions::plan(std::string_view verb) const {
   SamplingPlan plan{.options = {.period_ns = parse_rate_as_period(rate), .opcodes = opcodes},
                     .mode = parse_mode(mode)};
   plan.options.tasks = tasks || plan.mode == Mode::Tasks;
+  plan.options.native = native;
+  plan.options.debuginfod = debuginfod;
   if (duration) plan.options.duration_ns = parse_duration(*duration);
   if (plan.options.duration_ns == 0)
     throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
   if (pid) plan.pid = parse_pid(*pid);
-  if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
-    throw Error(*obstacle);
-  choose_engine(engine, plan.pid, plan.options);
   plan.name = plan.pid ? fmt::format("pid{}", *plan.pid) : name_of_command(command);
   return plan;
 }

@@ -15,6 +15,10 @@ struct SamplingPlan {
   RecordOptions options;
   Mode mode = Mode::Wall;
   std::string name;  // for a file, if the user gives none
+
+  // Checks the right to sample, and settles --engine. Returns a line for the summary. Throws Error,
+  // or warns of a fallback.
+  std::string take_engine(const std::string& engine);
 };
 
 // The options of every command that samples a live program.
@@ -27,11 +31,13 @@ struct SamplingOptions {
   std::string mode = "wall";
   bool opcodes = false;
   bool tasks = false;
+  bool native = false;
+  bool debuginfod = false;
 
   // All but --mode, which means something else to each command.
   void add_to(Command& parent);
 
-  // `verb` is the command's name. Throws Error, or warns of a fallback.
+  // `verb` is the command's name. Throws Error.
   SamplingPlan plan(std::string_view verb) const;
 };
 

@@ -83,7 +83,7 @@ void linger(LiveView& view, Child* child) {
 Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Archive& archive,
               std::unique_ptr<Screen> screen, Child* child) {
   signal(SIGXFSZ, SIG_IGN);  // a failed write must be an error that we can report
-  History history(profile, window_ns);
+  History history(profile, window_ns, plan.options.native);
   Dashboard dashboard(profile, history, plan.mode, plan.options.tasks);
   dashboard.has_running_command = child != nullptr;
   LiveView view(*screen, dashboard, history, [&] { return archive.save(plan.name); });
@@ -132,7 +132,8 @@ int top(const Arguments& arguments) {
   Profile profile;
   profile.info.command = join_command(arguments.sampling.command);
   Archive archive(arguments, profile);
-  const SamplingPlan plan = arguments.sampling.plan("top");
+  SamplingPlan plan = arguments.sampling.plan("top");
+  plan.take_engine(arguments.sampling.engine);
   std::optional<HeldOutput> output;
   std::optional<Child> child;
   if (!plan.pid) output.emplace().launch(child, arguments.sampling.command);

@@ -4,6 +4,17 @@
 
 namespace truestack {
 
+History::History(Profile& profile, int64_t window_ns, bool is_native)
+    : profile_(profile), window_ns_(window_ns) {
+  if (is_native) plumbing_.emplace(profile.stacks);
+}
+
+void History::add_sample(const Sample& sample) {
+  Sample shown = sample;
+  if (plumbing_) shown.stack = plumbing_->fold(sample.stack);
+  pending_->add_sample(shown);
+}
+
 void History::add_memory(const MemoryReading& reading) {
   memory_[profile_.processes[reading.process].pid] = reading;
 }

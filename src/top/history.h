@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "analysis/plumbing.h"
 #include "analysis/tally.h"
 #include "profile/profile.h"
 
@@ -18,9 +19,10 @@ struct Stretch {
 // Sums a running recording twice: all of it, and a recent window that moves at each flush.
 class History final : public Sink {
  public:
-  History(const Profile& profile, int64_t window_ns) : profile_(profile), window_ns_(window_ns) {}
+  // With `is_native`, the interpreter's plumbing is folded as in a report.
+  History(Profile& profile, int64_t window_ns, bool is_native);
 
-  void add_sample(const Sample& sample) override { pending_->add_sample(sample); }
+  void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void flush() override;
 
@@ -40,6 +42,7 @@ class History final : public Sink {
 
   const Profile& profile_;
   int64_t window_ns_;
+  std::optional<PlumbingFolder> plumbing_;
   int64_t end_ns_ = 0;
   uint64_t flushes_ = 0;
   std::unique_ptr<Tally> pending_ = std::make_unique<Tally>();
