@@ -10,10 +10,10 @@
 #include "cli/command.h"
 #include "cli/conversion.h"
 #include "cli/destination.h"
-#include "cli/engine_choice.h"
 #include "cli/formats.h"
 #include "cli/host.h"
-#include "cli/target.h"
+#include "cli/page_options.h"
+#include "cli/sampling_options.h"
 #include "os/access.h"
 #include "present/summary.h"
 #include "sampler/recorder.h"
@@ -24,18 +24,10 @@ namespace {
 constexpr size_t kSummaryRows = 6;
 
 struct Arguments {
-  std::optional<std::string> pid;
-  std::vector<std::string> command;
+  SamplingOptions sampling;
   std::optional<std::string> output;
   std::string format;
-  std::string rate = "1000";
-  std::optional<std::string> duration;
-  std::string engine = "auto";
-  std::string mode = "wall";
-  bool opcodes = false;
-  bool tasks = false;
-  bool native = false;
-  bool debuginfod = false;
+  PageOptions page;
   bool quiet = false;
   HostOptions host;
 };
@@ -55,47 +47,24 @@ class PublishOnFlush : public ForwardingSink {
 };
 
 // All that can be checked before the target is touched.
-struct Plan {
-  std::optional<pid_t> pid;
+struct Plan : SamplingPlan {
   std::string engine_note;
-  RecordOptions options;
-  Mode mode = Mode::Wall;
   const Format* format = nullptr;
   std::string path;
   HostOptions host;
 };
 
 Plan make_plan(const Arguments& arguments) {
-  if (arguments.pid.has_value() == !arguments.command.empty()) {
-    throw Error(
-        "give either a command, as in 'truestack record -- python app.py', or a process, as in "
-        "'truestack record -p PID'.");
-  }
-  Plan plan{
-      .options = {.period_ns = parse_rate_as_period(arguments.rate), .opcodes = arguments.opcodes},
-      .mode = parse_mode(arguments.mode)};
-  plan.options.tasks = arguments.tasks || plan.mode == Mode::Tasks;
-  plan.options.native = arguments.native;
-  plan.options.debuginfod = arguments.debuginfod;
-  if (arguments.duration) plan.options.duration_ns = parse_duration(*arguments.duration);
-  if (plan.options.duration_ns == 0)
-    throw Error("the duration must be more than 0. Leave -d out to record until the target ends.");
-  if (!arguments.pid) refuse_standard_output(arguments.output);
+  Plan plan{arguments.sampling.plan("record")};
+  if (!plan.pid) refuse_standard_output(arguments.output);
   plan.format = &choose_saved_format(arguments.format, arguments.output);
 
-  if (arguments.pid) plan.pid = parse_pid(*arguments.pid);
   plan.host = arguments.host;
   if (plan.host.is_hosted) greet_host(plan.pid.value_or(0));
-  if (const auto obstacle = plan.pid ? why_unreadable(*plan.pid) : why_children_unreadable())
-    throw Error(*obstacle);
-  const std::string engine = plan.host.is_hosted
-                                 ? engine_for_host(arguments.engine, plan.pid.value_or(0))
-                                 : arguments.engine;
-  plan.engine_note = choose_engine(engine, plan.pid, plan.options);
-  plan.path = arguments.output ? *arguments.output
-                               : unused_path(plan.pid ? fmt::format("pid{}", *plan.pid)
-                                                      : name_of_command(arguments.command),
-                                             *plan.format);
+  const std::string& engine = arguments.sampling.engine;
+  plan.engine_note = plan.take_engine(
+      plan.host.is_hosted ? engine_for_host(engine, plan.pid.value_or(0)) : engine);
+  plan.path = arguments.output ? *arguments.output : unused_path(plan.name, *plan.format);
   return plan;
 }
 
@@ -152,11 +121,11 @@ int record(const Arguments& arguments) {
   refuse_binary_on_terminal(*plan.format, output);
   Profile profile;
   profile.info.mode = plan.mode;
-  profile.info.command = join_command(arguments.command);
-  const auto writer = plan.format->make_writer(profile, output);
+  profile.info.command = join_command(arguments.sampling.command);
+  const auto writer = make_writer(*plan.format, profile, output, arguments.page);
   if (plan.path != "-") output.flush();  // a disk that is full already is better found now
   std::optional<Child> child;
-  if (!plan.pid) child.emplace(arguments.command);
+  if (!plan.pid) child.emplace(arguments.sampling.command);
 
   std::string summary;
   bool has_failed = false;
@@ -192,31 +161,18 @@ Command record_command() {
           "  truestack record --mode cpu -f collapsed -o stacks.txt -- pytest\n",
       .options =
           {
-              {"-p,--pid", "PID", "Sample a running process", &arguments->pid},
               {"-o,--output", "FILE", "Where to save (default: a new NAME.truestack)",
                &arguments->output},
               {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
                &arguments->format},
-              {"-r,--rate", "RATE", "Ticks a second: 100, 10khz (default: 1000)", &arguments->rate},
-              {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
-               &arguments->duration},
-              {"--engine", "ENGINE",
-               "auto, bpf (exact, needs root), pause (exact, short stops) or peek",
-               &arguments->engine},
               {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait, exception or tasks",
-               &arguments->mode},
-              {"--native", "", "Also record C, C++, Rust, JIT and, with bpf, kernel frames",
-               &arguments->native},
-              {"--debuginfod", "", "Download debug files for --native from DEBUGINFOD_URLS",
-               &arguments->debuginfod},
-              {"--tasks", "", "Also record what asyncio tasks await", &arguments->tasks},
-              {"--opcodes", "", "Also record the instruction being run, and its columns",
-               &arguments->opcodes},
+               &arguments->sampling.mode},
+              no_source_option(arguments->page),
               {"-q,--quiet", "", "Print no summary", &arguments->quiet},
           },
       .run = [arguments] { return record(*arguments); },
-      .launched = &arguments->command,
   };
+  arguments->sampling.add_to(command);
   arguments->host.add_to(command.options);
   return command;
 }

@@ -29,6 +29,7 @@ constexpr std::array kFatalSignals{SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, 
 // What a signal handler needs in order to give the terminal back.
 std::atomic<int> taken_fd = -1;
 termios original_settings;
+termios our_settings;
 
 void write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -42,7 +43,11 @@ void give_back() {
   const int fd = taken_fd.exchange(-1);
   if (fd < 0) return;
   write_all(fd, kLeave);
-  tcsetattr(fd, TCSANOW, &original_settings);
+  // Ctrl-Z stops a script around us first, and the shell may have put in its own settings since.
+  termios settings{};
+  if (tcgetattr(fd, &settings) == 0 && settings.c_lflag == our_settings.c_lflag &&
+      settings.c_iflag == our_settings.c_iflag)
+    tcsetattr(fd, TCSANOW, &original_settings);
 }
 
 void give_back_and_die(int number) {
@@ -57,6 +62,9 @@ void guard_against_signals() {
     if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL)
       signal(number, give_back_and_die);
   }
+  // Losing the foreground must not stop us halfway through giving the terminal back.
+  signal(SIGTTIN, SIG_IGN);
+  signal(SIGTTOU, SIG_IGN);
   set_before_suspension(give_back);
 }
 
@@ -90,16 +98,20 @@ bool Screen::take() {
   const int fd = output_.get();
   const pid_t foreground = tcgetpgrp(fd);
   termios settings{};
-  if ((foreground > 0 && foreground != getpgrp()) || tcgetattr(fd, &settings) != 0) return false;
+  if ((foreground > 0 && foreground != getpgrp()) || tcgetattr(fd, &settings) != 0) {
+    give_back();
+    return false;
+  }
   // After SIGSTOP, which gives no notice, the shell will have put its own settings back.
   if (taken_fd >= 0 && (settings.c_lflag & ICANON) == 0) return false;
   if (taken_fd < 0) original_settings = settings;
   guard_against_signals();
-  taken_fd = fd;
   settings.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
   settings.c_iflag &= ~static_cast<tcflag_t>(IXON);
   settings.c_cc[VMIN] = 1;
   settings.c_cc[VTIME] = 0;
+  our_settings = settings;
+  taken_fd = fd;
   tcsetattr(fd, TCSANOW, &settings);
   write_all(fd, kEnter);
   return true;

@@ -12,8 +12,8 @@ namespace truestack {
 // The whole terminal, while this process is in its foreground. It is given back when the object
 // ends, before job control stops the process, and when a signal kills it. There is one at most.
 //
-// It takes five sequences that every terminal since the VT100's emulators has, so it needs no
-// terminfo files, which containers often lack.
+// It uses a few sequences that all of today's terminals have, and not curses, whose terminfo files
+// containers often lack.
 class Screen {
  public:
   // Changes nothing yet. Throws Error if there is no terminal.
