@@ -163,6 +163,7 @@ class Profile:
         focus: str | Iterable[str] = (),
         hide: str | Iterable[str] = (),
         fold_libraries: bool = False,
+        show_plumbing: bool = False,
     ) -> Profile:
         """The part that `truestack report` shows with the same options. Times are in seconds."""
         options = []
@@ -177,6 +178,8 @@ class Profile:
             options += ["--mode", mode]
         if fold_libraries:
             options += ["--fold-libraries", ""]
+        if show_plumbing:
+            options += ["--show-plumbing", ""]
         return Profile(_Handle("profile_filter", self._handle, _capi.strings(options), False))
 
     def save(self, path: AnyPath, format: str | None = None) -> list[str]:

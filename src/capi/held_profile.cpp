@@ -3,11 +3,26 @@
 #include <set>
 #include <unordered_map>
 
+#include "analysis/plumbing.h"
 #include "formats/estimate.h"
 #include "formats/mode_selection.h"
 
 namespace truestack::capi {
 namespace {
+
+class WithoutPlumbing final : public ForwardingSink {
+ public:
+  WithoutPlumbing(Stacks& stacks, Sink& next) : ForwardingSink({&next}), folder_(stacks) {}
+
+  void add_sample(const Sample& sample) override {
+    Sample folded = sample;
+    folded.stack = folder_.fold(sample.stack);
+    ForwardingSink::add_sample(folded);
+  }
+
+ private:
+  PlumbingFolder folder_;
+};
 
 // Passes on the samples of a Selection, which itself has only their sums.
 class Selected final : public ForwardingSink {
@@ -75,6 +90,11 @@ void HeldProfile::replay(std::optional<Mode> mode, Profile& copy, Sink& sink) co
   selection.conclude("this profile");
 }
 
+void HeldProfile::replay_as_shown(Profile& copy, Sink& sink) const {
+  WithoutPlumbing folded(copy.stacks, sink);
+  replay(Mode::Wall, copy, !shows_plumbing && has_plumbing(copy) ? folded : sink);
+}
+
 std::unique_ptr<HeldProfile> filtered(const HeldProfile& source, const FilterOptions& options,
                                       bool needs_stacks) {
   auto result = std::make_unique<HeldProfile>();
@@ -83,6 +103,7 @@ std::unique_ptr<HeldProfile> filtered(const HeldProfile& source, const FilterOpt
   Tally tally(options.range());
   SampleLog in_mode;
   ForwardingSink both({&tally, &in_mode});
+  result->shows_plumbing = source.shows_plumbing || filter.stacks.show_plumbing;
   source.replay(options.mode.empty() ? std::nullopt : std::optional(parse_mode(options.mode)),
                 profile, both);
   const bool is_estimate = profile.call_graph && (needs_stacks || !filter.stacks.is_empty());

@@ -15,12 +15,16 @@ namespace truestack::capi {
 struct HeldProfile {
   Profile profile;
   SampleLog samples;
+  bool shows_plumbing = false;
 
   // Without its warnings, so that the copy's are all new.
   Profile copy() const;
 
   // Streams the samples that `mode` keeps, or all. Throws Error if the profile lacks that state.
   void replay(std::optional<Mode> mode, Profile& copy, Sink& sink) const;
+
+  // Streams the samples as a report shows them. Equal copies get equal ids for the stacks it adds.
+  void replay_as_shown(Profile& copy, Sink& sink) const;
 };
 
 // What `options` keep, where an empty mode keeps all samples. Stacks are estimated for a call graph

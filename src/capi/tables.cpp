@@ -20,8 +20,8 @@ template <typename Write>
 char* describe(const HeldProfile& held, Write write) {
   Profile profile = held.copy();
   Tally tally;
-  held.replay(Mode::Wall, profile, tally);
-  const Selection selection(profile, tally, {},
+  held.replay_as_shown(profile, tally);
+  const Selection selection(profile, tally, {.stacks = {.show_plumbing = true}},
                             Unit{profile.info.unit, nanoseconds_per_weight(profile.info)});
   std::string text;
   JsonWriter json(text);
@@ -165,7 +165,7 @@ TRUESTACK_EXPORT bool truestack_profile_samples(const HeldProfile* held, int fd,
   return guarded(error, [&] {
     Profile profile = held->copy();
     SamplePacker packer(fd);
-    held->replay(Mode::Wall, profile, packer);
+    held->replay_as_shown(profile, packer);
     packer.flush();
     return true;
   });

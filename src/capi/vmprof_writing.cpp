@@ -40,7 +40,7 @@ class Narrower final : public ForwardingSink {
       if (span.tid != 0 && span.tid != thread.tid) continue;
       auto part = cut_to_range(sample, {span.from_unix_ns - start, span.to_unix_ns - start});
       if (!part) continue;
-      part->stack = narrowed_[index_of(sample.stack)].stack;
+      part->stack = narrowed_[index_of(sample.stack)];
       ForwardingSink::add_sample(*part);
     }
   }
@@ -51,41 +51,25 @@ class Narrower final : public ForwardingSink {
   }
 
  private:
-  struct Narrowed {
-    StackId stack{};
-    bool has_python = false;
-  };
-
   void narrow_next_stack() {
     const Stacks& from = source_.stacks;
     const Stack& stack = from[static_cast<StackId>(narrowed_.size())];
     const Frame& frame = from[stack.frame];
     Function function = from[frame.function];
-    Narrowed narrowed = narrowed_[index_of(stack.caller)];
     std::string_view name = from[function.name];
-    if (function.kind == FrameKind::Python) {
-      name.remove_prefix(name.rfind('.') + 1);  // vmprof's names are not qualified
-      // Its call tree starts at the outermost Python frame, not in the C library.
-      if (!std::exchange(narrowed.has_python, true)) narrowed.stack = outer_marker(narrowed.stack);
-    }
+    // vmprof's names are not qualified.
+    if (function.kind == FrameKind::Python) name.remove_prefix(name.rfind('.') + 1);
     if (function.kind == FrameKind::Jit) function.kind = FrameKind::Native;  // not PyPy's kind
     function.name = stacks_.intern(name);
     function.file = stacks_.intern(from[function.file]);
     const Frame place{stacks_.intern(function), choices_.lines ? frame.line : kUnknown};
-    narrowed.stack = stacks_.push(narrowed.stack, stacks_.intern(place));
-    narrowed_.push_back(narrowed);
-  }
-
-  // What must stay of the frames outside all Python: that some are missing.
-  StackId outer_marker(StackId stack) const {
-    const bool is_marker = stacks_[stacks_.innermost_function(stack)].kind == FrameKind::Marker;
-    return is_marker && stacks_[stack].caller == StackId::None ? stack : StackId::None;
+    narrowed_.push_back(stacks_.push(narrowed_[index_of(stack.caller)], stacks_.intern(place)));
   }
 
   const Profile& source_;
   const VmprofChoices& choices_;
   Stacks& stacks_;
-  std::vector<Narrowed> narrowed_ = std::vector<Narrowed>(1);  // by StackId
+  std::vector<StackId> narrowed_{StackId::None};  // by the stack's id in the source
 };
 
 // A reading follows the samples of its tick, but vmprof has one in every sample.
@@ -109,7 +93,7 @@ class FirstReading final : public ForwardingSink {
 TRUESTACK_EXPORT bool truestack_vmprof_write(const HeldProfile* held, const VmprofChoices* choices,
                                              const char* path, char** error) {
   return guarded(error, [&] {
-    const Profile& source = held->profile;
+    Profile source = held->copy();
     // The writer reads no name of a process or thread, so their rows can stay as they are.
     Profile profile{.info = source.info, .processes = source.processes, .threads = source.threads};
     OutputFile output(path);
@@ -117,7 +101,7 @@ TRUESTACK_EXPORT bool truestack_vmprof_write(const HeldProfile* held, const Vmpr
     Narrower narrower(source, *choices, profile.stacks, *writer);
     FirstReading first_reading(narrower);
     if (choices->memory) held->samples.replay(first_reading, "");
-    held->samples.replay(narrower, "");
+    held->replay_as_shown(source, narrower);
     writer->finish();
     output.publish();
     return true;
