@@ -29,16 +29,16 @@ class Scanner {
     for (const Address name :
          heap.objects().sequence_items(heap.field(scope.code, layout_.code_names), kMaxItems))
       names_.push_back(heap.text(name));
-    // An argument's low bit became a flag: for globals in 3.11, for attributes when LOAD_METHOD
-    // went.
-    for (int32_t opcode = 0; opcode <= UINT8_MAX; ++opcode) {
-      if (opcodes[opcode] == "LOAD_METHOD") attribute_shift_ = 0;
-    }
   }
 
   LockCalls scan(int64_t position) {
     if (std::ranges::none_of(names_, [](const auto& name) { return is_release(name).has_value(); }))
       return {};
+    // An argument's low bit became a flag: for globals in 3.11, for attributes when LOAD_METHOD
+    // went.
+    for (int32_t opcode = 0; opcode <= UINT8_MAX; ++opcode) {
+      if (opcodes_[opcode] == "LOAD_METHOD") attribute_shift_ = 0;
+    }
     const std::string bytecode = bytecode_of(heap_, scope_.code);
     uint32_t extension = 0;
     for (size_t unit = 0; unit < bytecode.size() / 2;) {

@@ -45,9 +45,11 @@ Address awaited_futex(const std::optional<BlockedCall>& call) {
 }
 
 bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread) {
-  return std::ranges::any_of(thread.states, [&](const PythonThread& state) {
-    return python.is_part_of_gil(state, awaited_futex(thread.call));
-  });
+  const Address futex = awaited_futex(thread.call);
+  return futex != Address::Null &&
+         std::ranges::any_of(thread.states, [&](const PythonThread& state) {
+           return python.is_part_of_gil(state, futex);
+         });
 }
 
 LockWaits::LockWaits(PythonProcess& python, Heap& heap, const Stacks& stacks,

@@ -95,7 +95,10 @@ class ProcessText {
     } else if (wait.holder && wait.kind != WaitKind::Join) {
       text += ", " + spell_holder(*wait.holder);
     }
-    if (!wait.holder && wait.kind == WaitKind::Lock) text += ", whose holder is not known";
+    if (!wait.holder && wait.kind == WaitKind::Lock) {
+      text += threads_.size() == 1 ? ", which no other thread is left to release"
+                                   : ", whose holder is not known";
+    }
     return wait.is_timed == true ? text + ", with a timeout" : text;
   }
 
