@@ -30,7 +30,7 @@ class LiveThreads {
     bool is_steady = false;  // it has run for a while without sleeping
   };
 
-  void look(Watched& thread);
+  static void look(Watched& thread);
   void tell_policy(const Watched& thread);
   void read(Watched& thread);
   bool read_with_native(Watched& thread);

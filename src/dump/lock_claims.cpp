@@ -35,6 +35,11 @@ Claims ClaimFinder::claims_of(const SeenThread& thread) {
 }
 
 void ClaimFinder::add_frame(const FrameValues& frame, Claims& claims, int depth) {
+  add_with_blocks(frame, claims, depth);
+  add_calls(frame, claims);
+}
+
+void ClaimFinder::add_with_blocks(const FrameValues& frame, Claims& claims, int depth) {
   const Layout& layout = heap_.layout();
   // From 3.14 a method and its object lie side by side; before, they are one bound method.
   const std::vector<Address> values = frame.guarded_values();
@@ -51,7 +56,9 @@ void ClaimFinder::add_frame(const FrameValues& frame, Claims& claims, int depth)
         add_frame(FrameValues::of_generator(heap_, generator), claims, depth + 1);
     }
   }
+}
 
+void ClaimFinder::add_calls(const FrameValues& frame, Claims& claims) {
   const LockCalls calls = find_lock_calls(heap_, opcodes_, frame.scope(), frame.unit());
   std::map<Address, bool> last_is_release;
   std::map<Address, bool> next_is_release;

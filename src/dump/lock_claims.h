@@ -28,6 +28,8 @@ class ClaimFinder {
 
  private:
   void add_frame(const FrameValues& frame, Claims& claims, int depth);
+  void add_with_blocks(const FrameValues& frame, Claims& claims, int depth);
+  void add_calls(const FrameValues& frame, Claims& claims);
   std::vector<Address> locks_released_by(Address callable, Address self);
   std::vector<Address> locks_behind(Address receiver);
 

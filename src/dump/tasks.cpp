@@ -13,10 +13,12 @@ namespace {
 // The end of `frames` that has `count` Python frames, and starts with one.
 std::vector<DumpFrame> last_python_frames(const Stacks& stacks,
                                           const std::vector<DumpFrame>& frames, int64_t count) {
-  const auto first = std::find_if(frames.rbegin(), frames.rend(), [&](const DumpFrame& frame) {
-    return stacks[stacks[frame.id].function].kind == FrameKind::Python && --count == 0;
-  });
-  return {first == frames.rend() ? frames.end() : std::prev(first.base()), frames.end()};
+  auto first = frames.end();
+  while (first != frames.begin() && count > 0) {
+    --first;
+    if (stacks[stacks[first->id].function].kind == FrameKind::Python) --count;
+  }
+  return {first, frames.end()};
 }
 
 // A running task's callees are in its thread's stack. Empty if that was read at another moment.

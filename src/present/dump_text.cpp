@@ -129,13 +129,15 @@ class ProcessText {
 
   // The innermost line of the program's own code, which is where a fix goes.
   std::string own_place(const DumpThread& thread) const {
-    for (auto frame = thread.frames.rbegin(); frame != thread.frames.rend(); ++frame) {
-      const Function& function = stacks_[stacks_[frame->id].function];
-      if (function.kind != FrameKind::Python || origin_of(stacks_, function).is_library()) continue;
-      const Label place = label_of(stacks_, stacks_[frame->id].function, stacks_[frame->id].line);
-      return fmt::format("    in {}  {}\n", place.name, terminal_.dim(place.place));
+    FrameId own{};
+    for (const DumpFrame& frame : thread.frames) {
+      const Function& function = stacks_[stacks_[frame.id].function];
+      if (function.kind == FrameKind::Python && !origin_of(stacks_, function).is_library())
+        own = frame.id;
     }
-    return "";
+    if (own == FrameId::None) return "";
+    const Label place = label_of(stacks_, stacks_[own].function, stacks_[own].line);
+    return fmt::format("    in {}  {}\n", place.name, terminal_.dim(place.place));
   }
 
   std::string advice(const Deadlock& deadlock) const {

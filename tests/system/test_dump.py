@@ -166,7 +166,8 @@ def test_descendants_are_dumped_whatever_else_is_among_them():
         other = subprocess.Popen(["cat"])
         zombie = subprocess.Popen(["true"])
         os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
-        shell = subprocess.Popen(["sh", "-c", '"$0" -c "{IDLE}"; true', {harness.python("3.8")!r}], stdout=-1)
+        command = ["sh", "-c", '"$0" -c "{IDLE}"; true', {harness.python("3.8")!r}]
+        shell = subprocess.Popen(command, stdout=subprocess.PIPE)
         shell.stdout.readline()
         print(child, other.pid, zombie.pid, shell.pid, flush=True); sys.stdin.read()
     """)

@@ -68,9 +68,9 @@ def test_a_crash_names_its_signal_address_and_thread():
         "address": "0x1234",
     }
     assert (names(crasher["frames"])[-1], crasher["state"]) == ("crash", "running")
-    assert (
-        f"Killed by SIGSEGV (Segmentation fault) in thread crasher ({crasher['tid']}), at address 0x1234"
-    ) in truestack("dump", "--core", core).stdout
+    text = truestack("dump", "--core", core).stdout
+    assert "Killed by SIGSEGV (Segmentation fault) in thread crasher (" in text
+    assert f"({crasher['tid']}), at address 0x1234\n" in text
 
 
 @pytest.mark.parametrize("make", [kernel_core, gcore])

@@ -73,7 +73,8 @@ def test_native_frames_lie_between_python_frames(version):
     assert frames["inner"]["locals"] == {"mark": "5"}
     assert frames["c_rests"]["kind"] == "native"
     assert frames["c_rests"]["file"].endswith("/libmixed.so")
-    assert "[gap]" not in frames and "_PyEval_EvalFrameDefault" not in frames
+    assert "[gap]" not in frames
+    assert "_PyEval_EvalFrameDefault" not in frames
     assert process["named"]["busy"]["state"] == "running"
 
 
@@ -120,12 +121,13 @@ TASKS = """
     async def branch(number): await leaf(number)
     async def group(): await asyncio.gather(*(branch(i) for i in range(20)))
     def blocks_the_loop():
-        print(json.dumps({task.get_name(): chain(task) for task in asyncio.all_tasks()}), flush=True)
+        print(json.dumps({t.get_name(): chain(t) for t in asyncio.all_tasks()}), flush=True)
         sys.stdin.read()
     def chain(task):
         frames, step = [], task.get_coro()
         while hasattr(step, "cr_frame"):
-            frames.append(f"{step.__qualname__} ({step.cr_code.co_filename}:{step.cr_frame.f_lineno})")
+            place = f"{step.cr_code.co_filename}:{step.cr_frame.f_lineno}"
+            frames.append(f"{step.__qualname__} ({place})")
             step = step.cr_await
         return frames
     async def main():

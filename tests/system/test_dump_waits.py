@@ -89,7 +89,8 @@ def test_each_wait_holder_and_cycle(version):
     assert f"socket 127.0.0.1:{client} -> 127.0.0.1:{server} (" in what["recv"]
     assert f"socket 127.0.0.1:{server} -> 127.0.0.1:{client} (" in what["timed_recv"]
     assert what["pipe"].startswith("data from a pipe (descriptor")
-    assert "TCP socket" in what["select"] and "a pipe" in what["select"]
+    assert "TCP socket" in what["select"]
+    assert "a pipe" in what["select"]
     assert what["child"] == f"child process {child} to exit"
     assert "/locked (descriptor" in what["file_lock"]
     assert named["file_lock"]["wait"]["holder"]["pid"] == int(child)
@@ -134,7 +135,7 @@ def test_locks_that_keep_changing_hands_are_never_a_deadlock(version):
             while True:
                 for lock in locks:
                     with lock: time.sleep(0.0001)
-        def start(job, *arguments): threading.Thread(target=job, args=arguments, daemon=True).start()
+        def start(job, *args): threading.Thread(target=job, args=args, daemon=True).start()
         for kind in threading.Lock, threading.RLock:
             locks = [kind(), kind()]
             for order in locks, locks, locks[::-1], locks[::-1]: start(alternate, order)
@@ -170,7 +171,8 @@ def test_a_native_mutex_and_the_gil_form_a_cycle(version):
         process = dump_when(lambda each: each["deadlocks"], "-p", target.pid)
     main, owner = process["threads"]
     assert cycles(process) == {"MainThread owner": False}
-    assert main["holds_gil"] and main["wait"]["kind"] == "native_lock"
+    assert main["holds_gil"]
+    assert main["wait"]["kind"] == "native_lock"
     assert owner["wait"]["kind"] == "gil"
     assert owner["wait"]["holder"] == {"tid": main["tid"], "pid": target.pid, "certain": True}
 
