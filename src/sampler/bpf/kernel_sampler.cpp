@@ -99,22 +99,22 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native)
   send_control();
   // Our own leavings keep the scheduler's clock related to ours. Being the machine's first event,
   // this one may also take some milliseconds, which are better spent before the target starts.
-  events_.push_back(open_event(0, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_named("on_leaving")));
+  events_.push_back(open_event(0, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_));
   if (!events_.back()) refuse("open a perf event", errno == EACCES ? EPERM : errno);
 }
 
 void KernelSampler::load(size_t ring_bytes) {
   if (std::getenv("TRUESTACK_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
   object_.reset(bpf_object__open_mem(kObjectFile.data(), kObjectFile.size(), nullptr));
-  if (!object_) refuse("open our BPF programs", errno);
+  if (!object_) refuse("open our BPF program", errno);
   const auto resize = [&](const char* name, size_t entries) {
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), name),
                              static_cast<uint32_t>(entries));
   };
   resize("scratches", static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1)));
   resize("ring", ring_bytes);
-  if (const int failure = bpf_object__load(object_.get()))
-    refuse("load our BPF programs", -failure);
+  if (const int failure = bpf_object__load(object_.get())) refuse("load our BPF program", -failure);
+  program_ = bpf_program__fd(bpf_object__find_program_by_name(object_.get(), "on_event"));
   threads_ = map_named("threads");
   ring_.reset(ring_buffer__new(map_named("ring"), take_record, this, nullptr));
   if (!ring_) refuse("map a ring buffer", errno);
@@ -124,20 +124,14 @@ int KernelSampler::map_named(const char* name) const {
   return bpf_object__find_map_fd_by_name(object_.get(), name);
 }
 
-int KernelSampler::program_named(const char* name) const {
-  return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), name));
-}
-
 void KernelSampler::send_control() {
   bpf_map_update_elem(map_named("control_map"), &kOnlyKey, &control_, BPF_ANY);
 }
 
 int KernelSampler::watch(pid_t tid) {
-  Descriptor leaving =
-      open_event(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_named("on_leaving"));
+  Descriptor leaving = open_event(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_);
   if (!leaving) return errno;
-  Descriptor timer =
-      open_event(tid, PERF_COUNT_SW_TASK_CLOCK, control_.timer_ns, program_named("on_timer"));
+  Descriptor timer = open_event(tid, PERF_COUNT_SW_TASK_CLOCK, control_.timer_ns, program_);
   if (!timer) return errno;
   events_.push_back(std::move(leaving));
   events_.push_back(std::move(timer));
@@ -152,8 +146,7 @@ void KernelSampler::start(int64_t start_ns) {
 // Changing the first timer's period would miss its copies, and fails once it has moved to one.
 void KernelSampler::hasten(pid_t tid) {
   if (std::cmp_less_equal(control_.timer_ns, kHastyTimerNs)) return;
-  events_.push_back(open_event(tid, PERF_COUNT_SW_TASK_CLOCK, timer_for(kHastyTimerNs),
-                               program_named("on_timer")));
+  events_.push_back(open_event(tid, PERF_COUNT_SW_TASK_CLOCK, timer_for(kHastyTimerNs), program_));
 }
 
 bool KernelSampler::add_program(uint64_t identity, const ts_program& program) {

@@ -17,11 +17,11 @@ struct ring_buffer;
 
 namespace truestack {
 
-// Our programs in the kernel, their maps, and the perf events that run them. All of it goes when
+// Our program in the kernel, its maps, and the perf events that run it. All of it goes when
 // this does, or when we are killed.
 class KernelSampler {
  public:
-  // Loads the programs, and tries them on ourselves. Throws Error with the cause and the remedy.
+  // Loads the program, and tries it on ourselves. Throws Error with the cause and the remedy.
   KernelSampler(int64_t period_ns, bool native);
 
   // Also covers the threads and processes that it starts from now on. Returns an errno, or 0.
@@ -48,12 +48,13 @@ class KernelSampler {
  private:
   void load(size_t ring_bytes);
   int map_named(const char* name) const;
-  int program_named(const char* name) const;
+
   void send_control();
   static int take_record(void* self, void* record, size_t size);
 
   std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  int program_ = -1;
   int threads_ = -1;
   ts_control control_{};
   std::vector<Descriptor> events_;  // closing one ends its inherited copies too

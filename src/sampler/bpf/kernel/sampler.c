@@ -22,6 +22,7 @@ enum {
 struct scratch {
   uint64_t stack_end;
   uint64_t stack_bytes;
+  uint64_t is_new;  // the thread, or its program
   struct ts_thread new_thread;
   struct walk walk;
   struct ts_capture capture;
@@ -141,6 +142,7 @@ ERRAND void begin_event(struct visit* visit, uint32_t cause) {
   struct ts_thread* thread = visit->thread;
   struct task_struct* task = visit->task;
   struct ts_event* event = &visit->scratch->walk.event;
+  visit->scratch->is_new = thread->identity_at == 0;
   if (thread->identity_at == 0) thread->identity_at = find_identity(task);
   event->kind = TS_EVENT;
   event->cause = cause;
@@ -159,14 +161,14 @@ ERRAND void begin_event(struct visit* visit, uint32_t cause) {
 INLINE bool send_event(void* context, struct visit* visit, uint32_t cause) {
   struct ts_thread* thread = visit->thread;
   struct ts_event* event = &visit->scratch->walk.event;
-  const bool is_first = thread->identity_at == 0;
+
   begin_event(visit, cause);
 
   uint64_t frame_count = cause == 0 ? 0 : read_stack(context, visit);
   PIN(frame_count);
   if (frame_count > TS_MAX_FRAMES) return false;
   // A new program should be searched for Python at once, and a new child while it lives.
-  const bool is_urgent = (is_first && event->pid == event->tid) ||
+  const bool is_urgent = (visit->scratch->is_new && event->pid == event->tid) ||
                          bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > visit->control->wake_bytes;
   if (bpf_ringbuf_output(&ring, event,
                          offsetof(struct ts_event, frames) + frame_count * sizeof(struct ts_frame),
@@ -324,15 +326,10 @@ INLINE void visit_thread(void* context, bool is_leaving) {
   }
 }
 
-// Each returns 0, so that the kernel writes no perf sample of its own.
+// One program serves both events, because verifying it is most of the time that starting takes.
 SEC("perf_event")
-int on_timer(void* context) {
-  visit_thread(context, false);
-  return 0;
-}
-
-SEC("perf_event")
-int on_leaving(void* context) {
-  visit_thread(context, true);
-  return 0;
+int on_event(uint64_t* context) {
+  const uint64_t period = context[SAVED_WORDS];  // it follows the registers
+  visit_thread(context, period == 1);
+  return 0;  // so that the kernel writes no perf sample of its own
 }
