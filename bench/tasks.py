@@ -114,7 +114,8 @@ def read(out: Path, is_ours: bool) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--version", default="3.15")
-    parser.add_argument("--samplers", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    usual = ["bpf --tasks", "pause --tasks", "tachyon --async-mode all"]
+    parser.add_argument("--samplers", nargs="+", choices=COMMANDS, default=usual)
     parser.add_argument("--tasks", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--be-target", action="store_true", help=argparse.SUPPRESS)
