@@ -80,6 +80,7 @@ void AddressSpace::inherit(const AddressSpace& parent) {
       const auto current = parent.files_.find(region.file->parts.front().range.start);
       if (current == parent.files_.end() || current->second != region.file) continue;
       region.file = files_[current->first];
+      region.file->vanished_ns = 0;
     }
     code_.assign(start, range.end - start, region);
   }
@@ -126,7 +127,7 @@ void AddressSpace::add(const std::vector<Mapping>& mappings) {
 void AddressSpace::add_file(std::vector<Mapping> parts) {
   if (std::ranges::none_of(parts, &Mapping::executable)) return;
   std::shared_ptr<MappedFile>& file = files_[parts.front().range.start];
-  if (!file || !is_same(file->parts.front(), parts.front())) {
+  if (!file || file->vanished_ns != 0 || !is_same(file->parts.front(), parts.front())) {
     file = std::make_shared<MappedFile>();
     has_new_files_ = true;
   }
@@ -135,7 +136,9 @@ void AddressSpace::add_file(std::vector<Mapping> parts) {
     if (!part.executable) continue;
     const uint64_t start = value_of(part.range.start);
     const Region* before = code_.find(start);
-    if (before != nullptr && before->file != file) file->arrived_ns = refreshed_ns_;
+    if (before != nullptr && before->file &&
+        !is_same(before->file->parts.front(), file->parts.front()))
+      file->arrived_ns = refreshed_ns_;
     code_.assign(start, part.range.size, {file, part.file_offset - start});
   }
 }
@@ -165,24 +168,36 @@ void AddressSpace::begin_capture(int64_t time_ns) {
   used_.clear();
 }
 
-AddressSpace::Code AddressSpace::find(Address address, bool is_guess) {
+const AddressSpace::Region* AddressSpace::region_at(Address address) const {
   const Region* region = code_.find(value_of(address));
-  if (region == nullptr || !region->file) {
-    // Generated code may have been freed since, and a library loaded in its place.
+  const bool is_gone = region != nullptr && region->file && region->file->vanished_ns != 0 &&
+                       region->file->vanished_ns < capture_ns_;
+  return is_gone ? nullptr : region;
+}
+
+AddressSpace::Code AddressSpace::find(Address address, bool is_guess) {
+  const Region* region = region_at(address);
+  if (refreshed_ns_ < capture_ns_ &&
+      (region == nullptr || !region->file || !region->file->is_opened)) {
+    // Generated code, or a file that was only listed, may have made way for a library since.
     const bool is_miss = region == nullptr && !is_guess;
-    if (refreshed_ns_ < capture_ns_)
+    if (region != nullptr && region->file) {
+      refresh();
+    } else {
       refresh_if_due(is_miss ? next_for_miss_ns_ : next_for_guess_ns_);
-    region = code_.find(value_of(address));
-    if (region == nullptr) return {};
-    if (is_miss) next_for_miss_ns_ = 0;
+    }
+    region = region_at(address);
+    if (is_miss && region != nullptr) next_for_miss_ns_ = 0;
   }
+  if (region == nullptr) return {};
   if (!region->file || opened(*region->file).binary == nullptr)
     return {&generated_code(), nullptr, value_of(address)};
 
   const MappedFile& file = *region->file;
   // Which of the two files was there at the time is not known.
   if (capture_ns_ < file.arrived_ns) return {};
-  if (file.confirmed_ns < capture_ns_ && std::ranges::find(used_, region->file) == used_.end())
+  if (file.confirmed_ns < capture_ns_ && file.vanished_ns == 0 &&
+      std::ranges::find(used_, region->file) == used_.end())
     used_.push_back(region->file);
   return {file.binary, file.binary,
           file.binary->address_of(value_of(address) + region->to_file_offset)};
@@ -198,27 +213,19 @@ bool AddressSpace::confirm() {
     transfers_.push_back({file->first_page_range(), &pages_[transfers_.size() * kPage]});
   memory_.read_all(transfers_);
 
-  bool has_changed = false;
-  bool has_vanished = false;
+  bool is_unchanged = true;
   for (size_t i = 0; i < used_.size(); ++i) {
     MappedFile& file = *used_[i];
-    if (!transfers_[i].done) {
-      has_vanished = true;
-    } else if (file.first_page == std::string_view(&pages_[i * kPage], kPage)) {
-      file.confirmed_ns = now;
-    } else {
-      files_.erase(file.parts.front().range.start);
-      has_changed = true;
-    }
+    const bool is_there =
+        transfers_[i].done && file.first_page == std::string_view(&pages_[i * kPage], kPage);
+    (is_there ? file.confirmed_ns : file.vanished_ns) = now;
+    is_unchanged = is_unchanged && is_there;
   }
-  if (has_changed) return !refresh();
-  if (!has_vanished) return true;
-  // It was unloaded just after the capture, or before: then the code was that of a smaller file.
-  refresh_if_due(next_for_miss_ns_);
-  return refreshed_ns_ < now;
+  return is_unchanged || !refresh();
 }
 
 AddressSpace::Code AddressSpace::find_in_jit_objects(Address address) {
+  if (has_new_files_ && refreshed_ns_ < capture_ns_) refresh();
   if (std::exchange(has_new_files_, false)) {
     for (const auto& [start, file] : files_) {
       const Address descriptor = opened(*file).find_symbol(JitObjects::kDescriptorSymbol);

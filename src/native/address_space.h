@@ -63,6 +63,7 @@ class AddressSpace {
   };
 
   void inherit(const AddressSpace& parent);
+  const Region* region_at(Address address) const;
   bool refresh();
   void refresh_if_due(int64_t& due_ns);
   void add(const std::vector<Mapping>& mappings);

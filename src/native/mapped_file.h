@@ -21,6 +21,7 @@ struct MappedFile {
   std::string first_page;
 
   int64_t confirmed_ns = 0;  // when it was last seen to be there
+  int64_t vanished_ns = 0;   // when it was first seen to be gone
   int64_t arrived_ns = 0;    // when it was first seen, if it took the place of another
 
   Range first_page_range() const { return {parts.front().range.start, kFirstPageBytes}; }

@@ -116,9 +116,8 @@ class Walk {
       return Outcome::Caller;
     }
     const size_t fp = registers_.fp_number();
-    // Finding the frame pointer looks at other sites, which may end the life of this one.
     if (rule.cfa_register == fp && !registers_.fp() && cpu_ == Cpu::X64)
-      return follow_without_fp(UnwindRule(rule), site.is_in_fragment);
+      return follow_without_fp(rule, site.is_in_fragment);
     std::optional<uint64_t> cfa = rule.cfa(registers_, capture_);
     if (is_sp_too_low_ && rule.cfa_register != fp) {
       const UnwindRule::Saved* record = rule.find_saved(fp);
@@ -174,13 +173,14 @@ class Walk {
     int64_t lowest = -kRecordBytes;
     for (const UnwindRule::Saved& saved : rule.saved) lowest = std::min(lowest, saved.offset);
     const auto expected =
-        is_in_fragment ? std::nullopt
-                       : bytes_below_frame_pointer(read_code(function_, kPrologueBytes),
-                                                   static_cast<uint64_t>(-(lowest + kRecordBytes)));
+        is_in_fragment || rule.cfa_offset != kRecordBytes
+            ? std::nullopt
+            : bytes_below_frame_pointer(read_code(function_, kPrologueBytes),
+                                        static_cast<uint64_t>(-(lowest + kRecordBytes)));
     const uint64_t least = value_of(registers_.sp()) + expected.value_or(0);
     const uint64_t first = least / kStackAlignment * kStackAlignment;
     for (uint64_t fp = first; fp - first < kLargestFrame; fp += kStackAlignment) {
-      const auto word = capture_.word_at(Address{fp} + kPointerSize);
+      const auto word = capture_.word_at(Address{fp} + rule.cfa_offset + -kPointerSize);
       if (!word) break;
       const auto target = call_before(word);
       if (!target || (target != function_ && (!expected || fp > least + kMostArgumentBytes)))

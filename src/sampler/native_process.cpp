@@ -11,7 +11,6 @@ std::shared_ptr<MergedStack> NativeProcess::merge(const Capture& capture,
                                                   Stacks& interned, StackId python_stack) {
   if (evaluator_ == Address::Null)
     evaluator_ = space_.find_symbol(runtime_.address, kEvaluatorSymbol);
-  if (capture.time_ns == 0 && !capture.stack.empty()) space_.look_for_stack(capture.registers.sp());
   unwind(space_, capture, native_, evaluator_);
   if (python_stack == StackId::None && std::ranges::any_of(native_, &NativeFrame::is_evaluator))
     return nullptr;

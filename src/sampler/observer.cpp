@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/clock.h"
 #include "sampler/native_process.h"
 
 namespace truestack {
@@ -37,6 +38,7 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
     }
   }
   if (native_ != nullptr && needs_registers_) stop_for_registers(activity.tid(), circumstances);
+  if (!capture_.stack.empty()) native_->space().look_for_stack(capture_.registers.sp());
   result.was_stopped = has_stopped_;
   result.has_stale_state = std::ranges::any_of(stacks_, &ThreadStack::is_gone);
   result.observation =
@@ -120,7 +122,7 @@ void Observer::stop_for_registers(pid_t tid, Circumstances circumstances) {
 void Observer::capture(const Registers& registers) {
   capture_ = {};
   if (native_ == nullptr || registers.pc == Address::Null) return;
-  capture_ = {registers, copy_stack(native_->space(), registers.sp(), stack_copy_)};
+  capture_ = {registers, copy_stack(native_->space(), registers.sp(), stack_copy_), {}, now_ns()};
 }
 
 // Nor can its stack change, unless it takes the GIL back, which two equal reads rule out.
