@@ -55,6 +55,7 @@ cross:
 bench: build interpreters
 	bench/accuracy.py --samplers pause tachyon-blocking peek tachyon
 	bench/cost.py
+	bench/tasks.py
 	$(TOOLS)/python bench/viewer.py
 
 interpreters: tools
