@@ -9,6 +9,7 @@ enum {
   TS_MAX_STATES = 4,     // interpreters that one thread is inside at once
   TS_MAX_FRAMES = 2100,  // enough for 1,024 Python frames with a shim under each
   TS_MAX_PART_BYTES = 16 * 1024,
+  TS_MAX_CODE_BYTES = 4 * TS_MAX_PART_BYTES,
   TS_MAX_KERNEL_FRAMES = 64,
   TS_MAX_STACK_BYTES = 128 * 1024,
   TS_REGISTER_WORDS = 34,
@@ -28,20 +29,20 @@ enum {
   NUMBER(interpreter_id)                                                                           \
   NUMBER(interpreter_threads)                                                                      \
   NUMBER(interpreter_gil)                                                                          \
-  NUMBER(interpreter_gc) NUMBER(gc_collecting) NUMBER(gc_frame) NUMBER(gil_locked) NUMBER(         \
-      gil_holder) NUMBER(thread_size) FIELD(thread_next) FIELD(thread_interpreter)                 \
-      FIELD(thread_frame) FIELD(thread_cframe) FIELD(thread_c_stack) FIELD(thread_pthread) FIELD(  \
-          thread_chunk) FIELD(thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised)          \
-          FIELD(thread_handled) FIELD(thread_attachment) FIELD(thread_wants_gil) FIELD(            \
-              thread_context_version) NUMBER(thread_outermost_handled) NUMBER(cframe_frame)        \
-              NUMBER(handled_size) FIELD(handled_value) FIELD(handled_previous) NUMBER(            \
-                  handled_to_frame) FIELD(chunk_previous) FIELD(chunk_size)                        \
-                  FIELD(chunk_used_slots) NUMBER(chunk_data) NUMBER(frame_size) FIELD(             \
-                      frame_previous) FIELD(frame_code) FIELD(frame_position) FIELD(frame_owner)   \
-                      FIELD(frame_is_entry) FIELD(frame_bytecode_copy) NUMBER(owned_by_thread)     \
-                          NUMBER(owned_by_generator) NUMBER(first_shim_owner) NUMBER(heap_frames)  \
-                              NUMBER(position_shift) NUMBER(reference_tags) NUMBER(                \
-                                  starts_with_count) NUMBER(code_size) FIELD(code_file)            \
+  NUMBER(interpreter_gc)                                                                           \
+  NUMBER(gc_collecting) NUMBER(gc_frame) NUMBER(gil_locked) NUMBER(gil_holder) NUMBER(             \
+      thread_size) FIELD(thread_next) FIELD(thread_interpreter) FIELD(thread_frame)                \
+      FIELD(thread_cframe) FIELD(thread_c_stack) FIELD(thread_pthread) FIELD(thread_chunk) FIELD(  \
+          thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised) FIELD(thread_handled)        \
+          FIELD(thread_attachment) FIELD(thread_wants_gil) FIELD(thread_context_version) NUMBER(   \
+              thread_outermost_handled) NUMBER(cframe_frame) NUMBER(handled_size)                  \
+              FIELD(handled_value) FIELD(handled_previous) NUMBER(handled_to_frame) FIELD(         \
+                  chunk_previous) FIELD(chunk_size) FIELD(chunk_used_slots) NUMBER(chunk_data)     \
+                  NUMBER(frame_size) FIELD(frame_previous) FIELD(frame_code) FIELD(frame_position) \
+                      FIELD(frame_owner) FIELD(frame_is_entry) FIELD(frame_bytecode_copy) NUMBER(  \
+                          owned_by_thread) NUMBER(owned_by_generator) NUMBER(first_shim_owner)     \
+                          NUMBER(heap_frames) NUMBER(position_shift) NUMBER(reference_tags)        \
+                              NUMBER(starts_with_count) NUMBER(code_size) FIELD(code_file)         \
                                   FIELD(code_name) FIELD(code_first_line) FIELD(code_lines) FIELD( \
                                       code_bytes) FIELD(code_bytecode_copies) FIELD(code_version)  \
                                       FIELD(code_local_slots) FIELD(code_stack_slots)              \
@@ -166,7 +167,7 @@ struct ts_code {
   int32_t first_line;
   int32_t first_traceable;
   struct ts_part parts[TS_PART_COUNT];
-  char data[(int)TS_PART_COUNT * TS_MAX_PART_BYTES];  // the copied parts, one after the other
+  char data[TS_MAX_CODE_BYTES];  // the copied parts, one after the other
 };
 
 // Sent just before the event that it belongs to.

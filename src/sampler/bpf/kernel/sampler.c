@@ -180,13 +180,13 @@ INLINE bool send_event(void* context, struct visit* visit, uint32_t cause) {
   return true;
 }
 
-INLINE uint64_t run_delay_of(const struct task_struct* task) {
+INLINE uint64_t run_delay_of(struct task_struct* task) {
   return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
 }
 
 // Nothing tells a thread that it has arrived on a CPU, so its next event looks back.
 INLINE uint64_t arrival_of(const struct visit* visit, uint64_t scheduler_offset) {
-  const struct task_struct* task = visit->task;
+  struct task_struct* task = visit->task;
   const struct ts_thread* thread = visit->thread;
   const uint64_t earliest = thread->left_ns != 0 ? thread->left_ns : visit->control->start_ns;
   if (bpf_core_field_exists(task->sched_info) && scheduler_offset != 0) {
@@ -258,7 +258,7 @@ INLINE bool is_tick_due(struct visit* visit, bool is_leaving) {
 }
 
 ERRAND struct ts_thread* thread_of(struct visit* visit) {
-  const struct task_struct* task = visit->task;
+  struct task_struct* task = visit->task;
   const uint32_t* tid = &visit->scratch->walk.event.tid;
   struct ts_thread* thread = bpf_map_lookup_elem(&threads, tid);
   if (thread == NULL || thread->born_ns != task->start_time) {

@@ -81,31 +81,31 @@ struct task_struct {
 enum { MAX_NAMESPACE_DEPTH = 32, MAX_AUXILIARY_VALUES = 26, AUXILIARY_RANDOM = 25 };
 
 struct id_search {
-  const char* numbers;
+  char* numbers;
   uint32_t pid_namespace;
   uint32_t id;
 };
 
 static long look_at_level(uint32_t level, struct id_search* search) {
-  const struct upid* number =
-      (const struct upid*)(search->numbers + (uint64_t)level * bpf_core_type_size(struct upid));
+  struct upid* number =
+      (struct upid*)(search->numbers + (uint64_t)level * bpf_core_type_size(struct upid));
   if (BPF_CORE_READ(number, ns, ns.inum) != search->pid_namespace) return GO_ON;
   search->id = BPF_CORE_READ(number, nr);
   return STOP;
 }
 
 // A thread's id as we see it.
-ERRAND uint32_t id_of(const struct task_struct* task, uint32_t pid_namespace) {
+ERRAND uint32_t id_of(struct task_struct* task, uint32_t pid_namespace) {
   if (pid_namespace == 0) return task->pid;
-  const struct pid* pid = BPF_CORE_READ(task, thread_pid);
-  struct id_search search = {(const char*)pid + bpf_core_field_offset(struct pid, numbers),
-                             pid_namespace, 0};
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  struct id_search search = {(char*)pid + bpf_core_field_offset(struct pid, numbers), pid_namespace,
+                             0};
   bpf_loop(BPF_CORE_READ(pid, level) % MAX_NAMESPACE_DEPTH + 1, look_at_level, &search, 0);
   return search.id;
 }
 
 // Where the random bytes of the last exec are. 0 if that exec is still going on.
-ERRAND uint64_t find_identity(const struct task_struct* task) {
+ERRAND uint64_t find_identity(struct task_struct* task) {
   const uint64_t* values = (const uint64_t*)((const char*)BPF_CORE_READ(task, mm) +
                                              bpf_core_field_offset(struct mm_struct, saved_auxv));
   for (int i = 0; i < MAX_AUXILIARY_VALUES; ++i) {
@@ -120,12 +120,10 @@ ERRAND uint64_t find_identity(const struct task_struct* task) {
 #ifdef __TARGET_ARCH_arm64
 enum { SAVED_WORDS = 34, STACK_POINTER = 31, PROGRAM_COUNTER = 32 };
 
-INLINE uint64_t thread_pointer_of(const struct task_struct* task) {
-  return task->thread.uw.tp_value;
-}
+INLINE uint64_t thread_pointer_of(struct task_struct* task) { return task->thread.uw.tp_value; }
 
 INLINE void read_call(struct task_struct* task, const uint64_t* registers, struct ts_event* event) {
-  const struct pt_regs* saved = (const struct pt_regs*)bpf_task_pt_regs(task);
+  struct pt_regs* saved = (struct pt_regs*)bpf_task_pt_regs(task);
   event->call = BPF_CORE_READ(saved, syscallno);
   event->call_arguments[0] = BPF_CORE_READ(saved, orig_x0);
   for (int i = 1; i < 4; ++i) event->call_arguments[i] = registers[i];
@@ -142,7 +140,7 @@ enum {
   SAVED_WORDS = 21
 };
 
-INLINE uint64_t thread_pointer_of(const struct task_struct* task) { return task->thread.fsbase; }
+INLINE uint64_t thread_pointer_of(struct task_struct* task) { return task->thread.fsbase; }
 
 INLINE void read_call(struct task_struct* task, const uint64_t* registers, struct ts_event* event) {
   (void)task;

@@ -33,10 +33,10 @@ INLINE struct ts_part* locate_part(struct walker* walker, uint64_t index) {
   const struct ts_program* p = walker->program;
   PIN(index);
   struct ts_part* part = &w->code.parts[index % TS_PART_COUNT];
-  const int32_t field = index == TS_NAME    ? p->code_name
-                        : index == TS_FILE  ? p->code_file
-                        : index == TS_LINES ? p->code_lines
-                                            : p->code_bytes;
+  int32_t field = p->code_bytes;
+  if (index == TS_NAME) field = p->code_name;
+  if (index == TS_FILE) field = p->code_file;
+  if (index == TS_LINES) field = p->code_lines;
   *part = (struct ts_part){.object = word_in(&w->code_object, field)};
   if (index == TS_NAME || index == TS_FILE) {
     locate_string(walker, part);

@@ -4,7 +4,7 @@
 
 #include "sampler/bpf/kernel/walk_code.h"
 
-enum { MAX_FRAMES_IN_CHUNK = 256, MAX_CHUNKS = 256, MAX_GENERATORS_TRIED = 3 };
+enum { MAX_FRAMES_IN_CHUNK = 256, MAX_CHUNKS = 256 };
 
 // From 3.11, a thread's own frames lie side by side in a list of chunks. `end` is where they end in
 // this one, if that is known: while a chunk is pushed or popped, it still points into a neighbour.
@@ -145,8 +145,10 @@ static long enter_older_chunk(uint32_t index, struct walker* walker) {
 
 enum attempt {
   FROM_CURRENT_FRAME,
-  FROM_GENERATORS,
-  FROM_TOP_OF_CHUNK = FROM_GENERATORS + MAX_GENERATORS_TRIED,
+  FROM_GENERATORS,  // the running ones, innermost first
+  FROM_SECOND_GENERATOR,
+  FROM_THIRD_GENERATOR,
+  FROM_TOP_OF_CHUNK,
   FROM_BELOW_TOP,
   FROM_ROOT,
   ATTEMPTS
