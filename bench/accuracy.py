@@ -82,7 +82,7 @@ def unsure_on(sampler: str, python: str, workload: str, seconds: float) -> float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--versions", nargs="+", default=["3.15"])
-    parser.add_argument("--samplers", nargs="+", choices=COMMANDS, default=["pause", "peek"])
+    parser.add_argument("--samplers", nargs="+", choices=COMMANDS, default=["bpf", "pause", "peek"])
     parser.add_argument("--seconds", type=int, default=4)
     parser.add_argument("--workloads", action="store_true", help="[unsure] on real work instead")
     options = parser.parse_args()

@@ -39,7 +39,7 @@ def main() -> None:
         "--samplers",
         nargs="+",
         choices=COMMANDS,
-        default=["pause", "tachyon-blocking", "peek", "tachyon"],
+        default=["bpf", "pause", "tachyon-blocking", "peek", "tachyon"],
     )
     parser.add_argument("--rate", type=int, default=5000)
     parser.add_argument("--idle-threads", type=int, default=0)
