@@ -227,7 +227,10 @@ bool LiveThreads::is_still_waiting(pid_t tid) {
       *std::ranges::find(threads_, tid, [](const Watched& each) { return each.seen.tid; });
   ThreadActivity& activity = thread.activity;
   if (!sleeps_on_gil(python_, thread.seen)) {
-    return has_rested(activity) && is_same(thread.seen.call, call_of(activity));
+    // A thread that is being woken has not run yet, and only a new look at its status shows it.
+    ThreadActivity now(pid_, tid);
+    now.poll();
+    return is_same(thread.seen.call, call_of(now)) && has_rested(activity);
   }
   for (const int64_t deadline = now_ns() + kPatienceNs; now_ns() < deadline;
        sleep_until(now_ns() + kNapNs)) {

@@ -61,6 +61,7 @@ class Scanner {
   void follow(std::string_view instruction, bool is_past) {
     if (instruction.starts_with("CALL") && pending_)
       (is_past ? calls_.before : calls_.after).push_back(*std::exchange(pending_, std::nullopt));
+    if (instruction.starts_with("STORE")) pending_.reset();
     if (!is_past) return;
     // Calls from which the code runs straight to its end are not on the way to anything later.
     if (instruction.find("JUMP") != std::string_view::npos || instruction == "FOR_ITER")
@@ -71,7 +72,11 @@ class Scanner {
   }
 
   bool load(std::string_view instruction, uint32_t argument) {
-    if (instruction.starts_with("LOAD_FAST") || instruction == "STORE_FAST_LOAD_FAST") {
+    if (instruction == "STORE_FAST_LOAD_FAST") {
+      stack_.clear();
+      pending_.reset();
+      push_variable(argument & 0xFU);
+    } else if (instruction.starts_with("LOAD_FAST")) {
       const bool is_pair = instruction.find("_LOAD_FAST") != std::string_view::npos;
       if (is_pair) push_variable(argument >> 4U);
       push_variable(is_pair ? argument & 0xFU : argument);
@@ -86,21 +91,23 @@ class Scanner {
     } else if (instruction == "LOAD_SMALL_INT") {
       stack_.push_back({{}, argument});
     } else if (instruction == "LOAD_ATTR" || instruction == "LOAD_METHOD") {
-      load_attribute(name_at(argument >> attribute_shift_));
+      load_attribute(name_at(argument >> attribute_shift_),
+                     instruction == "LOAD_METHOD" || (argument & attribute_shift_) != 0);
     } else if (instruction == "BINARY_SUBSCR" ||
                (instruction == "BINARY_OP" && argument == kSubscript)) {
       const Value key = pop();
       stack_.push_back({item_of(pop().object, key)});
     } else {
-      return false;
+      return instruction == "PUSH_NULL";
     }
     return true;
   }
 
-  void load_attribute(std::string_view name) {
+  void load_attribute(std::string_view name, bool is_method_call) {
     const Address receiver = pop().object;
     const auto releases = is_release(name);
-    if (releases) pending_ = LockCall{receiver, *releases};
+    // On top of other values it is an argument, as in `Thread(target=lock.release)`.
+    if (releases && (is_method_call || stack_.empty())) pending_ = LockCall{receiver, *releases};
     stack_.push_back({releases ? Address::Null : heap_.attribute(receiver, name)});
   }
 

@@ -181,9 +181,16 @@ def left_finally():
     rest()
 
 
+@thread
+def only_mentions():
+    take = busy_lock.acquire
+    threading.Thread(target=busy_lock.acquire, args=(take,))
+    rest()
+
+
 left.acquire()
 left.acquire()
-queue_behind("busy", busy_lock, enter)
+queue_behind("busy", busy_lock, acquire_only)
 
 shared_condition = plain_condition()
 
