@@ -8,7 +8,7 @@ CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp'
 BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
   libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
-TEST_PACKAGES := ccache git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
+TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
   libc6-dbg libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
   procps tmux fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
