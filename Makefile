@@ -13,7 +13,7 @@ TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev pyth
   libc6-dbg libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
   procps tmux fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
-.PHONY: build demo wheel test lint sanitize cross bench interpreters tools test-build
+.PHONY: build demo wheel test lint sanitize cross cross-tools bench interpreters tools test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -39,7 +39,10 @@ lint: test-build viewer/node_modules
 	$(TOOLS)/ruff check .
 	$(TOOLS)/mypy
 	npm --prefix viewer --silent run lint
+	scripts/check_layers.py
 	@echo clang-tidy
+	@$(TOOLS)/clang-tidy --quiet -p build/release/bpf src/sampler/bpf/kernel/sampler.c
+	@$(TOOLS)/clang-tidy --quiet --config-file=src/sampler/bpf/kernel/.clang-tidy tests/support/host_walker.c -- -Isrc
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
 
 sanitize: tools
@@ -47,14 +50,17 @@ sanitize: tools
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
 	build/sanitize/tests/unit_tests --gtest_brief=1
 
-cross:
+cross-tools:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu
+
+cross: cross-tools
 	cmake --preset aarch64 --log-level=WARNING $(CMAKE_OPTIONS)
 	cmake --build build/aarch64 -j $(JOBS) --target cli perfmap_static
 
 bench: build interpreters
-	bench/accuracy.py --samplers pause tachyon-blocking peek tachyon
+	bench/accuracy.py --samplers bpf pause tachyon-blocking peek tachyon
 	bench/cost.py
+	bench/switches.py
 	bench/tasks.py
 	$(TOOLS)/python bench/viewer.py
 
