@@ -54,7 +54,7 @@ class Process(NamedTuple):
     command: str | None
     python_version: str | None
     peak_resident_bytes: int | None
-    total: float
+    total: float | None
 
 
 class Frame(NamedTuple):

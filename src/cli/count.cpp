@@ -51,6 +51,8 @@ std::string remove_randomness() {
   constexpr unsigned long kQuery = 0xFFFFFFFF;
   const int persona = personality(kQuery);
   if (persona >= 0 && personality(static_cast<unsigned>(persona) | ADDR_NO_RANDOMIZE) >= 0) {
+    // The allocator of free-threaded builds picks random addresses itself, up to a size of 1 GiB.
+    setenv("MIMALLOC_ARENA_RESERVE", "2GiB", 0);
     done.emplace_back("address randomisation was turned off");
   } else {
     print_warning(fmt::format(

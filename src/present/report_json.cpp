@@ -1,5 +1,7 @@
 #include "present/report_json.h"
 
+#include <map>
+
 #include "analysis/line_totals.h"
 #include "analysis/opcode_names.h"
 #include "present/findings_json.h"
@@ -27,7 +29,24 @@ void write_quality(JsonWriter& json, const Info& info) {
   json.end_object();
 }
 
-void write_census(JsonWriter& json, const Stacks& stacks, const Census& census) {
+// A count knows its processes, but not what each of them cost.
+std::vector<Census::ProcessTotal> processes_of(const Selection& selection) {
+  const Profile& profile = selection.profile;
+  if (!profile.call_graph) return selection.census.processes;
+  std::map<int64_t, Process> by_pid;
+  for (uint32_t i = 1; i < profile.processes.size(); ++i) {
+    const Process& process = profile.processes[ProcessId{i}];
+    if (process.python_version != StringId::None) by_pid[process.pid] = process;
+  }
+  std::vector<Census::ProcessTotal> processes;
+  processes.reserve(by_pid.size());
+  for (const auto& [pid, process] : by_pid) processes.push_back({process});
+  return processes;
+}
+
+void write_census(JsonWriter& json, const Selection& selection) {
+  const Stacks& stacks = selection.profile.stacks;
+  const Census& census = selection.census;
   json.key("thread_list").begin_array();
   for (const auto& thread : census.threads) {
     json.begin_object().field("pid", unless<int64_t>(0, thread.pid));
@@ -35,12 +54,13 @@ void write_census(JsonWriter& json, const Stacks& stacks, const Census& census) 
     json.field("total", thread.total).end_object();
   }
   json.end_array().key("process_list").begin_array();
-  for (const auto& [process, peak, total, members] : census.processes) {
+  for (const auto& [process, peak, total, members] : processes_of(selection)) {
     json.begin_object().field("pid", unless<int64_t>(0, process.pid));
     json.field("parent_pid", unless<int64_t>(0, process.parent_pid));
     json.field("command", known(stacks[process.command]));
     json.field("python_version", known(stacks[process.python_version]));
-    json.field("peak_resident_bytes", peak).field("total", total).end_object();
+    json.field("peak_resident_bytes", peak);
+    json.field("total", members.empty() ? std::nullopt : std::optional(total)).end_object();
   }
   json.end_array();
 }
@@ -90,7 +110,7 @@ void write_overview(JsonWriter& json, const Selection& selection) {
   json.field("period_ns", info.period_ns).field("duration_ns", info.duration_ns);
   json.field("threads",
              count(profile.call_graph ? profile.threads.size() - 1 : census.threads.size()));
-  json.field("processes", count(census.processes.size()));
+  json.field("processes", count(processes_of(selection).size()));
   json.field("mode", name_of(selection.mode)).field("command", known(info.command));
   json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);
   json.field("unfiltered_total", selection.unfiltered_total);
@@ -108,7 +128,7 @@ void write_report(JsonWriter& json, const Selection& selection) {
     json.end_object();
   }
   json.end_array();
-  write_census(json, profile.stacks, selection.census);
+  write_census(json, selection);
   write_memory(json, selection);
   write_findings(json, selection);
 }
