@@ -8,6 +8,7 @@
 #include "cli/target.h"
 #include "dump/core.h"
 #include "dump/live.h"
+#include "native/debuginfod.h"
 #include "os/output_file.h"
 #include "present/dump_json.h"
 #include "present/dump_text.h"
@@ -33,6 +34,8 @@ void check(const Arguments& arguments) {
   const DumpOptions& options = arguments.options;
   if (!options.native && (options.shows_plumbing || options.uses_debuginfod))
     throw Error("--show-plumbing and --debuginfod are about native frames. Add --native.");
+  if (const auto obstacle = options.uses_debuginfod ? why_no_debuginfod() : std::nullopt)
+    throw Error("--debuginfod can't be used: " + *obstacle);
   std::error_code ignored;
   for (const std::string& place : arguments.binaries) {
     if (!std::filesystem::exists(place, ignored))
