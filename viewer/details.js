@@ -1,7 +1,7 @@
 // The side panel: one function with its callers, callees and lines, or else the hottest ones.
 
 import { Memo } from "./app.js";
-import { isChange, judge, spellDifference, spellGrowth } from "./change.js";
+import { isChange, judge, spellDifference, spellGrowth, VERDICT_NAMES } from "./change.js";
 import { button, el, fill, icon, swatch } from "./dom.js";
 import { figures } from "./tooltip.js";
 import { printable, spellCount } from "./words.js";
@@ -200,11 +200,14 @@ export class Details {
         .sort((a, b) => b.size - a.size);
     };
     const estimated = profile.header.isEstimate ? ", estimated" : "";
+    /** @type {(label: string, change: Change) => string[]} */
+    const figure = (label, change) => [
+      isChange(change) ? label : `${label}: ${VERDICT_NAMES[change.verdict].toLowerCase()}`,
+      spellDifference(profile.unit, change),
+      spellGrowth(change),
+    ];
     return [
-      figures([
-        ["Total", spellDifference(profile.unit, row.total), spellGrowth(row.total)],
-        ["Self", spellDifference(profile.unit, row.self), spellGrowth(row.self)],
-      ]),
+      figures([figure("Total", row.total), figure("Self", row.self)]),
       list(`Callers${estimated}`, neighbours("callers")),
       list(`Callees${estimated}`, neighbours("callees")),
     ];

@@ -111,6 +111,7 @@ export function prepareCanvas(canvas, width, height) {
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, width, height);
   context.textBaseline = "middle";
+  context.textRendering = "optimizeSpeed"; // no ligatures, which turn 0x10 into 0×10
   return context;
 }
 

@@ -68,7 +68,7 @@ export function layOutByTime({ profile, selection, lanes, state }, thread, width
   const isKept = samples.statesIn(state.mode);
   /** @type {Box[][]} */
   const rows = [[{ x: 0, width, depth: 0, fn: 0, times: [from, to] }]];
-  for (let x = 0; x < width; x++) {
+  for (let x = 0; x < width && state.mode !== "tasks"; x++) {
     const sample = lanes.sampleAt(thread, timeAt(x + 0.5));
     if (sample < 0 || !isKept[samples.state[sample]]) continue;
     if (state.task && samples.task[sample] !== state.task) continue;

@@ -222,7 +222,8 @@ export class FlameView {
       const { threads } = profile.samples;
       const thread = this.#busiestThread();
       const hint = `${threads[thread].label}. Click a name in the timeline for another.`;
-      fill(this.note, [threads.length > 1 && hint]);
+      const overlap = "Tasks overlap in time, so they have no order. Choose another mode.";
+      fill(this.note, [state.mode === "tasks" ? overlap : threads.length > 1 && hint]);
       return this.#layout.get([selection, thread, width], () => layOutByTime(app, thread, width));
     }
     const estimate = "An estimate: this profile has caller-callee totals, but no stacks.";

@@ -162,7 +162,7 @@ export class Selection {
     /** @type {Iterable<[key: number, { total: number }]>} */
     const sums = this.graph
       ? this.graph.edges
-          .filter(({ site }) => frameFile[site] === file)
+          .filter(({ site, total }) => frameFile[site] === file && total !== 0)
           .map((edge) => [keyOf(edge.site, edge.callee), edge])
       : tree.costsAmong(this.weights, tree.childrenOf(this.#nodesIn(file)), (node) =>
           keyOf(tree.frame[tree.parent[node]], tree.fn[node]),

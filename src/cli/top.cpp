@@ -12,6 +12,7 @@
 #include "formats/sample_log.h"
 #include "os/access.h"
 #include "os/clock.h"
+#include "os/thread_activity.h"
 #include "sampler/recorder.h"
 #include "top/held_output.h"
 #include "top/live_view.h"
@@ -110,11 +111,24 @@ Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Arc
   return view.farewell();
 }
 
+// As Ctrl-C would, but without whatever else is in our job, such as a script that started us.
+void interrupt(const Child& child) {
+  std::vector<pid_t> family = child.orphans();
+  family.push_back(child.pid());
+  for (size_t i = 0; i < family.size(); ++i)
+    std::ranges::copy(list_children(family[i]), std::back_inserter(family));
+  for (const pid_t pid : family) {
+    if (pid == child.pid() || getpgid(pid) == getpgrp()) kill(pid, SIGINT);
+  }
+}
+
 int see_off(Child& child, HeldOutput& output, Request farewell) {
   output.pass_on();
   if (!child.poll()) {
-    // Nobody else is told of a key, while the terminal sends Ctrl-C to the whole job.
-    if (farewell == Request::Quit) kill(child.pid(), SIGINT);
+    if (farewell == Request::Quit) {
+      print_error("interrupting the command.");
+      interrupt(child);
+    }
     if (farewell == Request::Detach) print_error("the command goes on.");
   }
   for (bool has_ended = false; !has_ended; output.pass_on()) {

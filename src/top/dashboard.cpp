@@ -150,12 +150,10 @@ Request Dashboard::press(Key key, size_t page) {
     return Request::Detach;
   } else if (key == 's') {
     return Request::Save;
-  } else if (pane_ == Pane::Help) {
+  } else if (pane_ == Pane::Help || change_question(key)) {
     show(Pane::Code);
   } else if (move(key, page)) {
     return Request::None;
-  } else if (change_question(key)) {
-    show(Pane::Code);
   } else if (key == kKeyEnter || key == kKeyRight || key == 'c') {
     open_row();
   } else if (key == kKeyEscape || key == kKeyLeft || key == kKeyBackspace) {
