@@ -31,6 +31,7 @@ struct Command {
   std::vector<std::string>* launched = nullptr;
 };
 
+Command completion_command(const std::vector<Command>& commands);
 Command convert_command();
 Command count_command();
 Command diff_command();

@@ -39,9 +39,10 @@ int run(std::vector<std::string> arguments) {
                "truestack");
   app.set_version_flag("--version", "truestack " TRUESTACK_VERSION);
   app.require_subcommand(0, 1);
-  const std::vector commands{record_command(), count_command(),   dump_command(),
-                             top_command(),    report_command(),  view_command(),
-                             diff_command(),   convert_command(), doctor_command()};
+  std::vector commands{record_command(), count_command(),   dump_command(),
+                       top_command(),    report_command(),  view_command(),
+                       diff_command(),   convert_command(), doctor_command()};
+  commands.push_back(completion_command(commands));
   for (const Command& command : commands) {
     CLI::App* parser = app.add_subcommand(command.name, command.summary);
     parser->footer("Examples:\n" + command.examples);
