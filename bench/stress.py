@@ -145,7 +145,8 @@ class Trials:
 
     def two_profilers(self) -> str:
         with self.target() as pid:
-            for profiler in [self.start(pid, "-d", "2", out=self.out + n) for n in ("2", "")]:
+            outs = [self.out, self.out + "-2.truestack"]
+            for profiler in [self.start(pid, "-d", "2", out=out) for out in outs]:
                 self.finish(profiler)
         return self.quality()
 
