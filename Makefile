@@ -11,9 +11,9 @@ PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic
 TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
   libc6-dbg libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
-  procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
+  libcurl4 openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
-.PHONY: build demo wheel test lint sanitize cross cross-tools bench stress interpreters tools test-build
+.PHONY: build collector demo wheel test lint sanitize cross cross-tools bench stress interpreters tools test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -66,6 +66,10 @@ bench: build interpreters
 
 stress: build interpreters
 	bench/stress.py
+
+collector: build tools
+	tests/collector/build.sh
+	$(TOOLS)/pytest -q -o pythonpath=tests/system tests/collector
 
 interpreters: tools
 	@scripts/install-interpreters.sh $(CACHE)/pythons

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/size.h"
 
 namespace truestack {
 namespace {
@@ -65,6 +66,24 @@ int64_t parse_rate_as_period(std::string_view text) {
         text));
   }
   return std::llround(1e9 / *hertz);
+}
+
+uint64_t parse_size(std::string_view text) {
+  const auto bytes = parse_quantity(text, {{"", 1},
+                                           {"b", 1},
+                                           {"k", 1e3},
+                                           {"kb", 1e3},
+                                           {"m", 1e6},
+                                           {"mb", 1e6},
+                                           {"g", 1e9},
+                                           {"gb", 1e9},
+                                           {"tb", 1e12},
+                                           {"kib", 0x1p10},
+                                           {"mib", 0x1p20},
+                                           {"gib", 0x1p30}});
+  if (!bytes || *bytes < 1 || *bytes > 1e18)
+    throw Error(fmt::format("'{}' is not a size. Write one as 500MB or 2GB.", text));
+  return static_cast<uint64_t>(*bytes);
 }
 
 std::string format_duration(double nanoseconds) {

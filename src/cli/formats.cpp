@@ -17,6 +17,7 @@
 #include "formats/merge.h"
 #include "formats/mode_selection.h"
 #include "formats/mojo/mojo.h"
+#include "formats/otlp/otlp.h"
 #include "formats/perf/perf.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pstats/pstats.h"
@@ -67,6 +68,13 @@ constexpr std::array kFormats{
            .make_writer = make_pstats_writer,
            .holds_call_graphs = true,
            .keeps = kCallCounts | kDefinitionLines},
+    Format{.name = "otlp",
+           .extensions = ".otlp .otlp.pb",
+           .recognise = looks_like_otlp,
+           .read = read_otlp,
+           .make_writer = make_otlp_writer,
+           .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
+                    kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName | kCpuMode},
     Format{.name = "pprof",
            .extensions = ".pprof .pprof.gz .pb.gz",
            .recognise = looks_like_pprof,

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cli/always_on.h"
 #include "cli/command.h"
 #include "cli/conversion.h"
 #include "cli/destination.h"
@@ -28,6 +29,7 @@ struct Arguments {
   std::optional<std::string> output;
   std::string format;
   PageOptions page;
+  AlwaysOnOptions always_on;
   bool quiet = false;
   HostOptions host;
 };
@@ -56,8 +58,10 @@ struct Plan : SamplingPlan {
 
 Plan make_plan(const Arguments& arguments) {
   Plan plan{arguments.sampling.plan("record")};
-  if (!plan.pid) refuse_standard_output(arguments.output);
-  plan.format = &choose_saved_format(arguments.format, arguments.output);
+  // The name of a folder tells no format.
+  const auto file = arguments.always_on.is_chosen() ? std::nullopt : arguments.output;
+  if (!plan.pid) refuse_standard_output(file);
+  plan.format = &choose_saved_format(arguments.format, file);
 
   plan.host = arguments.host;
   if (plan.host.is_hosted) greet_host(plan.pid.value_or(0));
@@ -117,6 +121,13 @@ std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, Out
 
 int record(const Arguments& arguments) {
   const Plan plan = make_plan(arguments);
+  if (arguments.always_on.is_chosen()) {
+    Profile notes;
+    warn_of_unsaved_tasks(plan, notes);
+    return record_always_on(arguments.always_on,
+                            {plan, arguments.sampling.command, arguments.output, plan.format,
+                             arguments.page, notes.warnings, arguments.quiet});
+  }
   OutputFile output(plan.path);
   refuse_binary_on_terminal(*plan.format, output);
   Profile profile;
@@ -158,7 +169,9 @@ Command record_command() {
       .examples =
           "  truestack record -- python app.py\n"
           "  truestack record -p 1234 -d 30s -o server.truestack\n"
-          "  truestack record --mode cpu -f collapsed -o stacks.txt -- pytest\n",
+          "  truestack record --mode cpu -f collapsed -o stacks.txt -- pytest\n"
+          "  truestack record -p 1234 -r 100 --every 60s -o profiles --otlp "
+          "http://collector:4318\n",
       .options =
           {
               {"-o,--output", "FILE", "Where to save (default: a new NAME.truestack)",
@@ -173,6 +186,7 @@ Command record_command() {
       .run = [arguments] { return record(*arguments); },
   };
   arguments->sampling.add_to(command);
+  arguments->always_on.add_to(command.options);
   arguments->host.add_to(command.options);
   return command;
 }

@@ -28,6 +28,12 @@ class Code {
   // `unit` is -1 before the first instruction. A Code serves one Stacks and one `with_instruction`.
   FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction);
 
+  // For when that Stacks starts anew.
+  void forget_ids() {
+    function_ = FunctionId::None;
+    frames_.assign(frames_.size(), FrameId::None);
+  }
+
  private:
   std::string name_;
   std::string file_;

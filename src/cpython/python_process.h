@@ -22,6 +22,7 @@ class PythonProcess {
 
   // Call before each reading of an OS thread. Ends the life of earlier ThreadStacks.
   void begin_sample() { codes_.begin_sample(); }
+  void forget_ids() { codes_.forget_ids(); }
 
   // For a thread that is not changing its stack. Follow with finish_still, at any later moment.
   void read_still(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);

@@ -60,6 +60,7 @@ class TaskReader {
   void begin(std::span<const PythonThread> threads);
   bool is_done() const { return list_.is_done(); }
   const Batch& read_some(size_t count);
+  void forget_ids() { codes_.forget_ids(); }
 
   // "Task-17", or the name that it was given. Empty if that can't be read.
   std::string name_of(Address task);

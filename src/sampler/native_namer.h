@@ -39,6 +39,11 @@ class NativeNamer {
   // Writes all samples. If `should_give_up`, or naming is stuck, what has no name becomes a gap.
   void finish(const std::function<bool()>& should_give_up);
 
+  bool holds_samples() const { return !waiting_.empty(); }
+
+  // Only while it holds no samples.
+  void forget_ids() { names_.clear(); }
+
  private:
   struct Names {
     std::vector<FrameId> frames;

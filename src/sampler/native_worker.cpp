@@ -1,11 +1,10 @@
 #include "sampler/native_worker.h"
 
-#include <sched.h>
-
 #include <condition_variable>
-#include <csignal>
 #include <deque>
 #include <mutex>
+
+#include "os/quiet_thread.h"
 
 namespace truestack {
 
@@ -22,13 +21,7 @@ struct NamingWorker::Shared {
 NamingWorker::NamingWorker(std::shared_ptr<CodeLibrary> library)
     : shared_(std::make_shared<Shared>()) {
   shared_->library = std::move(library);
-  // Signals are to end the sampler's sleep.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  thread_ = std::thread(work, shared_);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  thread_ = start_quiet_thread([shared = shared_] { work(shared); });
 }
 
 NamingWorker::~NamingWorker() {
@@ -59,9 +52,6 @@ std::vector<NamingWorker::Job> NamingWorker::collect() {
 }
 
 void NamingWorker::work(const std::shared_ptr<Shared>& shared) {
-  // A batch thread preempts no one when it wakes.
-  const sched_param priority{};
-  sched_setscheduler(0, SCHED_BATCH, &priority);
   std::unique_lock lock(shared->mutex);
   for (;;) {
     shared->has_news.wait(lock, [&] { return shared->is_ended || !shared->waiting.empty(); });

@@ -115,4 +115,12 @@ void Program::record_memory(int64_t time_ns) {
     session_.sink.add_memory({time_ns, id(), bytes});
 }
 
+void Program::renew(ProfileCopier& keep) {
+  id_ = keep(id_);
+  if (!python_) return;
+  python_->forget_ids();
+  loops_->renew(keep);
+  if (tasks_) tasks_->renew(keep);
+}
+
 }  // namespace truestack

@@ -47,6 +47,7 @@ class Program {
   // Adds the process to the profile on first use.
   ProcessId id();
   void record_memory(int64_t time_ns);
+  void renew(ProfileCopier& keep);
 
  private:
   bool read_identity(pid_t tid);

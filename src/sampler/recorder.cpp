@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "os/access.h"
 #include "os/tuning.h"
+#include "profile/copier.h"
 #include "sampler/bpf/bpf_sampler.h"
 #include "sampler/native_namer.h"
 #include "sampler/tick_sampler.h"
@@ -16,6 +17,16 @@ namespace {
 
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
 constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
+
+// Of a rolling recording: a few megabytes.
+constexpr size_t kRowsBeforeRenewal = 100'000;
+
+// A thread or process counts for many, because all of them are visited at each flush.
+size_t count_rows(const Profile& profile) {
+  const Stacks& stacks = profile.stacks;
+  return stacks.string_count() + stacks.frame_count() + stacks.stack_count() +
+         20 * (profile.threads.size() + profile.processes.size());
+}
 
 std::unique_ptr<Sampler> make_sampler(Session& session) {
   if (session.options.engine == Engine::Bpf)
@@ -88,8 +99,9 @@ void Recorder::run() {
     if (session_.native) session_.native->advance(now);
     if (now >= next_flush && session_.has_read_python) {
       flush(std::min(now, end), false);
-      next_flush = now + kFlushEveryNs;
+      next_flush = next_flush_after(now);
     }
+    if (rolling_) renew_if_grown();
     if (between_ticks_ && !between_ticks_()) break;
   }
   flush(std::min(now_ns(), end), true);
@@ -123,6 +135,13 @@ void Recorder::follow_orphans(int64_t now) {
 
 void Recorder::flush(int64_t now, bool is_last) {
   sampler_->flush(now, is_last);
+  if (rolling_ && session_.native) {
+    // This waits in line behind the samples that still lack names.
+    session_.native->add(std::make_shared<MergedStack>(),
+                         [this, now](StackId) { settled_ns_ = now - start_ns_; });
+  } else {
+    settled_ns_ = now - start_ns_;
+  }
   if (session_.native && is_last) wait_for_names();
   if (session_.native) session_.native->advance(now);
   Info& info = session_.profile.info;
@@ -130,6 +149,29 @@ void Recorder::flush(int64_t now, bool is_last) {
   info.quality.stops = session_.tracer.stops();
   info.quality.stopped_ns = static_cast<uint64_t>(session_.tracer.stopped_ns());
   if (session_.has_read_python) session_.sink.flush();
+  if (rolling_) rolling_->on_settled(settled_ns_);
+}
+
+int64_t Recorder::next_flush_after(int64_t now) const {
+  if (!rolling_) return now + kFlushEveryNs;
+  return now + std::min(kFlushEveryNs, rolling_->every_ns - (now - start_ns_) % rolling_->every_ns);
+}
+
+void Recorder::renew_if_grown() {
+  Profile& profile = session_.profile;
+  if (count_rows(profile) < kRowsBeforeRenewal + 2 * rows_after_renewal_ ||
+      (session_.native && session_.native->holds_samples()))
+    return;
+  session_.sink.flush();  // the last chance to see the names of threads that are gone
+  const Profile old{.stacks = std::exchange(profile.stacks, {}),
+                    .processes = std::exchange(profile.processes, {}),
+                    .threads = std::exchange(profile.threads, {}),
+                    .tasks = std::exchange(profile.tasks, {})};
+  ProfileCopier keep(old, profile);
+  sampler_->renew(keep);
+  if (session_.native) session_.native->forget_ids();
+  rolling_->on_renewed(keep);
+  rows_after_renewal_ = count_rows(profile);
 }
 
 // Ctrl-C ends a long wait, but not at once: the signal that ends a recording often comes twice.

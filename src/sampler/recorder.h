@@ -25,6 +25,16 @@ class Recorder {
     between_ticks_ = std::move(between_ticks);
   }
 
+  // For a recording without end, whose sink keeps nothing of the profile that it can't renew.
+  struct Rolling {
+    int64_t every_ns = 0;  // the sink is also flushed at each multiple of this
+    // The samples up to about this time, from the start, have been written.
+    std::function<void(int64_t)> on_settled;
+    // The profile has dropped the rows that the samplers no longer need, and renumbered the rest.
+    std::function<void(const ProfileCopier&)> on_renewed;
+  };
+  void roll(Rolling rolling) { rolling_ = std::move(rolling); }
+
   // Whether a signal ended the recording.
   bool was_interrupted() const { return is_interrupted_; }
 
@@ -34,12 +44,17 @@ class Recorder {
   bool should_end();
   void follow_orphans(int64_t now);
   void flush(int64_t now, bool is_last);
+  int64_t next_flush_after(int64_t now) const;
+  void renew_if_grown();
   void wait_for_names();
   void conclude();
 
   Session session_;
   std::unique_ptr<Sampler> sampler_;
   std::function<bool()> between_ticks_;
+  std::optional<Rolling> rolling_;
+  int64_t settled_ns_ = 0;
+  size_t rows_after_renewal_ = 0;
   pid_t root_ = 0;
   Child* child_ = nullptr;
   int64_t start_ns_ = 0;

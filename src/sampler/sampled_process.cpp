@@ -200,8 +200,10 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
 }
 
 void SampledProcess::name_thread(SampledThread& thread) {
-  thread.row.set_name(session_, python_name(*program_->python(), thread.bindings),
-                      thread.activity.name());
+  std::optional<std::string> name = python_name(*program_->python(), thread.bindings);
+  // Python knows threads by an address, which the next thread gets when this one has exited.
+  if (name && !open_proc(pid_, "task/" + std::to_string(thread.activity.tid()))) name.reset();
+  thread.row.set_name(session_, name, thread.activity.name());
 }
 
 TaskSampler::ThreadFinder SampledProcess::thread_finder() {
@@ -224,6 +226,14 @@ void SampledProcess::flush(uint64_t next_tick, bool is_last) {
     if (!is_due || !thread.row.exists()) continue;
     name_thread(thread);
     ++named;
+  }
+}
+
+void SampledProcess::renew(ProfileCopier& keep) {
+  program_->renew(keep);
+  for (auto& [tid, thread] : threads_->all()) {
+    thread.row.renew(keep);
+    thread.timeline.renew(keep);
   }
 }
 

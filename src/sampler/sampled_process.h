@@ -23,6 +23,7 @@ class SampledProcess {
 
   // Writes what stands, up to `next_tick`.
   void flush(uint64_t next_tick, bool is_last);
+  void renew(ProfileCopier& keep);
 
   bool has_exited() const { return threads_->live_tid() == 0; }
   bool is_reaped() const { return threads_->is_reaped(); }

@@ -6,6 +6,8 @@
 
 namespace truestack {
 
+class ProfileCopier;
+
 // Follows a tree of processes, and turns what it sees into samples. The Recorder drives it.
 class Sampler {
  public:
@@ -30,6 +32,10 @@ class Sampler {
 
   // Writes what stands.
   virtual void flush(int64_t now, bool is_last) = 0;
+
+  // The profile's tables have been emptied. Everything that holds an id from one call to the next
+  // must forget it, or exchange it through `keep`.
+  virtual void renew(ProfileCopier& keep) = 0;
 };
 
 }  // namespace truestack

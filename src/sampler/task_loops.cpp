@@ -69,4 +69,9 @@ void LoopFinder::annotate(Observation& observation, std::span<const ThreadStack>
   observation.task->outer_frames = static_cast<uint32_t>(root);
 }
 
+void LoopFinder::renew(ProfileCopier& keep) {
+  roles_.clear();
+  for (const FrameId start : std::exchange(loop_starts_, {})) loop_starts_.insert(keep(start));
+}
+
 }  // namespace truestack

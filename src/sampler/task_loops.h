@@ -21,6 +21,7 @@ class LoopFinder {
 
   // Sets the callback and the task. `stacks` made the observation.
   void annotate(Observation& observation, std::span<const ThreadStack> stacks);
+  void renew(ProfileCopier& keep);
 
  private:
   enum class Role : uint8_t { Unknown, None, Handle, Runner, TaskStep };

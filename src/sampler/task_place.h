@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/sample.h"
+#include "profile/copier.h"
 
 namespace truestack {
 
@@ -10,6 +10,12 @@ struct TaskPlace {
   uint32_t outer_frames = 0;  // Python frames of the thread that lie outside it
   TaskId task{};
   TaskId parent_task{};
+
+  void renew(ProfileCopier& keep) {
+    parents = keep(parents);
+    task = keep(task);
+    parent_task = keep(parent_task);
+  }
 };
 
 // The task's side of a thread's sample. Whatever frames follow its coroutine stay, native ones too.

@@ -217,4 +217,31 @@ TaskPlace TaskSampler::place_of(Address frame, FunctionId coroutine) {
   return kind.place && !kind.has_other_places ? *kind.place : TaskPlace{.task = kind.id};
 }
 
+void TaskSampler::renew(ProfileCopier& keep) {
+  reader_.forget_ids();
+  for (std::optional<Pass>* pass : {&pass_, &last_}) {
+    if (!*pass) continue;
+    Pass renewed{.tick = (*pass)->tick};
+    for (auto& [key, row] : (*pass)->rows) {
+      row.place.renew(keep);
+      row.thread = keep(row.thread);
+      renewed.rows[{key.tid, key.interpreter, keep(key.stack), key.wait}] = row;
+    }
+    for (const StackId parent : (*pass)->parents) renewed.parents.insert(keep(parent));
+    *pass = std::move(renewed);
+  }
+  for (auto* sightings : {&sightings_, &earlier_sightings_}) {
+    for (auto& [frame, sighting] : *sightings) {
+      sighting.coroutine = keep(sighting.coroutine);
+      sighting.place.renew(keep);
+    }
+  }
+  for (auto& [function, coroutine] : std::exchange(coroutines_, {})) {
+    if (!keep.has_copied(function)) continue;
+    coroutine.id = keep(coroutine.id);
+    if (coroutine.place) coroutine.place->renew(keep);
+    coroutines_[keep(function)] = coroutine;
+  }
+}
+
 }  // namespace truestack

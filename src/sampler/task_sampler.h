@@ -48,6 +48,8 @@ class TaskSampler {
   // Of a running task, without its `outer_frames`.
   TaskPlace place_of(Address frame, FunctionId coroutine);
 
+  void renew(ProfileCopier& keep);
+
  private:
   struct Key {
     pid_t tid = 0;

@@ -21,6 +21,8 @@ class ThreadRow {
   void set_name(Session& session, const std::optional<std::string>& python_name,
                 std::string_view system_name);
 
+  void renew(ProfileCopier& keep) { id_ = keep(id_); }
+
  private:
   ThreadId id_{};
   Backoff naming_{3, kSecond};

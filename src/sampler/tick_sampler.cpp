@@ -85,4 +85,8 @@ void TickSampler::flush(int64_t /*now*/, bool is_last) {
   for (auto& [pid, process] : processes_) process.flush(next_tick_, is_last);
 }
 
+void TickSampler::renew(ProfileCopier& keep) {
+  for (auto& [pid, process] : processes_) process.renew(keep);
+}
+
 }  // namespace truestack

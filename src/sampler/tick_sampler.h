@@ -19,6 +19,7 @@ class TickSampler final : public Sampler {
   int64_t start() override;
   int64_t advance(int64_t end) override;
   void flush(int64_t now, bool is_last) override;
+  void renew(ProfileCopier& keep) override;
 
  private:
   void wait_until(int64_t deadline);

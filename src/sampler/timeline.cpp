@@ -4,6 +4,20 @@
 
 namespace truestack {
 
+void Observation::renew(ProfileCopier& keep) {
+  sample = keep(sample);
+  if (task) task->renew(keep);
+  if (!merged) return;
+  merged = std::make_shared<MergedStack>(*merged);  // another may share it
+  merged->named = keep(merged->named);
+  for (MergedStack::Entry& entry : merged->entries) entry.frame = keep(entry.frame);
+}
+
+void Timeline::renew(ProfileCopier& keep) {
+  thread = keep(thread);
+  if (standing_) standing_->renew(keep);
+}
+
 void Timeline::add(const Observation& observation, const Tick& tick) {
   write(observation, tick.time_ns, 1);
 }

@@ -16,6 +16,8 @@ struct Observation {
   bool is_truncated = false;
   std::optional<TaskPlace> task;
   std::shared_ptr<MergedStack> merged;  // takes the place of the sample's stack, once it has names
+
+  void renew(ProfileCopier& keep);
 };
 
 // Turns the observations of one thread into samples and losses. A thread that is off the CPUs can't
@@ -40,6 +42,7 @@ class Timeline {
   }
 
   void lose(uint64_t count, int64_t time_ns);
+  void renew(ProfileCopier& keep);
 
  private:
   void write(const Observation& observation, int64_t time_ns, uint64_t count);

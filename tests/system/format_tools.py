@@ -11,7 +11,7 @@ import harness
 TOOLS = harness.CACHE / "tools"
 READ_AND_WRITTEN = [
     *("truestack", "tachyon", "vmprof", "callgrind"),
-    *("pstats", "collapsed", "pprof", "speedscope"),
+    *("pstats", "collapsed", "pprof", "otlp", "speedscope"),
 ]
 WRITTEN = [*READ_AND_WRITTEN, "firefox", "chrome"]
 

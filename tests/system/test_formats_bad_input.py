@@ -77,8 +77,8 @@ def test_a_cut_file_gives_what_is_whole_or_says_why_not(known, format_name, gzip
             recovered += 1
             found = by_name(json.loads(done.stdout))
             assert all(0 < amount <= SELF[name] for name, amount in found.items()), size
-    # A small .truestack file is a single block.
-    assert recovered > 0 or format_name == "truestack"
+    # A small .truestack file is a single block, and the names in an otlp file come last.
+    assert recovered > 0 or format_name in ("truestack", "otlp")
 
 
 def vmprof_sample(depth):

@@ -9,7 +9,17 @@ import pytest
 from format_tools import WRITTEN, assert_tachyon_round_trip, by_name, convert, rows
 from harness import report, truestack
 
-FORMATS = {"tachyon", "vmprof", "callgrind", "pstats", "collapsed", "mojo", "pprof", "speedscope"}
+FORMATS = {
+    "otlp",
+    "tachyon",
+    "vmprof",
+    "callgrind",
+    "pstats",
+    "collapsed",
+    "mojo",
+    "pprof",
+    "speedscope",
+}
 INDEX = harness.SHARED / "corpus/expected.json"
 EXPECTED = json.loads(INDEX.read_bytes()) if INDEX.exists() else {}
 OUR_NAMES = {"<GC>": "[gc]", "GC": "[gc]"}

@@ -9,8 +9,8 @@
 #include "formats/lines.h"
 #include "formats/naming.h"
 #include "formats/pprof/fields.h"
-#include "formats/pprof/message.h"
 #include "formats/pprof/pprof.h"
+#include "formats/protobuf.h"
 #include "formats/spool.h"
 #include "formats/thread_ids.h"
 #include "formats/units.h"
@@ -18,6 +18,9 @@
 namespace truestack {
 namespace pprof {
 namespace {
+
+// profile.proto's inner messages all have few fields.
+using Message = ProtobufMessage<6>;
 
 struct Field {
   uint64_t number = 0;

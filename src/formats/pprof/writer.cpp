@@ -6,6 +6,7 @@
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
 #include "formats/progress.h"
+#include "formats/protobuf.h"
 #include "formats/thread_weights.h"
 #include "formats/units.h"
 
@@ -44,23 +45,13 @@ class Writer final : public ThreadWeights {
   }
   int64_t text(std::string_view words) { return text(stacks_.intern(words)); }
 
-  // A message that has only numbers, of which zeros are left out.
-  static std::string numbers(std::initializer_list<std::pair<uint32_t, int64_t>> fields) {
-    std::string bytes;
-    pbf_writer message(bytes);
-    for (const auto& [field, value] : fields) {
-      if (value != 0) message.add_int64(field, value);
-    }
-    return bytes;
-  }
-
   void add(uint32_t field, const std::string& message) {
     pbf_writer(buffer_).add_message(field, message);
     if (buffer_.size() >= 64 * 1024) gzip_->write(std::exchange(buffer_, {}));
   }
 
   void add_type(uint32_t field, std::string_view type, std::string_view unit) {
-    add(field, numbers({{value_type::kType, text(type)}, {value_type::kUnit, text(unit)}}));
+    add(field, number_fields({{value_type::kType, text(type)}, {value_type::kUnit, text(unit)}}));
   }
 
   void write_info() {
@@ -81,9 +72,9 @@ class Writer final : public ThreadWeights {
     }
     if (info.period_ns > 0 || info.mode != Mode::Wall)
       add_type(top::kPeriodType, mode, "nanoseconds");
-    buffer_ += numbers({{top::kPeriod, info.period_ns.value_or(0)},
-                        {top::kStartTime, info.start_unix_ns.value_or(0)},
-                        {top::kDuration, info.duration_ns.value_or(0)}});
+    buffer_ += number_fields({{top::kPeriod, info.period_ns.value_or(0)},
+                              {top::kStartTime, info.start_unix_ns.value_or(0)},
+                              {top::kDuration, info.duration_ns.value_or(0)}});
   }
 
   StackId stack_of(const Row& row) const {
@@ -113,28 +104,29 @@ class Writer final : public ThreadWeights {
     const uint32_t function_number = functions_.number(frame.function, source);
     if (function_number == function_count_) {
       // Without a system name, pprof leaves the name alone; with one, it strips `<...>` as C++.
-      add(top::kFunction, numbers({{function::kId, ++function_count_},
-                                   {function::kName, text(code.name)},
-                                   {function::kFile, text(source)},
-                                   {function::kStartLine, std::max(code.line, 0)}}));
+      add(top::kFunction, number_fields({{function::kId, ++function_count_},
+                                         {function::kName, text(code.name)},
+                                         {function::kFile, text(source)},
+                                         {function::kStartLine, std::max(code.line, 0)}}));
     }
-    std::string bytes = numbers({{location::kId, index_of(id) + 1},
-                                 {location::kMapping, has_library ? mapping_of(code.file) : 0},
-                                 {location::kAddress, static_cast<int64_t>(frame.address)}});
+    std::string bytes =
+        number_fields({{location::kId, index_of(id) + 1},
+                       {location::kMapping, has_library ? mapping_of(code.file) : 0},
+                       {location::kAddress, static_cast<int64_t>(frame.address)}});
     pbf_writer(bytes).add_message(
-        location::kLine, numbers({{line::kFunction, function_number + 1},
-                                  {line::kLine, std::max(frame.line, 0)},
-                                  {line::kColumn, std::max<int64_t>(frame.column, -1) + 1}}));
+        location::kLine, number_fields({{line::kFunction, function_number + 1},
+                                        {line::kLine, std::max(frame.line, 0)},
+                                        {line::kColumn, std::max<int64_t>(frame.column, -1) + 1}}));
     add(top::kLocation, bytes);
   }
 
   uint32_t mapping_of(StringId library) {
     const uint32_t number = mappings_.number(library);
     if (number == mapping_count_) {
-      add(top::kMapping, numbers({{mapping::kId, ++mapping_count_},
-                                  {mapping::kLimit, -1},
-                                  {mapping::kFile, text(library)},
-                                  {mapping::kHasFunctions, 1}}));
+      add(top::kMapping, number_fields({{mapping::kId, ++mapping_count_},
+                                        {mapping::kLimit, -1},
+                                        {mapping::kFile, text(library)},
+                                        {mapping::kHasFunctions, 1}}));
     }
     return number + 1;
   }
@@ -145,7 +137,7 @@ class Writer final : public ThreadWeights {
     const auto add_label = [&](std::string_view key, const std::string& value) {
       if (value.empty() || value == "0") return;
       pbf_writer(bytes).add_message(
-          sample::kLabel, numbers({{label::kKey, text(key)}, {label::kText, text(value)}}));
+          sample::kLabel, number_fields({{label::kKey, text(key)}, {label::kText, text(value)}}));
     };
     // As text, because pprof scales numeric labels as if they had a unit.
     add_label("pid", std::to_string(profile_.processes[thread.process].pid));

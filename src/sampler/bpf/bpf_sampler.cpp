@@ -243,6 +243,11 @@ void BpfSampler::flush(int64_t now, bool is_last) {
       static_cast<uint64_t>(now - start_ns_) / std::max(control.period_ns, control.timer_ns) + 1;
 }
 
+void BpfSampler::renew(ProfileCopier& keep) {
+  decoder_.forget_ids();
+  for (auto& [pid, process] : processes_) process.renew(keep);
+}
+
 void BpfSampler::add_warnings() {
   std::vector<std::string>& warnings = session_.profile.warnings;
   if (lost_to_ring_ != 0) {

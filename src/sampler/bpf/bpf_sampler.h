@@ -21,6 +21,7 @@ class BpfSampler final : public Sampler {
   int64_t start() override;
   int64_t advance(int64_t end) override;
   void flush(int64_t now, bool is_last) override;
+  void renew(ProfileCopier& keep) override;
 
  private:
   // A CPython that the kernel knows how to walk, in the process that started it and in its forks.

@@ -31,6 +31,11 @@ class ThreadHistory {
   // Writes the standing observation up to a moment at which it was still true.
   void write_absence(uint64_t until_ns);
 
+  void renew(ProfileCopier& keep) {
+    timeline_.renew(keep);
+    if (absence_) absence_->renew(keep);
+  }
+
  private:
   int64_t in_order(uint64_t time_ns);
 

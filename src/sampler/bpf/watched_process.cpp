@@ -298,4 +298,12 @@ void WatchedProcess::flush(int64_t until, bool is_last) {
   }
 }
 
+void WatchedProcess::renew(ProfileCopier& keep) {
+  program_.renew(keep);
+  for (auto& [tid, thread] : threads_) {
+    thread.row.renew(keep);
+    thread.history.renew(keep);
+  }
+}
+
 }  // namespace truestack

@@ -46,6 +46,7 @@ class WatchedProcess {
 
   // Writes what has stood until `until`.
   void flush(int64_t until, bool is_last);
+  void renew(ProfileCopier& keep);
 
  private:
   struct Thread {

@@ -3,18 +3,21 @@
 #include <array>
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "formats/bytes.h"
 
-namespace truestack::pprof {
+namespace truestack {
 
-// One of profile.proto's inner messages, all of which have few fields. Throws Malformed.
-class Message {
+// A parsed message, of which the fields below `kFields` are kept. Throws Malformed.
+template <uint32_t kFields>
+class ProtobufMessage {
  public:
-  Message() = default;
-  explicit Message(std::string_view bytes) { parse(bytes); }
+  ProtobufMessage() = default;
+  explicit ProtobufMessage(std::string_view bytes) { parse(bytes); }
 
   void parse(std::string_view bytes) {
     for (auto& numbers : numbers_) numbers.clear();
@@ -24,6 +27,8 @@ class Message {
         const uint32_t field = reader.tag();
         if (field < kFields && reader.wire_type() == protozero::pbf_wire_type::varint) {
           numbers_.at(field).push_back(reader.get_uint64());
+        } else if (field < kFields && reader.wire_type() == protozero::pbf_wire_type::fixed64) {
+          numbers_.at(field).push_back(reader.get_fixed64());
         } else if (field < kFields &&
                    reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
           const protozero::data_view part = reader.get_view();
@@ -53,11 +58,23 @@ class Message {
 
   const std::vector<std::string_view>& messages(uint32_t field) const { return parts_.at(field); }
 
- private:
-  static constexpr uint32_t kFields = 6;
+  std::string_view bytes(uint32_t field) const {
+    return parts_.at(field).empty() ? "" : parts_.at(field).back();
+  }
 
+ private:
   std::array<std::vector<uint64_t>, kFields> numbers_;
   std::array<std::vector<std::string_view>, kFields> parts_;
 };
 
-}  // namespace truestack::pprof
+// Fields that are numbers, of which zeros are left out.
+inline std::string number_fields(std::initializer_list<std::pair<uint32_t, int64_t>> fields) {
+  std::string bytes;
+  protozero::pbf_writer message(bytes);
+  for (const auto& [field, value] : fields) {
+    if (value != 0) message.add_int64(field, value);
+  }
+  return bytes;
+}
+
+}  // namespace truestack

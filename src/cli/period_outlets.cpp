@@ -1,0 +1,185 @@
+#include "cli/period_outlets.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+
+#include "base/error.h"
+#include "base/quantity.h"
+#include "cli/conversion.h"
+#include "cli/destination.h"
+
+namespace truestack {
+namespace {
+
+// ISO 8601 without separators, which sorts and is safe in a file's name.
+std::string start_of(const Profile& profile) {
+  const int64_t unix_ns = profile.info.start_unix_ns.value_or(0);
+  const time_t seconds = unix_ns / kSecond;
+  tm parts{};
+  std::array<char, 32> text{};
+  strftime(text.data(), text.size(), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
+  return fmt::format("{}.{:03}Z", text.data(), unix_ns % kSecond / kMillisecond);
+}
+
+// Owns the sinks that it feeds.
+class Branches final : public Sink {
+ public:
+  void add(Mode mode, bool keeps_all, std::unique_ptr<Sink> sink) {
+    branches_.push_back({mode, keeps_all, std::move(sink)});
+  }
+
+  void add_sample(const Sample& sample) override {
+    for (const Branch& branch : branches_) {
+      if (branch.keeps_all || mode_keeps(branch.mode, sample.state))
+        branch.sink->add_sample(sample);
+    }
+  }
+  void add_memory(const MemoryReading& reading) override {
+    for (const Branch& branch : branches_) branch.sink->add_memory(reading);
+  }
+  void add_loss(const Loss& loss) override {
+    for (const Branch& branch : branches_) branch.sink->add_loss(loss);
+  }
+  void flush() override {
+    for (const Branch& branch : branches_) branch.sink->flush();
+  }
+  void finish() override {
+    for (const Branch& branch : branches_) branch.sink->finish();
+  }
+
+ private:
+  struct Branch {
+    Mode mode;
+    bool keeps_all;
+    std::unique_ptr<Sink> sink;
+  };
+
+  std::vector<Branch> branches_;
+};
+
+// One period's export request.
+class Export final : public Sink {
+ public:
+  Export(Profile& profile, OtlpSender& sender)
+      : encoder_(make_otlp_encoder(profile, sender.settings().attributes,
+                                   [this, &profile, &sender](std::string_view message) {
+                                     sender.send(message, start_of(profile), samples_);
+                                   })) {}
+
+  void add_sample(const Sample& sample) override {
+    samples_ += sample.count;
+    encoder_->add_sample(sample);
+  }
+  void finish() override {
+    if (samples_ != 0) encoder_->finish();
+  }
+
+ private:
+  std::unique_ptr<Sink> encoder_;
+  uint64_t samples_ = 0;
+};
+
+}  // namespace
+
+// One period's file. After a failure it takes nothing more.
+class PeriodOutlets::File final : public Sink {
+ public:
+  File(PeriodOutlets& outlets, Profile& profile)
+      : outlets_(outlets),
+        output_(unused_path(
+            fmt::format("{}/{}-{}", outlets.folder_->path(), outlets.job_.name, start_of(profile)),
+            *outlets.job_.format)),
+        name_(output_.path().substr(output_.path().rfind('/') + 1)),
+        writer_(make_writer(*outlets.job_.format, profile, output_, outlets.job_.page)) {}
+
+  void add_sample(const Sample& sample) override {
+    attempt([&] { writer_->add_sample(sample); });
+  }
+  void add_memory(const MemoryReading& reading) override {
+    attempt([&] { writer_->add_memory(reading); });
+  }
+  void add_loss(const Loss& loss) override {
+    attempt([&] { writer_->add_loss(loss); });
+  }
+
+  void flush() override {
+    if (!outlets_.job_.format->readable_while_written) return;
+    const bool was_published = output_.is_published();
+    attempt([&] {
+      writer_->flush();
+      output_.publish();
+    });
+    if (!was_published && output_.is_published())
+      outlets_.chores_.add([folder = outlets_.folder_, name = name_] { folder->begin(name); });
+  }
+
+  void finish() override {
+    attempt([&] {
+      writer_->finish();
+      output_.publish();
+      ++outlets_.saved_;
+    });
+    try {
+      if (output_.is_published()) outlets_.folder_->end(name_);
+    } catch (const Error& error) {
+      print_warning(error.what());
+    }
+  }
+
+ private:
+  template <typename Step>
+  void attempt(Step step) {
+    try {
+      if (!has_failed_) step();
+    } catch (const Error& error) {
+      has_failed_ = true;
+      outlets_.note_unsaved(error);
+    }
+  }
+
+  PeriodOutlets& outlets_;
+  OutputFile output_;
+  std::string name_;
+  std::unique_ptr<Sink> writer_;
+  bool has_failed_ = false;
+};
+
+std::unique_ptr<Sink> PeriodOutlets::open(Profile& profile) {
+  auto branches = std::make_unique<Branches>();
+  if (folder_ != nullptr) {
+    const bool keeps_tasks = job_.mode == Mode::Wall && !mode_held_by(*job_.format);
+    try {
+      branches->add(job_.mode, keeps_tasks, std::make_unique<File>(*this, profile));
+    } catch (const Error& error) {
+      note_unsaved(error);
+    }
+  }
+  if (sender_ != nullptr)
+    branches->add(job_.mode, false, std::make_unique<Export>(profile, *sender_));
+  return branches;
+}
+
+void PeriodOutlets::close(std::shared_ptr<Period> period) {
+  chores_.add([this, closed = std::move(period)] {
+    try {
+      closed->sink->finish();
+    } catch (const std::exception& error) {
+      note_unsaved(error);
+    }
+    for (const std::string& warning : closed->profile.warnings) warn_once(warning);
+  });
+}
+
+void PeriodOutlets::note_unsaved(const std::exception& error) {
+  ++unsaved_;
+  print_warning(fmt::format("{} Recording goes on with the next period.", error.what()));
+}
+
+void PeriodOutlets::warn_once(const std::string& warning) {
+  constexpr size_t kMostShown = 20;
+  if (shown_.size() < kMostShown && shown_.insert(warning).second) print_warning(warning);
+}
+
+}  // namespace truestack

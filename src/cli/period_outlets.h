@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "cli/always_on.h"
+#include "rolling/chores.h"
+#include "rolling/folder.h"
+#include "rolling/period_cutter.h"
+#include "sending/otlp_sender.h"
+
+namespace truestack {
+
+// Takes each period to its file and to the backend. A failure costs one period, not the recording.
+class PeriodOutlets {
+ public:
+  // Either of `folder` and `sender` may be null.
+  PeriodOutlets(const AlwaysOnJob& job, RollingFolder* folder, OtlpSender* sender)
+      : job_(job), folder_(folder), sender_(sender) {}
+
+  std::unique_ptr<Sink> open(Profile& profile);
+
+  // The slow part, which is done on another thread.
+  void close(std::shared_ptr<Period> period);
+
+  // Waits for that. The counts are final afterwards.
+  void finish() { chores_.finish(); }
+
+  uint64_t saved() const { return saved_; }
+  uint64_t unsaved() const { return unsaved_; }
+
+ private:
+  class File;
+
+  void note_unsaved(const std::exception& error);
+  void warn_once(const std::string& warning);
+
+  const AlwaysOnJob& job_;
+  RollingFolder* folder_;
+  OtlpSender* sender_;
+  uint64_t saved_ = 0;
+  std::atomic<uint64_t> unsaved_ = 0;
+  std::set<std::string> shown_;
+  Chores chores_;
+};
+
+}  // namespace truestack

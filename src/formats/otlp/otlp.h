@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "formats/input.h"
+#include "os/output_file.h"
+#include "profile/profile.h"
+#include "profile/sink.h"
+
+namespace truestack {
+
+using ResourceAttributes = std::map<std::string, std::string>;
+
+// OpenTelemetry profiles in protobuf: a ProfilesData, which is also the body of an export request.
+// The first sample type is the one that is read.
+bool looks_like_otlp(std::string_view start);
+void read_otlp(Input& input, Profile& profile, Sink& sink);
+std::unique_ptr<Sink> make_otlp_writer(Profile& profile, OutputFile& output);
+
+// Each process becomes a resource, with `attributes` beside its own or in their place. `consume`
+// gets the whole message when the sink is finished.
+std::unique_ptr<Sink> make_otlp_encoder(Profile& profile, ResourceAttributes attributes,
+                                        std::function<void(std::string_view)> consume);
+
+}  // namespace truestack

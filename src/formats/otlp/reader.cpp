@@ -1,0 +1,263 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/limits.h"
+#include "formats/naming.h"
+#include "formats/otlp/fields.h"
+#include "formats/otlp/otlp.h"
+#include "formats/protobuf.h"
+#include "formats/thread_ids.h"
+#include "formats/units.h"
+
+namespace truestack {
+namespace otlp {
+namespace {
+
+using Message = ProtobufMessage<any_value::kStringIndex + 1>;
+
+constexpr uint8_t key_of_bytes(uint8_t field) { return static_cast<uint8_t>(field * 8 + 2); }
+
+int64_t signed_number(const Message& message, uint32_t field) {
+  return static_cast<int64_t>(message.number(field));
+}
+
+// The dictionary comes last, so the file is held whole.
+class Reader {
+ public:
+  Reader(Input& input, Profile& profile, Sink& sink)
+      : name_(input.name()), profile_(profile), sink_(sink), threads_(profile) {
+    const Message whole(input.take_rest());
+    if (whole.messages(top::kDictionary).empty()) throw Malformed(true);
+    dictionary_.parse(whole.bytes(top::kDictionary));
+    for (const std::string_view resource : whole.messages(top::kResourceProfiles))
+      find_profiles(Message(resource));
+  }
+
+  void read() {
+    expect(!parts_.empty());
+    settle_info();
+    for (const Part& part : parts_) {
+      const Message whole(part.bytes);
+      for (const std::string_view bytes : whole.messages(profile::kSamples))
+        read_sample(Message(bytes), part.pid);
+    }
+  }
+
+ private:
+  struct Part {
+    int64_t pid = 0;
+    std::string_view bytes;
+  };
+
+  std::string_view row(uint32_t table, uint64_t index) const {
+    expect(index < dictionary_.messages(table).size());
+    return dictionary_.messages(table)[index];
+  }
+  std::string_view text(uint64_t index) const { return row(dictionary::kStrings, index); }
+
+  // The value of the attribute with this key, or an empty one.
+  Message value_of(const std::vector<uint64_t>& indices, std::string_view key) const {
+    for (const uint64_t index : indices) {
+      const Message entry(row(dictionary::kAttributes, index));
+      if (text(entry.number(attribute::kKey)) == key)
+        return Message(entry.bytes(attribute::kValue));
+    }
+    return {};
+  }
+  std::string_view text_of(const Message& value) const {
+    const uint64_t index = value.number(any_value::kStringIndex);
+    return index != 0 ? text(index) : value.bytes(any_value::kString);
+  }
+
+  void find_profiles(const Message& owner) {
+    int64_t pid = 0;
+    const Message described(owner.bytes(resource_profiles::kResource));
+    for (const std::string_view bytes : described.messages(resource::kAttributes)) {
+      const Message entry(bytes);
+      const uint64_t index = entry.number(attribute::kKeyIndex);
+      if ((index != 0 ? text(index) : entry.bytes(attribute::kKey)) == kPidKey)
+        pid = signed_number(Message(entry.bytes(attribute::kValue)), any_value::kInteger);
+    }
+    for (const std::string_view bytes : owner.messages(resource_profiles::kScopeProfiles)) {
+      const Message of_scope(bytes);
+      for (const std::string_view one : of_scope.messages(scope_profiles::kProfiles))
+        parts_.push_back({pid, one});
+      kTimelineLimit.check(parts_.size(), name_);
+    }
+  }
+
+  Info info_of(const Message& whole) const {
+    const Message type(whole.bytes(profile::kSampleType));
+    const Message period_type(whole.bytes(profile::kPeriodType));
+    const std::string_view kind = text(type.number(value_type::kType));
+    const std::string_view unit = text(type.number(value_type::kUnit));
+    Info info;
+    if (unit != "count" && !unit.empty()) {
+      info.unit = valid_utf8(unit);
+    } else if (!kind.empty()) {
+      info.unit = valid_utf8(kind);
+    }
+    info.mode = find_mode(text(period_type.number(value_type::kType)))
+                    .value_or(find_mode(kind).value_or(Mode::Wall));
+    const auto positive = [&](uint32_t field) {
+      const int64_t value = signed_number(whole, field);
+      return value > 0 ? std::optional(value) : std::nullopt;
+    };
+    const auto scale = nanoseconds_in(text(period_type.number(value_type::kUnit)));
+    if (const auto period = positive(profile::kPeriod); period && scale)
+      info.period_ns = nearest_integer(*scale * static_cast<double>(*period));
+    info.start_unix_ns = positive(profile::kStartTime);
+    info.duration_ns = positive(profile::kDuration);
+    return info;
+  }
+
+  void settle_info() {
+    Info& info = profile_.info = info_of(Message(parts_[0].bytes));
+    const size_t left_out = std::erase_if(parts_, [&](const Part& part) {
+      const Info own = info_of(Message(part.bytes));
+      if (own.unit != info.unit || own.mode != info.mode || own.period_ns != info.period_ns)
+        return true;
+      if (own.start_unix_ns != info.start_unix_ns) info.start_unix_ns.reset();
+      if (own.duration_ns != info.duration_ns || own.start_unix_ns != info.start_unix_ns)
+        info.duration_ns.reset();
+      return false;
+    });
+    if (left_out == 0) return;
+    profile_.warnings.push_back(
+        fmt::format("{} has several sample types or rates. Only the first, in {}, was read.", name_,
+                    info.unit));
+  }
+
+  void read_sample(Message message, int64_t pid) {
+    double weight = 0;
+    for (const uint64_t value : message.numbers(sample::kValues))
+      weight += static_cast<double>(static_cast<int64_t>(value));
+    if (message.numbers(sample::kValues).empty()) {
+      const size_t packed_times = message.bytes(sample::kTimes).size() / sizeof(uint64_t);
+      weight = static_cast<double>(packed_times != 0 ? packed_times
+                                                     : message.numbers(sample::kTimes).size());
+    }
+    if (weight == 0) return;
+    Sample read = sample_of_total(profile_.info, stack_at(message.number(sample::kStack)), weight);
+    const std::vector<uint64_t>& attributes = message.numbers(sample::kAttributes);
+    read.thread = threads_.thread(pid, value_of(attributes, kTidKey).number(any_value::kInteger),
+                                  text_of(value_of(attributes, kThreadNameKey)));
+    if (const auto bit = required_bit(profile_.info.mode)) read.state.set(*bit, true);
+    sink_.add_sample(read);
+  }
+
+  StackId stack_at(uint64_t index) {
+    if (const auto known = stacks_.find(index); known != stacks_.end()) return known->second;
+    Message whole(row(dictionary::kStacks, index));
+    const std::vector<uint64_t>& locations = whole.numbers(stack::kLocations);
+    StackId id{};
+    size_t depth = 0;
+    for (size_t i = locations.size(); i-- > 0;) {
+      std::vector<FrameId>& frames = frames_[locations[i]];
+      if (frames.empty()) frames = frames_at(Message(row(dictionary::kLocations, locations[i])));
+      kDepthLimit.check(depth += frames.size(), name_);
+      for (const FrameId frame : frames) id = profile_.stacks.push(id, frame);
+    }
+    return stacks_[index] = without_placeholder(profile_.stacks, id);
+  }
+
+  // Outermost first: a location has several where calls were inlined.
+  std::vector<FrameId> frames_at(Message place) {
+    Stacks& stacks = profile_.stacks;
+    const uint64_t mapping_index = place.number(location::kMapping);
+    const Message map(mapping_index == 0 ? "" : row(dictionary::kMappings, mapping_index));
+    const std::string_view library = text(map.number(mapping::kFile));
+    const std::string_view type =
+        text_of(value_of(place.numbers(location::kAttributes), kFrameTypeKey));
+    uint64_t address = place.number(location::kAddress);
+    if (address != 0) address += map.number(mapping::kOffset) - map.number(mapping::kStart);
+
+    std::vector<FrameId> frames;
+    for (const std::string_view bytes : place.messages(location::kLines)) {
+      const Message entry(bytes);
+      Frame frame = name_frame(Message(row(dictionary::kFunctions, entry.number(line::kFunction))),
+                               type == "cpython" ? "" : library, type);
+      frame.line = line_or_unknown(signed_number(entry, line::kLine));
+      frame.column = std::max(line_or_unknown(signed_number(entry, line::kColumn)) - 1, kUnknown);
+      frame.address = address;
+      frames.push_back(stacks.intern(frame));
+    }
+    if (frames.empty()) {
+      const Function unnamed{type == "kernel" ? FrameKind::Kernel : FrameKind::Native,
+                             stacks.intern(fmt::format("{:#x}", address)), stacks.intern(library)};
+      frames.push_back(
+          stacks.intern(Frame{.function = stacks.intern(unnamed), .address = address}));
+    }
+    std::ranges::reverse(frames);
+    return frames;
+  }
+
+  Frame name_frame(const Message& entry, std::string_view library, std::string_view type) {
+    Stacks& stacks = profile_.stacks;
+    const uint64_t name_index = entry.number(function::kName);
+    const std::string_view name =
+        text(name_index != 0 ? name_index : entry.number(function::kSystemName));
+    const std::string_view file = text(entry.number(function::kFile));
+    Function code = stacks[intern_function(
+        stacks, name, library.empty() ? file : library,
+        library.empty() ? line_or_unknown(signed_number(entry, function::kStartLine)) : kUnknown)];
+    if (type == "cpython") code.kind = FrameKind::Python;
+    if (type == "kernel") code.kind = FrameKind::Kernel;
+    if (type == "native" || (!library.empty() && code.kind == FrameKind::Python))
+      code.kind = FrameKind::Native;
+    const bool has_own_source = !library.empty() && file != library;
+    return {.function = stacks.intern(code),
+            .source_file = stacks.intern(has_own_source ? file : "")};
+  }
+
+  std::string name_;
+  Profile& profile_;
+  Sink& sink_;
+  ThreadFinder threads_;
+  Message dictionary_;
+  std::vector<Part> parts_;
+  std::unordered_map<uint64_t, StackId> stacks_;
+  std::unordered_map<uint64_t, std::vector<FrameId>> frames_;  // by location
+};
+
+}  // namespace
+}  // namespace otlp
+
+// There is no magic number, so the way down to the first profile's sample type must be sound.
+bool looks_like_otlp(std::string_view start) {
+  using namespace otlp;
+  ByteReader reader(start);
+  uint64_t room = UINT64_MAX;
+  // Steps into `field`, over a description of its owner in field 1 if that comes first.
+  const auto enter = [&](uint8_t field) {
+    uint8_t key = reader.byte();
+    if (field != 1 && key == key_of_bytes(1)) {
+      const Message description(reader.bytes(reader.varint()));
+      key = reader.byte();
+    }
+    const uint64_t size = reader.varint();
+    return key == key_of_bytes(field) && size < std::exchange(room, size);
+  };
+  try {
+    return enter(top::kResourceProfiles) && enter(resource_profiles::kScopeProfiles) &&
+           enter(scope_profiles::kProfiles) && enter(profile::kSampleType);
+  } catch (const Malformed&) {
+    return false;
+  }
+}
+
+void read_otlp(Input& input, Profile& profile, Sink& sink) {
+  try {
+    otlp::Reader(input, profile, sink).read();
+  } catch (const Malformed& problem) {
+    throw Error(fmt::format(
+        "{} is cut off or damaged{}. Copy or record it again.", input.name(),
+        problem.cut_off ? ": the names of its frames, which come last, are missing" : ""));
+  }
+}
+
+}  // namespace truestack

@@ -1,0 +1,48 @@
+#pragma once
+
+// HTTP(S) through the machine's own libcurl, which is loaded on first use. So other commands start
+// no slower, and TLS follows the machine's certificates and security updates.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace truestack {
+
+struct HttpEndpoint {
+  std::string url;
+  std::vector<std::string> headers;  // "Name: value"
+  int64_t timeout_ns = 0;            // 0 for none
+  // Paths of PEM files, each empty if not used.
+  std::string trusted_certificates;
+  std::string client_certificate;
+  std::string client_key;
+};
+
+struct HttpResponse {
+  int status = 0;  // 0 if no whole answer came
+  std::string body;
+  std::optional<int64_t> retry_after_ns;
+  std::string failure;      // why no answer came
+  bool is_lasting = false;  // the failure lies in the settings, such as an untrusted certificate
+};
+
+// Keeps its connection between requests. For one thread at a time.
+class HttpClient {
+ public:
+  // Throws Error if there is no libcurl.
+  explicit HttpClient(const HttpEndpoint& endpoint);
+
+  // `should_give_up` is asked about once a second.
+  HttpResponse post(std::string_view body, std::function<bool()> should_give_up);
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> headers_;
+  std::unique_ptr<void, void (*)(void*)> handle_;
+};
+
+}  // namespace truestack
