@@ -25,6 +25,9 @@ COMMANDS = {
     "tachyon": ["{python}", *TACHYON.split()],
     "tachyon-blocking": ["{python}", *TACHYON.split(), "--blocking"],
     "py-spy": ["py-spy", *PY_SPY.split()],
+    "bpf-native": [TRUESTACK, *OURS.split(), "bpf", "--native"],
+    "pause-native": [TRUESTACK, *OURS.split(), "pause", "--native"],
+    "py-spy-native": [str(CACHE / "tools/native/bin/py-spy"), *PY_SPY.split(), "--native"],
 }
 SPELLINGS = [
     re.compile(r"(?P<name>\S+) \((?P<file>.+?)(?::(?P<line>\d+))?\)"),

@@ -39,38 +39,17 @@ constexpr std::array kPublicPlumbing = {
 };
 
 constexpr std::array kPrivatePlumbing = {
-    "0x*",
-    "*@plt",
-    "*vectorcall*",
-    "*_trampoline*",
-    "cfunction_call*",
-    "function_code_fastcall",
-    "call_function",
-    "do_call_core",
-    "call_method",
-    "call_unbound*",
-    "call_attribute",
-    "callmethod",
-    "object_vacall",
-    "type_call",
-    "slot_*",
-    "wrap_*",
-    "wrapper_call",
-    "wrapperdescr_*call",
-    "partial_call",
-    "context_run",
-    "gen_send*",
-    "gen_iternext",
-    "_PyGen_Send",
-    "builtin_exec*",
-    "run_mod",
-    "run_eval_code_obj",
-    "pyrun_*",
-    "pymain_*",
-    "main",
-    "t_bootstrap",
-    "thread_run",
-    "pythread_wrapper",
+    "0x*",           "*@plt",           "*vectorcall*",
+    "*_trampoline*", "cfunction_call*", "function_code_fastcall",
+    "call_function", "do_call_core",    "call_method",
+    "call_unbound*", "call_attribute",  "callmethod",
+    "object_vacall", "type_call",       "slot_*",
+    "wrap_*",        "wrapper_call",    "wrapperdescr_*call",
+    "partial_call",  "context_run",     "gen_send*",
+    "gen_iternext",  "_PyGen_Send",     "builtin_exec*",
+    "builtin_next",  "run_mod",         "run_eval_code_obj",
+    "pyrun_*",       "pymain_*",        "main",
+    "t_bootstrap",   "thread_run",      "pythread_wrapper",
     "_start",
 };
 
@@ -92,11 +71,11 @@ bool is_interpreter(std::string_view library) {
          library.find_first_not_of("0123456789.dmt", kPython.size()) == std::string_view::npos;
 }
 
+}  // namespace
+
 bool is_c_library(std::string_view library) {
   return is_any(std::array{"libc.so*", "libc-*", "libpthread*", "ld-musl*"}, library);
 }
-
-}  // namespace
 
 bool has_plumbing(const Profile& profile) {
   if (profile.info.engine.empty() && !profile.info.quality.stops) return false;

@@ -10,6 +10,9 @@ namespace truestack {
 // are.
 bool has_plumbing(const Profile& profile);
 
+// By its file name.
+bool is_c_library(std::string_view library);
+
 // Takes the interpreter's plumbing out of stacks: the evaluator, the functions that only pass a
 // call on, what was inlined into CPython or stripped of its name, perf trampolines, and the start
 // of a process or thread. Real work, such as sorting or collecting, stays. It can follow growing
@@ -24,7 +27,7 @@ class PlumbingFolder {
  private:
   enum class Role : uint8_t { Unknown, Work, Plumbing, Start, Python, UnnamedJit };
 
-  Role role_of(FrameId frame);
+  Role role_of(FrameId id);
   StackId push(StackId caller, FrameId frame);
 
   Stacks& stacks_;

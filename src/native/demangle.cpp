@@ -112,6 +112,9 @@ std::string plain_name(std::string_view symbol) {
   symbol =
       without_copy_ending(symbol.substr(0, std::min(symbol.find("@@"), symbol.find("@GLIBC"))));
   std::string name = demangle(symbol);
+  // numba puts a hash of the compiler's options there.
+  for (size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;)
+    name.erase(tag, std::min(name.find(']', tag), name.size()) - tag + 1);
   return cython_name(name).value_or(name);
 }
 

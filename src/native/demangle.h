@@ -10,7 +10,8 @@ namespace truestack {
 std::string demangle(std::string_view symbol);
 
 // The name that the programmer gave. Beyond demangle, this reads Cython's symbols, and drops symbol
-// versions and the endings of the compiler's copies and parts of a function, such as `.cold`.
+// versions, ABI tags and the endings of the compiler's copies and parts of a function, such as
+// `.cold`.
 std::string plain_name(std::string_view symbol);
 
 }  // namespace truestack

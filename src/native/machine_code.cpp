@@ -68,6 +68,7 @@ std::optional<CallInstruction> arm64_call_at_end(std::string_view code) {
 }
 
 // Follows the instructions that move the stack pointer, until one shows where the frame ends.
+// NOLINTBEGIN(modernize-raw-string-literal): these are opcodes, not text
 std::optional<UnwindRule> x64_rule(std::string_view code) {
   if (code.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv))  // rt_sigreturn
     return UnwindRule{UnwindRule::Kind::Signal};
@@ -99,6 +100,7 @@ std::optional<UnwindRule> x64_rule(std::string_view code) {
   if (fp_slot && !has_pushed_fp) rule.saved.push_back({kRbp, *fp_slot - rule.cfa_offset});
   return rule;
 }
+// NOLINTEND(modernize-raw-string-literal)
 
 std::optional<UnwindRule> arm64_rule(std::string_view code) {
   constexpr uint32_t kReturn = 0xD65F'03C0;

@@ -7,6 +7,7 @@
 
 #include "analysis/function_totals.h"
 #include "analysis/origin.h"
+#include "analysis/plumbing.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "present/findings.h"
@@ -27,6 +28,12 @@ std::string amount(const Info& info, double weight) { return spell_amount(unit_o
 FrameId innermost_own_frame(const Stacks& stacks, StackId stack) {
   for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
     if (origin_of(stacks, stacks[stacks.innermost_function(at)]).kind == Origin::Kind::Own)
+      return stacks[at].frame;
+  }
+  // Native waits all end in the C library and the kernel.
+  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+    const Function& function = stacks[stacks.innermost_function(at)];
+    if (function.kind != FrameKind::Kernel && !is_c_library(base_name(stacks[function.file])))
       return stacks[at].frame;
   }
   return stacks[stack].frame;
@@ -78,7 +85,28 @@ std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
       render_headlines(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
   // Each of the two tables makes room for half of them.
   const size_t room = (static_cast<size_t>(std::ranges::count(headlines, '\n')) + 1) / 2;
-  return render_with(terminal, std::max(rows - std::min(rows, room), kFewestRows), headlines);
+  rows = std::max(rows - std::min(rows, room), kFewestRows);
+  return has_plumbing(profile_) ? render_folded(terminal, rows, headlines)
+                                : render_with(terminal, rows, headlines);
+}
+
+// Folding adds stacks, which must not reach a file that is being written.
+std::string Summary::render_folded(const Terminal& terminal, size_t rows,
+                                   const std::string& findings) const {
+  Profile copy = profile_;
+  PlumbingFolder folder(copy.stacks);
+  Summary folded(copy);
+  const std::vector<double>& busy = busy_.by_stack();
+  for (uint32_t i = 0; i < busy.size(); ++i) {
+    if (busy[i] != 0)
+      folded.busy_.add_sample({.weight = busy[i], .stack = folder.fold(StackId{i})});
+  }
+  for (const auto& [key, weight] : waits_)
+    folded.waits_[{folder.fold(key.first), key.second}] += weight;
+  folded.knows_cpu_ = knows_cpu_;
+  folded.thread_seen_ = thread_seen_;
+  folded.peak_resident_bytes_ = peak_resident_bytes_;
+  return folded.render_with(terminal, rows, findings);
 }
 
 std::string Summary::render_with(const Terminal& terminal, size_t rows,
@@ -153,7 +181,9 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
     const Frame& frame = stacks[is_idle_loop(stacks, key.first, key.second)
                                     ? FrameId::None
                                     : innermost_own_frame(stacks, key.first)];
-    by_place[{frame.function, frame.line, key.second}] += weight;
+    // A native function is labelled with its library, which has no lines.
+    const int32_t line = frame.source_file == StringId::None ? frame.line : kUnknown;
+    by_place[{frame.function, line, key.second}] += weight;
     total += weight;
   }
   std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());

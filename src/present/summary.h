@@ -23,11 +23,14 @@ class Summary : public Sink {
   // `rows` limits each table.
   std::string render(const Terminal& terminal, size_t rows, const Findings& findings = {}) const;
 
-  // No longer than that is without findings, of which it gives only the headlines.
+  // No longer than that is without findings, of which it gives only the headlines. It is
+  // for a recording, and folds the plumbing of one with native frames.
   std::string render_briefly(const Terminal& terminal, size_t rows, const Findings& findings) const;
 
  private:
   std::string render_with(const Terminal& terminal, size_t rows, const std::string& findings) const;
+  std::string render_folded(const Terminal& terminal, size_t rows,
+                            const std::string& findings) const;
   std::string heading() const;
   std::string busy_table(const Terminal& terminal, size_t rows) const;
   std::string wait_table(const Terminal& terminal, size_t rows) const;
