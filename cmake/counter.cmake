@@ -20,7 +20,7 @@ add_library(counter_objects OBJECT ${sources}
   src/base/error.cpp src/base/text.cpp src/cpython/layout.cpp src/cpython/line_table.cpp)
 target_include_directories(counter_objects PRIVATE src)
 target_compile_definitions(counter_objects PRIVATE FMT_HEADER_ONLY)
-target_compile_options(counter_objects PRIVATE -ffunction-sections -fdata-sections)
+target_compile_options(counter_objects PRIVATE -ffunction-sections -fdata-sections -fno-tree-slp-vectorize)
 if(CMAKE_CROSSCOMPILING)
   add_dependencies(cli counter_objects)
 endif()

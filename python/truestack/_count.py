@@ -17,7 +17,7 @@ from ._errors import Error
 from ._files import find
 
 if TYPE_CHECKING:
-    from typing import AsyncIterator, Iterator
+    from typing import AsyncIterator, Generator
 
     from ._capi import AnyPath
     from ._profile import Profile
@@ -37,6 +37,7 @@ class _Counter:
         library.truestack_counter_exclude.argtypes = [ctypes.c_bool]
         self._library = library
         self.is_launched: bool = self.call("is_launched")
+        self.has_counted = self.is_launched
         self.users = 0
         # Stands for the Counts that stopped it, until another one starts it.
         self.stopped_by: object = None
@@ -107,6 +108,7 @@ class Counts:
                 counter.call("start", True)
                 self._baseline = b""
             counter.users += 1
+            counter.has_counted = True
             counter.stopped_by = None
             self._image_number = counter.call("image_number")
             self._profile = None
@@ -189,11 +191,11 @@ class Exclusion:
 
     def __enter__(self) -> None:
         # Where nothing has ever counted, there is nothing to load or tell.
-        if _counter is not None and (_counter.users or _counter.is_launched):
+        if _counter is not None and _counter.has_counted:
             _counter.call("exclude", True)
 
     def __exit__(self, *exception: object) -> None:
-        if _counter is not None and (_counter.users or _counter.is_launched or _counter.stopped_by):
+        if _counter is not None and _counter.has_counted:
             _counter.call("exclude", False)
 
     def __call__(self, function: _Function) -> _Function:
@@ -206,7 +208,7 @@ def _hidden(function: Callable[..., Any]) -> Callable[..., Any]:
     def plain(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
-    def generator(*args: Any, **kwargs: Any) -> Iterator[Any]:
+    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         return (yield from function(*args, **kwargs))
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:

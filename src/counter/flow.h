@@ -77,6 +77,8 @@ class Flow {
   size_t size() const { return instructions_.size(); }
   const Instruction& operator[](uint32_t index) const { return instructions_[index]; }
 
+  const std::vector<uint32_t>& instruction_of_unit() const { return index_of_unit_; }
+
   // The instruction that holds a unit, which may be one of its caches; or kNoInstruction.
   uint32_t at_unit(uint32_t unit) const {
     return unit < index_of_unit_.size() ? index_of_unit_[unit] : kNoInstruction;

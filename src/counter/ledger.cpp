@@ -13,6 +13,8 @@ Callee& Ledger::callee_of(const KnownFunction& function, Body* body) {
   if (callee.function != nullptr) return callee;
   if (body == nullptr || body->owner == Owner::Program) {
     callee.sites.resize(body == nullptr ? 1 : body->flow.size());
+    for (uint32_t i = 0; body != nullptr && i < body->flow.size(); ++i)
+      callee.sites[i].role = body->flow[i].role;
     const auto& [name, id] = function;
     const std::scoped_lock guard(lock_);
     if (image_->introduce_function(id)) {

@@ -25,7 +25,8 @@ struct Segment {
 struct Site {
   Segment* segments = nullptr;  // the last one used comes first
   Edge* last_edge = nullptr;
-  std::array<int32_t, 2> heat{};  // events so far, for each way of a branch
+  std::array<int16_t, 2> heat{};  // events so far, for each way of a branch
+  Role role = Role::Plain;
 };
 
 // A function as one thread runs it.

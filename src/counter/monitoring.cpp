@@ -2,7 +2,6 @@
 // until it is hot, and is then disabled if the other events still tell the path.
 
 #include <algorithm>
-#include <climits>
 
 #include "base/error.h"
 #include "counter/counter.h"
@@ -14,7 +13,8 @@ namespace {
 constexpr std::array kToolIds{4, 3, 5, 2};
 
 // The hottest ways get there first, and so are silenced in preference.
-constexpr int32_t kHot = 32;
+constexpr int16_t kHot = 32;
+constexpr int16_t kNeeded = -1;
 
 // Both are immortal, so they are returned without a reference.
 Object* none;
@@ -33,7 +33,13 @@ struct Event {
   const RawFrame* frame;
   Object* const* arguments;  // the code, an offset in it, and more
 
+  // Cython and others raise events for code that has no frame and no bytecode.
+  bool has_frame() const { return frame != nullptr && python.code_of(frame) == arguments[0]; }
   Activation* activation() const { return stack.find(frame, arguments[0]); }
+  // For the offset of the instruction that raised the event, which is always in the code.
+  uint32_t own_instruction(const Activation& active) const {
+    return active.instruction_of_unit[unit_in(arguments[1])];
+  }
   uint32_t instruction(const Activation& active, size_t argument = 1) const {
     return active.flow->at_unit(unit_in(arguments[argument]));
   }
@@ -43,9 +49,10 @@ struct Event {
 
 template <bool IsCall>
 Object* on_start(const Event& event) {
+  if (!event.has_frame()) return none;
   Activation* active = event.stack.enter(event.frame, event.arguments[0], IsCall);
   if (active == nullptr) return none;
-  active->position = within(event.instruction(*active));
+  active->position = within(event.own_instruction(*active));
   if (active->flow->needs_instruction_events()) [[unlikely]]
     ask_for_instruction_events(event.arguments[0]);
   return none;
@@ -71,6 +78,7 @@ bool is_needless_close(const Event& event, const Activation& active, const Instr
 }
 
 Object* on_throw(const Event& event) {
+  if (!event.has_frame()) return none;
   Activation* active = event.stack.enter(event.frame, event.arguments[0], false);
   if (active == nullptr) return none;
   const uint32_t instruction = active->flow->at_unit(event.python.unit_of(event.frame));
@@ -81,14 +89,15 @@ Object* on_throw(const Event& event) {
   return none;
 }
 
-Object* on_return(const Event& event) {
-  if (Activation* active = event.activation())
-    event.stack.reach(*active, event.instruction(*active));
-  event.stack.leave(event.frame);
+Object* on_unwind(const Event& event) {
+  if (event.has_frame()) event.stack.leave(event.frame);
   return none;
 }
 
-Object* on_unwind(const Event& event) {
+Object* on_return(const Event& event) {
+  Activation* active = event.activation();
+  if (active == nullptr) return on_unwind(event);
+  event.stack.reach(*active, event.own_instruction(*active));
   event.stack.leave(event.frame);
   return none;
 }
@@ -96,8 +105,8 @@ Object* on_unwind(const Event& event) {
 Object* on_call(const Event& event) {
   Activation* active = event.activation();
   if (active == nullptr) return none;
-  const uint32_t instruction = event.instruction(*active);
-  const Role role = (*active->flow)[instruction].role;
+  const uint32_t instruction = event.own_instruction(*active);
+  const Role role = active->sites[instruction].role;
   if (role == Role::Call) [[likely]]
     event.stack.advance(*active, instruction);
   else if (role == Role::UnpackedCall)
@@ -111,11 +120,12 @@ Object* on_call(const Event& event) {
 Object* take(const Event& event, Activation& active, uint32_t instruction, size_t way) {
   event.stack.reach(active, instruction);
   active.position = before((*active.flow)[instruction].next[way]);
-  int32_t& heat = active.sites[instruction].heat[way];
-  if (++heat < kHot) [[likely]]
+  int16_t& heat = active.sites[instruction].heat[way];
+  if (heat == kNeeded) [[likely]]
     return none;
+  if (++heat < kHot) return none;
   const bool is_quiet = event.stack.ledger()->silence(*active.edge->callee, instruction, way);
-  heat = is_quiet ? kHot : INT32_MIN;
+  heat = is_quiet ? kHot : kNeeded;
   return is_quiet ? disable : none;
 }
 
@@ -180,12 +190,9 @@ template <Object* (*Handle)(const Event&)>
   Counter& counter = Counter::existing();
   const Python& python = counter.python();
   const ThreadState* state = python.current_thread();
-  const RawFrame* frame = python.current_frame(state);
-  // Cython and others raise events for code that has no frame and no bytecode.
-  if (frame == nullptr || python.code_of(frame) != arguments[0]) [[unlikely]]
-    return none;
+
   try {
-    return Handle({python, counter.stack_of(state), frame, arguments});
+    return Handle({python, counter.stack_of(state), python.current_frame(state), arguments});
   } catch (const std::exception&) {
     counter.note(image::kOutOfSpace);
     return none;

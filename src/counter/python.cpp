@@ -167,8 +167,7 @@ std::string_view Python::bytes_of(const Object* bytes) const {
 }
 
 bool Python::has_flags(const RawFrame* frame, long flags) const {
-  if (!layout.heap_frames && field<uint8_t>(frame, layout.frame_owner) != layout.owned_by_generator)
-    return false;
+  if (!layout.heap_frames && owner_of(frame) != layout.owned_by_generator) return false;
   return (integer_attribute(code_of(frame), "co_flags") & flags) != 0;
 }
 

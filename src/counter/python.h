@@ -136,9 +136,12 @@ class Python {
   void exclusively(const std::function<void()>& action) const;
 
  private:
+  int32_t owner_of(const RawFrame* frame) const {
+    return field<uint8_t>(frame, layout.frame_owner);
+  }
   bool is_visible(const RawFrame* frame) const {
     if (layout.heap_frames) return true;
-    const auto owner = field<uint8_t>(frame, layout.frame_owner);
+    const int32_t owner = owner_of(frame);
     if (layout.first_shim_owner != kAbsent && owner >= layout.first_shim_owner) return false;
     return owner == layout.owned_by_generator ||
            static_cast<int32_t>(unit_of(frame)) >=

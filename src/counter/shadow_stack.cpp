@@ -105,8 +105,9 @@ void ShadowStack::adopt(const RawFrame* frame) {
   apply_exclusions(frame);
 }
 
-Activation* ShadowStack::find_after_matching(const RawFrame* frame) {
-  if (top_->frame != frame || top_->code != python_.code_of(frame)) {
+Activation* ShadowStack::find_after_matching(const RawFrame* frame, const Object* code) {
+  if (frame == nullptr || python_.code_of(frame) != code) return nullptr;
+  if (top_->frame != frame || top_->code != code) {
     const bool was_on_stack = std::any_of(
         frames_.data(), top_ + 1, [&](const Activation& each) { return each.frame == frame; });
     match(frame);

@@ -19,6 +19,7 @@ struct Activation {
   const Object* code = nullptr;
   const Object* counted_code = nullptr;  // `code`, unless its instructions don't count just now
   const Flow* flow = nullptr;
+  const uint32_t* instruction_of_unit = nullptr;  // the flow's, one load nearer
   Site* sites = nullptr;
   Edge* edge = nullptr;              // that it was entered by; null if it is hidden
   Edge* through = nullptr;           // the C function between it and its caller
@@ -48,7 +49,7 @@ class ShadowStack {
   Activation* find(const RawFrame* frame, const Object* code) {
     if (top_->frame == frame && top_->counted_code == code) [[likely]]
       return top_;
-    return find_after_matching(frame);
+    return find_after_matching(frame, code);
   }
 
   // A function starts, or a generator goes on. Null if it doesn't count.
@@ -133,6 +134,7 @@ class ShadowStack {
                .code = code,
                .counted_code = code,
                .flow = &edge.callee->body->flow,
+               .instruction_of_unit = edge.callee->body->flow.instruction_of_unit().data(),
                .sites = edge.callee->sites.data(),
                .edge = &edge,
                .through = through,
@@ -141,9 +143,9 @@ class ShadowStack {
   }
 
   void pop() {
-    if (top_->edge != nullptr) ledger_->close(*top_->edge);
-    if (top_->through != nullptr) ledger_->close(*top_->through);
-    --top_;
+    const Activation& left = *top_--;
+    if (left.edge != nullptr) ledger_->close(*left.edge);
+    if (left.through != nullptr) ledger_->close(*left.through);
   }
 
   // Counts the innermost frame up to its call, and says where that is.
@@ -158,7 +160,7 @@ class ShadowStack {
     return {&top_->sites[instruction], top_->edge->callee, instruction};
   }
 
-  Activation* find_after_matching(const RawFrame* frame);
+  Activation* find_after_matching(const RawFrame* frame, const Object* code);
   Activation* push_hidden(const RawFrame* frame, const Object* code, bool counts_calls);
   CallSite hidden_call_site();
   void advance_by_search(Activation& active, uint32_t instruction);

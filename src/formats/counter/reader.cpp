@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 #include <tuple>
 #include <unordered_map>
@@ -43,9 +42,7 @@ constexpr std::array kExplanations{
 template <typename T>
 T take(std::string_view& bytes) {
   T value{};
-  const size_t size = std::min(sizeof value, bytes.size());
-  if (size != 0) std::memcpy(&value, bytes.data(), size);
-  bytes.remove_prefix(size);
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
   return value;
 }
 
