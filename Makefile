@@ -60,6 +60,7 @@ cross: cross-tools
 bench: build interpreters
 	bench/accuracy.py --samplers bpf pause tachyon-blocking peek tachyon
 	bench/cost.py
+	bench/count.py
 	bench/cost.py --version 3.13 --rate 1000 --samplers bpf-native pause-native py-spy-native
 	bench/native.py
 	bench/switches.py

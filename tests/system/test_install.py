@@ -16,7 +16,7 @@ pytestmark = pytest.mark.timeout(1500)
 TOOLS = Path(sys.executable).parent
 
 USER = """
-import os, time, truestack
+import os, sys, time, truestack
 from truestack import perfmap, vmprof
 
 def spin() -> None:
@@ -31,6 +31,10 @@ profiler = vmprof.Profiler()
 with profiler.measure():
     spin()
 assert profiler.get_stats().get_tree()["spin"].count > 0
+if sys.hexversion >= 0x030A0000:
+    with truestack.count() as counts:
+        spin()
+    assert counts.profile.function("spin").calls == 1
 perfmap.init()
 os.unlink(perfmap.path())
 """
@@ -76,6 +80,7 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     assert Path(shutil.which("truestack")).samefile("env/bin/truestack")
     assert "distinct_words" in run("truestack", "record", "--", "python", example).stderr
     assert "download" in run("python", "-m", "truestack", "report", "word_count.truestack").stdout
+    assert "opcodes" in run("truestack", "count", "--", "python", "-c", "import json").stderr
     Path("user.py").write_text(USER)
     run("python", "user.py")
     if route == "wheel":
