@@ -108,7 +108,10 @@ void PeriodCutter::add_loss(const Loss& loss) {
 // The recorder flushes at the end of each period, so what it has counted since belongs to one.
 void PeriodCutter::flush() {
   const Info& info = recording_.info;
-  Quality& quality = open_at(flushed_ns_).period->profile.info.quality;
+  // Periods that passed before Python started get no files.
+  const int64_t first_ns =
+      open_.empty() ? info.duration_ns.value_or(0) : open_.begin()->second.start_ns;
+  Quality& quality = open_at(flushed_ns_.value_or(first_ns)).period->profile.info.quality;
   for (const auto field : {&Quality::ticks, &Quality::unsure, &Quality::truncated, &Quality::stops,
                            &Quality::stopped_ns})
     *(quality.*field) += (info.quality.*field).value_or(0) - (flushed_quality_.*field).value_or(0);

@@ -62,7 +62,7 @@ class PeriodCutter final : public Sink {
   Options options_;
   std::map<int64_t, Open> open_;  // by number
   int64_t first_unclosed_ = 0;
-  int64_t flushed_ns_ = 0;
+  std::optional<int64_t> flushed_ns_;
   Quality flushed_quality_;
   int64_t first_clock_offset_ns_;
   int64_t clock_step_ns_ = 0;

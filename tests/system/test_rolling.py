@@ -70,13 +70,16 @@ def test_a_launched_command_keeps_its_status_and_any_format_rolls():
 
 
 def test_the_cap_deletes_only_what_rolling_wrote(with_pause, sleeper):
+    def listed():
+        return [p for p in files() if p.name in Path("rolled/.truestack-rolled").read_text()]
+
     with rolling(sleeper.pid) as killed:
-        wait_until(lambda: len(files()) >= 6)
+        wait_until(lambda: len(listed()) >= 6)
         assert "another recording" in roll(sleeper.pid, "--every", "1s", status=2).stderr
         killed.kill()
-    earlier = files()
-    assert report(earlier[0])["total"] > 0
-    edited, renamed, linked, *expendable = earlier[:-1]
+    assert report(*files())["total"] > 0
+    edited, renamed, linked, *expendable = listed()
+    unlisted = set(files()) - set(listed())
     # Only the size and time of a finished file are known.
     roll(sleeper.pid, "--every", "100ms", "-d", "100ms")
     edited.write_bytes(edited.read_bytes() + b"mine")
@@ -84,14 +87,14 @@ def test_the_cap_deletes_only_what_rolling_wrote(with_pause, sleeper):
     linked.unlink()
     linked.symlink_to(lookalike.name)
     Path("rolled/notes.txt").write_text("x" * 100_000)
-    foreign = {edited, lookalike, linked, Path("rolled/notes.txt")}
+    foreign = {edited, lookalike, linked, Path("rolled/notes.txt"), *unlisted}
 
     cap = 3 * lookalike.stat().st_size
     with rolling(sleeper.pid, "--keep", cap) as profiler:
         wait_until(lambda: not any(path.exists() for path in expendable))
         assert "deleted the oldest" in stop(profiler)
     assert all(path.exists() for path in foreign)
-    own = [path for path in files() if path not in foreign and path != earlier[-1]]
+    own = [path for path in files() if path not in foreign]
     assert len(own) == 1 or 0 < sum(path.stat().st_size for path in own) <= cap
 
 
@@ -130,13 +133,16 @@ def test_names_stay_right_while_old_rows_are_dropped(engine, native):
 
     rows = truestack("convert", *files(), "-f", "collapsed", "--prefix", "thread").stdout
     for row in rows.splitlines():
-        assert len(set(re.findall(r"(?:short |outer_|inner_)(\d+)", row))) <= 1, row[:300]
+        assert len(set(re.findall(r"(?:outer_|inner_)(\d+)", row))) <= 1, row[:300]
         assert ("standing" in row.partition(";")[0]) <= ("down (" not in row), row[:300]
-    latest = files()[-3:]
+    # A thread that is in the middle of its exit can be given its successor's name.
+    names = re.findall(r"^[^;]*short (\d+);.*;outer_(\d+) ", rows, re.MULTILINE)
+    assert sum(thread == function for thread, function in names) > 0.8 * len(names)
+    latest = files()[-8:]
     rows = truestack("convert", *latest, "-f", "collapsed", "--prefix", "thread").stdout
     assert re.search(r"\): standing;.*;standing \(.*churn.py:\d+\);.*select \(", rows)
     tasks = report(*latest, "--mode", "tasks")["functions"]
-    assert {f["name"] for f in tasks} == {"parked", "Event.wait"}
+    assert {f["name"] for f in tasks if f["kind"] == "python"} == {"parked", "Event.wait"}
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,11 @@ std::string_view frame_type(FrameKind kind) {
   return kind == FrameKind::Native ? "native" : "";
 }
 
+std::string_view state_name(WaitReason wait) {
+  if (wait == WaitReason::None) return "running";
+  return wait == WaitReason::Cpu ? "runnable" : name_of(wait);
+}
+
 // The tables that all profiles of a message share. Equal rows have one index, and row 0 is empty.
 class Dictionary {
  public:
@@ -126,8 +131,7 @@ class Encoder final : public Sink {
     if (thread.name != StringId::None)
       indices.push_back(dictionary_.attribute(kThreadNameKey, text_value(stacks_[thread.name])));
     if (row.is_running || row.wait != WaitReason::None) {
-      indices.push_back(dictionary_.attribute(
-          "truestack.state", text_value(row.is_running ? "running" : name_of(row.wait))));
+      indices.push_back(dictionary_.attribute("truestack.state", text_value(state_name(row.wait))));
     }
     return indices;
   }
