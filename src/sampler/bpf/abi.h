@@ -21,42 +21,31 @@ enum {
 };
 
 // The members of Layout that the walker uses. FIELD is an offset in a struct that is copied whole.
-#define TS_LAYOUT_MEMBERS(FIELD, NUMBER)                                                           \
-  NUMBER(runtime_interpreters)                                                                     \
-  NUMBER(runtime_gil)                                                                              \
-  NUMBER(runtime_gc)                                                                               \
-  NUMBER(interpreter_next)                                                                         \
-  NUMBER(interpreter_id)                                                                           \
-  NUMBER(interpreter_threads)                                                                      \
-  NUMBER(interpreter_gil)                                                                          \
-  NUMBER(interpreter_gc)                                                                           \
-  NUMBER(gc_collecting) NUMBER(gc_frame) NUMBER(gil_locked) NUMBER(gil_holder) NUMBER(             \
-      thread_size) FIELD(thread_next) FIELD(thread_interpreter) FIELD(thread_frame)                \
-      FIELD(thread_cframe) FIELD(thread_c_stack) FIELD(thread_pthread) FIELD(thread_chunk) FIELD(  \
-          thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised) FIELD(thread_handled)        \
-          FIELD(thread_attachment) FIELD(thread_wants_gil) FIELD(thread_context_version) NUMBER(   \
-              thread_outermost_handled) NUMBER(cframe_frame) NUMBER(handled_size)                  \
-              FIELD(handled_value) FIELD(handled_previous) NUMBER(handled_to_frame) FIELD(         \
-                  chunk_previous) FIELD(chunk_size) FIELD(chunk_used_slots) NUMBER(chunk_data)     \
-                  NUMBER(frame_size) FIELD(frame_previous) FIELD(frame_code) FIELD(frame_position) \
-                      FIELD(frame_owner) FIELD(frame_is_entry) FIELD(frame_bytecode_copy) NUMBER(  \
-                          owned_by_thread) NUMBER(owned_by_generator) NUMBER(first_shim_owner)     \
-                          NUMBER(heap_frames) NUMBER(position_shift) NUMBER(reference_tags)        \
-                              NUMBER(starts_with_count) NUMBER(code_size) FIELD(code_file)         \
-                                  FIELD(code_name) FIELD(code_first_line) FIELD(code_lines) FIELD( \
-                                      code_bytes) FIELD(code_bytecode_copies) FIELD(code_version)  \
-                                      FIELD(code_local_slots) FIELD(code_stack_slots)              \
-                                          FIELD(code_frame_slots) FIELD(code_first_traceable)      \
-                                              NUMBER(code_instructions) NUMBER(                    \
-                                                  bytecode_copies_entries) FIELD(object_type)      \
-                                                  FIELD(object_size) NUMBER(type_name)             \
-                                                      NUMBER(bytes_data) FIELD(string_length)      \
-                                                          FIELD(string_state)                      \
-                                                              NUMBER(string_ascii_data)            \
-                                                                  NUMBER(string_wide_data) NUMBER( \
-                                                                      string_kind_bit)             \
-                                                                      NUMBER(string_compact_bit)   \
-                                                                          NUMBER(string_ascii_bit)
+// clang-format off
+#define TS_LAYOUT_MEMBERS(FIELD, NUMBER) \
+  NUMBER(runtime_interpreters) NUMBER(runtime_gil) NUMBER(runtime_gc) \
+  NUMBER(interpreter_next) NUMBER(interpreter_id) NUMBER(interpreter_threads) \
+  NUMBER(interpreter_gil) NUMBER(interpreter_gc) NUMBER(gc_collecting) NUMBER(gc_frame) \
+  NUMBER(gil_locked) NUMBER(gil_holder) \
+  NUMBER(thread_size) FIELD(thread_next) FIELD(thread_interpreter) FIELD(thread_frame) \
+  FIELD(thread_cframe) FIELD(thread_c_stack) FIELD(thread_pthread) FIELD(thread_chunk) \
+  FIELD(thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised) FIELD(thread_handled) \
+  FIELD(thread_attachment) FIELD(thread_wants_gil) FIELD(thread_context_version) \
+  NUMBER(thread_outermost_handled) NUMBER(cframe_frame) \
+  NUMBER(handled_size) FIELD(handled_value) FIELD(handled_previous) NUMBER(handled_to_frame) \
+  FIELD(chunk_previous) FIELD(chunk_size) FIELD(chunk_used_slots) NUMBER(chunk_data) \
+  NUMBER(frame_size) FIELD(frame_previous) FIELD(frame_code) FIELD(frame_position) \
+  FIELD(frame_owner) FIELD(frame_is_entry) FIELD(frame_bytecode_copy) \
+  NUMBER(owned_by_thread) NUMBER(owned_by_generator) NUMBER(first_shim_owner) \
+  NUMBER(heap_frames) NUMBER(position_shift) NUMBER(reference_tags) NUMBER(starts_with_count) \
+  NUMBER(code_size) FIELD(code_file) FIELD(code_name) FIELD(code_first_line) FIELD(code_lines) \
+  FIELD(code_bytes) FIELD(code_bytecode_copies) FIELD(code_version) FIELD(code_local_slots) \
+  FIELD(code_stack_slots) FIELD(code_frame_slots) FIELD(code_first_traceable) \
+  NUMBER(code_instructions) NUMBER(bytecode_copies_entries) \
+  FIELD(object_type) FIELD(object_size) NUMBER(type_name) NUMBER(bytes_data) \
+  FIELD(string_length) FIELD(string_state) NUMBER(string_ascii_data) NUMBER(string_wide_data) \
+  NUMBER(string_kind_bit) NUMBER(string_compact_bit) NUMBER(string_ascii_bit)
+// clang-format on
 
 #define TS_DECLARE_MEMBER(name) int32_t name;
 
