@@ -99,8 +99,10 @@ PlumbingFolder::Role PlumbingFolder::role_of(FrameId id) {
   if (function.kind != FrameKind::Native) return role;
 
   const bool is_inlined = frame.address == 0;
-  if (is_any(kPublicPlumbing, name) ||
-      (is_interpreter(library) && (is_inlined || is_any(kPrivatePlumbing, name)))) {
+  if (name == "_PyEval_EvalFrameDefault") {
+    role = Role::Evaluator;
+  } else if (is_any(kPublicPlumbing, name) ||
+             (is_interpreter(library) && (is_inlined || is_any(kPrivatePlumbing, name)))) {
     role = Role::Plumbing;
   } else if (is_c_library(library) && is_any(kStarts, name)) {
     role = Role::Start;
@@ -110,10 +112,12 @@ PlumbingFolder::Role PlumbingFolder::role_of(FrameId id) {
 
 StackId PlumbingFolder::push(StackId caller, FrameId frame) {
   const Role role = role_of(frame);
-  if (role == Role::Plumbing) return caller;
-  if (role == Role::Python && caller != StackId::None) {
-    // That is a trampoline whose name CPython has not written out yet.
-    if (role_of(stacks_[caller].frame) == Role::UnnamedJit) caller = stacks_[caller].caller;
+  // That is a trampoline whose name CPython has not written out yet.
+  const bool is_evaluation = role == Role::Python || role == Role::Evaluator;
+  if (is_evaluation && role_of(stacks_[caller].frame) == Role::UnnamedJit)
+    caller = stacks_[caller].caller;
+  if (role == Role::Plumbing || role == Role::Evaluator) return caller;
+  if (role == Role::Python) {
     StackId outer = caller;
     while (outer != StackId::None && role_of(stacks_[outer].frame) == Role::Start)
       outer = stacks_[outer].caller;

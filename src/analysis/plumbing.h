@@ -25,7 +25,7 @@ class PlumbingFolder {
   StackId fold(StackId stack);
 
  private:
-  enum class Role : uint8_t { Unknown, Work, Plumbing, Start, Python, UnnamedJit };
+  enum class Role : uint8_t { Unknown, Work, Plumbing, Evaluator, Start, Python, UnnamedJit };
 
   Role role_of(FrameId id);
   StackId push(StackId caller, FrameId frame);

@@ -22,6 +22,7 @@ namespace {
 // A running thread stops within microseconds, and being woken would take us longer than that.
 constexpr int64_t kSpinNs = 100 * kMicrosecond;
 constexpr int64_t kNapNs = 30 * kMicrosecond;
+constexpr int64_t kLongestDetachNs = 30 * kMicrosecond;
 constexpr int64_t kPatienceNs = kMillisecond;
 
 // A zombie is refused with the same error as a thread that we may not trace.
@@ -110,9 +111,11 @@ Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid, bool needs_our_cpu) {
 std::optional<BlockedCall> Tracer::interrupted_call() const { return call_in(current_.registers); }
 
 void Tracer::resume() {
+  // A thread on our CPU takes it back as it wakes, and then runs while this call has not returned.
+  const int64_t latest_end = now_ns() + kLongestDetachNs;
   detach(std::exchange(current_, {}));
   ++stops_;
-  stopped_ns_ += now_ns() - interrupted_at_;
+  stopped_ns_ += std::min(now_ns(), latest_end) - interrupted_at_;
 }
 
 void Tracer::release_stragglers() {

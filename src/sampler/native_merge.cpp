@@ -55,6 +55,11 @@ void place_by_cframes(std::span<Run> runs, const ThreadStack& stack, const Layou
   std::ranges::reverse(owners);
   const bool is_whole =
       !native.front().is_gap() || !Range{capture.registers.sp(), kLargestStack}.contains(cframe);
+  // In 3.10, a frame is linked for a few instructions longer than its cframe.
+  const size_t after = owners.empty() ? 0 : std::min(owners.back(), native.size()) + 1;
+  for (size_t i = after; is_whole && i < native.size() && owners.size() < runs.size(); ++i) {
+    if (native[i].is_evaluator) owners.push_back(i);
+  }
   pair_up(runs, owners, is_whole && !stack.is_truncated);
 }
 

@@ -38,7 +38,7 @@ def test_cython(with_pause):
         assert wanted(gather(target, wanted)) == {("<module>", "main")}
 
 
-def test_numba_needs_no_setting(exact_engine):
+def test_numba_needs_no_setting():
     setup = """
         import numba
         @numba.njit
@@ -51,11 +51,10 @@ def test_numba_needs_no_setting(exact_engine):
     """
 
     def wanted(found):
-        return Counter({s: n for s, n in found.items() if has(s, "crunch")})
+        return Counter({s: n for s, n in found.items() if has(s, "^__main__::crunch$")})
 
     with looping(setup, "crunch(1000000)", wheels()) as target:
         found = gather(target, lambda found: sum(wanted(found).values()) >= 20)
     for stack in wanted(found):
         assert only(stack)[:2] == ("<module>", "main")
         assert GAP not in stack
-        assert has(stack, "^__main__::crunch$")

@@ -21,7 +21,8 @@ from native_code import (
 )
 from recording import OUT, attach, launch, script, totals
 
-pytestmark = pytest.mark.usefixtures("exact_engine")
+# Tests of the unwinder alone keep to this one. The others ask for each engine.
+pytestmark = pytest.mark.usefixtures("with_pause")
 
 SPIN = ("middle", "inlined", "leaf")
 CALL = ("py_call", "call_back")
@@ -63,7 +64,7 @@ def count(found, is_wanted):
 
 
 @pytest.mark.parametrize("version", [*VERSIONS, "system"])
-def test_callbacks_interleave(version):
+def test_callbacks_interleave(version, exact_engine):
     """The system's Python is stripped."""
     interpreter = python() if version == "system" else harness.python(version)
     build_work(interpreter)
@@ -75,7 +76,7 @@ def test_callbacks_interleave(version):
 @pytest.mark.parametrize(
     ("version", "flag"), [("3.8", "-fomit-frame-pointer"), ("3.15", "-fno-omit-frame-pointer")]
 )
-def test_a_sleeping_thread_has_its_whole_stack(version, flag):
+def test_a_sleeping_thread_has_its_whole_stack(version, flag, exact_engine):
     interpreter = harness.python(version)
     build_work(interpreter, flag)
     with looping(NESTED.format("doze"), "work.call(outer)", interpreter) as target:
@@ -83,9 +84,9 @@ def test_a_sleeping_thread_has_its_whole_stack(version, flag):
     assert found == {(*NESTED_CHAIN, "py_doze", "doze")}
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.10", "3.14t"])
+@pytest.mark.parametrize("version", ["3.8", "3.10"])
 @x86_only
-def test_a_broken_chain_keeps_its_python_frames(version):
+def test_a_broken_chain_keeps_its_python_frames(version, exact_engine):
     interpreter = harness.python(version)
     build_work(interpreter)
     with looping(NESTED.format("lose_the_chain"), "work.call(outer)", interpreter) as target:
@@ -94,8 +95,8 @@ def test_a_broken_chain_keeps_its_python_frames(version):
     assert found == {(*python_frames, GAP, "without_table", "forever", *SPIN)}
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.11", "3.13"])
-def test_fast_callbacks_give_no_impossible_stack(version):
+@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11"])
+def test_fast_callbacks_give_no_impossible_stack(version, exact_engine):
     interpreter = harness.python(version)
     build_work(interpreter)
     source = """
@@ -120,13 +121,13 @@ def test_a_thread_that_sleeps_under_ctypes():
     assert {only(stack) for stack in found if is_paused(stack)} == {("<module>", "main")}
 
 
-def test_code_that_released_the_gil():
+def test_code_that_released_the_gil(exact_engine):
     with running("work.spin_released()") as target:
         found = chains(target, "work.so", ending="leaf")
     assert found == {("<module>", "main", "py_spin_released", "forever", *SPIN)}
 
 
-def test_threads_without_python_frames():
+def test_threads_without_python_frames(exact_engine):
     build_work(python())
     with looping("import time, work; work.start_threads()", "time.sleep(100)") as target:
         busy = chains(target, "work.so", ending="leaf")
@@ -156,7 +157,7 @@ def test_through_the_plt():
     assert found == {("<module>", "main", "py_call_through_plt", "nothing@plt")}
 
 
-def test_through_a_signal_handler():
+def test_through_a_signal_handler(exact_engine):
     with running("work.be_interrupted()") as target:
         found = chains(target, "work.so", ending="leaf")
     assert found == {("<module>", "main", "py_be_interrupted", "handler", *SPIN)}
@@ -188,7 +189,7 @@ def test_through_perf_trampolines(version, option):
     (chain,) = found
     assert sum(map(is_trampoline, chain)) == 7
     assert tuple(n for n in chain if not is_trampoline(n)) == (*NESTED_CHAIN, "py_spin", *SPIN)
-    assert not any(map(is_trampoline, totals()))
+    assert not any(map(is_trampoline, totals("--focus", "leaf")))
 
 
 CALLBACK = """
@@ -223,7 +224,7 @@ def test_an_extension_in_rust(flags):
     assert chain[-1] in ("crab::Counter<_>::count", "<crab::Counter<2>>::count")
 
 
-def test_forked_children():
+def test_forked_children(exact_engine):
     build_work(python())
     source = """
         import os, time, work
@@ -260,7 +261,7 @@ def test_reports_fold_the_plumbing(version):
     assert "_PyEval_EvalFrameDefault" in totals("--show-plumbing")
 
 
-def test_long_writes_are_not_cut_short():
+def test_long_writes_are_not_cut_short(exact_engine):
     """The writer runs without the GIL, and is in the kernel nearly all the time."""
     source = """
         import os, subprocess

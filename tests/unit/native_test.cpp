@@ -226,6 +226,8 @@ TEST(Plumbing, IsFoldedAndWorkIsNot) {
               ElementsAre("run", "list_sort", "wrap_up", "0x34", kUnnamedJitCode));
   EXPECT_THAT(folded({"clone3:/libc.so.6", "worker:/ext.so", "callback"}),
               ElementsAre("clone3", "worker", "callback"));
+  EXPECT_THAT(folded({"run", kUnnamedJitCode, "_PyEval_EvalFrameDefault:/bin/python3"}),
+              ElementsAre("run"));
   EXPECT_THAT(folded({"Py_RunMain:/bin/python3"}), ElementsAre("Py_RunMain"));
 }
 
