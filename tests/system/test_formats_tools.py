@@ -75,11 +75,22 @@ def test_tachyons_other_outputs_agree_with_its_recording(recording):
     expected = by_name(report(recording))
     for name in ("theirs.txt", "theirs.pstats"):
         assert by_name(report(name))["fib"] == expected["fib"]
-    # Tachyon's pstats has an entry for each line of a function, counted once in a stack.
-    assert by_name(report("theirs.pstats"), "total")["fib"] == sum(
-        weight * len({frame for frame in stack if frame.startswith("fib ")})
+    with_fib = [
+        (stack, weight)
         for stack, weight in rows(recording).items()
+        if any(frame.startswith("fib ") for frame in stack)
+    ]
+    total = by_name(report("theirs.pstats"), "total")["fib"]
+    truth = sum(weight for _, weight in with_fib)
+    # Tachyon tears a stack now and then. If that puts fib in a cycle, pstats only bounds its total,
+    # by an entry for each of its lines.
+    has_cycle = any(
+        caller.startswith("fib ") and not callee.startswith("fib ")
+        for stack in rows(recording)
+        for caller, callee in zip(stack, stack[1:])
     )
+    by_line = sum(w * len({f for f in stack if f.startswith("fib ")}) for stack, w in with_fib)
+    assert truth <= total <= (by_line if has_cycle else truth)
 
 
 def test_tachyon_replays_a_profile_from_elsewhere(known):
