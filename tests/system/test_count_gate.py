@@ -109,7 +109,7 @@ TESTS = """
 
 def run_pytest(size, *options, status=0, version="3.14"):
     command = [python(version), "-m", "pytest", "-p", "truestack.pytest_plugin", *options]
-    variables = {"SIZE": str(size), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    variables = {"SIZE": str(size), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     env = with_package(Path(pytest.__file__).parents[1], **variables)
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
     assert done.returncode == status, done.stdout + done.stderr

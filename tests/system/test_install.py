@@ -129,4 +129,6 @@ def test_a_missing_build_dependency_is_named_with_its_remedy():
         ["cmake", "-S", ROOT, "-B", "build", *hidden], capture_output=True, text=True
     )
     assert done.returncode != 0
-    assert "sudo apt-get install libcli11-dev libelf-dev" in " ".join(done.stderr.split())
+    remedy = done.stderr.partition("sudo apt-get install")[2].partition("Call Stack")[0]
+    listed = (ROOT / "Makefile").read_text().partition("BUILD_PACKAGES :=")[2].partition(":=")[0]
+    assert set(remedy.split()) == {word for word in listed.split() if word.endswith("-dev")}
