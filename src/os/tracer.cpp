@@ -24,6 +24,7 @@ constexpr int64_t kSpinNs = 100 * kMicrosecond;
 constexpr int64_t kNapNs = 30 * kMicrosecond;
 constexpr int64_t kLongestDetachNs = 30 * kMicrosecond;
 constexpr int64_t kPatienceNs = kMillisecond;
+constexpr size_t kMostLateCalls = 1024;
 
 // A zombie is refused with the same error as a thread that we may not trace.
 bool has_exited(pid_t tid) { return status_field(read_proc(tid, "status"), "VmSize").empty(); }
@@ -121,9 +122,17 @@ void Tracer::resume() {
 void Tracer::release_stragglers() {
   for (Tracee tracee : std::exchange(stragglers_, {})) {
     const Progress progress = check(tracee);
-    if (progress == Progress::Stopped) detach(tracee);
     if (progress == Progress::Pending) stragglers_.push_back(tracee);
+    if (progress != Progress::Stopped) continue;
+    detach(tracee);
+    if (late_calls_.size() == kMostLateCalls) late_calls_.clear();
+    if (const auto call = call_in(tracee.registers)) late_calls_[tracee.tid] = *call;
   }
+}
+
+std::optional<BlockedCall> Tracer::take_late_call(pid_t tid) {
+  const auto late = late_calls_.extract(tid);
+  return late ? std::optional(late.mapped()) : std::nullopt;
 }
 
 Tracer::Progress Tracer::check(Tracee& tracee) const {

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -58,6 +59,9 @@ class Tracer {
   bool has_stragglers() const { return !stragglers_.empty(); }
   void release_stragglers();
 
+  // The call that a straggler was in when it did stop. Each is given once.
+  std::optional<BlockedCall> take_late_call(pid_t tid);
+
   // The exit of this child is for its launcher to collect, even if we happen to be attached.
   void leave_exit_of(pid_t child) { launched_ = child; }
 
@@ -80,6 +84,7 @@ class Tracer {
   Tracee current_;
   int64_t interrupted_at_ = 0;
   std::vector<Tracee> stragglers_;
+  std::map<pid_t, BlockedCall> late_calls_;
   pid_t launched_ = 0;
   uint64_t stops_ = 0;
   int64_t stopped_ns_ = 0;

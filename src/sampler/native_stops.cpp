@@ -48,9 +48,13 @@ bool Wakefulness::is_steady(const ThreadActivity& activity) {
   if (state != RunState::Running && state != RunState::Runnable) {
     steady_from_cpu_ns_ = 0;  // the StopPolicy learns which call this is
   } else if (has_slept) {
-    steady_from_cpu_ns_ = activity.cpu_time_ns() + kSteadyNs;
+    distrust(activity);
   }
   return activity.cpu_time_ns() >= steady_from_cpu_ns_;
+}
+
+void Wakefulness::distrust(const ThreadActivity& activity) {
+  steady_from_cpu_ns_ = activity.cpu_time_ns() + kSteadyNs;
 }
 
 uint64_t NativeStops::place_of(pid_t tid, std::span<const ThreadStack> stacks) {

@@ -26,6 +26,9 @@ class Wakefulness {
   // The kernel counts a stop as a sleep.
   void note_stop() { ++sleeps_; }
 
+  // For a thread that was asleep, but woke before its call could be seen.
+  void distrust(const ThreadActivity& activity);
+
  private:
   uint64_t sleeps_ = 0;
   int64_t steady_from_cpu_ns_ = 0;

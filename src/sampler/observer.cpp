@@ -110,8 +110,11 @@ Tracer::Outcome Observer::read_stopped(pid_t tid, bool is_displaced) {
 // If there is no stop, the Python frames that were read without one stand.
 void Observer::stop_for_registers(pid_t tid, Circumstances circumstances) {
   const bool holds_gil = std::ranges::any_of(stacks_, &ThreadStack::holds_gil);
-  const bool is_safe = holds_gil || native_stops_.may_stop(NativeStops::place_of(tid, stacks_),
-                                                           circumstances.is_steady);
+  const uint64_t place = NativeStops::place_of(tid, stacks_);
+  // A stop that came too late for its sample has interrupted the call all the same.
+  if (const auto call = session_.tracer.take_late_call(tid))
+    native_stops_.note_stop(place, tid, call);
+  const bool is_safe = holds_gil || native_stops_.may_stop(place, circumstances.is_steady);
   if (!circumstances.may_stop || !is_safe ||
       read_stopped(tid, circumstances.is_displaced) != Tracer::Outcome::Stopped)
     return;

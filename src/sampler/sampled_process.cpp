@@ -163,9 +163,11 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   }
 
   const bool was_displaced = was_displaced_by_us(thread, tick);
+  const bool was_sleeping = activity.state() == RunState::Sleeping;
   Observer::Result result = program_->observer().observe(
       activity, thread.bindings,
       {stop_policy_.may_stop(thread), was_displaced, thread.wakefulness.is_steady(activity)});
+  if (was_sleeping && !result.call) thread.wakefulness.distrust(activity);
   if (result.was_stopped) thread.wakefulness.note_stop();
   thread.sampled_cpu_ns = activity.cpu_time_ns();
   thread.sampled_sleeps = activity.sleeps();
