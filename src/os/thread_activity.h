@@ -26,6 +26,7 @@ class ThreadActivity {
 
   RunState state() const { return state_; }
   int64_t cpu_time_ns() const { return static_cast<int64_t>(counters_.cpu_time_ns); }
+  uint64_t arrivals() const { return counters_.arrivals; }
   uint64_t sleeps() const { return sleeps_; }
   pid_t tid() const { return tid_; }
   pid_t namespace_tid() const { return namespace_tid_; }  // as the thread itself sees it

@@ -45,9 +45,12 @@ bool is_long(const BlockedCall& call) {
 bool Wakefulness::is_steady(const ThreadActivity& activity) {
   const RunState state = activity.state();
   const bool has_slept = std::exchange(sleeps_, activity.sleeps()) < activity.sleeps();
+  // One arrival may follow our own turn on its CPU.
+  const bool has_given_way =
+      std::exchange(arrivals_, activity.arrivals()) + 1 < activity.arrivals();
   if (state != RunState::Running && state != RunState::Runnable) {
     steady_from_cpu_ns_ = 0;  // the StopPolicy learns which call this is
-  } else if (has_slept) {
+  } else if (has_slept || has_given_way) {
     distrust(activity);
   }
   return activity.cpu_time_ns() >= steady_from_cpu_ns_;
@@ -80,6 +83,7 @@ void NativeStops::note_stop(uint64_t place, pid_t tid, const std::optional<Block
   Findings& findings = by_place_[place];
   if (call && is_of_risky_kind(tid, *call)) {
     findings.has_write = true;
+    if (ends_early_when_woken(*call)) writers_.insert(tid);
     findings.has_long_write = findings.has_long_write || is_long(*call);
   } else if (!call || call->number != SYS_futex) {
     // Handing the GIL over makes that call at any place.

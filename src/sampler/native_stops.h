@@ -11,26 +11,31 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "cpython/thread_stack.h"
 #include "os/thread_activity.h"
 
 namespace truestack {
 
-// Whether a thread has run for a while without sleeping.
+// Whether a thread has run for a while without sleeping, or handing its CPU to a reader.
 class Wakefulness {
  public:
   // Call before each sample.
   bool is_steady(const ThreadActivity& activity);
 
   // The kernel counts a stop as a sleep.
-  void note_stop() { ++sleeps_; }
+  void note_stop() {
+    ++sleeps_;
+    ++arrivals_;
+  }
 
   // For a thread that was asleep, but woke before its call could be seen.
   void distrust(const ThreadActivity& activity);
 
  private:
   uint64_t sleeps_ = 0;
+  uint64_t arrivals_ = 0;
   int64_t steady_from_cpu_ns_ = 0;
 };
 
@@ -40,6 +45,9 @@ class NativeStops {
   static uint64_t place_of(pid_t tid, std::span<const ThreadStack> stacks);
 
   bool may_stop(uint64_t place, bool is_steady) const;
+
+  // Whether a stop has found it in a long write. One that began with the GIL held could again.
+  bool has_cut_write_of(pid_t tid) const { return writers_.contains(tid); }
 
   // `call` is what the stop found the thread in.
   void note_stop(uint64_t place, pid_t tid, const std::optional<BlockedCall>& call);
@@ -52,6 +60,7 @@ class NativeStops {
   };
 
   std::unordered_map<uint64_t, Findings> by_place_;
+  std::unordered_set<pid_t> writers_;
 };
 
 }  // namespace truestack

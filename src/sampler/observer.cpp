@@ -23,6 +23,7 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
   python_.begin_sample();
   capture_ = {};
   has_stopped_ = false;
+  if (native_stops_.has_cut_write_of(activity.tid())) circumstances.may_stop = false;
   Result result;
   result.stands = read_resting(activity, result);
   if (activity.state() == RunState::Gone) return result;
@@ -114,7 +115,8 @@ void Observer::stop_for_registers(pid_t tid, Circumstances circumstances) {
   // A stop that came too late for its sample has interrupted the call all the same.
   if (const auto call = session_.tracer.take_late_call(tid))
     native_stops_.note_stop(place, tid, call);
-  const bool is_safe = holds_gil || native_stops_.may_stop(place, circumstances.is_steady);
+  const bool is_safe = (holds_gil && !native_stops_.has_cut_write_of(tid)) ||
+                       native_stops_.may_stop(place, circumstances.is_steady);
   if (!circumstances.may_stop || !is_safe ||
       read_stopped(tid, circumstances.is_displaced) != Tracer::Outcome::Stopped)
     return;

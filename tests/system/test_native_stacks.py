@@ -270,7 +270,7 @@ def test_long_writes_are_not_cut_short(exact_engine):
         print(sum(os.write(reader.stdin.fileno(), block) != len(block) for _ in range(20)))
     """
     done = launch(python(), script(source), options=["--native"])
-    # The documented risk: a stop in the first microseconds of the first one.
+    # The documented risk: one stop finds out what kind of thread this is.
     assert int(done.stdout) <= 1
 
 
