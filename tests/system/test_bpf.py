@@ -239,3 +239,19 @@ def test_python_is_followed_through_a_setuid_program():
         code = "import time\ndef burn():\n while time.process_time() < 0.7: pass\nburn()"
         launch("sh", "-c", '"$@"; true', "sh", gate, "/usr/bin/python3", "-c", code)
     assert totals("--mode", "cpu")["burn"] > 200
+
+
+def test_a_program_that_mostly_switches_is_told_of_the_cheaper_engine():
+    program = script("""
+        import os, socket
+        near, far = socket.socketpair()
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        if os.fork() == 0:
+            near.close()
+            while far.recv(1): far.send(b"x")
+            os._exit(0)
+        for _ in range(20_000): near.send(b"x"); near.recv(1)
+    """)
+    messages = launch(python(), program).stderr
+    assert "--engine pause slows this program less" in messages
+    assert "lived too briefly" not in messages

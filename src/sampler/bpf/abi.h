@@ -125,6 +125,7 @@ struct ts_event {
   uint64_t sequence;
   uint64_t lost_ticks;
   uint64_t lost_to_ring;      // of those
+  uint64_t leavings;          // since the last event
   struct ts_absence absence;  // that ended since the last event
   int64_t call;
   uint64_t call_arguments[4];
@@ -200,6 +201,7 @@ struct ts_thread {
 
   uint64_t lost_ticks;  // these wait for an event that fits in the ring
   uint64_t lost_to_ring;
+  uint64_t leavings;
   struct ts_absence absence;
 
   struct ts_bindings bindings;

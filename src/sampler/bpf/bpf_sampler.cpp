@@ -18,6 +18,8 @@ constexpr int64_t kUpkeepPerProcessNs = 200 * kMicrosecond;
 constexpr int64_t kAccountEveryNs = 50 * kMillisecond;
 constexpr int64_t kChildSearchEveryNs = 50 * kMillisecond;
 constexpr int64_t kChildSearchPauseFactor = 200;
+constexpr uint64_t kManyLeavings = 10'000;
+constexpr int64_t kShortRunNs = 100 * kMicrosecond;
 // A process that forks and exits is outlived by a child that has yet to be heard from.
 constexpr int64_t kKeepImageNs = 2 * kSecond;
 
@@ -130,6 +132,8 @@ void BpfSampler::take_event(const ts_event& event) {
   WatchedProcess& process = process_of(event.pid, event.parent_pid, event.identity);
   if (std::cmp_less(event.time_ns, end_ns_)) {
     lost_to_ring_ += event.lost_to_ring;
+    leavings_ += event.leavings;
+    cpu_ticks_ += (event.cause & TS_TICK) != 0 ? 1 : 0;
     process.add_event(event, decoder_, capture);
   } else {
     process.add_late_event(event, end_ns_);
@@ -250,6 +254,13 @@ void BpfSampler::renew(ProfileCopier& keep) {
 
 void BpfSampler::add_warnings() {
   std::vector<std::string>& warnings = session_.profile.warnings;
+  const auto cpu_ns = static_cast<int64_t>(cpu_ticks_) * session_.options.period_ns;
+  if (leavings_ > kManyLeavings && cpu_ns < static_cast<int64_t>(leavings_) * kShortRunNs) {
+    warnings.push_back(
+        fmt::format("threads left their CPUs {}, after short runs. Under bpf each leaving costs "
+                    "microseconds, so --engine pause slows this program less.",
+                    format_count(leavings_, "time", "times")));
+  }
   if (lost_to_ring_ != 0) {
     warnings.push_back(
         fmt::format("{} lost because the kernel's ring buffer was full. Lower the rate, or leave "

@@ -54,6 +54,8 @@ class BpfSampler final : public Sampler {
   int64_t next_upkeep_ns_ = 0;
   int64_t next_child_search_ns_ = 0;
   int64_t next_accounting_ns_ = 0;
+  uint64_t leavings_ = 0;
+  uint64_t cpu_ticks_ = 0;
   uint64_t lost_to_ring_ = 0;
   uint64_t lost_to_short_threads_ = 0;
 };

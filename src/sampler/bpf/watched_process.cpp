@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
 constexpr int64_t kListingPauseFactor = 30;  // times as long as a listing took
 constexpr int64_t kStartingNs = 100 * kMillisecond;
+constexpr int64_t kRecentBirthNs = 200 * kMillisecond;
 constexpr size_t kNamesPerFlush = 32;
 
 uint64_t unsigned_time(int64_t time_ns) { return static_cast<uint64_t>(time_ns); }
@@ -30,6 +31,7 @@ WatchedProcess::WatchedProcess(Session& session, KernelSampler& kernel, pid_t pi
 WatchedProcess::Thread& WatchedProcess::thread_of(pid_t tid) {
   const auto [entry, is_new] = threads_.try_emplace(tid, session_, kernel_.control());
   has_new_threads_ = has_new_threads_ || is_new;
+  if (is_new) last_birth_ns_ = now_ns();
   return entry->second;
 }
 
@@ -276,6 +278,7 @@ uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
   unaccounted_before_ = unaccounted_ticks_ -= is_lost ? lost : 0;
   if (!is_lost) return 0;
   sampled->second.history.lose(static_cast<uint64_t>(lost), unsigned_time(now));
+  if (now - last_birth_ns_ > kRecentBirthNs || last_birth_ns_ - start_ns_ < kStartingNs) return 0;
   if (lost > ticks / 5 && !std::exchange(is_hastened_, true)) {
     for (const auto& [tid, thread] : threads_) kernel_.hasten(tid);
   }

@@ -41,7 +41,8 @@ class WatchedProcess {
   void read_tasks_ahead();
   void advance_tasks(const Tick& tick);
 
-  // Counts CPU time that no timer interrupted as lost. Returns those ticks.
+  // Counts CPU time that no timer interrupted as lost. Returns those ticks if new threads
+  // are the likely cause.
   uint64_t account_for_short_threads(int64_t now);
 
   // Writes what has stood until `until`.
@@ -99,6 +100,7 @@ class WatchedProcess {
   std::optional<int64_t> accounted_cpu_ns_;
   int64_t unaccounted_ticks_ = 0;
   int64_t unaccounted_before_ = 0;
+  int64_t last_birth_ns_ = 0;
   bool is_hastened_ = false;
 };
 

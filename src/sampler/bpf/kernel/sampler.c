@@ -153,6 +153,7 @@ ERRAND void begin_event(struct visit* visit, uint32_t cause) {
   event->sequence = thread->sequence + 1;
   event->lost_ticks = thread->lost_ticks;
   event->lost_to_ring = thread->lost_to_ring;
+  event->leavings = thread->leavings;
   event->absence = thread->absence;
   event->is_walked = event->state_count = 0;
   bpf_get_current_comm(event->name, sizeof event->name);
@@ -175,7 +176,7 @@ INLINE bool send_event(void* context, struct visit* visit, uint32_t cause) {
                          is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0)
     return false;
   ++thread->sequence;
-  thread->lost_ticks = thread->lost_to_ring = 0;
+  thread->lost_ticks = thread->lost_to_ring = thread->leavings = 0;
   thread->absence.arrived_ns = 0;
   return true;
 }
@@ -287,9 +288,13 @@ INLINE void visit_thread(void* context, bool is_leaving) {
   struct ts_event* event = &visit.scratch->walk.event;
   event->tid = id_of(task, visit.control->pid_namespace);
   event->pid = id_of(task->group_leader, visit.control->pid_namespace);
+  // At a leaving the scheduler has just read its clock. An interrupt makes do with our own last
+  // one.
+  uint64_t scheduler_offset = *offset;
+  if (is_leaving && bpf_core_field_exists(task->se.cfs_rq))
+    scheduler_offset = visit.now - task->se.cfs_rq->rq->clock;
   if (event->pid == visit.control->own_pid) {
-    // The scheduler has just read its clock.
-    if (bpf_core_field_exists(task->se.cfs_rq)) *offset = visit.now - task->se.cfs_rq->rq->clock;
+    *offset = scheduler_offset;
     return;
   }
   if (visit.control->start_ns == 0 || visit.now < visit.control->start_ns) return;
@@ -300,7 +305,7 @@ INLINE void visit_thread(void* context, bool is_leaving) {
   const uint64_t switches = task->nvcsw + task->nivcsw;
   if (is_leaving && thread->left_ns != 0 && thread->switches == switches) return;
   thread->switches = switches;
-  if (thread->left_ns != 0 || thread->counted_until_ns == 0) end_absence(&visit, *offset);
+  if (thread->left_ns != 0 || thread->counted_until_ns == 0) end_absence(&visit, scheduler_offset);
   thread->unsampled_ns += visit.now - thread->counted_until_ns;
   thread->counted_until_ns = visit.now;
 
@@ -319,6 +324,7 @@ INLINE void visit_thread(void* context, bool is_leaving) {
     ++thread->lost_to_ring;
   }
   if (is_leaving) {
+    ++thread->leavings;
     thread->left_ns = visit.now;
     thread->run_ns_at_leaving = task->se.sum_exec_runtime;
     thread->delay_ns_at_leaving = run_delay_of(task);
