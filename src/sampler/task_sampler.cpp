@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "os/clock.h"
+#include "sampler/own_cpu.h"
 
 namespace truestack {
 namespace {
@@ -20,9 +20,6 @@ constexpr int64_t kShortestGapNs = 4 * kMillisecond;
 
 constexpr size_t kSmallestBatch = 4;
 constexpr size_t kLargestBatch = 128;
-
-// Wall time would count the time for which others had our CPU.
-int64_t own_cpu_ns() { return read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0); }
 
 StackId push_frames(Stacks& stacks, StackId stack, std::span<const TaskFrame> frames) {
   for (const TaskFrame& frame : frames) stack = stacks.push(stack, frame.id);

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "sampler/own_cpu.h"
 
 namespace truestack {
 namespace {
@@ -67,6 +68,7 @@ void BpfSampler::follow(pid_t pid, bool thorough) {
 
 // Children inherit their parent's perf events, but a setuid program such as sudo sheds them.
 void BpfSampler::find_unwatched_children(int64_t now) {
+  const int64_t cpu_before = own_cpu_ns();
   std::set<pid_t> unheard;
   std::vector<pid_t> unwatched;
   for (auto& [pid, process] : processes_) {
@@ -85,7 +87,7 @@ void BpfSampler::find_unwatched_children(int64_t now) {
     follow(pid, false);
   }
   next_child_search_ns_ =
-      now + std::max(kChildSearchEveryNs, (now_ns() - now) * kChildSearchPauseFactor);
+      now + std::max(kChildSearchEveryNs, (own_cpu_ns() - cpu_before) * kChildSearchPauseFactor);
 }
 
 bool BpfSampler::has_exited(pid_t pid) {

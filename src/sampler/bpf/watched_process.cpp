@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sampler/own_cpu.h"
+
 namespace truestack {
 namespace {
 
@@ -12,7 +14,13 @@ constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
 constexpr int64_t kListingPauseFactor = 30;  // times as long as a listing took
 constexpr int64_t kStartingNs = 100 * kMillisecond;
 constexpr int64_t kRecentBirthNs = 200 * kMillisecond;
+constexpr int64_t kSilentRunNs = 10 * kMillisecond;
 constexpr size_t kNamesPerFlush = 32;
+
+std::optional<int64_t> process_cpu_ns(pid_t pid) {
+  clockid_t clock = 0;
+  return clock_getcpuclockid(pid, &clock) == 0 ? read_clock(clock) : std::nullopt;
+}
 
 uint64_t unsigned_time(int64_t time_ns) { return static_cast<uint64_t>(time_ns); }
 
@@ -49,7 +57,12 @@ bool WatchedProcess::may_run(uint64_t identity) const {
 
 bool WatchedProcess::has_replaced_program_unheard() {
   const bool seemed_replaced = seems_replaced_;
-  seems_replaced_ = !std::exchange(is_heard_, false) && program_.is_replaced(live_tid());
+  // The exec may have come before we first saw the program. Then only its silent running tells.
+  const int64_t cpu_ns = process_cpu_ns(pid_).value_or(0);
+  if (is_heard_ || heard_at_cpu_ns_ == 0) heard_at_cpu_ns_ = cpu_ns;
+  seems_replaced_ = !std::exchange(is_heard_, false) &&
+                    (cpu_ns - heard_at_cpu_ns_ > kSilentRunNs + 4 * session_.options.period_ns ||
+                     program_.is_replaced(live_tid()));
   return seemed_replaced && seems_replaced_;
 }
 
@@ -155,7 +168,7 @@ void WatchedProcess::list_threads(int64_t now, bool may_wait) {
   const size_t known = threads_.size() + (threads_.contains(pid_) ? 0 : 1);
   if (has_new_threads_ || count != known || (has_main_exited_ && threads_.contains(pid_))) {
     if (now < next_listing_ns_ && may_wait) return;
-    const int64_t start = now_ns();
+    const int64_t cpu_before = own_cpu_ns();
     std::vector<pid_t> tids =
         count == 0 ? std::vector<pid_t>{} : list_ids(fmt::format("/proc/{}/task", pid_));
     if (has_main_exited_) std::erase(tids, pid_);
@@ -163,7 +176,7 @@ void WatchedProcess::list_threads(int64_t now, bool may_wait) {
     program_.read_through(live_tid());
     has_new_states_ = true;
     has_exited_ = threads_.empty();
-    next_listing_ns_ = start + (now_ns() - start) * kListingPauseFactor;
+    next_listing_ns_ = now + (own_cpu_ns() - cpu_before) * kListingPauseFactor;
   }
   listed_ns_ = now;
 }
@@ -256,9 +269,8 @@ void WatchedProcess::advance_tasks(const Tick& tick) {
 }
 
 uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
-  clockid_t clock = 0;
-  if (program_.python() == nullptr || clock_getcpuclockid(pid_, &clock) != 0) return 0;
-  const std::optional<int64_t> cpu_ns = read_clock(clock);
+  if (program_.python() == nullptr) return 0;
+  const std::optional<int64_t> cpu_ns = process_cpu_ns(pid_);
   if (!cpu_ns) return 0;
   if (!accounted_cpu_ns_) {
     accounted_cpu_ns_ = cpu_ns;

@@ -86,6 +86,7 @@ class WatchedProcess {
   int64_t start_ns_;
   uint64_t identity_ = 0;
   bool is_heard_ = true;  // since the last check for an unheard exec
+  int64_t heard_at_cpu_ns_ = 0;
   bool seems_replaced_ = false;
   bool is_searching_ = true;
   bool has_exited_ = false;
