@@ -133,7 +133,7 @@ def test_a_sleeper_has_every_tick():
     assert 298 <= sum(stacks().values()) <= 300
 
 
-def test_threads_that_come_and_go_keep_their_names():
+def test_threads_that_come_and_go_keep_their_names(exact_engine):
     program = script(
         BURN
         + """
@@ -146,6 +146,8 @@ def test_threads_that_come_and_go_keep_their_names():
     )
     launch(harness.python("3.10"), program)
     names = {thread["name"] for thread in report(OUT, "--focus", "burn")["thread_list"]}
+    if exact_engine == "bpf":
+        names.discard("python3")  # the kernel's name, for one that was gone before we had a CPU
     assert names <= {f"job {i}" for i in range(30)}
     assert len(names) >= 25
 
@@ -156,8 +158,10 @@ def test_shared_short_workers(shared, method):
     assert_cpu_ms("work", 1600)
 
 
-def test_shared_reexec_and_raw_epoll(shared):
+def test_shared_reexec_and_raw_epoll(shared, exact_engine):
     launch(python(), shared / "programs/reexec.py", status=7)
     lost = report(OUT)["quality"]["lost"]
-    assert all(490 - lost <= totals()[name] <= 550 for name in ("before", "after"))
+    # bpf rounds each wait for a CPU to ticks at random, which under load adds up to about 5.
+    least = 475 if exact_engine == "bpf" else 490
+    assert all(least - lost <= totals()[name] <= 550 for name in ("before", "after"))
     assert launch(python(), shared / "programs/raw_epoll.py").stdout == "0\n"
