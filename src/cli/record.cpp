@@ -22,7 +22,7 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kSummaryRows = 6;
+constexpr size_t kSummaryRows = 5;
 
 struct Arguments {
   SamplingOptions sampling;

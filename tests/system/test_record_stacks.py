@@ -206,10 +206,14 @@ def test_deep_stacks_are_whole_or_marked(version, depth):
     """)
     with ready(harness.python(version), program) as target:
         attach(target.pid, "-r", "50", duration="200ms")
-    lengths = {(stack[0].split()[0], len(stack)) for stack in stacks()}
+    # A thread that gets its CPU back during a long read is marked, and keeps its outer frames.
+    assert all(stack[0].startswith("<module>") for stack in stacks() if stack[-1] == "[unsure]")
+    lengths = {(s[0].split()[0], len(s)) for s in stacks() if s[-1] != "[unsure]"}
     assert lengths == ({("<module>", 5002)} if depth == 5000 else {("[truncated]", 65_537)})
     quality = report(OUT)["quality"]
-    assert quality["truncated"] == (0 if depth == 5000 else quality["observations"])
+    assert quality["truncated"] == (
+        0 if depth == 5000 else quality["observations"] - quality["unsure"]
+    )
 
 
 @pytest.mark.usefixtures("exact_engine")
