@@ -42,11 +42,10 @@ void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadSt
 }
 
 Range PeekReader::extent_of(const PythonFrame& frame) const {
-  constexpr size_t kPageBytes = 4096;
-  const size_t rest_of_page = kPageBytes - value_of(frame.address) % kPageBytes;
-  return {frame.address,
-          std::max(layout_.frame_size,
-                   layout_.heap_frames ? 0 : std::min(kGeneratorBytes, rest_of_page))};
+  return {
+      frame.address,
+      std::max(layout_.frame_size,
+               layout_.heap_frames ? 0 : std::min(kGeneratorBytes, rest_of_page(frame.address)))};
 }
 
 // A chunk that has just been popped has no predecessor, as if it were the oldest. But the oldest

@@ -8,7 +8,6 @@ namespace {
 constexpr size_t kMaxSteps = 1024;
 constexpr size_t kMaxObjectBytes = 1024 * 1024;
 constexpr size_t kUsualObjectBytes = 512;
-constexpr size_t kPageBytes = 4096;
 
 Address next_of(const TaskChain& chain) {
   return chain.steps.empty() ? chain.coroutine : chain.steps.back().awaited;
@@ -26,8 +25,7 @@ Range ChainReader::task_range(Address task) const {
 
 // An object's size is not known beforehand, and the next page may not be mapped.
 Range ChainReader::likely_extent(Address object) const {
-  const size_t rest_of_page = kPageBytes - value_of(object) % kPageBytes;
-  return {object, std::max(std::min(kUsualObjectBytes, rest_of_page),
+  return {object, std::max(std::min(kUsualObjectBytes, rest_of_page(object)),
                            static_cast<size_t>(layout_.object_body))};
 }
 

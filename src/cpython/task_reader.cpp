@@ -14,7 +14,7 @@ constexpr size_t kMaxAncestors = 128;
 constexpr int64_t kNoticeableAbsenceNs = 100 * kMicrosecond;
 
 // It grows while we are kept off the CPUs.
-int64_t absence_ns() { return now_ns() - read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0); }
+int64_t absence_ns() { return now_ns() - own_cpu_ns(); }
 
 }  // namespace
 

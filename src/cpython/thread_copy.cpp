@@ -9,7 +9,6 @@ namespace {
 constexpr size_t kMaxChunks = 4096;
 constexpr size_t kMaxStackBytes = 64 * 1024 * 1024;
 constexpr size_t kMaxHandlers = 1024;
-constexpr size_t kPageBytes = 4096;  // the smallest there is
 
 // Frames that are near each other in a stack tend to be near each other in memory.
 Range whole_pages(Range range) {

@@ -89,10 +89,10 @@ void AddressSpace::inherit(const AddressSpace& parent) {
 bool AddressSpace::refresh() {
   if (pid_ == 0) return false;
   refreshed_ns_ = now_ns();
-  const int64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
+  const int64_t cpu_ns = own_cpu_ns();
   const std::vector<Mapping> mappings = all_mappings(tid_);
   if (!mappings.empty()) add(mappings);
-  rest_ns_ = kRestPerRefresh * (read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0) - cpu_ns);
+  rest_ns_ = kRestPerRefresh * (own_cpu_ns() - cpu_ns);
   return !mappings.empty();
 }
 

@@ -9,7 +9,6 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kPageBytes = 4096;
 constexpr size_t kMaxSegments = 128;
 
 // `items` ascend. Null if none holds the address.

@@ -82,10 +82,8 @@ class Walk {
   }
 
   std::string read_code(Address start, size_t size) {
-    constexpr size_t kPage = MappedFile::kFirstPageBytes;
     auto bytes = space_.memory().bytes({start, size});
-    if (!bytes)
-      bytes = space_.memory().bytes({start, std::min(size, kPage - value_of(start) % kPage)});
+    if (!bytes) bytes = space_.memory().bytes({start, std::min(size, rest_of_page(start))});
     return bytes.value_or("");
   }
 
@@ -271,18 +269,17 @@ void unwind(AddressSpace& space, const Capture& capture, std::vector<NativeFrame
 
 std::string_view copy_stack(AddressSpace& space, Address sp, std::string& buffer) {
   constexpr size_t kLargestCopy = 1U << 20U;
-  constexpr size_t kPage = 4096;
   constexpr size_t kBlindPages = 32;
   const Address end = space.end_of_stack(sp);
   const size_t size = end == Address::Null ? 0 : std::min<size_t>(end - sp, kLargestCopy);
-  buffer.resize(std::max({buffer.size(), size, kBlindPages * kPage}));
+  buffer.resize(std::max({buffer.size(), size, kBlindPages * kPageBytes}));
   if (size != 0 && space.memory().read({sp, size}, buffer.data())) return {buffer.data(), size};
 
   // Reading the mappings would keep the thread stopped for too long.
   std::array<Transfer, kBlindPages> pages;
   Address next = sp;
   for (Transfer& page : pages) {
-    page = {{next, kPage - value_of(next) % kPage}, &buffer[next - sp]};
+    page = {{next, rest_of_page(next)}, &buffer[next - sp]};
     next = page.from.end();
   }
   space.memory().read_all(pages);

@@ -3,7 +3,6 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kPageBytes = 4096;  // the smallest there is
 constexpr size_t kMaxPages = 8192;
 constexpr size_t kLargestCachedRead = 4 * kPageBytes;
 

@@ -14,8 +14,6 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kPageBytes = 4096;
-
 // /proc gives at most a page a call, and ends a page at a whole record, which is far shorter than
 // half of one. So a short read is the last, which saves the call that would find the end.
 std::optional<std::string_view> read_from_start(int fd, std::string& buffer, size_t last_if_under) {

@@ -30,10 +30,9 @@ bool LiveView::step() {
   if (screen_.update()) needs_drawing_ = true;
   if (history_.flushes() != flushes_ && now >= next_refresh_ns_) {
     flushes_ = history_.flushes();
-    const int64_t cpu_before = read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
+    const int64_t cpu_before = own_cpu_ns();
     dashboard_.refresh();
-    next_refresh_ns_ =
-        now + kRestPerRefresh * (read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0) - cpu_before);
+    next_refresh_ns_ = now + kRestPerRefresh * (own_cpu_ns() - cpu_before);
     needs_drawing_ = true;
   }
   for (const Key key : screen_.read_keys()) press(key);

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "sampler/own_cpu.h"
+#include "os/clock.h"
 
 namespace truestack {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "sampler/own_cpu.h"
+#include "os/clock.h"
 
 namespace truestack {
 namespace {
