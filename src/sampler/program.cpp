@@ -10,6 +10,7 @@ namespace truestack {
 namespace {
 
 constexpr size_t kIdentityBytes = 16;
+constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
 
 // Most programs that are not Python are gone by then, and are spared the slow checks.
 constexpr int64_t kSettledNs = 250 * kMillisecond;
@@ -105,8 +106,9 @@ ProcessId Program::id() {
   return id_;
 }
 
-void Program::record_memory(int64_t time_ns) {
-  if (!python_) return;
+void Program::record_memory(int64_t now, int64_t time_ns) {
+  if (!python_ || now < next_memory_ns_ || !std::exchange(has_run_, false)) return;
+  next_memory_ns_ = now + kMemoryEveryNs;
   static const auto page_bytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   std::string_view pages = statm_.read().value_or("");
   take_number(pages);  // the virtual size

@@ -46,7 +46,11 @@ class Program {
 
   // Adds the process to the profile on first use.
   ProcessId id();
-  void record_memory(int64_t time_ns);
+
+  // Memory is read only after the process has run, and not too often. `time_ns` is from the start.
+  void note_running() { has_run_ = true; }
+  void record_memory(int64_t now, int64_t time_ns);
+
   void renew(ProfileCopier& keep);
 
  private:
@@ -72,6 +76,8 @@ class Program {
   pid_t parent_pid_ = 0;
   ProcFile statm_;
   uint64_t resident_bytes_ = 0;
+  bool has_run_ = true;  // since the last reading
+  int64_t next_memory_ns_ = 0;
 };
 
 }  // namespace truestack

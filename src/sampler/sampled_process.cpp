@@ -1,24 +1,11 @@
 #include "sampler/sampled_process.h"
 
-#include <sched.h>
-
 #include <algorithm>
 
 namespace truestack {
 namespace {
 
 constexpr int64_t kUpkeepEveryNs = 400 * kMicrosecond;
-constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
-constexpr size_t kNamesPerFlush = 32;
-
-// When we share a CPU with the target, it is never running while we look.
-bool was_displaced_by_us(SampledThread& thread, const Tick& tick) {
-  ThreadActivity& activity = thread.activity;
-  const int64_t used = activity.cpu_time_ns() - thread.sampled_cpu_ns;
-  const bool has_just_woken = thread.was_asleep || activity.sleeps() != thread.sampled_sleeps;
-  return activity.state() == RunState::Runnable && used > 0 &&
-         (has_just_woken || 2 * used > tick.idle_ns) && activity.last_cpu() == sched_getcpu();
-}
 
 bool is_in_selectors(const Stacks& stacks, const std::optional<Observation>& observation) {
   return observation &&
@@ -44,7 +31,10 @@ void SampledProcess::start_program(int64_t now) {
 
 void SampledProcess::look(int64_t now, uint64_t next_tick, std::vector<pid_t>& children) {
   threads_->tidy(now);
-  if (threads_->look(now)) needs_upkeep_ = needs_memory_reading_ = true;
+  if (threads_->look(now)) {
+    needs_upkeep_ = true;
+    program_->note_running();
+  }
   if (is_python() && threads_->has_unwatched()) wake_active_threads(now);
   if (needs_upkeep_ && now >= next_upkeep_ns_) keep_up(now, next_tick, children);
 }
@@ -135,11 +125,7 @@ void SampledProcess::sample(int64_t now, const Tick& tick) {
   }
   if (tasks != nullptr) tasks->advance(tick, thread_finder());
   if (has_exited()) finish_tasks();
-  if (needs_memory_reading_ && now >= next_memory_ns_) {
-    needs_memory_reading_ = false;
-    next_memory_ns_ = now + kMemoryEveryNs;
-    program_->record_memory(tick.time_ns);
-  }
+  program_->record_memory(now, tick.time_ns);
 }
 
 void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tick& tick) {
@@ -162,17 +148,15 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
     return;
   }
 
-  const bool was_displaced = was_displaced_by_us(thread, tick);
+  const bool was_displaced = thread.displacement.is_by_us(activity, tick);
   const bool was_sleeping = activity.state() == RunState::Sleeping;
   Observer::Result result = program_->observer().observe(
       activity, thread.bindings,
       {stop_policy_.may_stop(thread), was_displaced, thread.wakefulness.is_steady(activity)});
   if (was_sleeping && !result.call) thread.wakefulness.distrust(activity);
   if (result.was_stopped) thread.wakefulness.note_stop();
-  thread.sampled_cpu_ns = activity.cpu_time_ns();
-  thread.sampled_sleeps = activity.sleeps();
-  thread.was_asleep =
-      activity.state() != RunState::Running && activity.state() != RunState::Runnable;
+  const bool counts_as_running =
+      thread.displacement.note_sample(activity, was_displaced, result.was_stopped);
   if (result.has_run_meanwhile) {
     threads_->note_activity(thread, now);
     needs_upkeep_ = true;
@@ -188,9 +172,8 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   }
 
   thread.timeline.lose(tick.missed + unseen, tick.time_ns);
-  thread.timeline.thread = thread.row.use(session_, *program_, activity.tid(), now);
-  if (thread.row.is_naming_due(now)) name_thread(thread);
-  if (was_displaced && activity.state() == RunState::Runnable) {
+  thread.timeline.thread = thread.row.use(session_, *program_, thread.subject(), now);
+  if (counts_as_running) {
     result.observation->sample.state.set(StateBit::OnCpu, true);
     result.observation->sample.wait = WaitReason::None;
   }
@@ -199,13 +182,6 @@ void SampledProcess::sample_thread(SampledThread& thread, int64_t now, const Tic
   } else {
     thread.timeline.add_standing(*result.observation, tick);
   }
-}
-
-void SampledProcess::name_thread(SampledThread& thread) {
-  std::optional<std::string> name = python_name(*program_->python(), thread.bindings);
-  // Python knows threads by an address, which the next thread gets when this one has exited.
-  if (name && !open_proc(pid_, "task/" + std::to_string(thread.activity.tid()))) name.reset();
-  thread.row.set_name(session_, name, thread.activity.name());
 }
 
 TaskSampler::ThreadFinder SampledProcess::thread_finder() {
@@ -221,13 +197,10 @@ void SampledProcess::finish_tasks() {
 
 void SampledProcess::flush(uint64_t next_tick, bool is_last) {
   if (is_last) finish_tasks();
-  size_t named = 0;
+  ThreadRow::Renaming renaming(session_, *program_, is_last);
   for (auto& [tid, thread] : threads_->all()) {
     thread.timeline.write_standing(next_tick);
-    const bool is_due = is_last || (thread.row.was_used_since_naming() && named < kNamesPerFlush);
-    if (!is_due || !thread.row.exists()) continue;
-    name_thread(thread);
-    ++named;
+    renaming.visit(thread.row, thread.subject());
   }
 }
 

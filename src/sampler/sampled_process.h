@@ -36,8 +36,6 @@ class SampledProcess {
   void wake_active_threads(int64_t now);
   SampledThread* find_thread(pid_t namespace_tid);
   void sample_thread(SampledThread& thread, int64_t now, const Tick& tick);
-
-  void name_thread(SampledThread& thread);
   TaskSampler::ThreadFinder thread_finder();
   void finish_tasks();
 
@@ -51,9 +49,7 @@ class SampledProcess {
 
   bool needs_upkeep_ = true;
   bool needs_binding_ = true;
-  bool needs_memory_reading_ = true;
   int64_t next_upkeep_ns_ = 0;
-  int64_t next_memory_ns_ = 0;
   Backoff rebinding_{0.125, 100 * kMillisecond};
   Backoff listing_children_{0.125, 100 * kMillisecond};
 };

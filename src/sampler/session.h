@@ -12,7 +12,9 @@
 
 namespace truestack {
 
+class KernelSampler;
 class NativeNamer;
+
 enum class Engine : uint8_t { Bpf, Pause, Peek };
 
 inline std::string_view name_of(Engine engine) {
@@ -20,12 +22,9 @@ inline std::string_view name_of(Engine engine) {
   return engine == Engine::Pause ? "pause" : "peek";
 }
 
-class KernelSampler;
-
 struct RecordOptions {
   Engine engine = Engine::Pause;
-  std::shared_ptr<KernelSampler>
-      kernel;  // for bpf: loaded for this rate, and good for one recording
+  std::shared_ptr<KernelSampler> kernel;  // for bpf: loaded for this rate and one recording
   int64_t period_ns = 0;
   std::optional<int64_t> duration_ns;
   bool opcodes = false;

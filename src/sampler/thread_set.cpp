@@ -19,9 +19,7 @@ bool is_gone(const SampledThread& thread) { return thread.activity.state() == Ru
 }  // namespace
 
 ThreadSet::ThreadSet(Session& session, pid_t pid)
-    : session_(session), pid_(pid), task_folder_(open_proc(pid, "task")) {
-  if (clockid_t clock = 0; clock_getcpuclockid(pid, &clock) == 0) cpu_clock_ = clock;
-}
+    : session_(session), pid_(pid), task_folder_(open_proc(pid, "task")), cpu_clock_(pid) {}
 
 bool ThreadSet::poll(SampledThread& thread, int64_t now) {
   const bool has_run = thread.activity.poll();
@@ -51,7 +49,7 @@ void ThreadSet::wake(SampledThread& thread, int64_t now) {
 
 bool ThreadSet::look(int64_t now) {
   // The clock comes first, so that it can only be behind what the polls find.
-  const int64_t cpu_ns = has_unwatched() ? read_clock(*cpu_clock_).value_or(INT64_MAX) : 0;
+  const int64_t cpu_ns = has_unwatched() ? cpu_clock_.read_ns().value_or(INT64_MAX) : 0;
   bool has_run = false;
   for (SampledThread* thread : watched_) has_run = poll(*thread, now) || has_run;
   return (cpu_ns > explained_cpu_ns_ && search_unwatched(cpu_ns, now)) || has_run;
@@ -99,7 +97,7 @@ void ThreadSet::tidy(int64_t now) {
       return !thread->needs_sample && threads_.erase(tid) == 1;
     });
   }
-  if (now < next_tidy_ns_ || threads_.size() <= kAlwaysWatched || !cpu_clock_) return;
+  if (now < next_tidy_ns_ || threads_.size() <= kAlwaysWatched || !cpu_clock_.exists()) return;
   next_tidy_ns_ = now + kTidyEveryNs;
 
   const size_t most =

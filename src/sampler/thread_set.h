@@ -9,14 +9,18 @@
 #include <map>
 #include <vector>
 
-#include "os/clock.h"
+#include "sampler/displacement.h"
 #include "sampler/observer.h"
+#include "sampler/process_clock.h"
 #include "sampler/thread_row.h"
 
 namespace truestack {
 
 struct SampledThread {
-  SampledThread(Session& session, pid_t pid, pid_t tid) : activity(pid, tid), timeline(session) {}
+  SampledThread(Session& session, pid_t pid, pid_t tid)
+      : activity(pid, tid), timeline(session), displacement(session.options.period_ns) {}
+
+  ThreadRow::Subject subject() const { return {activity.tid(), bindings, activity.name()}; }
 
   ThreadActivity activity;
   Timeline timeline;
@@ -31,12 +35,7 @@ struct SampledThread {
 
   bool has_children = false;
   Wakefulness wakefulness;
-
-  // At its last sample.
-  int64_t sampled_cpu_ns = 0;
-  uint64_t sampled_sleeps = 0;
-  bool was_asleep = false;
-
+  Displacement displacement;
   ThreadRow row;
 };
 
@@ -76,7 +75,7 @@ class ThreadSet {
   Session& session_;
   pid_t pid_;
   Descriptor task_folder_;
-  std::optional<clockid_t> cpu_clock_;
+  ProcessClock cpu_clock_;
   std::map<pid_t, SampledThread> threads_;
   std::vector<SampledThread*> watched_;
   int64_t explained_cpu_ns_ = 0;

@@ -1,5 +1,7 @@
 """Following fork, exec and wrappers."""
 
+import os
+
 import harness
 import pytest
 from harness import report
@@ -38,6 +40,18 @@ def test_short_lived_workers_all_count(version, method):
     launch(harness.python(version), program)
     assert report(OUT, "--focus", "burn")["processes"] == 8
     assert_cpu_ms("burn", 400)
+
+
+def test_the_profilers_turns_on_a_shared_cpu_are_not_the_targets_cpu_time():
+    one_cpu = {min(os.sched_getaffinity(0))}
+    program = script(BURN + "        burn(0.4)")
+    launch(
+        python(),
+        program,
+        options=["-r", "10khz"],
+        preexec_fn=lambda: os.sched_setaffinity(0, one_cpu),
+    )
+    assert_cpu_ms("burn", 4000)
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.15"])

@@ -33,26 +33,23 @@ const Record& as(const void* record) {
 }  // namespace
 
 // A thread that starts meanwhile may come from one that is not watched yet, so this repeats.
-bool BpfSampler::watch_threads(pid_t pid) {
+void BpfSampler::watch_threads(pid_t pid) {
   constexpr int kMostRounds = 8;
   std::set<pid_t> tried;
-  bool is_any_watched = false;
   for (int round = 0; round < kMostRounds; ++round) {
     const size_t before = tried.size();
     for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
       if (!tried.insert(tid).second) continue;
       const int failure = kernel_.watch(tid);
-      is_any_watched = is_any_watched || failure == 0;
       if (failure == 0 || failure == ESRCH) continue;
       session_.note_obstacle(fmt::format(
           "cannot open perf events for process {}: {}. {}", pid, describe_errno(failure),
           failure == EMFILE ? "Each thread takes two descriptors: raise ulimit -Hn."
                             : "Use sudo, or --engine pause."));
-      return is_any_watched;
+      return;
     }
     if (tried.size() == before) break;
   }
-  return is_any_watched;
 }
 
 void BpfSampler::follow(pid_t pid, bool thorough) {

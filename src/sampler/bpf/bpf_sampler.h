@@ -30,7 +30,7 @@ class BpfSampler final : public Sampler {
     int64_t last_used_ns = 0;
   };
 
-  bool watch_threads(pid_t pid);
+  void watch_threads(pid_t pid);
   void find_unwatched_children(int64_t now);
   WatchedProcess& process_of(uint32_t kernel_pid, uint32_t parent_pid, uint64_t identity);
   void search(WatchedProcess& process, int64_t now);

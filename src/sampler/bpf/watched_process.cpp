@@ -10,17 +10,9 @@
 namespace truestack {
 namespace {
 
-constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
 constexpr int64_t kListingPauseFactor = 30;  // times as long as a listing took
 constexpr int64_t kStartingNs = 100 * kMillisecond;
 constexpr int64_t kRecentBirthNs = 200 * kMillisecond;
-constexpr int64_t kSilentRunNs = 10 * kMillisecond;
-constexpr size_t kNamesPerFlush = 32;
-
-std::optional<int64_t> process_cpu_ns(pid_t pid) {
-  clockid_t clock = 0;
-  return clock_getcpuclockid(pid, &clock) == 0 ? read_clock(clock) : std::nullopt;
-}
 
 uint64_t unsigned_time(int64_t time_ns) { return static_cast<uint64_t>(time_ns); }
 
@@ -34,6 +26,7 @@ WatchedProcess::WatchedProcess(Session& session, KernelSampler& kernel, pid_t pi
       program_(session, pid, now_ns()),
       task_folder_(open_proc(pid, "task")),
       main_thread_(pid, pid),
+      account_(pid, session.options.period_ns),
       start_ns_(now_ns()) {}
 
 WatchedProcess::Thread& WatchedProcess::thread_of(pid_t tid) {
@@ -58,11 +51,9 @@ bool WatchedProcess::may_run(uint64_t identity) const {
 bool WatchedProcess::has_replaced_program_unheard() {
   const bool seemed_replaced = seems_replaced_;
   // The exec may have come before we first saw the program. Then only its silent running tells.
-  const int64_t cpu_ns = process_cpu_ns(pid_).value_or(0);
-  if (is_heard_ || heard_at_cpu_ns_ == 0) heard_at_cpu_ns_ = cpu_ns;
-  seems_replaced_ = !std::exchange(is_heard_, false) &&
-                    (cpu_ns - heard_at_cpu_ns_ > kSilentRunNs + 4 * session_.options.period_ns ||
-                     program_.is_replaced(live_tid()));
+  const CpuAccount::Silence silence = account_.check_silence();
+  seems_replaced_ = silence == CpuAccount::Silence::Running ||
+                    (silence == CpuAccount::Silence::Idle && program_.is_replaced(live_tid()));
   return seemed_replaced && seems_replaced_;
 }
 
@@ -97,15 +88,15 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
   thread.sequence = event.sequence;
   thread.last_event_ns = time_ns;
   thread.is_settled = false;
-  is_heard_ = has_events_ = is_searching_ = true;
+  is_searching_ = true;
+  account_.note_event(event);
+  program_.note_running();
   if (event.absence.arrived_ns != 0) {
     thread.history.end_absence(event.absence);
   } else {
     thread.history.cut_absence(event.time_ns);
   }
   thread.history.lose(event.lost_ticks, event.time_ns);
-  unaccounted_ticks_ -=
-      static_cast<int64_t>(event.lost_ticks) + ((event.cause & TS_TICK) != 0 ? 1 : 0);
   if (!event.is_walked || program_.python() == nullptr) return;
 
   Reading reading = decoder.decode(event);
@@ -126,16 +117,7 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
 }
 
 void WatchedProcess::use_row(pid_t tid, Thread& thread, int64_t now) {
-  thread.history.set_thread(thread.row.use(session_, program_, tid, now));
-  if (thread.row.is_naming_due(now)) name_thread(tid, thread);
-}
-
-void WatchedProcess::name_thread(pid_t tid, Thread& thread) {
-  std::optional<std::string> name = python_name(*program_.python(), thread.bindings);
-  // Python knows threads by an address, which the next thread gets when this one has exited.
-  if (name && faccessat(task_folder_.get(), std::to_string(tid).c_str(), F_OK, 0) != 0)
-    name.reset();
-  thread.row.set_name(session_, name, thread.system_name);
+  thread.history.set_thread(thread.row.use(session_, program_, thread.subject(tid), now));
 }
 
 // When a thread woke for the last time is not known, so its wait ends when it was last seen.
@@ -244,10 +226,7 @@ void WatchedProcess::keep_up(int64_t now, int64_t deadline) {
     read_sleeper(tid, thread, now);
     if (now_ns() > deadline) break;
   }
-  if (now >= next_memory_ns_ && std::exchange(has_events_, false)) {
-    next_memory_ns_ = now + kMemoryEveryNs;
-    program_.record_memory(now - static_cast<int64_t>(kernel_.control().start_ns));
-  }
+  program_.record_memory(now, now - static_cast<int64_t>(kernel_.control().start_ns));
 }
 
 TaskSampler::ThreadFinder WatchedProcess::thread_finder() {
@@ -270,25 +249,10 @@ void WatchedProcess::advance_tasks(const Tick& tick) {
 
 uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
   if (program_.python() == nullptr) return 0;
-  const std::optional<int64_t> cpu_ns = process_cpu_ns(pid_);
-  if (!cpu_ns) return 0;
-  if (!accounted_cpu_ns_) {
-    accounted_cpu_ns_ = cpu_ns;
-    unaccounted_ticks_ = 0;
-  }
-  const int64_t period_ns = session_.options.period_ns;
-  const int64_t ticks = (*cpu_ns - *accounted_cpu_ns_) / period_ns;
-  *accounted_cpu_ns_ += ticks * period_ns;
-  // Each thread may be a few ticks behind. News of the latest time, or of its loss to a full ring,
-  // may be on its way, so only what was missing last time too is lost.
-  const int64_t slack = 2 * std::ssize(threads_) + 5;
-  unaccounted_ticks_ = std::max(unaccounted_ticks_ + ticks, -slack);
-  const int64_t lost = std::min(unaccounted_ticks_, unaccounted_before_);
   const auto sampled =
       std::ranges::find_if(threads_, [](const auto& entry) { return entry.second.row.exists(); });
-  const bool is_lost = lost > slack && sampled != threads_.end();
-  unaccounted_before_ = unaccounted_ticks_ -= is_lost ? lost : 0;
-  if (!is_lost) return 0;
+  const auto [ticks, lost] = account_.settle(threads_.size(), sampled != threads_.end());
+  if (lost == 0) return 0;
   sampled->second.history.lose(static_cast<uint64_t>(lost), unsigned_time(now));
   if (now - last_birth_ns_ > kRecentBirthNs || last_birth_ns_ - start_ns_ < kStartingNs) return 0;
   if (lost > ticks / 5 && !std::exchange(is_hastened_, true)) {
@@ -302,14 +266,11 @@ void WatchedProcess::flush(int64_t until, bool is_last) {
   // A thread that has woken says so only at its next interrupt.
   const auto unheard_ns = static_cast<int64_t>(2 * kernel_.control().timer_ns);
   const int64_t sure_ns = is_last ? listed_ns_ : listed_ns_ - unheard_ns;
-  size_t named = 0;
+  ThreadRow::Renaming renaming(session_, program_, is_last);
   for (auto& [tid, thread] : threads_) {
     const int64_t end = std::min({sure_ns, until, thread.last_seen_ns.value_or(until)});
     thread.history.write_absence(unsigned_time(std::max<int64_t>(end, 0)));
-    const bool is_due = is_last || (thread.row.was_used_since_naming() && named < kNamesPerFlush);
-    if (!is_due || !thread.row.exists()) continue;
-    name_thread(tid, thread);
-    ++named;
+    renaming.visit(thread.row, thread.subject(tid));
   }
 }
 

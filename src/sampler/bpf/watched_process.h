@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "sampler/bpf/cpu_account.h"
 #include "sampler/bpf/decoder.h"
 #include "sampler/bpf/kernel_sampler.h"
 #include "sampler/bpf/thread_history.h"
@@ -53,6 +54,8 @@ class WatchedProcess {
   struct Thread {
     Thread(Session& session, const ts_control& control) : history(session, control) {}
 
+    ThreadRow::Subject subject(pid_t tid) const { return {tid, bindings, system_name}; }
+
     ThreadHistory history;
     ThreadRow row;
     std::string system_name;
@@ -68,7 +71,6 @@ class WatchedProcess {
   pid_t live_tid() const;
   TaskSampler::ThreadFinder thread_finder();
   void use_row(pid_t tid, Thread& thread, int64_t now);
-  void name_thread(pid_t tid, Thread& thread);
   void compare_with_listing(const std::vector<pid_t>& tids);
   void list_threads(int64_t now, bool may_wait);
   void refresh_states();
@@ -81,26 +83,19 @@ class WatchedProcess {
   Program program_;
   Descriptor task_folder_;
   ThreadActivity main_thread_;
+  CpuAccount account_;
   std::map<pid_t, Thread> threads_;
 
   int64_t start_ns_;
   uint64_t identity_ = 0;
-  bool is_heard_ = true;  // since the last check for an unheard exec
-  int64_t heard_at_cpu_ns_ = 0;
   bool seems_replaced_ = false;
   bool is_searching_ = true;
   bool has_exited_ = false;
   bool has_main_exited_ = false;
   bool has_new_threads_ = true;
   bool has_new_states_ = true;
-  bool has_events_ = true;  // since the last memory reading
-  int64_t listed_ns_ = 0;   // every known thread was alive then
+  int64_t listed_ns_ = 0;  // every known thread was alive then
   int64_t next_listing_ns_ = 0;
-  int64_t next_memory_ns_ = 0;
-
-  std::optional<int64_t> accounted_cpu_ns_;
-  int64_t unaccounted_ticks_ = 0;
-  int64_t unaccounted_before_ = 0;
   int64_t last_birth_ns_ = 0;
   bool is_hastened_ = false;
 };
