@@ -179,3 +179,11 @@ def test_shared_reexec_and_raw_epoll(shared, exact_engine):
     least = 475 if exact_engine == "bpf" else 490
     assert all(least - lost <= totals()[name] <= 550 for name in ("before", "after"))
     assert launch(python(), shared / "programs/raw_epoll.py").stdout == "0\n"
+
+
+def test_a_wait_without_python_frames_is_not_a_loss():
+    launch(
+        python(), script(BURN + "        import atexit; burn(0.05); atexit.register(time.sleep, 1)")
+    )
+    assert_cpu_ms("burn", 50)
+    assert report(OUT)["quality"]["lost"] < 500

@@ -1,6 +1,7 @@
 #include "sampler/bpf/thread_history.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/quantity.h"
 
@@ -40,7 +41,9 @@ void ThreadHistory::write_absence(uint64_t until_ns) {
 }
 
 void ThreadHistory::end_absence(const ts_absence& absence) {
+  const bool was_empty = std::exchange(is_absence_empty_, false);
   if (!absence_) {
+    if (was_empty) return;
     lose(ts_tick_from(&control_, absence.arrived_ns) - ts_tick_from(&control_, absence.left_ns),
          std::max(absence.left_ns, control_.start_ns));
     return;

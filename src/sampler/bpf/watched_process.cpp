@@ -107,7 +107,10 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
   // A page that the kernel could not read may be readable from here.
   const bool is_leaving = (event.cause & TS_LEAVING) != 0;
   thread.is_settled = is_leaving && !(observation && observation->is_unsure);
-  if (!observation) return;
+  if (!observation) {
+    if (is_leaving) thread.history.begin_empty_absence();
+    return;
+  }
   if (!reading.bindings.empty())
     thread.bindings.assign(reading.bindings.begin(), reading.bindings.end());
   thread.system_name.assign(event.name, strnlen(event.name, sizeof event.name));
@@ -205,7 +208,10 @@ void WatchedProcess::read_sleeper(pid_t tid, Thread& thread, int64_t now) {
   has_new_states_ = has_new_states_ || result.has_stale_state;
   if (!result.stands || result.has_stale_state || absent_since() != left) return;
   thread.is_settled = true;
-  if (!result.observation) return;
+  if (!result.observation) {
+    thread.history.begin_empty_absence();
+    return;
+  }
   thread.bindings = std::move(bindings);
   thread.system_name = activity.name();
   use_row(tid, thread, now);
