@@ -55,6 +55,8 @@ FIELDS = [
           {13: "interpreter_state.imports_modules"}),
     Field("interpreter_gil", {12: at(INTERP, "ceval.gil")}, {13: "interpreter_state.ceval_gil"}),
     Field("interpreter_gc", {9: at(INTERP, "gc")}, {13: "interpreter_state.gc"}),
+    Field("interpreter_stopper", {13: at(INTERP, "stoptheworld.requester")},
+          moves_with="interpreter_modules", free_threaded_only=True),
 
     Field("gil_size", {8: f"sizeof({GIL})"}),
     Field("gil_locked", {8: at(GIL, "locked")}),

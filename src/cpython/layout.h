@@ -38,6 +38,7 @@ struct Layout {
   int32_t interpreter_modules = kAbsent;
   int32_t interpreter_gil = kAbsent;
   int32_t interpreter_gc = kAbsent;
+  int32_t interpreter_stopper = kAbsent;
 
   // The GIL and the collector
   int32_t gil_size = kAbsent;

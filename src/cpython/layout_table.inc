@@ -131,7 +131,7 @@ constexpr std::array<Build, 10> kBuilds{{
 }};
 
 // One column for each of kBuilds.
-constexpr std::array<FieldRow<kBuilds.size()>, 148> kFields{{
+constexpr std::array<FieldRow<kBuilds.size()>, 149> kFields{{
     {&Layout::runtime_interpreters, {32, 32, 32, 40, 40, 632, 632, 808, 808, 936},
      {0, 0, 0, 0, 0, 40, 40, 40, 40, 40}},
     {&Layout::runtime_gil, {1152, 352, 352, 360, -1, -1, -1, -1, -1, -1}},
@@ -148,6 +148,13 @@ constexpr std::array<FieldRow<kBuilds.size()>, 148> kFields{{
      {0, 0, 0, 0, 0, 112, 112, 120, 120, 120}},
     {&Layout::interpreter_gc, {-1, 616, 616, 648, 112, 7400, 7400, 7408, 7408, 7400},
      {0, 0, 0, 0, 0, 80, 80, 88, 88, 88}},
+#ifdef __aarch64__
+    {&Layout::interpreter_stopper, {-1, -1, -1, -1, -1, -1, 10776, -1, 10880, -1},
+     {0, 0, 0, 0, 0, 0, 0, 0, 0, 0}, &Layout::interpreter_modules},
+#else
+    {&Layout::interpreter_stopper, {-1, -1, -1, -1, -1, -1, 10760, -1, 10864, -1},
+     {0, 0, 0, 0, 0, 0, 0, 0, 0, 0}, &Layout::interpreter_modules},
+#endif
 #ifdef __aarch64__
     {&Layout::gil_size, {224, 224, 224, 224, 224, 224, 232, 224, 232, 224}},
 #else

@@ -43,8 +43,14 @@ std::optional<bool> PythonProcess::is_collecting(const PythonThread& thread,
     return std::ranges::find(stack.frames, stack.collecting_frame, &PythonFrame::address) !=
            stack.frames.end();
   }
+  if (stack.world_stopper != Address::Null) {
+    last_collector_ = stack.world_stopper;
+    return stack.world_stopper == thread.address;
+  }
   if (!stack.holds_gil || !runtime_.version.free_threaded) return stack.holds_gil;
-  // Without a GIL, other threads run during parts of a collection.
+  // Without a GIL, the others run again while finalizers do. They are looked at later than the
+  // stack was, so being alone is not enough.
+  if (last_collector_ != Address::Null && last_collector_ != thread.address) return std::nullopt;
   const bool is_alone = std::ranges::none_of(threads_.all(), [&](const PythonThread& other) {
     return other.address != thread.address && other.interpreter == thread.interpreter &&
            holds_gil(other);

@@ -48,6 +48,7 @@ class PythonProcess {
   ThreadList threads_;
   ExactReader exact_;
   PeekReader peek_;
+  Address last_collector_{};
   std::map<std::pair<Address, uint32_t>, ThreadNames> names_;
 };
 

@@ -35,6 +35,10 @@ Range collector_range(const Layout& layout, const PythonThread& thread) {
                               kPointerSize)};
 }
 
+Range stopper_range(const Layout& layout, const PythonThread& thread) {
+  return {thread.interpreter.address + layout.interpreter_stopper, kPointerSize};
+}
+
 }  // namespace
 
 bool holds_gil(const Layout& layout, Memory& memory, const PythonThread& thread) {
@@ -51,6 +55,7 @@ Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Pla
   if (plan.with_locks) {
     needed_.push_back(collector_range(layout_, thread));
     if (layout_.thread_attachment == kAbsent) needed_.push_back(gil_range(layout_, thread));
+    if (layout_.interpreter_stopper != kAbsent) needed_.push_back(stopper_range(layout_, thread));
     planned_.plan_merged(needed_);
     needed_.clear();
   }
@@ -201,6 +206,8 @@ void ThreadCopy::read_flags(Objects& objects, ThreadStack& stack) {
   stack.collector_is_running = collector.get<int32_t>(0) != 0;
   if (stack.collector_is_running)
     stack.collecting_frame = collector.pointer(layout_.gc_frame - layout_.gc_collecting);
+  if (stack.collector_is_running && layout_.interpreter_stopper != kAbsent)
+    stack.world_stopper = planned_.find(stopper_range(layout_, thread_)).pointer(0);
   stack.handles_exception = handles_exception(objects);
 }
 

@@ -49,6 +49,7 @@ struct ThreadStack {
   bool wants_gil = false;
   bool collector_is_running = false;  // in its interpreter, on whichever thread
   Address collecting_frame{};         // that set the collector off, where the version says
+  Address world_stopper{};            // free-threaded: the thread state that has stopped the others
   Address c_frame{};                  // 3.10 to 3.12: the innermost evaluator's mark on the C stack
   std::optional<bool> handles_exception;
   uint32_t context_version = 0;  // rises as each callback of an event loop begins and ends

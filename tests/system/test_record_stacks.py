@@ -156,6 +156,27 @@ def test_the_collector_is_charged_to_the_thread_that_runs_it(version):
     assert sum(collecting.values()) > totals()["collect"] / 2
 
 
+@pytest.mark.parametrize("version", ["3.13t", "3.14t"])
+@pytest.mark.usefixtures("exact_engine")
+def test_a_busy_bystander_is_not_taken_for_the_collector_without_a_gil(version):
+    program = script("""
+        import gc, threading, time
+        junk = [[] for _ in range(20_000)]
+        def collect():
+            print(flush=True)
+            while True: gc.collect(); time.sleep(0.004)
+        def bystander():
+            while True:
+                for _ in range(100_000): pass
+                time.sleep(0.002)
+        for _ in range(2): threading.Thread(target=bystander, daemon=True).start()
+        collect()
+    """)
+    with ready(harness.python(version), program) as target:
+        attach(target.pid, duration="1s")
+    assert {stack[-2].split()[0] for stack in stacks() if "[gc]" in stack} == {"collect"}
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.usefixtures("exact_engine")
 def test_a_subinterpreters_frames_follow_those_that_entered_it(version):

@@ -26,7 +26,7 @@ enum {
   NUMBER(runtime_interpreters) NUMBER(runtime_gil) NUMBER(runtime_gc) \
   NUMBER(interpreter_next) NUMBER(interpreter_id) NUMBER(interpreter_threads) \
   NUMBER(interpreter_gil) NUMBER(interpreter_gc) NUMBER(gc_collecting) NUMBER(gc_frame) \
-  NUMBER(gil_locked) NUMBER(gil_holder) \
+  NUMBER(interpreter_stopper) NUMBER(gil_locked) NUMBER(gil_holder) \
   NUMBER(thread_size) FIELD(thread_next) FIELD(thread_interpreter) FIELD(thread_frame) \
   FIELD(thread_cframe) FIELD(thread_c_stack) FIELD(thread_pthread) FIELD(thread_chunk) \
   FIELD(thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised) FIELD(thread_handled) \
@@ -87,6 +87,7 @@ struct ts_state {
   uint64_t interpreter;
   uint64_t gil;
   uint64_t collecting_frame;
+  uint64_t world_stopper;
   uint64_t c_frame;
   uint32_t interpreter_id;
   uint32_t context_version;

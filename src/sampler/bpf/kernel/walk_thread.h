@@ -91,6 +91,8 @@ ERRAND void read_flags(struct walker* walker) {
   found->collector_is_running = int_at(w, collector + p->gc_collecting) != 0;
   if (found->collector_is_running && p->gc_frame >= 0)
     found->collecting_frame = word_at(w, collector + p->gc_frame);
+  if (found->collector_is_running && p->interpreter_stopper >= 0)
+    found->world_stopper = word_at(w, found->interpreter + p->interpreter_stopper);
 
   w->handler = word_in(&w->state, p->thread_handled);
   found->knows_exception = found->handles_exception = word_in(&w->state, p->thread_raised) != 0;
