@@ -8,14 +8,15 @@ import subprocess
 import time
 from statistics import median
 
-from samplers import COMMANDS, HERE, interpreter, sample
+from samplers import COMMANDS, COMPARED, HERE, interpreter_for, options_for, sample
 
 SECONDS = 2
 
 
-def measure(sampler: str, python: str, rate: int, idle_threads: int) -> tuple[float, float, float]:
+def measure(sampler: str, version: str, rate: int, idle_threads: int) -> tuple[float, float, float]:
     """The rate reached, and the slowdown and the sampler's CPU in percent."""
-    command = [python, str(HERE / "stopwatch.py"), str(idle_threads)]
+    python = interpreter_for(sampler, version)
+    command = [python, *options_for(sampler), str(HERE / "stopwatch.py"), str(idle_threads)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as target:
@@ -39,16 +40,15 @@ def main() -> None:
         "--samplers",
         nargs="+",
         choices=COMMANDS,
-        default=["bpf", "pause", "tachyon-blocking", "peek", "tachyon"],
+        default=COMPARED,
     )
     parser.add_argument("--rate", type=int, default=5000)
     parser.add_argument("--idle-threads", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    python = interpreter(options.version)
     rounds = [
         [
-            measure(sampler, python, options.rate, options.idle_threads)
+            measure(sampler, options.version, options.rate, options.idle_threads)
             for sampler in options.samplers
         ]
         for _ in range(options.rounds)
@@ -56,7 +56,7 @@ def main() -> None:
     for sampler, results in zip(options.samplers, zip(*rounds)):
         rates, slowdowns, cpu = zip(*results)
         print(
-            f"{sampler:17} {median(rates):7.0f} Hz  slowdown {median(slowdowns):5.1f}% "
+            f"{sampler:19} {median(rates):7.0f} Hz  slowdown {median(slowdowns):5.1f}% "
             f"({min(slowdowns):.1f} to {max(slowdowns):.1f})  sampler's CPU {median(cpu):3.0f}%"
         )
 

@@ -1,9 +1,8 @@
-"""Runs truestack and its peers on a process, and reads the stacks that they write."""
+"""Runs truestack and its peers on a process. install-peers.sh installs those."""
 
 from __future__ import annotations
 
 import os
-import re
 import resource
 import subprocess
 import tempfile
@@ -11,35 +10,37 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from stacks import Stack, read_austin, read_collapsed, read_perf_script
+
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "truestack"
 TRUESTACK = os.environ.get("TRUESTACK", str(HERE.parent / "build/release/truestack"))
 
-OURS = "record -q -p {pid} -d {seconds} -r {rate} -f collapsed -o {out} --engine"
+RECORD = "record -q -p {pid} -d {seconds} -r {rate} -f collapsed -o {out}"
+OURS = [TRUESTACK, *RECORD.split()]
 TACHYON = "-m profiling.sampling attach {pid} -a -d {seconds} -r {rate} --collapsed -o {out}"
-PY_SPY = "record -p {pid} -d {seconds} -r {rate} --idle -f raw -o {out}"
+# py-spy counts its duration in samples, so where it lags it has to be interrupted.
+INTERRUPT = "timeout -s INT {overtime}"
+SPY = "record -p {pid} -d {seconds} -r {rate} --idle -f raw -o {out}"
+PY_SPY = [*INTERRUPT.split(), str(CACHE / "tools/native/bin/py-spy"), *SPY.split()]
+AUSTIN = "-p {pid} -x {seconds} -i {period_us} -o {out}"
+PERF = "perf record -q -B --no-bpf-event -m 16M -e task-clock -F {rate} -g -p {pid} -o {out} sleep {seconds}"
 COMMANDS = {
-    "bpf": [TRUESTACK, *OURS.split(), "bpf"],
-    "pause": [TRUESTACK, *OURS.split(), "pause"],
-    "peek": [TRUESTACK, *OURS.split(), "peek"],
+    "bpf": [*OURS, "--engine", "bpf"],
+    "pause": [*OURS, "--engine", "pause"],
+    "peek": [*OURS, "--engine", "peek"],
     "tachyon": ["{python}", *TACHYON.split()],
     "tachyon-blocking": ["{python}", *TACHYON.split(), "--blocking"],
-    "py-spy": ["py-spy", *PY_SPY.split()],
-    "bpf-native": [TRUESTACK, *OURS.split(), "bpf", "--native"],
-    "pause-native": [TRUESTACK, *OURS.split(), "pause", "--native"],
-    "py-spy-native": [str(CACHE / "tools/native/bin/py-spy"), *PY_SPY.split(), "--native"],
+    "py-spy": PY_SPY,
+    "py-spy-nonblocking": [*PY_SPY, "--nonblocking"],
+    "austin": [str(CACHE / "tools/austin/bin/austin"), *AUSTIN.split()],
+    "perf": PERF.split(),
+    "bpf-native": [*OURS, "--engine", "bpf", "--native"],
+    "pause-native": [*OURS, "--engine", "pause", "--native"],
+    "py-spy-native": [*PY_SPY, "--native"],
 }
-SPELLINGS = [
-    re.compile(r"(?P<name>\S+) \((?P<file>.+?)(?::(?P<line>\d+))?\)"),
-    re.compile(r"(?P<file>.+):(?P<name>[^:]+):(?P<line>-?\d+)"),
-]
-
-
-@dataclass
-class Stack:
-    frames: list[tuple[str, str, int]]  # file name, function and line, outermost first
-    unsure: bool
-    count: int
+COMPARED = [name for name in COMMANDS if not name.endswith("-native")]
+AUSTINS_NEWEST = "3.14"
 
 
 @dataclass
@@ -54,15 +55,13 @@ def interpreter(version: str) -> str:
     return str(CACHE / "pythons" / version / "bin/python3")
 
 
-def parse(row: str) -> Stack:
-    text, _, count = row.rpartition(" ")
-    matches = [SPELLINGS[0].fullmatch(f) or SPELLINGS[1].fullmatch(f) for f in text.split(";")]
-    frames = [
-        (os.path.basename(m["file"]), m["name"].split(".")[-1], max(int(m["line"] or 0), 0))
-        for m in matches
-        if m
-    ]
-    return Stack(frames, "[unsure]" in text, int(count))
+def interpreter_for(sampler: str, version: str) -> str:
+    return interpreter(AUSTINS_NEWEST if sampler == "austin" and version == "3.15" else version)
+
+
+def options_for(sampler: str) -> list[str]:
+    """What the target must be started with."""
+    return ["-X", "perf"] if sampler == "perf" else []
 
 
 def children_cpu_seconds() -> float:
@@ -70,15 +69,31 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def read_output(sampler: str, out: Path) -> list[Stack]:
+    if sampler == "perf":
+        command = ["perf", "script", "-i", str(out), "-F", "ip,sym"]
+        return read_perf_script(subprocess.check_output(command, text=True))
+    if sampler == "austin":
+        text = out.with_suffix(".austin")
+        subprocess.run([CACHE / "tools/python/bin/mojo2austin", out, text], check=True)
+        return read_austin(text.read_text())
+    return read_collapsed(out.read_text())
+
+
 def sample(sampler: str, python: str, pid: int, seconds: float, rate: int) -> Run:
     """The sampler gets the first CPU; targets take the last."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "stacks.txt"
         values = {"python": python, "pid": pid, "seconds": seconds, "rate": rate, "out": out}
+        values.update(period_us=1_000_000 // rate, overtime=seconds + 0.1)
         pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
         command = [*pinned, *(word.format(**values) for word in COMMANDS[sampler])]
         cpu, start = children_cpu_seconds(), time.monotonic()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        end = time.monotonic()
-        stacks = [parse(row) for row in out.read_text().splitlines()]
-    return Run(stacks, start, end, children_cpu_seconds() - cpu)
+        done = subprocess.run(command, capture_output=True, text=True)
+        end, cpu = time.monotonic(), children_cpu_seconds() - cpu
+        if not out.exists():  # some peers' status is not 0 after a whole recording
+            raise RuntimeError(f"{sampler} failed: {done.stderr}")
+        stacks = read_output(sampler, out)
+    if sampler == "perf":
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    return Run(stacks, start, end, cpu)

@@ -3,6 +3,7 @@
 import accuracy
 import harness
 import pytest
+from stacks import Stack
 
 
 def verdicts(engine, version):
@@ -40,7 +41,7 @@ def test_the_judge_rejects_a_call_that_was_never_made():
     known = {("cases.py", "alternate", 1, "cases.py", "busy"), ("cases.py", "busy", 2)}
 
     def judge(*frames):
-        return accuracy.is_possible(accuracy.Stack(list(frames), False, 1), known)
+        return accuracy.is_possible(Stack(list(frames), False, 1), known)
 
     assert judge(*root, ("cases.py", "busy", 2))
     assert not judge(*root, ("cases.py", "busy", 3))
