@@ -24,7 +24,7 @@ INTERRUPT = "timeout -s INT {overtime}"
 SPY = "record -p {pid} -d {seconds} -r {rate} --idle -f raw -o {out}"
 PY_SPY = [*INTERRUPT.split(), str(CACHE / "tools/native/bin/py-spy"), *SPY.split()]
 AUSTIN = "-p {pid} -x {seconds} -i {period_us} -o {out}"
-PERF = "perf record -q -B --no-bpf-event -m 16M -e task-clock -F {rate} -g -p {pid} -o {out} sleep {seconds}"
+PERF = "perf record -q -B --no-bpf-event -m 16M -e task-clock -F {rate} -g -p {pid} -o {out}"
 COMMANDS = {
     "bpf": [*OURS, "--engine", "bpf"],
     "pause": [*OURS, "--engine", "pause"],
@@ -34,7 +34,7 @@ COMMANDS = {
     "py-spy": PY_SPY,
     "py-spy-nonblocking": [*PY_SPY, "--nonblocking"],
     "austin": [str(CACHE / "tools/austin/bin/austin"), *AUSTIN.split()],
-    "perf": PERF.split(),
+    "perf": [*PERF.split(), "sleep", "{seconds}"],
     "bpf-native": [*OURS, "--engine", "bpf", "--native"],
     "pause-native": [*OURS, "--engine", "pause", "--native"],
     "py-spy-native": [*PY_SPY, "--native"],
