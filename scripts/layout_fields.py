@@ -219,7 +219,9 @@ FIELDS = [
     Field("values_valid", {13: at("PyDictValues", "valid")}),
 
     Field("thread_dict", {11: at(THREAD, "dict"), 13: None}),
-    Field("thread_loop", {13: at(WHOLE_THREAD, "asyncio_running_loop")}),
+    # In 3.13 it directly follows the public part of the state, which has grown in patch releases.
+    Field("thread_loop", {13: at(WHOLE_THREAD, "asyncio_running_loop")},
+          {13: "thread_state.size", 14: None}),
     Field("thread_tasks", {14: at(WHOLE_THREAD, "asyncio_tasks_head")}),
     Field("interpreter_tasks", {14: at(INTERP, "asyncio_tasks_head")}),
     Field("generator_state", {11: at("PyGenObject", "gi_frame_state")},

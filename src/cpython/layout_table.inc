@@ -338,7 +338,8 @@ constexpr std::array<FieldRow<kBuilds.size()>, 149> kFields{{
     {&Layout::values_items, {0, 0, 0, 0, 0, 8, 8, 8, 8, 8}},
     {&Layout::values_valid, {-1, -1, -1, -1, -1, 3, 3, 3, 3, 3}},
     {&Layout::thread_dict, {-1, -1, -1, 128, 112, -1, -1, -1, -1, -1}},
-    {&Layout::thread_loop, {-1, -1, -1, -1, -1, 312, 312, 864, 864, 1024}},
+    {&Layout::thread_loop, {-1, -1, -1, -1, -1, 312, 312, 864, 864, 1024},
+     {0, 0, 0, 0, 0, 152, 152, 0, 0, 0}},
     {&Layout::thread_tasks, {-1, -1, -1, -1, -1, -1, -1, 880, 880, 1048}},
 #ifdef __aarch64__
     {&Layout::interpreter_tasks, {-1, -1, -1, -1, -1, -1, -1, 10896, 17632, 10872}},
