@@ -21,7 +21,7 @@ from typing import Any, Callable, Generator
 
 import pytest
 
-from ._count import Counts
+from ._count import Counts, exclude
 from ._errors import Error
 from ._files import find
 from ._profile import Profile, load
@@ -29,6 +29,7 @@ from ._profile import Profile, load
 _ADDR_NO_RANDOMIZE = 0x40000
 _LONGEST_NAME = 150
 _ROWS = 5
+_CHANNEL = "truestack_channel"
 
 
 def parse_limit(text: object, where: str) -> float:
@@ -115,6 +116,21 @@ class Gate:
             raise pytest.UsageError(f"truestack: {error}") from None
         self._counts: dict[str, Counts] = {}
         self._verdicts: Counter[str] = Counter()
+        self._has_workers = False
+        channel = getattr(config, "workerinput", {}).get(_CHANNEL)
+        if channel is not None:
+            channel.setcallback(lambda _: exclude().__enter__())
+
+    # A worker of pytest-xdist has a thread that receives orders, also while a test runs. Only that
+    # thread can exclude itself, so it is sent a message whose callback does, before any test.
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[_CHANNEL] = node.gateway.newchannel()
+        self._has_workers = True
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        node.workerinput[_CHANNEL].send(None)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -191,6 +207,12 @@ class Gate:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         parts = [f"{number} {verdict}" for verdict, number in sorted(self._verdicts.items())]
         terminalreporter.write_line(f"truestack: {', '.join(parts) or 'no test was counted'}")
+        if self._has_workers and self._verdicts["grew"]:
+            terminalreporter.write_line(
+                "truestack: a test pays for the imports and caches that it is first in its worker "
+                "to use. To rule that out, save and compare with -n 0.",
+                yellow=True,
+            )
         if not is_repeatable():
             terminalreporter.write_line(
                 "truestack: counts may differ between runs. For the same counts each time, run: "

@@ -139,6 +139,40 @@ def test_plugin():
     assert "the baseline is from Python 3.14." in other
 
 
+def test_workers_of_xdist_count_what_one_process_does():
+    write(
+        """
+        import os
+        import pytest, truestack
+
+        @pytest.mark.parametrize("number", range(4))
+        def test_run(number, pytestconfig):
+            with truestack.exclude():
+                # A message arrives while the test runs, as xdist's own orders do by chance.
+                if echo := getattr(pytestconfig, "workerinput", {}).get("echo"):
+                    echo.send(number)
+                    assert echo.receive() == number
+            for _ in range(int(os.environ["SIZE"]) if number == 3 else 1):
+                pass
+        """,
+        "test_app.py",
+    )
+    run_pytest(1, "--truestack-save=base")
+    write(
+        """
+        def pytest_configure_node(node):
+            echo = node.workerinput["echo"] = node.gateway.newchannel()
+            echo.setcallback(echo.send)
+        """,
+        "conftest.py",
+    )
+    options = ["-p", "xdist.plugin", "-n2", "--truestack-baseline=base", "--truestack-fail-above=0"]
+    text = run_pytest(2, *options, status=1)
+    assert "truestack: 1 grew, 3 within the limit" in text
+    assert "FAILED test_app.py::test_run[3]" in text
+    assert "compare with -n 0" in text
+
+
 def test_plugin_is_inert_and_checks_its_options():
     write(
         """
