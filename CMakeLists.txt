@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(truestack VERSION 0.1.0 LANGUAGES NONE)
 
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 
 option(TRUESTACK_TESTS "Build the unit tests" OFF)
 option(TRUESTACK_PRECOMPILE "Precompile standard headers, for builds made from scratch" OFF)

@@ -1,12 +1,4 @@
-# Compiles the kernel's side of the bpf engine, and makes it a string for kernel_sampler.cpp.
-
-if(CMAKE_SCRIPT_MODE_FILE)
-  file(READ ${OBJECT} digits HEX)
-  string(LENGTH "${digits}" digit_count)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${digits}")
-  file(WRITE ${OUTPUT} "\"${escaped}\", ${digit_count} / 2\n")
-  return()
-endif()
+# Compiles the kernel's side of the bpf engine, and embeds it for kernel_sampler.cpp.
 
 set(bpf_folder ${PROJECT_BINARY_DIR}/bpf)
 set(bpf_source ${PROJECT_SOURCE_DIR}/src/sampler/bpf/kernel/sampler.c)
@@ -27,13 +19,9 @@ endforeach()
 string(REPLACE ";" "\n" bpf_flag_lines "${bpf_flags}")
 file(WRITE ${bpf_folder}/compile_flags.txt "${bpf_flag_lines}\n")
 
-add_custom_command(OUTPUT ${bpf_folder}/bpf_object.inc
+add_custom_command(OUTPUT ${bpf_folder}/sampler.o
   COMMAND ${CLANG_PROGRAM} ${bpf_flags} -c ${bpf_source} -o ${bpf_folder}/sampler.o
-  COMMAND ${CMAKE_COMMAND} -DOBJECT=${bpf_folder}/sampler.o -DOUTPUT=${bpf_folder}/bpf_object.inc
-    -P ${CMAKE_CURRENT_LIST_FILE}
-  DEPENDS ${bpf_source} ${bpf_headers} ${CMAKE_CURRENT_LIST_FILE}
+  DEPENDS ${bpf_source} ${bpf_headers}
   COMMENT "Compiling the BPF programs" VERBATIM)
-target_sources(sampler PRIVATE ${bpf_folder}/bpf_object.inc)
-set_source_files_properties(src/sampler/bpf/kernel_sampler.cpp PROPERTIES
-  INCLUDE_DIRECTORIES ${bpf_folder})
+truestack_embed(sampler kBpfObject ${bpf_folder}/sampler.o)
 target_link_libraries(sampler PUBLIC ${BPF_LIBRARY})

@@ -1,6 +1,6 @@
-# cmake -DVIEWER=folder -DOUTPUT=file.cpp -P bundle_viewer.cmake
+# cmake -DVIEWER=folder -DOUTPUT=file.js -P bundle_viewer.cmake
 #
-# Joins the viewer's ES modules into one script, and writes it and the style sheet as C++ strings.
+# Joins the viewer's ES modules into one script.
 # Each module becomes a function that returns its exports. That takes these forms only, and no
 # cycles:
 #
@@ -41,13 +41,4 @@ endfunction()
 set(added "")
 set(script "")
 add_module(main)
-file(READ ${VIEWER}/style.css style)
-string(SHA256 hash "${script}")
-string(REGEX REPLACE "(..)" "\\\\x\\1" hash "${hash}")
-
-file(WRITE ${OUTPUT} "#include \"page/viewer.h\"
-using namespace std::string_view_literals;
-const std::string_view truestack::kViewerStyle = R\"viewer(${style})viewer\"sv;
-const std::string_view truestack::kViewerScript = R\"viewer(${script})viewer\"sv;
-const std::string_view truestack::kViewerScriptSha256 = \"${hash}\"sv;
-")
+file(WRITE ${OUTPUT} "${script}")

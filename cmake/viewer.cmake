@@ -1,7 +1,7 @@
 # Embeds viewer/ in the library `page`. It takes nothing but CMake.
 
-file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.js viewer/*.css)
-set(viewer_bundle ${CMAKE_CURRENT_BINARY_DIR}/viewer_bundle.cpp)
+file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.js)
+set(viewer_bundle ${CMAKE_CURRENT_BINARY_DIR}/viewer.js)
 add_custom_command(
   OUTPUT ${viewer_bundle}
   COMMAND ${CMAKE_COMMAND} -DVIEWER=${PROJECT_SOURCE_DIR}/viewer -DOUTPUT=${viewer_bundle}
@@ -9,4 +9,5 @@ add_custom_command(
   DEPENDS ${viewer_files} ${CMAKE_CURRENT_LIST_DIR}/bundle_viewer.cmake
   COMMENT "Bundling the viewer"
   VERBATIM)
-target_sources(page PRIVATE ${viewer_bundle})
+truestack_embed(page kViewerScript ${viewer_bundle})
+truestack_embed(page kViewerStyle ${PROJECT_SOURCE_DIR}/viewer/style.css)

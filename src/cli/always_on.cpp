@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -10,6 +9,7 @@
 #include "base/quantity.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "cli/destination.h"
 #include "cli/period_outlets.h"
 #include "os/proc.h"
 #include "sampler/recorder.h"
@@ -38,9 +38,7 @@ class AlwaysOn {
     for (const std::string& warning : job_.warnings) print_warning(warning);
     std::optional<Child> child;
     if (!job_.pid) child.emplace(job_.command);
-    // A failed write must be an error that we can report, not a signal that ends us.
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    survive_failed_writes();
 
     Profile profile;
     profile.info.mode = job_.mode;

@@ -50,6 +50,10 @@ Words values_of(const Option& option) {
   if (option.value_name == "FORMAT") return split_at_commas(writable_formats());
   if (option.value_name == "ENGINE") return {"auto", "bpf", "pause", "peek"};
   if (option.value_name == "MODE") return {"wall", "cpu", "gil", "gil-wait", "exception", "tasks"};
+  if (option.value_name == "GROUP")
+    return {"function", "thread", "process", "file", "package", "library"};
+  if (option.value_name == "COLUMN") return {"self", "total"};
+  if (option.value_name == "html") return {"html"};
   return {};
 }
 

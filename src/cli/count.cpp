@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -21,11 +20,10 @@
 #include "present/report_text.h"
 #include "present/words.h"
 
-// The counter's library, which cmake/counter.cmake builds into the program.
-extern "C" const char truestack_counter_first;
-extern "C" const char truestack_counter_end;
-
 namespace truestack {
+
+extern const std::string_view kCounterLibrary;  // from cmake/counter.cmake
+
 namespace {
 
 constexpr size_t kSummaryRows = 10;
@@ -102,7 +100,7 @@ int count(const Arguments& arguments) {
   OutputFile output(
       arguments.output.value_or(unused_path(name_of_command(arguments.command), format)));
   refuse_binary_on_terminal(format, output);
-  CountFolder folder({&truestack_counter_first, &truestack_counter_end});
+  CountFolder folder(kCounterLibrary);
   folder.add_to_environment();
   const std::string repeatability = arguments.keep_randomness ? "" : remove_randomness();
 
@@ -111,9 +109,7 @@ int count(const Arguments& arguments) {
   const int status = child.wait();
   const auto duration = std::chrono::system_clock::now() - start;
 
-  // A failed write must be an error that we can report, not a signal that ends us.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
+  survive_failed_writes();
   try {
     Profile profile;
     if (const size_t running = wait_for_orphans(child)) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "base/error.h"
@@ -18,6 +19,11 @@ void refuse_standard_output(const std::optional<std::string>& path) {
   if (path != "-" && path != "/dev/stdout") return;
   throw Error(
       "a launched command owns standard output, so the profile can't go there. Give -o a file.");
+}
+
+void survive_failed_writes() {
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
 }
 
 std::string name_of_command(const std::vector<std::string>& command) {

@@ -16,6 +16,10 @@ const Format& choose_saved_format(const std::string& name, const std::optional<s
 // Throws Error: standard output belongs to a launched command.
 void refuse_standard_output(const std::optional<std::string>& path);
 
+// Makes a failed write an error that we can report, not a signal that ends us. A command that is
+// launched afterwards would inherit that.
+void survive_failed_writes();
+
 // The script or module that is run, or else the program.
 std::string name_of_command(const std::vector<std::string>& command);
 

@@ -139,8 +139,8 @@ Command diff_command() {
                   {"--shares", "", "Compare shares of each total, for runs of different length",
                    &arguments->shares},
                   {"--markdown", "", "Print Markdown, for a pull request", &arguments->markdown},
-                  {"-f,--format", "FORMAT",
-                   "html: a red and blue flame graph, as with -o FILE.html", &arguments->format}},
+                  {"-f,--format", "html", "A red and blue flame graph, as with -o FILE.html",
+                   &arguments->format}},
       .run = [arguments] { return diff(*arguments); },
   };
   arguments->filter.add_to(command.options);

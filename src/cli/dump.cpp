@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/selection_options.h"
 #include "cli/target.h"
 #include "dump/core.h"
 #include "dump/live.h"
@@ -41,10 +42,7 @@ void check(const Arguments& arguments) {
     if (!std::filesystem::exists(place, ignored))
       throw Error(fmt::format("--binaries {} doesn't exist.", place));
   }
-  for (const std::string& folder : arguments.source_folders) {
-    if (!std::filesystem::is_directory(folder, ignored))
-      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
-  }
+  check_source_folders(arguments.source_folders);
 }
 
 int run_dump(const Arguments& arguments) {

@@ -39,16 +39,21 @@ int run(std::vector<std::string> arguments) {
                "truestack");
   app.set_version_flag("--version", "truestack " TRUESTACK_VERSION);
   app.require_subcommand(0, 1);
+  app.footer(
+      "Examples:\n"
+      "  truestack record -o flames.html -- python app.py\n"
+      "  truestack dump -p 1234\n"
+      "  truestack report --help\n");
   std::vector commands{record_command(), count_command(),   dump_command(),
                        top_command(),    report_command(),  view_command(),
                        diff_command(),   convert_command(), doctor_command()};
   commands.push_back(completion_command(commands));
   for (const Command& command : commands) {
     CLI::App* parser = app.add_subcommand(command.name, command.summary);
-    parser->footer("Examples:\n" + command.examples);
+    const std::string note =
+        command.launched != nullptr ? "The program to run goes last, after --.\n\n" : "";
+    parser->footer(note + "Examples:\n" + command.examples);
     for (const Option& option : command.options) add_option(*parser, option);
-    if (command.launched != nullptr)
-      parser->footer("The program to run goes last, after --.\n\nExamples:\n" + command.examples);
   }
 
   // What follows `--` belongs to the launched program, and no parser may touch it.

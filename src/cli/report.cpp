@@ -1,6 +1,3 @@
-#include <fmt/core.h>
-
-#include <filesystem>
 #include <memory>
 
 #include "base/error.h"
@@ -53,12 +50,9 @@ std::optional<TreeOptions> choose_graph(const Arguments& arguments) {
 View choose_view(const Arguments& arguments) {
   View view{parse_grouping(arguments.by), choose_graph(arguments)};
   if (arguments.lines) view.lines.emplace(arguments.source_folders);
-  for (const std::string& folder : arguments.source_folders) {
-    std::error_code ignored;
-    if (!arguments.lines) throw Error("--source-dir says where the source is. Add --lines.");
-    if (!std::filesystem::is_directory(folder, ignored))
-      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
-  }
+  if (!arguments.lines && !arguments.source_folders.empty())
+    throw Error("--source-dir says where the source is. Add --lines.");
+  check_source_folders(arguments.source_folders);
   const bool is_grouped = view.grouping != Grouping::Function;
   if (!arguments.output.json && (view.graph ? is_grouped || view.lines : is_grouped && view.lines))
     throw Error(

@@ -111,6 +111,13 @@ void check_patterns(const StackFilter& filter, const std::vector<const Selection
   }
 }
 
+void check_source_folders(const std::vector<std::string>& folders) {
+  for (const std::string& folder : folders) {
+    if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
+      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
+  }
+}
+
 std::optional<double> parse_number(std::string_view text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);

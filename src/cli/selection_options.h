@@ -57,6 +57,9 @@ class LoadedProfile {
 // Throws Error for a --focus that fits nothing in any of the selections, and warns for a --hide.
 void check_patterns(const StackFilter& filter, const std::vector<const Selection*>& selections);
 
+// Throws Error for a --source-dir that is no folder.
+void check_source_folders(const std::vector<std::string>& folders);
+
 // "2%" or "2", as a fraction. Throws Error, which names `option`.
 double parse_percentage(std::string_view option, std::string_view text);
 

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <cstdio>
 #include <filesystem>
 
@@ -38,10 +36,7 @@ PageOptions choose_page(const Arguments& arguments) {
   page.title = join(arguments.inputs, " ");
   page.filter = arguments.filter.filter;
   page.range = arguments.filter.range();
-  for (const std::string& folder : page.source_folders) {
-    if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
-      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
-  }
+  check_source_folders(page.source_folders);
   return page;
 }
 

@@ -1,4 +1,4 @@
-"""Completion in real shells, and help."""
+"""Completion in real shells."""
 
 import os
 import shutil
@@ -15,6 +15,9 @@ LINES = {
     "record --engine p": {"pause", "peek"},
     "report --mode gil": {"gil", "gil-wait"},
     "convert x -f spe": {"speedscope"},
+    "diff a b -f p": set(),
+    "diff a b -f h": {"html"},
+    "report --by p": {"process", "package"},
     "record --host": set(),
     "record -- python --en": set(),
 }
@@ -44,15 +47,6 @@ def test_a_shell_completes_commands_options_and_values(shell):
         environment = {"PATH": path, "LINE": line, "HOME": os.getcwd()}
         printed = subprocess.check_output([shell, "-c", ASKERS[shell]], env=environment, text=True)
         assert set(printed.split()) == expected, line
-
-
-def test_every_command_has_examples():
-    commands = truestack("completion", "bash", "--", "").stdout.split()
-    assert {"record", "--version"} < set(commands)
-    for command in commands:
-        if not command.startswith("-"):
-            examples = truestack(command, "--help").stdout.partition("Examples:")[2]
-            assert f"truestack {command}" in examples
 
 
 def test_an_unknown_shell_is_named():

@@ -19,11 +19,10 @@
 #include "sampler/bpf/support.h"
 
 namespace truestack {
-namespace {
 
-constexpr std::string_view kObjectFile{
-#include "bpf_object.inc"
-};
+extern const std::string_view kBpfObject;  // from cmake/bpf.cmake
+
+namespace {
 
 constexpr uint32_t kOnlyKey = 0;
 constexpr ino_t kInitialPidNamespace = 0xEFFFFFFC;
@@ -105,7 +104,7 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native)
 
 void KernelSampler::load(size_t ring_bytes) {
   if (std::getenv("TRUESTACK_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
-  object_.reset(bpf_object__open_mem(kObjectFile.data(), kObjectFile.size(), nullptr));
+  object_.reset(bpf_object__open_mem(kBpfObject.data(), kBpfObject.size(), nullptr));
   if (!object_) refuse("open our BPF program", errno);
   const auto resize = [&](const char* name, size_t entries) {
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), name),
