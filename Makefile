@@ -13,7 +13,10 @@ TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev pyth
   libc6-dbg libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
   libcurl4 openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
-.PHONY: build collector demo wheel test lint sanitize cross cross-tools bench stress interpreters tools test-build
+# With the compiler's name and flags of test-build, so that ccache already has the objects.
+PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_CXX_COMPILER_LAUNCHER=ccache CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_OPTIONS)"
+
+.PHONY: build collector demo wheel release release-check test lint sanitize cross cross-tools bench stress interpreters tools test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -25,7 +28,14 @@ demo: build
 	@echo "Next: build/release/truestack report build/demo.truestack --lines"
 
 wheel: tools
-	PATH="$(TOOLS):$$PATH" scripts/build-wheel.sh dist
+	$(PACKAGING) CCACHE_BASEDIR=$(CURDIR) scripts/build-wheel.sh dist
+
+release: tools
+	$(PACKAGING) scripts/build-release.sh dist
+
+release-check: release
+	@scripts/install-packages.sh debootstrap
+	PATH="$(TOOLS):$$PATH" tests/release/run.sh "$$(ls -t dist/*.whl | head -n 1)"
 
 test: test-build interpreters
 	tests/tools.sh

@@ -27,14 +27,15 @@ endif()
 add_subdirectory(src/perfmap)
 add_dependencies(libraries perfmap perfmap_static)
 
-# auditwheel would move a program out of the scripts, and leave a script that changes its signals.
-option(TRUESTACK_LAUNCHER "Make a wheel's command a script that runs the package's program" OFF)
+option(TRUESTACK_MANYLINUX "Build a wheel that auditwheel will add its libraries to" OFF)
 
 if(SKBUILD)
   # Installers put scripts where the package can't reliably find them, so it has its own copy.
   install(TARGETS truestack DESTINATION truestack)
   install(TARGETS capi DESTINATION truestack/lib)
-  if(TRUESTACK_LAUNCHER)
+  if(TRUESTACK_MANYLINUX)
+    include(cmake/spare_curl.cmake)
+    # auditwheel would move a program out of the scripts, and leave a script that changes its signals.
     install(PROGRAMS scripts/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME truestack)
   else()
     install(TARGETS truestack DESTINATION ${SKBUILD_SCRIPTS_DIR})

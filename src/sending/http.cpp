@@ -42,6 +42,10 @@ constexpr size_t kErrorBytes = 256;
 // file.
 constexpr std::array kLastingFailures{1, 3, 58, 60, 77};
 
+// The last is the wheel's own, from cmake/spare_curl.cmake.
+constexpr std::array kLibraries{"libcurl.so.4", "libcurl-gnutls.so.4",
+                                "$ORIGIN/lib/libtruestack_curl.so"};
+
 constexpr size_t kMostBodyBytes = 64 * 1024;
 constexpr int64_t kLongestRetryAfterSeconds = 24 * 3600;
 
@@ -58,8 +62,10 @@ struct Curl {
   time_t (*getdate)(const char*, const time_t*) = nullptr;
 
   Curl() {
-    void* library = dlopen("libcurl.so.4", RTLD_LAZY);
-    if (library == nullptr) library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY);
+    void* library = nullptr;
+    for (const char* name : kLibraries) {
+      if (library == nullptr) library = dlopen(name, RTLD_LAZY);
+    }
     const auto find = [&]<typename Function>(Function& function, const char* name) {
       if (library != nullptr) function = reinterpret_cast<Function>(dlsym(library, name));
       if (function != nullptr) return;

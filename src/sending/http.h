@@ -1,7 +1,7 @@
 #pragma once
 
-// HTTP(S) through the machine's own libcurl, which is loaded on first use. So other commands start
-// no slower, and TLS follows the machine's certificates and security updates.
+// HTTP(S) through libcurl, which is loaded on first use, so that other commands start no slower.
+// The machine's own goes before the wheel's, so that TLS follows its certificates and updates.
 
 #include <cstdint>
 #include <functional>

@@ -1,9 +1,12 @@
 """Each way of installing gives a working command and package, outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import harness
@@ -71,7 +74,10 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_OPTIONS", ""))
     wanted = f"git+file://{source}" if route == "git" else source
     if route == "wheel":
-        run(source / "scripts/build-wheel.sh", ".")
+        for junk in ("src/cli/main.cpp.orig", "python/truestack/core", "notes.txt"):
+            (source / junk).touch()
+        run(source / "scripts/build-release.sh", ".")
+        check_sdist(*Path().glob("truestack-*.tar.gz"), source)
         (wanted,) = Path().glob("truestack-*-py3-none-manylinux*.whl")
     run("pip", "install", wanted)
     example = shutil.copy(source / "examples/word_count.py", ".")
@@ -85,6 +91,26 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     run("python", "user.py")
     if route == "wheel":
         check_wheel(wanted)
+        check_notices(wanted)
+
+
+def check_sdist(sdist, source):
+    with tarfile.open(sdist) as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    committed = set(run("git", "ls-files", cwd=source).stdout.split())
+    assert held - committed == {"PKG-INFO"}
+    assert {name for name in committed if name.startswith("python/")} <= held
+
+
+def check_notices(wheel):
+    """One of each way in which others' code gets into the wheel."""
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("THIRD-PARTY-NOTICES.txt"))
+        notices = archive.read(name).decode()
+    for package, use in [("curl", "shared"), ("libiberty", "static"), ("protozero", "headers")]:
+        assert re.search(rf"^- {package}=.*{use}", notices, re.MULTILINE), package
+    assert Path("/usr/share/doc/libiberty-dev/copyright").read_text() in notices
+    assert Path("/usr/share/common-licenses/LGPL-3").read_text() in notices
 
 
 def check_wheel(wheel):
