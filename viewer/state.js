@@ -3,7 +3,7 @@
 /** @typedef {ReturnType<typeof defaultState>} State */
 
 /** @param {import("./profile.js").Profile} profile */
-export function defaultState(profile) {
+function defaultState(profile) {
   return {
     view: "flame",
     mode: profile.modes[0],

@@ -7,6 +7,12 @@ import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "./words.js";
 
 const MOST_ROWS = 8;
 
+/** @type {Record<string, string>} */
+const BLAMELESS_WAITS = {
+  cpu: "any code: it was ready, but had no CPU",
+  poll: "an event loop with nothing ready to run",
+};
+
 /** @typedef {import("./dom.js").Child} Child */
 
 /**
@@ -98,16 +104,11 @@ export class SummaryView {
     return card("What threads did", activityBar(sums), ...rows);
   }
 
-  /** Nearly every wait is inside threading.py or selectors.py; the user's line says more. */
-  #waits() {
-    const { app } = this;
-    const { samples, functions, columns } = app.profile;
-    const { tree, filter } = app.selection;
-    const ownNode = new Uint32Array(tree.size);
-    for (let node = 1; node < tree.size; node++) {
-      const isOwn = functions[tree.fn[node]].home.category === "own";
-      ownNode[node] = isOwn ? node : ownNode[tree.parent[node]];
-    }
+  /** @returns {{ frame: number, wait: string, weight: number }[]} largest first */
+  #waitPlaces() {
+    const { profile, selection, state: chosen } = this.app;
+    const { samples, columns } = profile;
+    const { tree, filter } = selection;
     const waits = samples.states.map(({ activity }) =>
       ["waiting", "gil", "ready"].includes(activity),
     );
@@ -116,34 +117,43 @@ export class SummaryView {
     const byState = samples.states.map(({ wait }, state) =>
       waits[state] ? (byReason[wait] ??= new Float64Array(tree.stackNode.length)) : null,
     );
-    let total = 0;
     samples.forEach(filter, (sample, weight) => {
       const byStack = byState[samples.state[sample]];
-      if (!byStack) return;
-      byStack[samples.stack[sample]] += weight;
-      total += weight;
+      if (byStack) byStack[samples.stack[sample]] += weight;
     });
-    /** @type {Map<string, { frame: number, wait: string, weight: number }>} */
+    /** @type {(stack: number, wait: string) => number} 0 where no code is to blame */
+    const frameOf = (stack, wait) => {
+      if (wait === "cpu") return 0;
+      if (chosen.fold) return tree.frame[tree.stackNode[stack]];
+      return wait === "poll" && columns.stackIsIdleLoop[stack] ? 0 : columns.stackPlace[stack];
+    };
     const places = new Map();
     for (const [wait, byStack] of Object.entries(byReason)) {
       byStack.forEach((weight, stack) => {
         if (weight === 0) return;
-        const frame = tree.frame[ownNode[tree.stackNode[stack]] || tree.stackNode[stack]];
+        const frame = frameOf(stack, wait);
         const key = `${columns.frameFunction[frame]} ${columns.frameLine[frame]} ${wait}`;
         places.set(key, { frame, wait, weight: weight + (places.get(key)?.weight ?? 0) });
       });
     }
-    const rows = [...places.values()].sort((a, b) => b.weight - a.weight).slice(0, MOST_ROWS);
-    const entries = rows.map(({ frame, wait, weight }) => {
-      const label = [wait && el("span", "reason", wait), ...this.#frameLabel(frame)];
-      return entry(
-        weight / total,
-        spellShare(weight, total),
-        () => this.#showFrame(frame),
-        ...label,
+    return [...places.values()].sort((a, b) => b.weight - a.weight);
+  }
+
+  #waits() {
+    const places = this.#waitPlaces();
+    const total = places.reduce((sum, { weight }) => sum + weight, 0);
+    const entries = places
+      .slice(0, MOST_ROWS)
+      .map(({ frame, wait, weight }) =>
+        entry(
+          weight / total,
+          spellShare(weight, total),
+          () => frame && this.#showFrame(frame),
+          wait && el("span", "reason", wait),
+          ...(frame ? this.#frameLabel(frame) : [BLAMELESS_WAITS[wait] ?? "[no frames]"]),
+        ),
       );
-    });
-    return total > 0 && card(`Where threads waited, ${app.amount(total)} in all`, ...entries);
+    return total > 0 && card(`Where threads waited, ${this.app.amount(total)} in all`, ...entries);
   }
 
   #libraries() {
@@ -176,6 +186,21 @@ export class SummaryView {
     return card("The recording", el("dl", {}, ...cells));
   }
 
+  /** Findings are worked out when the page is made, and follow nothing that is chosen in it. */
+  #findingsHeading() {
+    const { isFiltered, state, profile } = this.app;
+    const scope = profile.header.isFiltered ? "all that this page holds" : "the whole recording";
+    const caveat =
+      "The range and the other filters chosen here don't change the findings. " +
+      "For those of a part, make a page with 'truestack view --from TIME --to TIME'.";
+    return el(
+      "header",
+      {},
+      el("h2", {}, "Findings", el("span", "muted", ` in ${scope}`)),
+      (isFiltered || state.fold) && el("p", "notice", caveat),
+    );
+  }
+
   focus() {
     this.element.focus();
   }
@@ -186,8 +211,7 @@ export class SummaryView {
       const findings = (profile.header.findings ?? []).map((finding) => this.#finding(finding));
       const cards = [this.#states(), this.#waits(), this.#libraries(), this.#recording()];
       fill(this.element, [
-        findings.length > 0 &&
-          el("h2", {}, "Findings", el("span", "muted", " in the whole recording")),
+        findings.length > 0 && this.#findingsHeading(),
         findings.length > 0 && el("div", "cards findings", ...findings),
         el(
           "h2",

@@ -12,11 +12,11 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
   weights.erase(ThreadId::None);
 
   // Without a pid or tid, only its row tells one process or thread from another.
-  Numbering<int64_t, ProcessId> process_numbers;
+  Numbering<uint64_t, int64_t, ProcessId> process_numbers;
   Numbering<uint32_t, uint64_t, ThreadId> thread_numbers;
   const auto number_of = [&](ProcessId id) {
-    const int64_t pid = profile.processes[id].pid;
-    return process_numbers.number(pid, pid == 0 ? id : ProcessId::None);
+    const auto [space, pid] = profile.processes[id].key();
+    return process_numbers.number(space, pid, pid == 0 ? id : ProcessId::None);
   };
 
   Census census;

@@ -46,6 +46,12 @@ struct Comparison {
   std::vector<FunctionChange> functions;  // largest difference of self first
   std::vector<CallChange> edges;          // only of counts; largest difference first
   std::vector<std::string> warnings;
+
+  // A matched function as it is after or, if it is gone, as it was before.
+  std::pair<const Stacks&, FunctionId> latest(const Match& match) const {
+    const size_t side = match[1].empty() ? 0 : 1;
+    return {sides.at(side)->profile.stacks, match.at(side).front()};
+  }
 };
 
 // With `as_shares`, each side is scaled to a total of 100 percent.

@@ -9,7 +9,8 @@ namespace truestack {
 
 // Why a program waited. Amounts are weights, and every list has its largest first.
 struct Findings {
-  // A line of the user's own code if the stack has one, else of a package, else the innermost.
+  // A line of the user's own code if the stack has one, else of a package, else the innermost. A
+  // script that only starts a package counts as part of it.
   struct Place {
     FrameId frame{};
     StackId stack{};  // the largest of those that it stands for
@@ -47,14 +48,21 @@ struct Findings {
     std::vector<Place> holders;  // while it waited
   };
 
+  // The time in which threads could run, and the part of it in which they had no CPU.
+  struct Runnable {
+    double total = 0;
+    double waiting = 0;
+  };
+
   std::optional<Tasks> tasks;  // if they were recorded
   std::vector<Loop> loops;
-  std::vector<Stall> stalls;       // one for each function that was most of one
-  std::vector<Place> blocking;     // calls in which a callback slept or waited
-  std::vector<GilThread> gil;      // by waiting
-  std::vector<Place> gil_holders;  // while any of those waited
-  std::vector<Place> collections;  // what set the garbage collector off
-  double busy = 0;                 // on a CPU or collecting, to compare those with
+  std::vector<Stall> stalls;         // one for each function that was most of one
+  std::vector<Place> blocking;       // calls in which a callback slept or waited
+  std::vector<GilThread> gil;        // by waiting
+  std::vector<Place> gil_holders;    // while any of those waited
+  std::vector<Place> collections;    // what set the garbage collector off
+  double busy = 0;                   // on a CPU or collecting, to compare those with
+  std::optional<Runnable> runnable;  // if the profile tells why threads waited
 };
 
 }  // namespace truestack

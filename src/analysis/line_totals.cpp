@@ -14,8 +14,7 @@ class Lines {
 
   uint32_t number(FrameId id) {
     const Frame& frame = stacks_[id];
-    const StringId file =
-        frame.source_file == StringId::None ? stacks_[frame.function].file : frame.source_file;
+    const StringId file = stacks_.file_of(frame);
     const uint32_t index = numbers_.number(frame.function, file, frame.line);
     if (index == rows_.size()) rows_.push_back({frame.function, {file, frame.line, 0, 0.0}});
     return index;

@@ -73,6 +73,14 @@ Origin native_origin(FrameKind kind, const std::string& path) {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+bool is_interpreter(std::string_view library) {
+  if (library.starts_with("lib")) library.remove_prefix(3);
+  constexpr std::string_view kPython = "python";
+  library = library.substr(0, library.find(".so"));
+  return library.starts_with(kPython) &&
+         library.find_first_not_of("0123456789.dmt", kPython.size()) == std::string_view::npos;
+}
+
 Origin origin_of(const Stacks& stacks, const Function& function) {
   if (function.kind == FrameKind::Marker)
     return {Origin::Kind::Marker, "", stacks[function.name], stacks[function.name]};

@@ -63,14 +63,6 @@ bool is_any(const Patterns& patterns, std::string_view name) {
   return std::ranges::any_of(patterns, [&](const char* pattern) { return matches(pattern, name); });
 }
 
-bool is_interpreter(std::string_view library) {
-  if (library.starts_with("lib")) library.remove_prefix(3);
-  constexpr std::string_view kPython = "python";
-  library = library.substr(0, library.find(".so"));
-  return library.starts_with(kPython) &&
-         library.find_first_not_of("0123456789.dmt", kPython.size()) == std::string_view::npos;
-}
-
 }  // namespace
 
 bool is_c_library(std::string_view library) {

@@ -9,19 +9,10 @@
 #include "analysis/stack_filter.h"
 #include "analysis/stack_weights.h"
 #include "analysis/tally.h"
+#include "analysis/unit.h"
 #include "profile/profile.h"
 
 namespace truestack {
-
-// What a weight of 1 stands for.
-struct Unit {
-  std::string name;
-  std::optional<double> nanoseconds;  // if it stands for a time
-  bool is_task_time = false;
-
-  bool is_percent() const { return name == "percent"; }
-  bool is_bare_count() const { return name == "samples" && !nanoseconds; }
-};
 
 // Which of a tally's samples and frames to look at.
 struct Filter {

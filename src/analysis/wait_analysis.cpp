@@ -111,11 +111,17 @@ void WaitAnalysis::add_thread(const Sample& sample) {
   ThreadTimes& times = threads_[index_of(sample.thread)];
   times.total += sample.weight;
   times.knows_gil = times.knows_gil || state.knows(StateBit::WaitsForGil);
+  knows_waits_ = knows_waits_ || sample.wait != WaitReason::None;
+  if (state.is(StateBit::OnCpu)) times.on_cpu += sample.weight;
+  if (sample.wait == WaitReason::Cpu) times.without_cpu += sample.weight;
   if (state.is(StateBit::HoldsGil)) times.holding += sample.weight;
   if (state.is(StateBit::WaitsForGil)) times.waiting += sample.weight;
-  if (state.is(StateBit::OnCpu) || state.is(StateBit::InGc) || !state.knows(StateBit::OnCpu))
+  // Other busy time is without its waits for a CPU too.
+  const bool collects = state.is(StateBit::InGc) && sample.wait != WaitReason::Cpu &&
+                        sample.wait != WaitReason::Stopped;
+  if (state.is(StateBit::OnCpu) || collects || !state.knows(StateBit::OnCpu))
     times.busy += sample.weight;
-  if (state.is(StateBit::InGc)) collections_.add_sample(sample);
+  if (collects) collections_.add_sample(sample);
   if (profile_.info.mode != Mode::Wall) return;
   if (sample.callback != 0) callbacks_.add_sample(sample);
   if (profile_.info.has_times) stalls_.add(sample, profile_.info.period_ns.value_or(0));
@@ -134,37 +140,57 @@ Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
   find_loops(sieve, findings);
   find_stalls(sieve, findings);
   // Times are kept by thread, and not by the stack that waited.
-  if (!sieve.has_focus) find_gil(sieve, findings);
+  if (sieve.has_focus) return findings;
+  find_gil(sieve, findings);
+  find_runnable(sieve, findings);
   return findings;
 }
 
 // A pass doesn't see the running task, and a busy loop always has one. The average shows it.
-uint64_t WaitAnalysis::most_at_once(ThreadId thread, FunctionId coroutine, double weight) const {
+uint64_t WaitAnalysis::most_on_thread(const Crowd& crowd, double weight) const {
   constexpr uint64_t kEnoughPasses = 10;
-  const auto found = crowds_.find({thread, coroutine});
-  if (found == crowds_.end()) return crowds_.empty() ? 0 : 1;
-  const Crowd& crowd = found->second;
   if (crowd.passes < kEnoughPasses) return crowd.most;
   const auto passes = static_cast<double>(crowd.passes);
   const double span_ns =
       (static_cast<double>(crowd.last_ns) - static_cast<double>(crowd.first_ns)) * passes /
       (passes - 1);
-  const double average =
-      weight * static_cast<double>(profile_.info.period_ns.value_or(0)) / span_ns;
+  const double average = weight * nanoseconds_per_weight(profile_.info).value_or(0) / span_ns;
   const double excess = average - static_cast<double>(crowd.most);
   return crowd.most + (excess > 0.5 && excess < 1.5 ? 1 : 0);
+}
+
+// Threads add up only while they had such tasks together, unlike a worker and its replacement.
+uint64_t WaitAnalysis::most_at_once(FunctionId coroutine,
+                                    const std::map<ThreadId, double>& weights) const {
+  if (crowds_.empty()) return 0;
+  std::vector<std::tuple<int64_t, bool, uint64_t>> changes;  // when, whether they leave, how many
+  for (const auto& [thread, weight] : weights) {
+    const auto found = crowds_.find({thread, coroutine});
+    if (found == crowds_.end()) continue;
+    const uint64_t count = most_on_thread(found->second, weight);
+    changes.emplace_back(found->second.first_ns, false, count);
+    changes.emplace_back(std::max(found->second.first_ns, found->second.last_ns), true, count);
+  }
+  std::ranges::sort(changes);
+  uint64_t present = 0;
+  uint64_t most = 1;  // a task that no pass saw was seen running
+  for (const auto& [time_ns, leaves, count] : changes) {
+    present = leaves ? present - count : present + count;
+    most = std::max(most, present);
+  }
+  return most;
 }
 
 Findings::Tasks WaitAnalysis::find_tasks(const Sieve& sieve) const {
   const Stacks& stacks = profile_.stacks;
   Findings::Tasks tasks;
   PlaceTotals places(stacks);
-  std::map<std::pair<FunctionId, ThreadId>, double> weights;
+  std::map<FunctionId, std::map<ThreadId, double>> weights;
   for (const Tally::Row& row : tasks_.rows()) {
     const StackId stack = sieve(row);
     if (stack == StackId::None) continue;
     tasks.total += row.weight;
-    weights[{coroutine_of(stacks, row.stack), row.thread}] += row.weight;
+    weights[coroutine_of(stacks, row.stack)][row.thread] += row.weight;
     WaitReason wait = row.wait == WaitReason::Child ? row.wait : WaitReason::Other;
     if (row.state.knows(StateBit::OnCpu)) wait = WaitReason::None;
     const bool is_waiting = wait == WaitReason::Other;
@@ -175,12 +201,9 @@ Findings::Tasks WaitAnalysis::find_tasks(const Sieve& sieve) const {
     place->ready += row.weight;
     tasks.ready += row.weight;
   }
-  for (const auto& [key, weight] : weights) {
-    const auto [coroutine, thread] = key;
-    if (tasks.groups.empty() || tasks.groups.back().coroutine != coroutine)
-      tasks.groups.push_back({coroutine});
-    tasks.groups.back().weight += weight;
-    tasks.groups.back().most_at_once += most_at_once(thread, coroutine, weight);
+  for (const auto& [coroutine, by_thread] : weights) {
+    tasks.groups.push_back({coroutine, most_at_once(coroutine, by_thread)});
+    for (const auto& [thread, weight] : by_thread) tasks.groups.back().weight += weight;
   }
   std::ranges::stable_sort(tasks.groups, std::greater{}, &Findings::TaskGroup::weight);
   tasks.places = places.sorted();
@@ -248,6 +271,16 @@ void WaitAnalysis::find_gil(const Sieve& sieve, Findings& findings) {
   std::ranges::stable_sort(findings.gil, std::greater{}, [](const Findings::GilThread& row) {
     return std::pair(row.waiting, row.holding);
   });
+}
+
+void WaitAnalysis::find_runnable(const Sieve& sieve, Findings& findings) const {
+  if (!knows_waits_ && profile_.info.engine.empty()) return;
+  Findings::Runnable& runnable = findings.runnable.emplace();
+  for (uint32_t i = 0; i < threads_.size(); ++i) {
+    if (!sieve.keeps(ThreadId{i})) continue;
+    runnable.total += threads_[i].on_cpu + threads_[i].without_cpu;
+    runnable.waiting += threads_[i].without_cpu;
+  }
 }
 
 void WaitAnalysis::find_collections(const Sieve& sieve, Findings& findings) const {

@@ -27,6 +27,8 @@ class WaitAnalysis : public ForwardingSink {
   struct ThreadTimes {
     double total = 0;
     double busy = 0;
+    double on_cpu = 0;
+    double without_cpu = 0;
     double holding = 0;
     double waiting = 0;
     bool knows_gil = false;
@@ -43,16 +45,19 @@ class WaitAnalysis : public ForwardingSink {
 
   void add_task(const Sample& sample);
   void add_thread(const Sample& sample);
-  uint64_t most_at_once(ThreadId thread, FunctionId coroutine, double weight) const;
+  uint64_t most_on_thread(const Crowd& crowd, double weight) const;
+  uint64_t most_at_once(FunctionId coroutine, const std::map<ThreadId, double>& weights) const;
   Findings::Tasks find_tasks(const Sieve& sieve) const;
   void find_loops(const Sieve& sieve, Findings& findings) const;
   void find_stalls(const Sieve& sieve, Findings& findings) const;
   void find_gil(const Sieve& sieve, Findings& findings);
+  void find_runnable(const Sieve& sieve, Findings& findings) const;
   void find_collections(const Sieve& sieve, Findings& findings) const;
 
   const Profile& profile_;
   TimeRange range_;
   bool knows_tasks_ = false;
+  bool knows_waits_ = false;
   Tally tasks_;
   Tally callbacks_;
   Tally collections_;

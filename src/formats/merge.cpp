@@ -8,7 +8,11 @@
 
 #include "analysis/function_totals.h"
 #include "base/error.h"
+#include "base/hash.h"
+#include "base/quantity.h"
 #include "formats/graph_builder.h"
+#include "formats/limits.h"
+#include "formats/merge_rows.h"
 #include "formats/sample_log.h"
 #include "formats/units.h"
 
@@ -19,63 +23,58 @@ struct Part {
   std::string name;
   std::string format;
   Info info;
+  InputRows rows;
   std::optional<CallGraph> graph;
-  uint64_t events = 0;  // how many it has in the log
+  uint64_t log_begin = 0;
+  uint64_t log_end = 0;
   int64_t length_ns = 0;
   int64_t offset_ns = 0;
   double scale = 1;
+  uint64_t pid_space = 0;  // for its processes that state none
 };
 
-class Recorder final : public Sink {
+class LengthFinder final : public ForwardingSink {
  public:
-  Recorder(Part& part, SampleLog& log) : part_(part), log_(log) {}
+  LengthFinder(Part& part, Sink& next) : ForwardingSink({&next}), part_(part) {}
 
   void add_sample(const Sample& sample) override {
-    ++part_.events;
     part_.length_ns = std::max(part_.length_ns, later(sample.time_ns, sample.duration_ns));
-    log_.add_sample(sample);
-  }
-  void add_memory(const MemoryReading& reading) override {
-    ++part_.events;
-    log_.add_memory(reading);
-  }
-  void add_loss(const Loss& loss) override {
-    ++part_.events;
-    log_.add_loss(loss);
+    ForwardingSink::add_sample(sample);
   }
 
  private:
   Part& part_;
-  SampleLog& log_;
 };
 
-// Moves and scales each logged event as its part requires.
+// Moves, scales and renumbers the events of one part.
 class Adjuster final : public ForwardingSink {
  public:
-  Adjuster(const std::vector<Part>& parts, Sink& next) : ForwardingSink({&next}), parts_(parts) {}
+  Adjuster(const Part& part, MergedIds ids, Sink& next)
+      : ForwardingSink({&next}), part_(part), ids_(std::move(ids)) {}
 
-  void add_sample(const Sample& sample) override {
-    Sample adjusted = moved(sample);
-    adjusted.weight *= parts_[part_].scale;
-    ForwardingSink::add_sample(adjusted);
+  void add_sample(const Sample& original) override {
+    Sample sample = original;
+    sample.time_ns = moved(sample.time_ns);
+    sample.weight *= part_.scale;
+    sample.thread = ids_.threads[index_of(sample.thread)];
+    sample.task = ids_.tasks[index_of(sample.task)];
+    sample.parent_task = ids_.tasks[index_of(sample.parent_task)];
+    ForwardingSink::add_sample(sample);
   }
   void add_memory(const MemoryReading& reading) override {
-    ForwardingSink::add_memory(moved(reading));
+    ForwardingSink::add_memory({moved(reading.time_ns), ids_.processes[index_of(reading.process)],
+                                reading.resident_bytes});
   }
-  void add_loss(const Loss& loss) override { ForwardingSink::add_loss(moved(loss)); }
+  void add_loss(const Loss& loss) override {
+    ForwardingSink::add_loss(
+        {moved(loss.time_ns), ids_.threads[index_of(loss.thread)], loss.count});
+  }
 
  private:
-  template <typename Event>
-  Event moved(Event event) {
-    for (; seen_ == parts_[part_].events; seen_ = 0) ++part_;
-    ++seen_;
-    event.time_ns = later(event.time_ns, parts_[part_].offset_ns);
-    return event;
-  }
+  int64_t moved(int64_t time_ns) const { return later(time_ns, part_.offset_ns); }
 
-  const std::vector<Part>& parts_;
-  size_t part_ = 0;
-  uint64_t seen_ = 0;
+  const Part& part_;
+  MergedIds ids_;
 };
 
 template <typename T>
@@ -151,31 +150,64 @@ void settle_mode(const std::vector<Part>& parts, Profile& profile) {
       parts[0].name, name_of(mode), other->name, name_of(other->info.mode)));
 }
 
-// Lines the parts up by the clock, if they were recorded side by side.
-bool align_by_clock(std::vector<Part>& parts, Info& info) {
-  std::vector<Part*> by_start;
+// Those that state their start, earliest first.
+std::vector<Part*> by_start(std::vector<Part>& parts) {
+  std::vector<Part*> sorted;
   for (Part& part : parts) {
-    if (part.info.start_unix_ns.value_or(-1) < 0) return false;
-    by_start.push_back(&part);
+    if (part.info.start_unix_ns >= 0) sorted.push_back(&part);
   }
-  std::ranges::sort(by_start, {}, [](const Part* part) { return *part->info.start_unix_ns; });
-  const int64_t start = *by_start[0]->info.start_unix_ns;
+  std::ranges::stable_sort(sorted, {}, [](const Part* part) { return *part->info.start_unix_ns; });
+  return sorted;
+}
+
+// The periods of a rolling recording start whole periods apart, to the nanosecond. That is no
+// chance unless the times were rounded.
+bool is_period_of(const Info& first, const Info& info) {
+  return first.duration_ns > 0 && *first.start_unix_ns % kMillisecond != 0 &&
+         (*info.start_unix_ns - *first.start_unix_ns) % *first.duration_ns == 0 &&
+         first.command == info.command;
+}
+
+// Where a file doesn't say whose pids it has, they can be compared only within one recording.
+void settle_pid_spaces(std::vector<Part>& parts) {
+  for (Part& part : parts) {
+    part.pid_space =
+        hash_values(std::hash<std::string>{}(part.name), part.info.start_unix_ns.value_or(0));
+  }
+  std::vector<const Part*> firsts;
+  for (Part* part : by_start(parts)) {
+    const auto first = std::ranges::find_if(
+        firsts, [&](const Part* earlier) { return is_period_of(earlier->info, part->info); });
+    if (first == firsts.end()) {
+      firsts.push_back(part);
+    } else {
+      part->pid_space = (*first)->pid_space;
+    }
+  }
+}
+
+// Lines the parts up by the clock, if they were recorded side by side or without a gap.
+bool align_by_clock(std::vector<Part>& parts, Info& info) {
+  const std::vector<Part*> sorted = by_start(parts);
+  if (sorted.size() < parts.size()) return false;
+  const int64_t start = *sorted[0]->info.start_unix_ns;
   int64_t end = 0;
-  for (Part* part : by_start) {
+  bool overlap = false;
+  for (Part* part : sorted) {
     part->offset_ns = *part->info.start_unix_ns - start;
     if (part->offset_ns > end) return false;
+    overlap = overlap || part->offset_ns < end;
     end = std::max(end, later(part->offset_ns, part->length_ns));
   }
   info.start_unix_ns = start;
   info.duration_ns = end;
+  if (overlap) info.quality.ticks.reset();  // their sum would pass for a higher rate
   return true;
 }
 
 void settle_times(std::vector<Part>& parts, Info& info) {
   info.has_times = parts[0].info.has_times && all_agree(parts, &Info::has_times);
-  if (align_by_clock(parts, info)) {
-    info.quality.ticks.reset();  // they overlap
-  } else {
+  if (!align_by_clock(parts, info)) {
     int64_t end = 0;
     for (Part& part : parts) part.offset_ns = std::exchange(end, later(end, part.length_ns));
     info.duration_ns = end;
@@ -205,6 +237,7 @@ void settle(std::vector<Part>& parts, Profile& profile) {
   settle_unit(parts, profile);
   settle_mode(parts, profile);
   settle_times(parts, info);
+  settle_pid_spaces(parts);
   if (all_agree(parts, &Info::engine)) info.engine = parts[0].info.engine;
   if (all_agree(parts, &Info::command)) info.command = parts[0].info.command;
   const auto differs = [&](const Part& part) { return part.format != parts[0].format; };
@@ -214,12 +247,24 @@ void settle(std::vector<Part>& parts, Profile& profile) {
   }
 }
 
+// In order of time, so that a thread that is in several parts has its samples in order.
+void replay(const std::vector<Part>& parts, const SampleLog& log, Profile& profile, Sink& sink) {
+  std::multimap<int64_t, const Part*> by_offset;
+  for (const Part& part : parts) by_offset.emplace(part.offset_ns, &part);
+  RowMerger rows(profile);
+  for (const auto& [offset_ns, part] : by_offset) {
+    const int64_t end_ns = later(offset_ns, part->length_ns);
+    Adjuster adjuster(*part, rows.add(part->rows, part->pid_space, offset_ns, end_ns), sink);
+    kThreadLimit.check(profile.threads.size(), "the merged profile");
+    log.replay(adjuster, "Merging", part->log_begin, part->log_end);
+  }
+}
+
 void merge_as_graph(const std::vector<Part>& parts, const SampleLog& log, Profile& profile) {
   StackWeights weights;
   ModeFilter threads_only(Mode::Wall, {&weights});
-  Adjuster adjuster(parts,
-                    profile.info.mode == Mode::Tasks ? static_cast<Sink&>(weights) : threads_only);
-  log.replay(adjuster, "Merging");
+  replay(parts, log, profile,
+         profile.info.mode == Mode::Tasks ? static_cast<Sink&>(weights) : threads_only);
   GraphBuilder builder;
   for (const Part& part : parts) {
     if (part.graph) builder.add(*part.graph, part.scale);
@@ -242,29 +287,23 @@ void merge_profiles(const std::vector<std::string>& names,
   SampleLog log;
   std::vector<Part> parts;
   for (const std::string& name : names) {
-    Part& part = parts.emplace_back(Part{.name = name});
-    const auto first_thread = static_cast<uint32_t>(profile.threads.size());
-    Recorder recorder(part, log);
-    read(name, profile, recorder);
+    Part& part = parts.emplace_back(Part{.name = name, .log_begin = log.mark()});
+    LengthFinder finder(part, log);
+    read(name, profile, finder);
+    part.log_end = log.mark();
     part.format = profile.format;
     part.info = std::exchange(profile.info, {});
+    part.rows = {std::exchange(profile.processes, {}), std::exchange(profile.threads, {}),
+                 std::exchange(profile.tasks, {})};
     part.graph = std::exchange(profile.call_graph, {});
     part.length_ns = std::max(part.length_ns, part.info.duration_ns.value_or(0));
-
-    // Equal thread ids in two files are different threads, even if neither names its process.
-    const ProcessId unnamed = profile.processes.add({});
-    for (uint32_t i = first_thread; i < profile.threads.size(); ++i) {
-      Thread& thread = profile.threads[ThreadId{i}];
-      if (thread.process == ProcessId::None) thread.process = unnamed;
-    }
   }
   settle(parts, profile);
   if (std::ranges::any_of(parts, [](const Part& part) { return part.graph.has_value(); })) {
     merge_as_graph(parts, log, profile);
     return;
   }
-  Adjuster adjuster(parts, sink);
-  log.replay(adjuster, "Merging");
+  replay(parts, log, profile, sink);
 }
 
 }  // namespace truestack

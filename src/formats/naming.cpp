@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "analysis/origin.h"
+
 namespace truestack {
 namespace {
 
@@ -34,13 +36,6 @@ bool is_native_file(std::string_view file) {
                               ".h", ".hh", ".hpp", ".inl", ".S", ".s", ".rs", ".go", ".f90"});
 }
 
-bool is_interpreter(std::string_view file) {
-  const std::string_view base = file.substr(file.rfind('/') + 1);
-  constexpr std::string_view kPython = "python";
-  return base.starts_with(kPython) &&
-         base.find_first_not_of("0123456789.td", kPython.size()) == std::string_view::npos;
-}
-
 }  // namespace
 
 FrameKind guess_kind(std::string_view name, std::string_view file) {
@@ -53,7 +48,8 @@ FrameKind guess_kind(std::string_view name, std::string_view file) {
     return FrameKind::Kernel;
   }
   if (contains(file, "perf-") && file.ends_with(".map")) return FrameKind::Jit;
-  const bool is_native = is_native_file(file) || is_interpreter(file) || is_native_name(name);
+  const bool is_native =
+      is_native_file(file) || is_interpreter(base_name(file)) || is_native_name(name);
   return is_native ? FrameKind::Native : FrameKind::Python;
 }
 
@@ -77,14 +73,9 @@ FunctionId as_interpreted(Stacks& stacks, FunctionId id) {
   return stacks.intern(function);
 }
 
-bool is_marker(const Stacks& stacks, FrameId frame, std::string_view name) {
-  const Function& function = stacks[stacks[frame].function];
-  return function.kind == FrameKind::Marker && stacks[function.name] == name;
-}
-
 StackId without_placeholder(const Stacks& stacks, StackId stack) {
   const bool is_placeholder = stacks[stack].caller == StackId::None &&
-                              is_marker(stacks, stacks[stack].frame, kNoFramesMarker);
+                              stacks.is_marker(stacks[stack].frame, kNoFramesMarker);
   return is_placeholder ? StackId::None : stack;
 }
 

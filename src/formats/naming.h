@@ -32,10 +32,14 @@ inline StackId placeholder(Stacks& stacks) {
 // `stack`, or the empty stack if it is only kNoFramesMarker.
 StackId without_placeholder(const Stacks& stacks, StackId stack);
 
+// Whether a function's file is its library, and not its source.
+inline bool is_in_library(const Function& function) {
+  return function.kind != FrameKind::Python && function.file != StringId::None &&
+         function.line == kUnknown;
+}
+
 // For formats that can't tell Python code that a JIT compiled from the same code interpreted.
 FunctionId as_interpreted(Stacks& stacks, FunctionId id);
-
-bool is_marker(const Stacks& stacks, FrameId frame, std::string_view name);
 
 // "Thread 12 "MainThread"", with "Process 10 " in front if that is known, as py-spy spells it.
 std::string thread_title(const Profile& profile, ThreadId id);

@@ -10,7 +10,7 @@ namespace truestack {
 namespace {
 
 // A record starts with a varint: one of these, or a sample's mask of changed fields, times four.
-enum Record : uint8_t { kSample, kMemory, kLoss };
+enum Record : uint8_t { kSample, kMemory, kLoss, kMark };
 
 // Those that change most come first, which keeps the mask to one byte.
 template <typename SampleType>
@@ -89,8 +89,14 @@ void SampleLog::add_loss(const Loss& loss) {
   spool_.append(record_of(kLoss, loss.time_ns, loss.thread, loss.count));
 }
 
-void SampleLog::replay(Sink& sink, std::string job) const {
-  Input input = spool_.stream(0, spool_.size(), "", std::move(job));
+uint64_t SampleLog::mark() {
+  spool_.append(record_of(kMark));
+  previous_ = {};
+  return spool_.size();
+}
+
+void SampleLog::replay(Sink& sink, std::string job, uint64_t from, uint64_t to) const {
+  Input input = spool_.stream(from, to, "", std::move(job));
   Sample sample;
   for (ByteReader reader(input); !reader.at_end();) {
     const uint64_t head = reader.varint();
@@ -102,6 +108,8 @@ void SampleLog::replay(Sink& sink, std::string job) const {
       Loss loss;
       take_fields(reader, loss.time_ns, loss.thread, loss.count);
       sink.add_loss(loss);
+    } else if (head == kMark) {
+      sample = {};
     } else {
       decode(head, reader, sample, kFields);
       sink.add_sample(sample);

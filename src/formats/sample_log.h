@@ -19,7 +19,11 @@ class SampleLog final : public Sink {
   void add_loss(const Loss& loss) override;
 
   // Shows progress as `job`.
-  void replay(Sink& sink, std::string job) const;
+  void replay(Sink& sink, std::string job) const { replay(sink, std::move(job), 0, spool_.size()); }
+
+  // A position from which, or up to which, a part can be replayed by itself.
+  uint64_t mark();
+  void replay(Sink& sink, std::string job, uint64_t from, uint64_t to) const;
 
   double total() const { return total_; }
 

@@ -6,20 +6,15 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "formats/progress.h"
+#include "os/temporary_file.h"
 
 namespace truestack {
 namespace {
 
 constexpr size_t kMemoryBytes = 4U << 20U;
-
-std::string temporary_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
 
 [[noreturn]] void fail_to_write() {
   const std::string cause = describe_errno(errno);
@@ -71,12 +66,8 @@ void Spool::append(std::string_view bytes) {
 }
 
 void Spool::spill() {
-  if (!file_) {
-    std::string name = temporary_folder() + "/truestack-XXXXXX";
-    file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
-    if (!file_) fail_to_write();
-    unlink(name.c_str());
-  }
+  if (!file_) file_ = open_nameless_file();
+  if (!file_) fail_to_write();
   for (std::string_view rest = tail_; !rest.empty();) {
     const ssize_t written = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
     if (written < 0) fail_to_write();

@@ -5,20 +5,6 @@
 
 namespace truestack {
 
-std::optional<double> nanoseconds_in(std::string_view unit) {
-  if (unit == "seconds") return 1e9;
-  if (unit == "milliseconds") return 1e6;
-  if (unit == "microseconds") return 1e3;
-  if (unit == "nanoseconds") return 1;
-  return std::nullopt;
-}
-
-std::optional<double> nanoseconds_per_weight(const Info& info) {
-  if (info.unit != "samples") return nanoseconds_in(info.unit);
-  if (info.period_ns.value_or(0) <= 0) return std::nullopt;
-  return static_cast<double>(*info.period_ns);
-}
-
 std::pair<std::string_view, double> whole_unit(std::string_view unit) {
   if (nanoseconds_in(unit) > 1e3) return {"nanoseconds", *nanoseconds_in(unit)};
   if (unit == "percent") return {"ppm", 1e4};

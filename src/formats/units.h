@@ -2,19 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <utility>
 
+#include "analysis/unit.h"
 #include "profile/profile.h"
 
 namespace truestack {
-
-// For "seconds", "milliseconds", "microseconds" and "nanoseconds".
-std::optional<double> nanoseconds_in(std::string_view unit);
-
-// The time that a weight of 1 stands for, if it stands for a time.
-std::optional<double> nanoseconds_per_weight(const Info& info);
 
 // For formats that hold integers: a unit fine enough, and how many of it make one of `unit`.
 std::pair<std::string_view, double> whole_unit(std::string_view unit);

@@ -53,10 +53,6 @@ class FrameChoices {
 
 }  // namespace
 
-StringId file_of(const Stacks& stacks, const Frame& frame) {
-  return frame.source_file == StringId::None ? stacks[frame.function].file : frame.source_file;
-}
-
 CodeTables::CodeTables(Profile& profile) : profile_(profile) {
   number(FrameId::None);
   number(profile.stacks.marker(kHiddenMarker));
@@ -141,7 +137,7 @@ void CodeTables::write_frames(Payload& payload) {
   };
   add("frameFunction", [&](const Frame& frame) { return number(frame.function); });
   add("frameFile", [&](const Frame& frame) {
-    return number(file_of(stacks, frame), stacks[frame.function].kind);
+    return number(stacks.file_of(frame), stacks[frame.function].kind);
   });
   add("frameLine", [](const Frame& frame) { return std::max(frame.line, 0); });
   add("frameInstruction", [](const Frame& frame) { return from_one(frame.instruction); });

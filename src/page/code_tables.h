@@ -43,7 +43,4 @@ class CodeTables {
   std::vector<Frame> frames_;
 };
 
-// The file that a frame's line is in.
-StringId file_of(const Stacks& stacks, const Frame& frame);
-
 }  // namespace truestack

@@ -5,7 +5,7 @@
 #include "page/code_tables.h"
 #include "page/page.h"
 #include "present/diff_text.h"
-#include "present/summary.h"
+#include "present/quality.h"
 
 namespace truestack {
 namespace {
@@ -16,9 +16,8 @@ class JointStacks {
   explicit JointStacks(const Comparison& comparison) : comparison_(comparison) {
     Stacks& joint = profile.stacks;
     for (const FunctionChange& row : comparison.functions) {
-      const size_t side = row.match[1].empty() ? 0 : 1;
-      const Stacks& stacks = comparison.sides.at(side)->profile.stacks;
-      Function function = stacks[row.match.at(side).front()];
+      const auto [stacks, id] = comparison.latest(row.match);
+      Function function = stacks[id];
       function.name = joint.intern(stacks[function.name]);
       function.file = joint.intern(stacks[function.file]);
       functions.push_back(joint.intern(function));

@@ -8,12 +8,11 @@
 #include "formats/estimate.h"
 #include "formats/naming.h"
 #include "formats/sample_log.h"
-#include "formats/units.h"
 #include "page/page.h"
 #include "page/samples.h"
 #include "page/sources.h"
 #include "present/findings.h"
-#include "present/summary.h"
+#include "present/quality.h"
 
 namespace truestack {
 namespace {
@@ -127,7 +126,7 @@ class PageWriter final : public Sink {
   void add_memory(const MemoryReading& reading) override { log_.add_memory(reading); }
 
   void finish() override {
-    const Unit unit{profile_.info.unit, nanoseconds_per_weight(profile_.info)};
+    const Unit unit = unit_of(profile_.info);
     CodeTables code(profile_);
     Tally tally(options_.range);
     Filter filter = options_.filter;

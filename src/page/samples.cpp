@@ -4,6 +4,8 @@
 #include <array>
 #include <map>
 
+#include "analysis/places.h"
+
 namespace truestack {
 namespace {
 
@@ -80,12 +82,36 @@ void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Pay
   payload.add_strings("tasks", names);
 }
 
-void write_stacks(const std::vector<Sample>& samples, CodeTables& code, Payload& payload) {
+bool is_waiting(ThreadState state) {
+  return state.is(StateBit::WaitsForGil) ||
+         (state.knows(StateBit::OnCpu) && !state.is(StateBit::OnCpu));
+}
+
+// Where the summary says that each stack waited. Those that never did get 0, which takes no room.
+void write_places(const Stacks& stacks, const std::vector<Sample>& samples,
+                  const std::vector<StackId>& order, CodeTables& code, Payload& payload) {
+  std::vector<bool> has_waited(stacks.stack_count());
+  for (const Sample& sample : samples) {
+    if (is_waiting(sample.state)) has_waited[index_of(sample.stack)] = true;
+  }
+  PlaceFinder finder(stacks);
+  payload.add_integers("stackPlace", order, [&](StackId stack) {
+    return has_waited[index_of(stack)] ? code.number(finder.frame_of(stack)) : 0;
+  });
+  payload.add_integers("stackIsIdleLoop", order, [&](StackId stack) {
+    return has_waited[index_of(stack)] && is_in_idle_loop(stacks, stack);
+  });
+}
+
+void write_stacks(const Stacks& stacks, const std::vector<Sample>& samples, CodeTables& code,
+                  Payload& payload) {
   StackWeights used;
   for (const Sample& sample : samples) used.add_sample({.stack = sample.stack});
+  const std::vector<StackId> order = code.write_tree(used, payload);
+  write_places(stacks, samples, order, code, payload);
   std::vector<uint32_t> numbers(std::max<size_t>(used.by_stack().size(), 1));
   uint32_t next = 0;
-  for (const StackId stack : code.write_tree(used, payload)) numbers[index_of(stack)] = next++;
+  for (const StackId stack : order) numbers[index_of(stack)] = next++;
   payload.add_integers("sampleStack", samples,
                        [&](const Sample& sample) { return numbers[index_of(sample.stack)]; });
 }
@@ -149,9 +175,9 @@ class Lanes {
 
 void write_processes(const Selection& selection, JsonWriter& json) {
   const Profile& profile = selection.profile;
-  std::map<int64_t, std::vector<MemoryReading>> memory;
+  std::map<Process::Key, std::vector<MemoryReading>> memory;
   for (const MemoryReading& reading : selection.memory.readings())
-    memory[profile.processes[reading.process].pid].push_back(reading);
+    memory[profile.processes[reading.process].key()].push_back(reading);
 
   json.key("processes").begin_array();
   for (const Census::ProcessTotal& entry : selection.census.processes) {
@@ -159,7 +185,7 @@ void write_processes(const Selection& selection, JsonWriter& json) {
     json.begin_object().field("pid", process.pid).field("command", profile.stacks[process.command]);
     json.field("python", profile.stacks[process.python_version]);
     json.field("peakBytes", entry.peak_resident_bytes).key("memory").begin_array();
-    for (const MemoryReading& reading : memory[process.pid])
+    for (const MemoryReading& reading : memory[process.key()])
       json.begin_array().value(reading.time_ns).value(reading.resident_bytes).end_array();
     json.end_array().end_object();
   }
@@ -192,7 +218,7 @@ void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code
   lanes.write(grid.samples, payload.json());
   write_processes(selection, payload.json());
   write_times(grid, lanes, payload);
-  write_stacks(grid.samples, code, payload);
+  write_stacks(selection.profile.stacks, grid.samples, code, payload);
   write_weights(grid.samples, payload);
   write_states(grid.samples, selection.mode, payload);
   write_tasks(selection.profile, grid.samples, payload);

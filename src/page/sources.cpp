@@ -6,7 +6,7 @@
 #include <set>
 
 #include "analysis/origin.h"
-#include "present/lines_text.h"
+#include "present/source_files.h"
 
 namespace truestack {
 namespace {
@@ -44,7 +44,7 @@ std::vector<Wanted> wanted_files(const Selection& selection, const std::vector<F
   std::map<StringId, Wanted> by_file;
   for (const Frame& frame : frames) {
     const Function& function = stacks[frame.function];
-    const StringId file = file_of(stacks, frame);
+    const StringId file = stacks.file_of(frame);
     if (file == StringId::None || (frame.line < 1 && function.line < 1)) continue;
     const auto [entry, is_new] = by_file.try_emplace(file, Wanted{file, frame.function});
     Wanted& wanted = entry->second;
@@ -84,7 +84,7 @@ size_t write_sources(const Selection& selection, const std::vector<std::string>&
   size_t left_out = 0;
   for (const Wanted& wanted : wanted_files(selection, code.frames())) {
     SourceFiles sources(folders);  // one at a time in memory
-    const SourceFile* source = find_source(sources, stacks, wanted.function, wanted.file);
+    const SourceFile* source = sources.find(stacks, wanted.function, wanted.file);
     if (source == nullptr || !is_program_text(stacks[wanted.file], *source)) continue;
     const auto lines = excerpt(wanted, *source);
     size_t bytes = 0;

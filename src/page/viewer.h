@@ -1,6 +1,6 @@
 #pragma once
 
-// The files of viewer/, which cmake/bundle_viewer.cmake turns into these.
+// The files of viewer/, which cmake/viewer.cmake turns into these.
 
 #include <string_view>
 

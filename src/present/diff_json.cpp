@@ -17,8 +17,8 @@ void write_change(JsonWriter& json, std::string_view key, const Change& change) 
 }
 
 void write_match(JsonWriter& json, const Comparison& comparison, const Match& match) {
-  const size_t side = match[1].empty() ? 0 : 1;
-  write_identity(json, comparison.sides.at(side)->profile.stacks, match.at(side).front());
+  const auto [stacks, id] = comparison.latest(match);
+  write_identity(json, stacks, id);
 }
 
 void write_calls(JsonWriter& json, const std::array<std::optional<uint64_t>, 2>& calls) {

@@ -21,9 +21,7 @@ std::string spell_growth(const Change& change) {
 }
 
 Label label_of(const Comparison& comparison, const FunctionChange& row) {
-  const size_t side = row.match[1].empty() ? 0 : 1;
-  const Stacks& stacks = comparison.sides.at(side)->profile.stacks;
-  const FunctionId id = row.match.at(side).front();
+  const auto [stacks, id] = comparison.latest(row.match);
   Label label = label_of(stacks, id);
   if (const size_t count = std::max(row.match[0].size(), row.match[1].size()); count > 1) {
     label = {fmt::format("{} ({} of that name)", label.name, count),

@@ -6,6 +6,7 @@
 
 #include "base/json_writer.h"
 #include "present/dump_text.h"
+#include "present/json_values.h"
 
 namespace truestack {
 namespace {
@@ -18,11 +19,6 @@ constexpr std::array kWaitKinds{"lock",  "rlock",     "import_lock", "native_loc
                                 "file",  "poll",      "sleep",       "signal",      "child",
                                 "disk",  "other"};
 static_assert(kWaitKinds.size() == static_cast<size_t>(WaitKind::Other) + 1);
-
-template <typename T>
-std::optional<T> unless_empty(const T& value) {
-  return value == T{} ? std::nullopt : std::optional(value);
-}
 
 // As text, because a JSON reader may keep only 53 bits of a number.
 std::string hex(uint64_t address) { return fmt::format("{:#x}", address); }
@@ -89,11 +85,11 @@ class ProcessJson {
 
   void add_wait(const Wait& wait) {
     json_.begin_object().field("kind", kWaitKinds.at(static_cast<size_t>(wait.kind)));
-    json_.field("what", wait.what).field("name", unless_empty(wait.name));
+    json_.field("what", wait.what).field("name", known(wait.name));
     json_.field("address", wait.address == 0 ? std::nullopt : std::optional(hex(wait.address)));
     json_.field("timed", wait.is_timed).key("holder");
     if (const auto& holder = wait.holder) {
-      json_.begin_object().field("tid", unless_empty(holder->tid));
+      json_.begin_object().field("tid", unless(0, holder->tid));
       json_.field("pid", holder->pid == 0 ? process_.pid : holder->pid);
       json_.field("certain", holder->is_certain).end_object();
     } else {
@@ -105,7 +101,7 @@ class ProcessJson {
   void add_task(const DumpTask& task) {
     json_.begin_object().field("name", task.name).field("address", hex(task.address));
     json_.field("state", kStates.at(static_cast<size_t>(task.state)))
-        .field("tid", unless_empty(task.tid));
+        .field("tid", unless(0, task.tid));
     json_.field("awaited_by",
                 task.awaited_by == 0 ? std::nullopt : std::optional(hex(task.awaited_by)));
     add_frames(task.frames);
@@ -118,8 +114,8 @@ class ProcessJson {
       const int32_t line = stacks_[frame.id].line;
       const Function& function = stacks_[stacks_[frame.id].function];
       json_.begin_object().field("name", stacks_[function.name]);
-      json_.field("file", unless_empty(stacks_[function.file]));
-      json_.field("line", line == kUnknown ? std::nullopt : std::optional(line));
+      json_.field("file", known(stacks_[function.file]));
+      json_.field("line", unless(kUnknown, line));
       json_.field("kind", name_of(function.kind));
       if (const StringId file = stacks_[frame.id].source_file; file != StringId::None)
         json_.field("source_file", stacks_[file]);

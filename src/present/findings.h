@@ -6,6 +6,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/selection.h"
+#include "analysis/unit.h"
 #include "present/text_table.h"
 
 namespace truestack {
@@ -19,14 +20,14 @@ struct Finding {
     std::vector<std::string> details;
   };
 
-  // tasks, task_groups, stalls, blocking_calls, gil, gil_holders or gc
+  // lost, tasks, task_groups, stalls, blocking_calls, gil, gil_holders, cpu_wait or gc
   std::string_view kind;
   std::string title;
   std::vector<TextTable::Column> columns;
   std::string label_title;
   std::vector<Row> rows;
   std::vector<std::string> sentences;  // what it means, and what to do
-  std::string headline;  // all of it in a line; empty if it only adds to another finding
+  std::string headline;  // all of it in a line; empty if it is minor, or only adds to another
 };
 
 // Only what is large enough to matter, each with at most `rows`. `unit` is that of the weights.

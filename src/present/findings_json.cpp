@@ -4,6 +4,7 @@
 #include <span>
 
 #include "present/findings.h"
+#include "present/json_values.h"
 #include "present/report_json.h"
 
 namespace truestack {
@@ -38,6 +39,7 @@ class FindingsWriter {
     write_tasks();
     write_loops();
     write_gil();
+    write_runnable();
     json_.key("gc").begin_array();
     for (const Place& place : first(findings_.collections, kMostPlaces)) open(place).end_object();
     json_.end_array();
@@ -47,9 +49,8 @@ class FindingsWriter {
   void write_frame(FrameId id) {
     const Frame& frame = stacks_[id];
     const Function& function = stacks_[frame.function];
-    json_.field("name", stacks_[function.name]).key("file");
-    function.file == StringId::None ? json_.null() : json_.value(stacks_[function.file]);
-    json_.field("line", frame.line == kUnknown ? std::nullopt : std::optional(frame.line));
+    json_.field("name", stacks_[function.name]).field("file", known(stacks_[function.file]));
+    json_.field("line", unless(kUnknown, frame.line));
     json_.field("kind", name_of(function.kind));
   }
 
@@ -68,9 +69,8 @@ class FindingsWriter {
   void write_thread(ThreadId id) {
     const Thread& thread = selection_.profile.threads[id];
     const int64_t pid = selection_.profile.processes[thread.process].pid;
-    json_.field("pid", pid == 0 ? std::nullopt : std::optional(pid));
-    json_.field("tid", thread.tid == 0 ? std::nullopt : std::optional(thread.tid)).key("thread");
-    thread.name == StringId::None ? json_.null() : json_.value(stacks_[thread.name]);
+    json_.field("pid", unless(0, pid));
+    json_.field("tid", unless(0, thread.tid)).field("thread", known(stacks_[thread.name]));
   }
 
   JsonWriter& open(const Place& place) {
@@ -107,8 +107,7 @@ class FindingsWriter {
     json_.key("groups").begin_array();
     for (const Findings::TaskGroup& group : tasks.groups) {
       write_identity(json_.begin_object(), stacks_, group.coroutine);
-      json_.key("most_at_once");
-      group.most_at_once == 0 ? json_.null() : json_.value(group.most_at_once);
+      json_.field("most_at_once", unless(0, group.most_at_once));
       json_.field("total", group.weight).end_object();
     }
     json_.end_array().key("places").begin_array();
@@ -124,8 +123,7 @@ class FindingsWriter {
     json_.field("times", stall.times).field("total_ns", stall.total_ns);
     json_.key("parts").begin_array();
     for (const StallPart& part : first(stall.parts, kMostOfOne)) {
-      json_.begin_object().field("total", part.weight).key("wait");
-      part.wait == WaitReason::None ? json_.null() : json_.value(name_of(part.wait));
+      json_.begin_object().field("total", part.weight).field("wait", known(name_of(part.wait)));
       write_stack(part.stack);
       json_.end_object();
     }
@@ -158,6 +156,16 @@ class FindingsWriter {
       json_.end_array().end_object();
     }
     json_.end_array();
+  }
+
+  void write_runnable() {
+    json_.key("runnable");
+    if (const auto& runnable = findings_.runnable) {
+      json_.begin_object().field("total", runnable->total).field("waiting", runnable->waiting);
+      json_.end_object();
+    } else {
+      json_.null();
+    }
   }
 
   JsonWriter& json_;

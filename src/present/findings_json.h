@@ -5,7 +5,8 @@
 
 namespace truestack {
 
-// Adds `findings`, `tasks`, `loops`, `stalls`, `blocking_calls`, `gil` and `gc` to an open object.
+// Adds `findings`, `tasks`, `loops`, `stalls`, `blocking_calls`, `gil`, `runnable` and `gc` to an
+// open object.
 void write_findings(JsonWriter& json, const Selection& selection);
 
 }  // namespace truestack

@@ -41,7 +41,7 @@ class LinesWriter {
     while (!lines.empty()) {
       const StringId file = lines.front().file;
       const auto end = std::ranges::find_if(lines, [&](const auto& l) { return l.file != file; });
-      const SourceFile* source = find_source(sources_, stacks_, node.function, file);
+      const SourceFile* source = sources_.find(stacks_, node.function, file);
       text += wrap(caveat(stacks_[node.function], file, source), terminal_.width);
       add_file(table, stacks_[node.function], source, {lines.begin(), end});
       lines = {end, lines.end()};
@@ -150,13 +150,6 @@ class LinesWriter {
 };
 
 }  // namespace
-
-const SourceFile* find_source(SourceFiles& sources, const Stacks& stacks, FunctionId function,
-                              StringId file) {
-  const Origin origin = origin_of(stacks, {.kind = stacks[function].kind, .file = file});
-  const bool is_module = origin.is_library() && origin.kind != Origin::Kind::Native;
-  return sources.find(stacks[file], is_module ? origin.path : base_name(origin.path));
-}
 
 std::string render_lines(const Selection& selection, SourceFiles& sources, const Listing& listing,
                          const Terminal& terminal) {

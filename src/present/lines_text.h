@@ -11,8 +11,4 @@ namespace truestack {
 std::string render_lines(const Selection& selection, SourceFiles& sources, const Listing& listing,
                          const Terminal& terminal);
 
-// The file that has these lines of `function`, or null.
-const SourceFile* find_source(SourceFiles& sources, const Stacks& stacks, FunctionId function,
-                              StringId file);
-
 }  // namespace truestack

@@ -5,17 +5,11 @@
 #include "analysis/line_totals.h"
 #include "analysis/opcode_names.h"
 #include "present/findings_json.h"
-#include "present/lines_text.h"
+#include "present/json_values.h"
+#include "present/report_text.h"
 
 namespace truestack {
 namespace {
-
-template <typename T>
-std::optional<T> unless(T unknown, T value) {
-  return value == unknown ? std::nullopt : std::optional(value);
-}
-
-std::optional<std::string_view> known(std::string_view text) { return unless({}, text); }
 
 void write_quality(JsonWriter& json, const Info& info) {
   const Quality& quality = info.quality;
@@ -33,10 +27,10 @@ void write_quality(JsonWriter& json, const Info& info) {
 std::vector<Census::ProcessTotal> processes_of(const Selection& selection) {
   const Profile& profile = selection.profile;
   if (!profile.call_graph) return selection.census.processes;
-  std::map<int64_t, Process> by_pid;
+  std::map<Process::Key, Process> by_pid;
   for (uint32_t i = 1; i < profile.processes.size(); ++i) {
     const Process& process = profile.processes[ProcessId{i}];
-    if (process.python_version != StringId::None) by_pid[process.pid] = process;
+    if (process.python_version != StringId::None) by_pid[process.key()] = process;
   }
   std::vector<Census::ProcessTotal> processes;
   processes.reserve(by_pid.size());
@@ -49,14 +43,14 @@ void write_census(JsonWriter& json, const Selection& selection) {
   const Census& census = selection.census;
   json.key("thread_list").begin_array();
   for (const auto& thread : census.threads) {
-    json.begin_object().field("pid", unless<int64_t>(0, thread.pid));
-    json.field("tid", unless<uint64_t>(0, thread.tid)).field("name", known(stacks[thread.name]));
+    json.begin_object().field("pid", unless(0, thread.pid));
+    json.field("tid", unless(0, thread.tid)).field("name", known(stacks[thread.name]));
     json.field("total", thread.total).end_object();
   }
   json.end_array().key("process_list").begin_array();
   for (const auto& [process, peak, total, members] : processes_of(selection)) {
-    json.begin_object().field("pid", unless<int64_t>(0, process.pid));
-    json.field("parent_pid", unless<int64_t>(0, process.parent_pid));
+    json.begin_object().field("pid", unless(0, process.pid));
+    json.field("parent_pid", unless(0, process.parent_pid));
     json.field("command", known(stacks[process.command]));
     json.field("python_version", known(stacks[process.python_version]));
     json.field("peak_resident_bytes", peak);
@@ -69,7 +63,7 @@ void write_memory(JsonWriter& json, const Selection& selection) {
   json.key("memory").begin_array();
   for (const MemoryReading& reading : selection.memory.readings()) {
     json.begin_object().field("time_ns", reading.time_ns);
-    json.field("pid", unless<int64_t>(0, selection.profile.processes[reading.process].pid));
+    json.field("pid", unless(0, selection.profile.processes[reading.process].pid));
     json.field("resident_bytes", reading.resident_bytes).end_object();
   }
   json.end_array();
@@ -137,7 +131,7 @@ void write_groups(JsonWriter& json, const Selection& selection, Grouping groupin
   json.field("by", name_of(grouping)).key("groups").begin_array();
   for (const Group& group : group_by(selection, grouping)) {
     json.begin_object().field("name", known(group.name));
-    json.field("pid", unless<int64_t>(0, group.pid)).field("tid", unless<uint64_t>(0, group.tid));
+    json.field("pid", unless(0, group.pid)).field("tid", unless(0, group.tid));
     json.field("self", group.self).field("total", group.total).field("on_cpu", group.on_cpu);
     json.field("holding_gil", group.holding_gil).field("waiting_for_gil", group.waiting_for_gil);
     json.key("functions").begin_array();
@@ -177,7 +171,7 @@ void write_lines(JsonWriter& json, const Selection& selection, SourceFiles& sour
     const Function& function = stacks[node.function];
     for (const LineTotal& line : lines[node.function]) {
       const SourceFile* source =
-          line.line == kUnknown ? nullptr : find_source(sources, stacks, node.function, line.file);
+          line.line == kUnknown ? nullptr : sources.find(stacks, node.function, line.file);
       json.begin_object().field("function", stacks[function.name]);
       json.field("function_line", unless(kUnknown, function.line));
       json.field("file", known(stacks[line.file])).field("line", unless(kUnknown, line.line));

@@ -7,15 +7,12 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "present/findings.h"
+#include "present/quality.h"
 #include "present/summary.h"
 #include "present/text_table.h"
 
 namespace truestack {
 namespace {
-
-std::string spell_time(int64_t nanoseconds) {
-  return format_duration(static_cast<double>(nanoseconds));
-}
 
 std::string_view title_of(const Selection& selection) {
   switch (selection.mode) {
@@ -52,12 +49,8 @@ std::string describe_total(const Selection& selection) {
 }
 
 std::string render_quality(const Selection& selection, const Terminal& terminal) {
-  std::vector<std::string> parts = describe_quality(selection.profile.info);
   // A number of samples alone is in the heading already.
-  if (parts.size() < 2) return "";
-  for (size_t i = 0; i + 1 < parts.size(); ++i) parts[i] += ',';
-  parts.insert(parts.begin(), "Quality:");
-  return "\n" + wrap_pieces(parts, terminal.width);
+  return render_quality(selection.profile.info, terminal, 2);
 }
 
 // Empty unless some threads waited, because it would only repeat the table.

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "analysis/origin.h"
 #include "base/quantity.h"
 
 namespace truestack {
@@ -59,6 +60,12 @@ const SourceFile* SourceFiles::find(const std::string& path, std::string_view le
     if (!source) source = read_source(path);
   }
   return source ? &*source : nullptr;
+}
+
+const SourceFile* SourceFiles::find(const Stacks& stacks, FunctionId function, StringId file) {
+  const Origin origin = origin_of(stacks, {.kind = stacks[function].kind, .file = file});
+  const bool is_module = origin.is_library() && origin.kind != Origin::Kind::Native;
+  return find(stacks[file], is_module ? origin.path : base_name(origin.path));
 }
 
 }  // namespace truestack

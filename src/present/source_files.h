@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "profile/stacks.h"
+
 namespace truestack {
 
 struct SourceFile {
@@ -27,6 +29,9 @@ class SourceFiles {
   // Null unless it is a regular file of a plausible size. `least_path` is the shortest end of
   // `path` that identifies it, such as "json/__init__.py".
   const SourceFile* find(const std::string& path, std::string_view least_path);
+
+  // The file that has these lines of `function`, or null.
+  const SourceFile* find(const Stacks& stacks, FunctionId function, StringId file);
 
  private:
   std::vector<std::string> folders_;

@@ -3,52 +3,56 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
+#include "analysis/census.h"
 #include "analysis/function_totals.h"
 #include "analysis/origin.h"
+#include "analysis/places.h"
 #include "analysis/plumbing.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "present/findings.h"
+#include "present/quality.h"
 #include "present/words.h"
 
 namespace truestack {
 namespace {
 
-Unit unit_of(const Info& info) {
-  const bool is_time = info.unit == "samples" && info.period_ns;
-  return {info.unit, is_time ? std::optional<double>(*info.period_ns) : std::nullopt};
-}
+constexpr size_t kFewestRows = 3;
 
 std::string amount(const Info& info, double weight) { return spell_amount(unit_of(info), weight); }
 
-// Nearly every wait is inside threading.py or selectors.py; the user's line that led there says
-// more.
-FrameId innermost_own_frame(const Stacks& stacks, StackId stack) {
-  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
-    if (origin_of(stacks, stacks[stacks.innermost_function(at)]).kind == Origin::Kind::Own)
-      return stacks[at].frame;
+// Where libraries took most of the time, a table of their functions doesn't say what to change.
+// This is one line, or nothing.
+std::string lines_into_libraries(const Stacks& stacks, const StackWeights& busy,
+                                 const Terminal& terminal) {
+  constexpr double kSmallestShare = 0.05;
+  constexpr size_t kMostLines = 3;
+  std::vector<bool> is_library(stacks.function_count());
+  for (uint32_t i = 1; i < is_library.size(); ++i)
+    is_library[i] = origin_of(stacks, stacks[FunctionId{i}]).is_library();
+  PlaceTotals totals(stacks);
+  double in_libraries = 0;
+  for (uint32_t i = 1; i < busy.by_stack().size(); ++i) {
+    if (!is_library[index_of(stacks.innermost_function(StackId{i}))]) continue;
+    totals.add(StackId{i}, busy.by_stack()[i]);
+    in_libraries += busy.by_stack()[i];
   }
-  // Native waits all end in the C library and the kernel.
-  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
-    const Function& function = stacks[stacks.innermost_function(at)];
-    if (function.kind != FrameKind::Kernel && !is_c_library(base_name(stacks[function.file])))
-      return stacks[at].frame;
-  }
-  return stacks[stack].frame;
-}
+  if (2 * in_libraries <= busy.total()) return "";
 
-// That line is the same for a whole asyncio program, and would pass for the cause of its waits.
-bool is_idle_loop(const Stacks& stacks, StackId stack, WaitReason reason) {
-  for (StackId at = stack; at != StackId::None && reason == WaitReason::Poll;
-       at = stacks[at].caller) {
-    const Function& function = stacks[stacks.innermost_function(at)];
-    const std::string& file = stacks[function.file];
-    if (function.kind != FrameKind::Python || file.ends_with("selectors.py")) continue;
-    return file.ends_with("asyncio/base_events.py") || file.ends_with("asyncio/runners.py");
+  PlaceFinder finder(stacks);
+  std::vector<std::string> parts;
+  std::string line;
+  for (const Findings::Place& place : totals.sorted()) {
+    if (place.weight < kSmallestShare * busy.total() || parts.size() == kMostLines) break;
+    if (!finder.is_own(stacks[place.frame].function)) continue;
+    parts.push_back(fmt::format("{} from {}", spell_share(place.weight, busy.total()),
+                                spell_frame(stacks, place.frame)));
+    std::string longer = "  In libraries: " + join(parts, ", ");
+    if (!line.empty() && display_width(longer) > terminal.width) break;
+    line = std::move(longer);
   }
-  return false;
+  return line.empty() ? line : cut_end(line, terminal.width) + "\n";
 }
 
 }  // namespace
@@ -79,7 +83,6 @@ std::string Summary::render(const Terminal& terminal, size_t rows, const Finding
 
 std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
                                     const Findings& findings) const {
-  constexpr size_t kFewestRows = 3;
   if (profile_.info.mode == Mode::Tasks) return render(terminal, rows, findings);
   const std::string headlines =
       render_headlines(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
@@ -120,33 +123,22 @@ std::string Summary::render_with(const Terminal& terminal, size_t rows,
   text += cut_end(heading(), terminal.width) + "\n";
   if (thread_seen_.empty()) text += "\nNo samples.\n";
   text += busy_table(terminal, rows) + wait_table(terminal, rows);
-  text += findings;
-  std::vector<std::string> quality = describe_quality(profile_.info);
-  if (quality.empty()) return text;
-  for (size_t i = 0; i + 1 < quality.size(); ++i) quality[i] += ',';
-  quality.insert(quality.begin(), "Quality:");
-  return text + "\n" + wrap_pieces(quality, terminal.width);
+  return text + findings + render_quality(profile_.info, terminal);
 }
 
 std::string Summary::heading() const {
-  std::set<ProcessId> programs;
-  std::set<int64_t> pids;
-  std::set<std::pair<int64_t, uint64_t>> threads;
+  std::vector<Tally::Row> seen;
   for (uint32_t i = 1; i < thread_seen_.size(); ++i) {
-    if (!thread_seen_[i]) continue;
-    const Thread& thread = profile_.threads[ThreadId{i}];
-    const int64_t pid = profile_.processes[thread.process].pid;
-    programs.insert(thread.process);
-    pids.insert(pid);
-    threads.emplace(pid, thread.tid);
+    if (thread_seen_[i]) seen.push_back({ThreadId{i}});
   }
+  const Census census = take_census(profile_, seen, {});
+  const size_t processes = std::max<size_t>(census.processes.size(), seen.empty() ? 0 : 1);
   const Info& info = profile_.info;
-  std::string text =
-      info.duration_ns ? format_duration(static_cast<double>(*info.duration_ns)) + ", " : "";
-  text += fmt::format("{} in {}", format_count(threads.size(), "thread", "threads"),
-                      format_count(pids.size(), "process", "processes"));
+  std::string text = info.duration_ns ? spell_time(*info.duration_ns) + ", " : "";
+  text += fmt::format("{} in {}", format_count(census.threads.size(), "thread", "threads"),
+                      format_count(processes, "process", "processes"));
   if (peak_resident_bytes_ != 0) {
-    text += fmt::format(", {} {}", programs.size() > 1 ? "largest process" : "peak memory",
+    text += fmt::format(", {} {}", processes > 1 ? "largest process" : "peak memory",
                         format_bytes(static_cast<double>(peak_resident_bytes_)));
   }
   if (info.mode != Mode::Wall) text += fmt::format(", {} samples only", name_of(info.mode));
@@ -160,6 +152,8 @@ std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
   std::string text = "\n" + terminal.bold(fmt::format("{}: {}", knows_cpu_ ? "On CPU" : "Total",
                                                       amount(profile_.info, busy_.total())));
   text += "\n" + terminal.dim("    self   total  function") + "\n";
+  const std::string causes = lines_into_libraries(stacks, busy_, terminal);
+  if (!causes.empty() && rows > kFewestRows) --rows;
   for (const auto& node : function_totals(stacks, busy_)) {
     if (rows-- == 0 || node.self == 0) break;
 
@@ -167,7 +161,7 @@ std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
                         spell_share(node.total, busy_.total()),
                         fit(label_of(stacks, node.function), terminal, terminal.width - kIndent));
   }
-  return text;
+  return text + causes;
 }
 
 std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
@@ -176,14 +170,16 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   const Stacks& stacks = profile_.stacks;
   using Place = std::tuple<FunctionId, int32_t, WaitReason>;
   std::map<Place, double> by_place;
+  PlaceFinder finder(stacks);
   double total = 0;
   for (const auto& [key, weight] : waits_) {
-    const Frame& frame = stacks[is_idle_loop(stacks, key.first, key.second)
-                                    ? FrameId::None
-                                    : innermost_own_frame(stacks, key.first)];
+    const auto [stack, reason] = key;
+    const bool blames_no_code =
+        reason == WaitReason::Cpu || (reason == WaitReason::Poll && is_in_idle_loop(stacks, stack));
+    const Frame& frame = stacks[blames_no_code ? FrameId::None : finder.frame_of(stack)];
     // A native function is labelled with its library, which has no lines.
     const int32_t line = frame.source_file == StringId::None ? frame.line : kUnknown;
-    by_place[{frame.function, line, key.second}] += weight;
+    by_place[{frame.function, line, reason}] += weight;
     total += weight;
   }
   std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());
@@ -195,41 +191,14 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   for (const auto& [key, weight] : sorted) {
     if (rows-- == 0) break;
     const auto& [function, line, reason] = key;
-    const Label label = function == FunctionId::None && reason == WaitReason::Poll
-                            ? Label{"an event loop with nothing ready to run"}
-                            : label_of(stacks, function, line);
+    Label label = label_of(stacks, function, line);
+    if (reason == WaitReason::Cpu) label = {"any code: it was ready, but had no CPU"};
+    if (reason == WaitReason::Poll && function == FunctionId::None)
+      label = {"an event loop with nothing ready to run"};
     text += fmt::format("  {:>6}  {:<7}  {}\n", spell_share(weight, total), name_of(reason),
                         fit(label, terminal, terminal.width - kIndent));
   }
   return text;
-}
-
-std::vector<std::string> describe_quality(const Info& info) {
-  const Quality& quality = info.quality;
-  std::vector<std::string> parts;
-  if (!info.engine.empty()) parts.push_back("engine " + printable(info.engine));
-  if (const auto rate = info.reached_rate(); rate && info.period_ns > 0) {
-    parts.push_back(fmt::format("{} of {}", format_rate(*rate),
-                                format_rate(1e9 / static_cast<double>(*info.period_ns))));
-  }
-  if (quality.observations) {
-    const auto made = static_cast<double>(*quality.observations);
-    const auto lost = static_cast<double>(quality.lost.value_or(0));
-    parts.push_back(format_count(*quality.observations, "sample", "samples"));
-    if (quality.lost) parts.push_back(spell_share(lost, made + lost) + " lost");
-    if (quality.unsure)
-      parts.push_back(spell_share(static_cast<double>(*quality.unsure), made) + " unsure");
-    if (quality.truncated)
-      parts.push_back(spell_share(static_cast<double>(*quality.truncated), made) + " truncated");
-  }
-  if (quality.stops == 0) {
-    parts.emplace_back("never stopped");
-  } else if (quality.stops && quality.stopped_ns) {
-    const auto stopped = static_cast<double>(*quality.stopped_ns);
-    parts.push_back(fmt::format("stopped for {} ({} a time)", format_duration(stopped),
-                                format_duration(stopped / static_cast<double>(*quality.stops))));
-  }
-  return parts;
 }
 
 }  // namespace truestack

@@ -43,7 +43,4 @@ class Summary : public Sink {
   uint64_t peak_resident_bytes_ = 0;
 };
 
-// Engine, rate reached, samples lost, unsure and truncated, and time stopped, as far as known.
-std::vector<std::string> describe_quality(const Info& info);
-
 }  // namespace truestack

@@ -29,6 +29,10 @@ std::string spell_share(double part, double whole) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
 }
 
+std::string spell_time(int64_t nanoseconds) {
+  return format_duration(static_cast<double>(nanoseconds));
+}
+
 std::string spell_number(const Unit& unit, double weight) {
   constexpr double kLargestCount = 1e19;
   if (unit.nanoseconds && unit.is_task_time)
@@ -69,6 +73,15 @@ Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line)
   if (origin.is_library() && file.starts_with('/') && end.size() < file.size())
     label.short_place = spell_path(fmt::format("…/{}", end), shown_line);
   return label;
+}
+
+std::string spell_frame(const Stacks& stacks, FrameId id) {
+  const Frame& frame = stacks[id];
+  const Function& function = stacks[frame.function];
+  std::string name = label_of(stacks, frame.function).name;
+  if (function.file == StringId::None) return name;
+  return fmt::format("{} ({})", name,
+                     spell_path(std::string(base_name(stacks[function.file])), frame.line));
 }
 
 std::string fit(const Label& label, const Terminal& terminal, size_t width, size_t name_width) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/selection.h"
+#include "analysis/unit.h"
 #include "present/terminal.h"
 
 namespace truestack {
@@ -11,6 +11,7 @@ namespace truestack {
 // How reports spell things. All results are safe to print.
 
 std::string spell_share(double part, double whole);  // "12.5%", "<0.1%"
+std::string spell_time(int64_t nanoseconds);         // "1.25 s"
 
 // "1.25 s", "12.50%", or "1,234" where the unit is said elsewhere.
 std::string spell_number(const Unit& unit, double weight);
@@ -30,6 +31,9 @@ struct Label {
 
 // At `line`, or else where the function is defined.
 Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line = std::nullopt);
+
+// "handle (app.py:12)"
+std::string spell_frame(const Stacks& stacks, FrameId id);
 
 // The label in `width` columns, the name padded to `name_width`. The name is kept whole before the
 // place is, and the place's end before its start.

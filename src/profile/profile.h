@@ -20,6 +20,11 @@ struct Process {
   int64_t parent_pid = 0;
   StringId command{};
   StringId python_version{};  // "3.14.2", or "3.14.2t" if free-threaded
+  uint64_t pid_space = 0;     // differs between machines, boots and containers; 0 if not known
+
+  // Equal for the rows of one process, if the pid is known.
+  using Key = std::pair<uint64_t, int64_t>;
+  Key key() const { return {pid_space, pid}; }
 
   bool operator==(const Process&) const = default;
 };

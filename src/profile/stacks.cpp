@@ -19,6 +19,11 @@ FrameId Stacks::marker(std::string_view name) {
       Frame{.function = intern(Function{.kind = FrameKind::Marker, .name = intern(name)})});
 }
 
+bool Stacks::is_marker(FrameId id, std::string_view name) const {
+  const Function& function = functions_[frames_[id].function];
+  return function.kind == FrameKind::Marker && strings_[function.name] == name;
+}
+
 void Stacks::unfold(StackId id, std::vector<FrameId>& frames) const {
   frames.clear();
   for (; id != StackId::None; id = stacks_[id].caller) frames.push_back(stacks_[id].frame);

@@ -78,6 +78,14 @@ class Stacks {
 
   FunctionId innermost_function(StackId id) const { return frames_[stacks_[id].frame].function; }
 
+  // The file that a frame's line is in.
+  StringId file_of(const Frame& frame) const {
+    return frame.source_file == StringId::None ? functions_[frame.function].file
+                                               : frame.source_file;
+  }
+
+  bool is_marker(FrameId id, std::string_view name) const;
+
   // Replaces the content of `frames`, outermost first.
   void unfold(StackId id, std::vector<FrameId>& frames) const;
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "os/access.h"
+#include "os/pid_space.h"
 #include "sampler/native_process.h"
 
 namespace truestack {
@@ -101,6 +102,7 @@ ProcessId Program::id() {
                           : static_cast<int64_t>(status_number(read_proc(pid_, "status"), "PPid")),
         .command = stacks.intern(is_gone ? inherited_command_ : command_line(pid_)),
         .python_version = stacks.intern(python_->runtime().version.text()),
+        .pid_space = own_pid_space(),
     });
   }
   return id_;

@@ -8,7 +8,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "present/summary.h"
+#include "present/quality.h"
 #include "present/text_table.h"
 
 namespace truestack {
@@ -64,7 +64,7 @@ class Painter {
         question_(dashboard.question()),
         figures_(dashboard.figures()),
         terminal_(terminal),
-        unit_{"samples", profile_.info.period_ns} {}
+        unit_(unit_of(profile_.info)) {}
 
   Lines render(size_t height) && {
     constexpr size_t kRoomForThreads = 14;

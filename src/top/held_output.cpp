@@ -5,9 +5,9 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/error.h"
+#include "os/temporary_file.h"
 
 namespace truestack {
 namespace {
@@ -33,16 +33,13 @@ class Diversion {
 }  // namespace
 
 HeldOutput::HeldOutput() : terminal_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
-  const char* folder = std::getenv("TMPDIR");
-  if (folder == nullptr || *folder == '\0') folder = "/tmp";
-  std::string path = fmt::format("{}/truestack-XXXXXX", folder);
-  file_ = Descriptor(mkostemp(path.data(), O_APPEND | O_CLOEXEC));
+  file_ = open_nameless_file(O_APPEND);
   if (!file_) {
+    const std::string cause = describe_errno(errno);
     throw Error(
         fmt::format("cannot keep the command's output in {}: {}. Set TMPDIR to another folder.",
-                    folder, describe_errno(errno)));
+                    temporary_folder(), cause));
   }
-  unlink(path.c_str());
 }
 
 void HeldOutput::launch(std::optional<Child>& child,

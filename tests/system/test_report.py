@@ -339,3 +339,17 @@ def test_names_cannot_steer_a_terminal():
 def test_several_files_merge_and_the_report_can_be_saved(app):
     assert not truestack("report", app, app, "--json", "-o", "out.json").stdout
     assert costs(json.loads(Path("out.json").read_text())["functions"])["fib"] == (80, 80)
+
+
+def test_the_summary_of_times_names_the_lines_that_led_into_libraries():
+    library = "/env/lib/python3.13/site-packages/frames/core.py"
+    rows = (
+        f"P5;T0:5;/srv/etl.py:label:8;{library}:apply:1 6000,0,0\n"
+        f"P5;T0:5;/srv/etl.py:load:4;{library}:parse:1 3000,0,0\n"
+        "P5;T0:5;/srv/etl.py:load:5 1000,0,0\n"
+        "P5;T0:5;/srv/etl.py:load:6 2000,1,0\n"
+    )
+    Path("austin").write_text(f"# austin: 3.7.0\n# mode: full\n{rows}")
+    text = truestack("report", "austin").stdout
+    assert "On CPU: 10 ms" in text
+    assert "In libraries: 60.0% from label (etl.py:8), 30.0% from load (etl.py:4)\n" in text

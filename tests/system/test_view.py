@@ -14,7 +14,7 @@ from pathlib import Path
 import browsing
 import pytest
 import recording
-from harness import report, truestack
+from harness import ROOT, report, truestack
 from made_profiles import callgrind, collapsed, perf_script
 
 LIBRARY = "/usr/lib/python3.12/json/encoder.py"
@@ -154,6 +154,29 @@ def test_tasks_and_findings_are_those_of_the_report(viewer, recorded):
     assert any(title.startswith("Tasks") for title in titles)
     for words in [*titles, viewer.text(".quality")]:
         assert words in text
+
+
+def test_findings_never_pass_for_those_of_a_range(viewer, recorded):
+    viewer.view(recorded, fragment="view=summary")
+    assert viewer.text(".summary header") == "Findings in the whole recording"
+    for choice in ("range=0-100000000", "threads=0", "mode=cpu", "fold=true"):
+        viewer.go(f"view=summary&{choice}")
+        assert "don't change the findings" in viewer.text(".summary header")
+    viewer.view(recorded, "--from", "10ms", fragment="view=summary")
+    assert viewer.text(".summary header") == "Findings in all that this page holds"
+
+
+def test_waits_are_placed_as_in_the_report(viewer):
+    path = ROOT / "tests/fixtures/version-1-native.truestack"
+    text = " ".join(truestack("report", path).stdout.split())
+    viewer.view(path, fragment="view=summary")
+    rows = viewer.page.locator("[aria-label^='Where threads waited'] .entry").evaluate_all(
+        "all => all.map(e => [e.lastChild, ...e.firstChild.childNodes].map(n => n.textContent))"
+    )
+    assert ["21.3%", "poll", "an event loop with nothing ready to run"] in rows
+    assert [row[1] for row in rows].count("cpu") == 1
+    for row in rows[:4]:
+        assert " ".join(" ".join(row).split()) in text
 
 
 def test_source_has_the_reports_lines_and_instructions(viewer, recorded):

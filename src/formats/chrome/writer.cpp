@@ -4,9 +4,7 @@
 #include <set>
 
 #include "formats/chrome/chrome.h"
-#include "formats/json_output.h"
-#include "formats/naming.h"
-#include "formats/sample_log.h"
+#include "formats/json_threads.h"
 #include "formats/thread_ids.h"
 #include "formats/timing.h"
 #include "formats/units.h"
@@ -15,26 +13,24 @@ namespace truestack {
 namespace {
 
 // A slice is a stretch of samples that all have its function at its depth.
-class Writer final : public SamplesByThread {
+class Writer final : public JsonThreadsWriter {
  public:
-  Writer(Profile& profile, OutputFile& output)
-      : profile_(profile), stacks_(profile.stacks), json_(output) {}
+  using JsonThreadsWriter::JsonThreadsWriter;
 
   void add_memory(const MemoryReading& reading) override { memory_.push_back(reading); }
 
-  void finish() override {
+ private:
+  void write_members() override {
     const Info& info = profile_.info;
-    placeholder_ = placeholder(stacks_);
     weight_ns_ = nanoseconds_per_weight(info).value_or(1e6);
     // Ticks are jittered. But where a mode discarded samples, one that is missing is a real gap.
     slack_ns_ =
         static_cast<double>(info.period_ns.value_or(0)) * (info.mode == Mode::Wall ? 1 : 0.5);
-    json_->begin_object().field("displayTimeUnit", "ms").key("traceEvents").begin_array();
+    json_->field("displayTimeUnit", "ms").key("traceEvents").begin_array();
     Progress progress("Writing", pass_size());
     for (const ThreadId thread : threads()) write_thread(thread, progress);
     if (has_timeline(info)) write_memory();
-    json_->end_array().end_object();
-    json_.finish();
+    json_->end_array();
 
     if (!has_timeline(info)) {
       profile_.warnings.push_back(
@@ -47,7 +43,6 @@ class Writer final : public SamplesByThread {
     }
   }
 
- private:
   JsonWriter& begin_event(std::string_view phase, std::string_view name, double time_ns) {
     return json_->begin_object()
         .field("ph", phase)
@@ -93,7 +88,7 @@ class Writer final : public SamplesByThread {
   }
 
   void switch_to(StackId stack, double time_ns) {
-    stacks_.unfold(stack == StackId::None ? placeholder_ : stack, frames_);
+    stacks_.unfold(never_empty(stack), frames_);
     const auto function_of = [&](FrameId frame) { return stacks_[frame].function; };
     const auto kept = static_cast<size_t>(
         std::ranges::mismatch(open_, frames_, {}, {}, function_of).in1 - open_.begin());
@@ -130,11 +125,7 @@ class Writer final : public SamplesByThread {
     }
   }
 
-  Profile& profile_;
-  Stacks& stacks_;
-  JsonOutput json_;
   std::vector<MemoryReading> memory_;
-  StackId placeholder_{};
   double weight_ns_ = 0;
   double slack_ns_ = 0;
   PidNumbers pids_;

@@ -6,9 +6,8 @@
 
 #include "formats/firefox/firefox.h"
 #include "formats/firefox/tables.h"
+#include "formats/json_threads.h"
 #include "formats/limits.h"
-#include "formats/naming.h"
-#include "formats/sample_log.h"
 #include "formats/thread_ids.h"
 #include "formats/ticks.h"
 #include "formats/timing.h"
@@ -28,21 +27,19 @@ constexpr std::array<std::array<std::string_view, 2>, 5> kCategories{{{"Python",
                                                                       {"JIT", "green"},
                                                                       {"Other", "grey"}}};
 
-class Writer final : public SamplesByThread {
+class Writer final : public JsonThreadsWriter {
  public:
-  Writer(Profile& profile, OutputFile& output)
-      : profile_(profile), stacks_(profile.stacks), json_(output) {}
+  using JsonThreadsWriter::JsonThreadsWriter;
 
   void add_sample(const Sample& sample) override {
     row_count_ += std::min(rows_of(sample), kSampleLimit.most + 1);
     SamplesByThread::add_sample(sample);
   }
 
-  void finish() override {
+ private:
+  void write_members() override {
     kSampleLimit.check(row_count_, "the output");
-    placeholder_ = placeholder(stacks_);
     choose_weights();
-    json_->begin_object();
     write_meta();
     json_->key("libs").begin_array().end_array().key("pages").begin_array().end_array();
     json_->key("threads").begin_array();
@@ -50,8 +47,7 @@ class Writer final : public SamplesByThread {
     for (const ThreadId thread : threads()) write_thread(thread, progress);
     json_->end_array().key("shared").begin_object().key("stringArray").begin_array();
     for (const StringId id : strings_.ids) json_->value(stacks_[id]);
-    json_->end_array().end_object().end_object();
-    json_.finish();
+    json_->end_array().end_object();
     if (!has_timeline(profile_.info)) {
       profile_.warnings.push_back(
           fmt::format("{}: its stacks were laid end to end, so the timeline means nothing.",
@@ -59,7 +55,6 @@ class Writer final : public SamplesByThread {
     }
   }
 
- private:
   // A run is spelled out, so that a selected range of time holds its share.
   uint64_t rows_of(const Sample& sample) const {
     return has_timeline(profile_.info) && sample.duration_ns > 0
@@ -131,7 +126,7 @@ class Writer final : public SamplesByThread {
     };
     json_->key("samples").begin_object().field("weightType", weight_type_);
     write_column("stack", [&](const Sample& sample, uint64_t) {
-      return tables.row_of(sample.stack == StackId::None ? placeholder_ : sample.stack);
+      return tables.row_of(never_empty(sample.stack));
     });
     write_column("weight", [&](const Sample& sample, uint64_t) {
       return sample.weight * scale_ / static_cast<double>(rows_of(sample));
@@ -147,11 +142,7 @@ class Writer final : public SamplesByThread {
     json_->field("length", length).end_object();
   }
 
-  Profile& profile_;
-  Stacks& stacks_;
-  JsonOutput json_;
   uint64_t row_count_ = 0;
-  StackId placeholder_{};
   std::string_view weight_type_ = "samples";
   double scale_ = 1;
   Rows<StringId> strings_;

@@ -148,8 +148,7 @@ class Encoder final : public Sink {
 
   int64_t location_index(const Frame& frame) {
     const Function& code = stacks_[frame.function];
-    const bool has_library =
-        code.kind != FrameKind::Python && code.file != StringId::None && code.line == kUnknown;
+    const bool has_library = is_in_library(code);
     const int64_t file = dictionary_.text(stacks_[code.file]);
     const int64_t source = has_library ? dictionary_.text(stacks_[frame.source_file]) : file;
     const int64_t function_index =

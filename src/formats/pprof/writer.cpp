@@ -98,8 +98,7 @@ class Writer final : public ThreadWeights {
   void write_location(FrameId id) {
     const Frame frame = stacks_[id];
     const Function code = stacks_[frame.function];
-    const bool has_library =
-        code.kind != FrameKind::Python && code.file != StringId::None && code.line == kUnknown;
+    const bool has_library = is_in_library(code);
     const StringId source = has_library ? frame.source_file : code.file;
     const uint32_t function_number = functions_.number(frame.function, source);
     if (function_number == function_count_) {

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
 #include "analysis/numbering.h"
-#include "formats/json_output.h"
+#include "formats/json_threads.h"
 #include "formats/naming.h"
-#include "formats/sample_log.h"
 #include "formats/speedscope/document.h"
 #include "formats/speedscope/speedscope.h"
 #include "formats/units.h"
@@ -12,10 +11,9 @@ namespace truestack {
 namespace {
 
 // One sampled profile for each thread, in time order, with equal neighbours joined.
-class Writer final : public SamplesByThread {
+class Writer final : public JsonThreadsWriter {
  public:
-  Writer(Profile& profile, OutputFile& output)
-      : profile_(profile), stacks_(profile.stacks), json_(output) {}
+  using JsonThreadsWriter::JsonThreadsWriter;
 
   void add_sample(const Sample& sample) override {
     // speedscope refuses a whole file for one negative weight.
@@ -26,9 +24,10 @@ class Writer final : public SamplesByThread {
     SamplesByThread::add_sample(sample);
   }
 
-  void finish() override {
+ private:
+  void write_members() override {
     const Info& info = profile_.info;
-    json_->begin_object().field("$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_->field("$schema", "https://www.speedscope.app/file-format-schema.json");
     json_->field("exporter", "truestack@" TRUESTACK_VERSION);
     if (!info.command.empty()) json_->field("name", info.command);
     choose_unit();
@@ -36,13 +35,11 @@ class Writer final : public SamplesByThread {
     json_->key("profiles").begin_array();
     Progress progress("Writing", 2 * pass_size());
     for (const ThreadId thread : threads()) write_thread(thread, progress);
-    json_->end_array().end_object();
-    json_.finish();
+    json_->end_array();
     if (has_negative_)
       profile_.warnings.emplace_back("speedscope holds no negative weights: they were left out.");
   }
 
- private:
   void choose_unit() {
     const Info& info = profile_.info;
     if (nanoseconds_in(info.unit) || info.unit == "bytes") {
@@ -60,9 +57,8 @@ class Writer final : public SamplesByThread {
 
   // First, so that a file that is cut off still has the names.
   void write_frames() {
-    placeholder_ = placeholder(stacks_);
     is_used_.resize(stacks_.stack_count());
-    if (is_used_[0]) is_used_[index_of(placeholder_)] = true;
+    if (is_used_[0]) is_used_[index_of(never_empty(StackId::None))] = true;
     indexes_.resize(stacks_.frame_count());
     Numbering<FunctionId, int32_t> numbers;
     uint32_t count = 0;
@@ -102,7 +98,7 @@ class Writer final : public SamplesByThread {
     json_->field("unit", unit_).field("startValue", 0).key("samples").begin_array();
     std::vector<FrameId> frames;
     for_each_run(thread, progress, [&](StackId stack, double) {
-      stacks_.unfold(stack == StackId::None ? placeholder_ : stack, frames);
+      stacks_.unfold(never_empty(stack), frames);
       json_->begin_array();
       for (const FrameId frame : frames) json_->value(indexes_[index_of(frame)]);
       json_->end_array();
@@ -116,12 +112,8 @@ class Writer final : public SamplesByThread {
     json_->end_array().field("endValue", end).end_object();
   }
 
-  Profile& profile_;
-  Stacks& stacks_;
-  JsonOutput json_;
   std::vector<bool> is_used_;      // by StackId
   std::vector<uint32_t> indexes_;  // by FrameId
-  StackId placeholder_{};
   std::string unit_ = "none";
   double scale_ = 1;
   bool has_negative_ = false;

@@ -137,7 +137,7 @@ class RecordReader {
       sample.time_ns = static_cast<int64_t>(thread.run_start_us) * kMicrosecond;
       sample.duration_ns = static_cast<int64_t>(thread.time_us) * kMicrosecond - sample.time_ns;
       sample.state = state_of(thread.status);
-      if (is_marker(stacks_, stacks_[sample.stack].frame, kGcMarker)) {
+      if (stacks_.is_marker(stacks_[sample.stack].frame, kGcMarker)) {
         sample.state.set(StateBit::InGc, true);
       }
       if ((thread.status & kMainThread) != 0) profile_.threads[sample.thread].is_main = true;

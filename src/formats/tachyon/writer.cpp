@@ -234,7 +234,7 @@ class Writer final : public SamplesByThread {
       stack_.push_back(tables.index(stacks[id].frame));
     }
     std::ranges::reverse(stack_);
-    is_too_deep_ = id != StackId::None && !is_marker(stacks, stacks[id].frame, kTruncatedMarker);
+    is_too_deep_ = id != StackId::None && !stacks.is_marker(stacks[id].frame, kTruncatedMarker);
   }
 
   void compress_records(Spool& body) const {

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/bytes.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
 
@@ -16,18 +17,6 @@ namespace {
 
 using protozero::pbf_wire_type;
 using schema::Record;
-
-struct Damage : std::exception {};
-
-void require(bool sound) {
-  if (!sound) throw Damage();
-}
-
-uint32_t little_endian(std::string_view bytes) {
-  uint32_t value = 0;
-  for (unsigned i = 0; i < 4; ++i) value |= uint32_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
-  return value;
-}
 
 // The profile's id for each row number in the file.
 template <typename Id>
@@ -41,18 +30,18 @@ class Reader {
 
   void read_block(std::string_view compressed) {
     const auto size = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
-    require(size <= schema::kMaxBlockBytes);
+    expect(size <= schema::kMaxBlockBytes);
     block_.resize(size);
-    require(ZSTD_decompress(block_.data(), size, compressed.data(), compressed.size()) == size);
+    expect(ZSTD_decompress(block_.data(), size, compressed.data(), compressed.size()) == size);
     time_ = 0;
     try {
       for (protozero::pbf_reader records(block_); records.next();) {
-        require(records.wire_type() == pbf_wire_type::length_delimited);
+        expect(records.wire_type() == pbf_wire_type::length_delimited);
         const auto type = static_cast<Record>(records.tag());
         read_record(type, records.get_view());
       }
     } catch (const protozero::exception&) {
-      throw Damage();
+      throw Malformed();
     }
   }
 
@@ -120,7 +109,7 @@ class Reader {
   }
 
   CallGraph& graph() {
-    require(profile_.call_graph.has_value());
+    expect(profile_.call_graph.has_value());
     return *profile_.call_graph;
   }
 
@@ -132,14 +121,14 @@ class Reader {
   template <typename Id, typename Row>
   void define(Table<Id, Row>& table, protozero::data_view body) {
     const auto [number, row] = decode<schema::Numbered<Row>>(body);
-    require(number != 0 && number <= ids<Id>().size());
+    expect(number != 0 && number <= ids<Id>().size());
     if (number == ids<Id>().size()) ids<Id>().push_back(table.add({}));
     table[ids<Id>()[number]] = row;
   }
 
   template <typename Event>
   Event decode_event(protozero::data_view body) {
-    require(has_info_);
+    expect(has_info_);
     auto event = decode<Event>(body);
     time_ += static_cast<uint64_t>(event.time_ns);
     event.time_ns = static_cast<int64_t>(time_);
@@ -169,7 +158,7 @@ class Reader {
   }
 
   static void decode_field(protozero::pbf_reader& message, std::string& value) {
-    require(message.wire_type() == pbf_wire_type::length_delimited);
+    expect(message.wire_type() == pbf_wire_type::length_delimited);
     value = valid_utf8(message.get_string());
   }
 
@@ -177,26 +166,26 @@ class Reader {
     std::string name;
     decode_field(message, name);
     const auto mode = find_mode(name);
-    require(mode.has_value());
+    expect(mode.has_value());
     value = *mode;
   }
 
   static void decode_field(protozero::pbf_reader& message, double& value) {
-    require(message.wire_type() == pbf_wire_type::fixed64);
+    expect(message.wire_type() == pbf_wire_type::fixed64);
     value = message.get_double();
-    require(std::isfinite(value));
+    expect(std::isfinite(value));
   }
 
   template <typename T>
   void decode_field(protozero::pbf_reader& message, T& value) {
-    require(message.wire_type() == pbf_wire_type::varint);
+    expect(message.wire_type() == pbf_wire_type::varint);
     const uint64_t number = message.get_uint64();
     if constexpr (std::is_same_v<T, FrameKind>) {
       value = number > index_of(FrameKind::Marker) ? FrameKind::Native : static_cast<T>(number);
     } else if constexpr (std::is_same_v<T, WaitReason>) {
       value = number > index_of(WaitReason::Stopped) ? WaitReason::Other : static_cast<T>(number);
     } else if constexpr (std::is_enum_v<T>) {
-      require(number < ids<T>().size());
+      expect(number < ids<T>().size());
       value = ids<T>()[number];
     } else if constexpr (std::is_signed_v<T>) {
       value = static_cast<T>(protozero::decode_zigzag64(number));
@@ -222,7 +211,7 @@ void check_header(Input& input) {
     throw Error(fmt::format("{} is not a .truestack file.", input.name()));
   }
   if (header.size() < schema::kMagic.size() + 4) return;
-  const uint32_t version = little_endian(header.substr(schema::kMagic.size()));
+  const uint64_t version = load_integer(header.substr(schema::kMagic.size()));
   if (version == 0 || version > schema::kVersion) {
     throw Error(fmt::format(
         "{} has format version {}, and this truestack reads up to {}. Upgrade truestack.",
@@ -240,13 +229,13 @@ void read_truestack(Input& input, Profile& profile, Sink& sink) {
   std::string_view problem = "is still being written, or was cut off";
   try {
     while (!reader.has_ended() && input.peek(4).size() == 4) {
-      const uint32_t size = little_endian(input.take(4));
-      require(size <= schema::kMaxBlockBytes);
+      const uint64_t size = load_integer(input.take(4));
+      expect(size <= schema::kMaxBlockBytes);
       const std::string_view block = input.take(size);
       if (block.size() < size) break;
       reader.read_block(block);
     }
-  } catch (const Damage&) {
+  } catch (const Malformed&) {
     problem = "is damaged";
   }
   if (!reader.has_info()) {

@@ -97,6 +97,7 @@ void fields(Numbered<Process>& process, auto&& visit) {
   visit(3, process.row.parent_pid);
   visit(4, process.row.command);
   visit(5, process.row.python_version);
+  visit(6, process.row.pid_space);
 }
 
 void fields(Numbered<Thread>& thread, auto&& visit) {

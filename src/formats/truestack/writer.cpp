@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "formats/bytes.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
 
@@ -19,7 +20,7 @@ constexpr int kCompressionLevel = 1;
 
 std::string little_endian(uint32_t value) {
   std::string bytes;
-  for (unsigned shift = 0; shift < 32; shift += 8) bytes += static_cast<char>(value >> shift);
+  append_integer(bytes, value, sizeof value);
   return bytes;
 }
 

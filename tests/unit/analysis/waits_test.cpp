@@ -1,7 +1,10 @@
 #include <gtest/gtest.h>
 
+#include "analysis/places.h"
 #include "analysis/wait_analysis.h"
 #include "base/quantity.h"
+#include "formats/naming.h"
+#include "present/findings.h"
 
 namespace truestack {
 namespace {
@@ -104,6 +107,99 @@ TEST_F(Waits, TasksAreKeptFromTheThreadsAndFiltersApplyToThem) {
   EXPECT_EQ(threads.rows().size(), 1);
   EXPECT_EQ(analysis.conclude(profile).tasks->total, 100);
   EXPECT_EQ(analysis.conclude(profile, {.stacks = {.focus = {"writer"}}}).tasks->total, 30);
+}
+
+TEST_F(Waits, TasksOfThreadsAddUpOnlyWhileTheyOverlap) {
+  const auto add_tasks = [&](int64_t first_tick, uint64_t count) {
+    const ThreadId loop = thread(process);
+    for (const int64_t tick : {first_tick, first_tick + 10}) {
+      add({.time_ns = tick * kMillisecond,
+           .count = count,
+           .thread = loop,
+           .stack = stack("nap"),
+           .wait = WaitReason::Other},
+          StateBit::TaskTime);
+    }
+  };
+  add_tasks(0, 3);
+  add_tasks(5, 4);
+  add_tasks(20, 5);
+  EXPECT_EQ(analysis.conclude(profile).tasks->groups.at(0).most_at_once, 7);
+}
+
+TEST_F(Waits, TimeWithoutACpuIsAShareOfTheRunnableTime) {
+  const ThreadId worker = thread(process);
+  add(run(worker, stack("work"), 0, 60), StateBit::OnCpu);
+  for (const WaitReason reason : {WaitReason::Cpu, WaitReason::Sleep}) {
+    Sample wait = run(worker, stack("work"), reason == WaitReason::Cpu ? 60 : 100, 40);
+    wait.wait = reason;
+    analysis.add_sample(wait);
+  }
+  const auto words = word_findings(profile, unit_of(profile.info), analysis.conclude(profile), 8);
+  ASSERT_EQ(words.size(), 1);
+  EXPECT_EQ(words[0].title, "Waiting for a CPU: 40 ms, 40.0% of the time that threads could run");
+}
+
+TEST_F(Waits, ACollectionIsWithoutItsWaitsForACpu) {
+  const ThreadId worker = thread(process);
+  add(run(worker, stack("work"), 0, 90), StateBit::OnCpu);
+  Sample collecting = run(worker, stack("work"), 90, 10);
+  collecting.state.set(StateBit::OnCpu, true);
+  add(collecting, StateBit::InGc);
+  collecting.state.set(StateBit::OnCpu, false);
+  collecting.wait = WaitReason::Cpu;
+  add(collecting, StateBit::InGc);
+  const Findings findings = analysis.conclude(profile);
+  EXPECT_EQ(findings.collections.at(0).weight, 10);
+  EXPECT_EQ(findings.busy, 100);
+}
+
+TEST_F(Waits, OnlyALongWaitForTheGilHasAHeadline) {
+  const ThreadId waiter = thread(process);
+  const auto headline = [&](double waiting) {
+    const Findings findings{.gil = {{.thread = waiter, .total = 1000, .waiting = waiting}}};
+    return word_findings(profile, unit_of(profile.info), findings, 8).at(0).headline;
+  };
+  EXPECT_EQ(headline(20), "");
+  EXPECT_EQ(headline(50), "Thread 1 waited for the GIL for 5.0% of its time.");
+}
+
+TEST_F(Waits, ManyLostSamplesAreAFinding) {
+  const auto findings = [&](uint64_t lost, int64_t duration_ns) {
+    profile.info.duration_ns = duration_ns;
+    profile.info.quality = {.observations = 1000 - lost, .lost = lost};
+    return word_findings(profile, unit_of(profile.info), {}, 8);
+  };
+  EXPECT_TRUE(findings(99, 2 * kSecond).empty());
+  EXPECT_TRUE(findings(500, kSecond).empty());
+  EXPECT_EQ(findings(100, 2 * kSecond).at(0).title, "Lost samples: 10.0% of the recording's");
+}
+
+// The index of the telling frame among `name@file`, outermost first.
+int32_t place_among(std::initializer_list<std::string_view> frames) {
+  Stacks stacks;
+  StackId stack{};
+  int32_t line = 0;
+  for (const std::string_view frame : frames) {
+    const size_t at = frame.find('@');
+    const FunctionId function = intern_function(stacks, frame.substr(0, at), frame.substr(at + 1));
+    stack = stacks.push(stack, stacks.intern(Frame{function, line++}));
+  }
+  return stacks[telling_frame(stacks, stack)].line;
+}
+
+TEST(Places, AScriptThatStartsAPackageIsNotTheCause) {
+  constexpr std::string_view kServer = "run@/env/lib/python3.13/site-packages/server/main.py";
+  constexpr std::string_view kWait = "wait@/env/lib/python3.13/threading.py";
+  for (const std::string_view root :
+       {"<module>@/env/bin/server", "<module>@<string>", "main@/srv/manage.py"}) {
+    EXPECT_EQ(place_among({root, kServer, kWait}), 1) << root;
+    EXPECT_EQ(place_among({root, kWait}), 0) << root;
+    EXPECT_EQ(place_among({root, kServer, "view@/srv/app.py", kServer}), 2) << root;
+  }
+  EXPECT_EQ(place_among({"<module>@/srv/app.py", kServer, kWait}), 0);
+  EXPECT_EQ(place_among({"<module>@/env/bin/tool", "fetch@/env/bin/tool", kServer}), 1);
+  EXPECT_EQ(place_among({kWait, "futex_wait@/lib/libc.so.6", "schedule@[kernel]"}), 0);
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include "formats/bytes.h"
 #include "formats/estimate.h"
 #include "formats/lines.h"
-#include "formats/merge.h"
 #include "formats/sample_log.h"
 #include "formats/support.h"
 
@@ -213,24 +212,6 @@ TEST(Estimate, StaysSmallAndExactWithExponentiallyManyPaths) {
     self[path.substr(path.rfind('>') + 1)] += weight;
   EXPECT_EQ(self.size(), 2U * kLayers);
   for (const auto& [name, weight] : self) EXPECT_EQ(weight, 2) << name;
-}
-
-std::vector<int64_t> merged_times(int64_t second_start_ns) {
-  Profile profile;
-  Collector collector;
-  const auto read = [&](const std::string& name, Profile& into, Sink& sink) {
-    into.info = {.start_unix_ns = name == "first" ? 1000 : second_start_ns,
-                 .duration_ns = 100,
-                 .has_times = true};
-    sink.add_sample({.time_ns = 5});
-  };
-  merge_profiles({"first", "second"}, read, profile, collector);
-  return {collector.samples[0].time_ns, collector.samples[1].time_ns, *profile.info.duration_ns};
-}
-
-TEST(Merge, AlignsRecordingsThatOverlapAndChainsOthers) {
-  EXPECT_EQ(merged_times(980), (std::vector<int64_t>{25, 5, 120}));
-  EXPECT_EQ(merged_times(5000), (std::vector<int64_t>{5, 105, 200}));
 }
 
 }  // namespace
