@@ -81,16 +81,15 @@ def run_in_terminal(example, env):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (30, 100))
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    shown = b""
+    shown, drawn = b"", b"<module>" if " -p " in example else b"command ended"
+    must_quit = " top " in example
     with subprocess.Popen([shell, "-c", f"{before[shell]}\n{example}"], env=env, **streams) as run:
-        while select.select([ours], [], [], 0.02)[0] or run.poll() is None:
-            if select.select([ours], [], [], 0)[0]:
+        while (has_output := select.select([ours], [], [], 0.02)[0]) or run.poll() is None:
+            if has_output:
                 shown += os.read(ours, 65536)
-            if (
-                " top " in example
-                and (b"<module>" if " -p " in example else b"command ended") in shown
-            ):
+            if must_quit and drawn in shown:
                 os.write(ours, b"q")
+                must_quit = False
     os.close(ours)
     os.close(theirs)
     return run.returncode, shown.decode(errors="replace")
