@@ -23,11 +23,6 @@ class Digits {
 
 bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<'; }
 
-// Controls, line separators and direction overrides; ASCII that gets here is not plain.
-bool needs_escape(char32_t c) {
-  return c <= 0x9F || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-}
-
 void append_escaped(std::string& text, char32_t c) {
   constexpr std::string_view kHex = "0123456789abcdef";
   if (c == '"' || c == '\\') {
@@ -58,7 +53,8 @@ JsonWriter& JsonWriter::value(std::string_view string) {
     string.remove_prefix(plain);
     if (string.empty()) break;
     const char32_t c = take_code_point(string);
-    needs_escape(c) ? append_escaped(text_, c) : append_utf8(text_, c);
+    // ASCII that gets here is not plain.
+    c < 0x80 || steers_terminal(c) ? append_escaped(text_, c) : append_utf8(text_, c);
   }
   text_ += '"';
   return *this;

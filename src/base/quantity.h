@@ -16,6 +16,9 @@ int64_t parse_duration(std::string_view text);
 // "1000", "10khz", as the nanoseconds between two ticks. Throws Error.
 int64_t parse_rate_as_period(std::string_view text);
 
+// "500MB", "2GiB", as bytes. Throws Error.
+uint64_t parse_size(std::string_view text);
+
 std::string format_duration(double nanoseconds);  // "1.25 s"
 std::string format_rate(double hertz);            // "998 Hz"
 std::string format_bytes(double bytes);           // "12.5 MB"

@@ -12,11 +12,6 @@ namespace {
 
 bool is_scalar_value(char32_t c) { return c < 0xD800 || (c > 0xDFFF && c <= 0x10FFFF); }
 
-bool steers_terminal(char32_t c) {
-  return c < 0x20 || (c >= 0x7F && c <= 0x9F) || (c >= 0x2028 && c <= 0x202E) ||
-         (c >= 0x2066 && c <= 0x2069);
-}
-
 }  // namespace
 
 void append_utf8(std::string& text, char32_t code_point) {
@@ -55,6 +50,11 @@ std::string valid_utf8(std::string_view text) {
   std::string result;
   while (!text.empty()) append_utf8(result, take_code_point(text));
   return result;
+}
+
+bool steers_terminal(char32_t c) {
+  return c < 0x20 || (c >= 0x7F && c <= 0x9F) || (c >= 0x2028 && c <= 0x202E) ||
+         (c >= 0x2066 && c <= 0x2069);
 }
 
 std::string printable(std::string_view text) {

@@ -17,8 +17,10 @@ char32_t take_code_point(std::string_view& text);
 // `text` with each malformed byte replaced by U+FFFD.
 std::string valid_utf8(std::string_view text);
 
-// `text` as one line that cannot steer a terminal: control characters, line separators and
-// direction overrides are spelled out, as in `\x1b`.
+// Control characters, line separators and direction overrides.
+bool steers_terminal(char32_t c);
+
+// `text` as one line, with the characters that steer a terminal spelled out, as in `\x1b`.
 std::string printable(std::string_view text);
 
 }  // namespace truestack

@@ -19,12 +19,6 @@ Content as_evidence(const Content& content) {
   return {.raw_at = content.raw_at + skipped, .raw = content.raw.substr(skipped)};
 }
 
-// The allocator puts a pointer, or null, where a freed object's reference count was.
-bool looks_freed(View object) {
-  const auto first_word = object.get<uint64_t>(0);
-  return first_word == 0 || static_cast<uint16_t>(first_word >> 32U) != 0;
-}
-
 size_t bytes_of(const CodeCache::Entry& entry) {
   return sizeof entry + entry.evidence.size() * kMaxEvidenceBytes + entry.code.memory_bytes();
 }
@@ -58,7 +52,7 @@ CodeCache::Entry* CodeCache::get(Address address) {
 
 std::optional<CodeCache::Header> CodeCache::parse_header(View object) {
   if (!object || !objects_.is_code_type(object.pointer(layout_.object_type))) return std::nullopt;
-  if (layout_.starts_with_count && looks_freed(object)) return std::nullopt;
+  if (looks_freed(layout_, object.get<uint64_t>(0))) return std::nullopt;
   const auto slots = [&](int32_t field) {
     return object.get<uint32_t>(field) * static_cast<uint32_t>(kPointerSize);
   };

@@ -52,13 +52,6 @@ bool Heap::is_instance(Address object, std::string_view type_name) {
   return std::ranges::find(names, type_name) != names.end();
 }
 
-// The allocator puts a pointer, or null, where a freed object's reference count was.
-bool Heap::looks_freed(Address object) {
-  const uint64_t first_word = value_of(field(object, 0));
-  return layout_.starts_with_count &&
-         (first_word == 0 || static_cast<uint16_t>(first_word >> 32U) != 0);
-}
-
 std::vector<Named> Heap::slots(Address object) {
   std::vector<Named> found;
   for (const Address type : types_of(object)) {

@@ -35,7 +35,9 @@ class Heap {
   const std::vector<std::string>& lineage(Address object);
   const std::string& type_name(Address object) { return lineage(object).front(); }
   bool is_instance(Address object, std::string_view type_name);
-  bool looks_freed(Address object);
+  bool looks_freed(Address object) {
+    return truestack::looks_freed(layout_, value_of(field(object, 0)));
+  }
 
   // Those in its __dict__ and its __slots__.
   std::vector<Named> attributes(Address object, size_t most);

@@ -125,8 +125,7 @@ std::optional<Layout> make_layout(PythonVersion version, Memory& memory, Address
   if (!table) return std::nullopt;
   for (const auto& field : kFields) {
     if (field.published_at.at(column) == 0) continue;
-    const auto offset =
-        View(table->data(), table->size()).get<uint64_t>(field.published_at.at(column));
+    const auto offset = View(*table).get<uint64_t>(field.published_at.at(column));
     if (offset >= kMaxOffset) refuse(version, "has a table of offsets that makes no sense");
     layout.*field.member = static_cast<int32_t>(offset);
   }

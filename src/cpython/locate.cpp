@@ -79,7 +79,7 @@ Address search_for_runtime(Memory& memory, const LoadedImage& image, PythonVersi
   const Layout layout = make_layout(version);
   Address runtime{};
   scan(memory, image.writable_segments(), [&](Address start, std::string_view bytes) {
-    const View words(bytes.data(), bytes.size());
+    const View words(bytes);
     for (int64_t at = 0; std::cmp_less(at, bytes.size()) && runtime == Address::Null;
          at += kPointerSize) {
       if (bytes.substr(static_cast<size_t>(at)).starts_with(kCookie) &&

@@ -142,10 +142,6 @@ std::vector<Address> Objects::sequence_items(Address list_or_tuple, size_t most)
 }
 
 std::vector<Address> Objects::set_items(Address set, size_t most) {
-  struct Slot {
-    Address key;
-    int64_t hash;  // -1 where a key was removed
-  };
   constexpr size_t kBatch = 4096;
   constexpr size_t kSlotsPerItem = 8;
   const size_t count = std::min(memory_.read<size_t>(set + layout_.set_mask).value_or(0),
@@ -153,14 +149,14 @@ std::vector<Address> Objects::set_items(Address set, size_t most) {
                        1;
   const Address table = memory_.pointer(set + layout_.set_table);
   std::vector<Address> keys;
-  std::vector<Slot> slots;
+  std::vector<SetSlot> slots;
   for (size_t done = 0; done < count && keys.size() < most; done += slots.size()) {
     slots.resize(std::min(kBatch, count - done));
-    if (!memory_.read({table + done * sizeof(Slot), slots.size() * sizeof(Slot)}, slots.data()))
+    if (!memory_.read({table + done * sizeof(SetSlot), slots.size() * sizeof(SetSlot)},
+                      slots.data()))
       break;
-    for (const Slot& slot : slots) {
-      if (slot.key != Address::Null && slot.hash != -1 && keys.size() < most)
-        keys.push_back(slot.key);
+    for (const SetSlot& slot : slots) {
+      if (slot.is_used() && keys.size() < most) keys.push_back(slot.key);
     }
   }
   return keys;

@@ -22,6 +22,19 @@ struct DictItem {
   Address value{};
 };
 
+struct SetSlot {
+  Address key;
+  int64_t hash;  // -1 where a key was removed
+
+  bool is_used() const { return key != Address::Null && hash != -1; }
+};
+
+// The allocator puts a pointer, or null, where a freed object's reference count was.
+inline bool looks_freed(const Layout& layout, uint64_t first_word) {
+  return layout.starts_with_count &&
+         (first_word == 0 || static_cast<uint16_t>(first_word >> 32U) != 0);
+}
+
 // Reads Python objects. What is not of the expected type, or not readable, gives nothing or null.
 class Objects {
  public:

@@ -101,12 +101,15 @@ void PeekReader::find_heap_stack(const Footprint& footprint, ThreadStack& stack)
   std::ranges::sort(executing_, {}, &PythonFrame::previous);
 
   // Other greenlets have roots too.
-  const auto roots =
-      std::ranges::equal_range(executing_, Address::Null, {}, &PythonFrame::previous);
-  auto next = std::ranges::find(roots, scouted_root_, &PythonFrame::address);
-  if (next == roots.end()) next = std::ranges::find(roots, footprint.root, &PythonFrame::address);
+  const auto find_root = [&](Address address) {
+    return std::ranges::find_if(executing_, [&](const PythonFrame& frame) {
+      return frame.address == address && frame.previous == Address::Null;
+    });
+  };
+  auto next = find_root(scouted_root_);
+  if (next == executing_.end()) next = find_root(footprint.root);
   const Address top = sample.top_frame();
-  for (bool goes_on = next != roots.end();
+  for (bool goes_on = next != executing_.end();
        goes_on && stack.frames.size() < ThreadCopy::kMaxFrames;) {
     const PythonFrame& frame = stack.frames.emplace_back(*next);
     next = std::ranges::lower_bound(executing_, frame.address, {}, &PythonFrame::previous);

@@ -13,11 +13,6 @@ constexpr int64_t kMaxShift = 128;
 constexpr size_t kSlotsPerTask = 4;
 constexpr size_t kEmptySlotsPerStep = 256;
 
-struct Slot {
-  Address key;
-  int64_t hash;  // -1 where a key was removed
-};
-
 }  // namespace
 
 Address TaskList::find_registry(Address interpreter) {
@@ -115,13 +110,13 @@ bool TaskList::take_from_set(Address set, size_t& work, std::vector<Address>& ta
                          std::max(kEmptySlotsPerStep, std::min(work, kMaxSteps) * kSlotsPerTask)) +
       1;
   const View slots = snapshot_.load(
-      memory_, {header.pointer(layout_.set_table) + slot_ * sizeof(Slot), count * sizeof(Slot)});
+      memory_,
+      {header.pointer(layout_.set_table) + slot_ * sizeof(SetSlot), count * sizeof(SetSlot)});
   if (!slots) return true;
   std::vector<Transfer> referents;
   for (size_t i = 0; i < count && referents.size() < work; ++i, ++slot_) {
-    const auto slot = slots.get<Slot>(static_cast<int64_t>(i * sizeof(Slot)));
-    if (slot.key != Address::Null && slot.hash != -1)
-      referents.push_back({{slot.key + layout_.weak_referent, kPointerSize}});
+    const auto slot = slots.get<SetSlot>(static_cast<int64_t>(i * sizeof(SetSlot)));
+    if (slot.is_used()) referents.push_back({{slot.key + layout_.weak_referent, kPointerSize}});
   }
   std::vector<Address> found(referents.size());
   for (size_t i = 0; i < found.size(); ++i) referents[i].to = &found[i];

@@ -43,7 +43,7 @@ Range stopper_range(const Layout& layout, const PythonThread& thread) {
 
 bool holds_gil(const Layout& layout, Memory& memory, const PythonThread& thread) {
   const std::string bytes = memory.bytes(gil_range(layout, thread)).value_or("");
-  return shows_gil_held({bytes.data(), bytes.size()}, layout, thread);
+  return shows_gil_held(View(bytes), layout, thread);
 }
 
 Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Plan plan) {
@@ -171,7 +171,7 @@ std::optional<PythonFrame> ThreadCopy::planned_frame(Address address) const {
 
 std::optional<PythonFrame> ThreadCopy::frame_as_it_is_now(Address address) {
   const auto bytes = memory_.bytes({address, layout_.frame_size});
-  return bytes ? parse(address, {bytes->data(), bytes->size()}) : std::nullopt;
+  return bytes ? parse(address, View(*bytes)) : std::nullopt;
 }
 
 std::optional<PythonFrame> ThreadCopy::frame(Address address) {

@@ -14,16 +14,6 @@
 namespace truestack {
 namespace {
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    const std::string_view part = text.substr(0, text.find(separator));
-    if (!part.empty()) parts.push_back(part);
-    text.remove_prefix(std::min(part.size() + 1, text.size()));
-  }
-  return parts;
-}
-
 uint64_t number_in(std::string_view text, int base = 10) { return take_number(text, base); }
 
 // The kernel prints an address as 32-bit words in the machine's order. Empty without a port.
@@ -78,8 +68,8 @@ std::string Descriptors::describe_socket(const std::string& link, uint64_t inode
 const std::map<uint64_t, std::string>& Descriptors::sockets_in(const std::string& table) {
   const auto [entry, is_new] = tables_.try_emplace(table);
   const std::string text = is_new ? read_proc(*tid_, "net/" + table) : "";
-  for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
+  for (const std::string_view line : split_fields(text, '\n')) {
+    const std::vector<std::string_view> fields = split_fields(line, ' ');
     if (table == "unix" && fields.size() > 7) {
       entry->second[number_in(fields[6])] = std::string(fields[7].begin(), line.end());
     } else if (table != "unix" && fields.size() > 9) {
@@ -94,7 +84,7 @@ const std::map<uint64_t, std::string>& Descriptors::sockets_in(const std::string
 std::vector<int> Descriptors::watched_by(int epoll_fd) const {
   std::vector<int> fds;
   const std::string text = tid_ ? read_proc(*tid_, fmt::format("fdinfo/{}", epoll_fd)) : "";
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split_fields(text, '\n')) {
     if (line.starts_with("tfd:")) fds.push_back(static_cast<int>(number_in(line.substr(4))));
   }
   std::ranges::sort(fds);
@@ -111,8 +101,8 @@ pid_t Descriptors::lock_holder(int fd) const {
       fmt::format(":{}", status_number(read_proc(*tid_, fmt::format("fdinfo/{}", fd)), "ino"));
   const std::string text = read_file("/proc/locks");
   pid_t holder = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
+  for (const std::string_view line : split_fields(text, '\n')) {
+    const std::vector<std::string_view> fields = split_fields(line, ' ');
     if (fields.size() < 7) continue;
     if (fields[1] != "->") {
       holder = static_cast<pid_t>(number_in(fields[4]));

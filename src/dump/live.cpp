@@ -24,19 +24,15 @@ constexpr int kLooksAtCycle = 5;
 // The main thread has no memory to read once it has exited before the others. 0 if all have.
 pid_t live_thread_of(pid_t pid) {
   for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
-    if (!status_field(read_proc(tid, "status"), "VmSize").empty()) return tid;
+    if (has_memory(tid)) return tid;
   }
   return 0;
 }
 
 int64_t start_unix_ns(pid_t pid) {
   constexpr int kStartField = 22;
-  const std::string stat = read_proc(pid, "stat");
-  std::string_view rest = stat;
-  rest.remove_prefix(std::min(rest.rfind(')'), rest.size()));
-  for (int field = 2; field < kStartField; ++field) rest.remove_prefix(rest.find(' ') + 1);
   // It is counted in whole clock ticks, and file times are about as coarse.
-  const auto ticks = static_cast<int64_t>(take_number(rest)) + 2;
+  const auto ticks = static_cast<int64_t>(stat_field(read_proc(pid, "stat"), kStartField)) + 2;
   return read_clock(CLOCK_REALTIME).value_or(0) - read_clock(CLOCK_BOOTTIME).value_or(0) +
          ticks * (kSecond / sysconf(_SC_CLK_TCK));
 }

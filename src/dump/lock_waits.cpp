@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -30,27 +29,9 @@ constexpr std::array kPrimitives{
     Primitive{"Condition", "", WaitKind::Condition, "{} to be notified"},
 };
 
-std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
-
 bool is_timed(const BlockedCall& call) { return call.arguments[3] != 0; }
 
 }  // namespace
-
-Address awaited_futex(const std::optional<BlockedCall>& call) {
-  if (!call || call->number != SYS_futex) return Address::Null;
-  const int command = static_cast<int>(call->arguments[1]) & FUTEX_CMD_MASK;
-  const bool waits =
-      command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI;
-  return waits ? Address{call->arguments[0]} : Address::Null;
-}
-
-bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread) {
-  const Address futex = awaited_futex(thread.call);
-  return futex != Address::Null &&
-         std::ranges::any_of(thread.states, [&](const PythonThread& state) {
-           return python.is_part_of_gil(state, futex);
-         });
-}
 
 LockWaits::LockWaits(PythonProcess& python, Heap& heap, const Stacks& stacks,
                      std::span<const SeenThread> threads)
@@ -59,7 +40,7 @@ LockWaits::LockWaits(PythonProcess& python, Heap& heap, const Stacks& stacks,
       stacks_(stacks),
       threads_(threads),
       names_(heap),
-      claim_finder_(heap, python.runtime().version.text()) {}
+      holders_(heap, stacks, threads, python.runtime().version.text()) {}
 
 Wait LockWaits::explain(const SeenThread& thread, const BlockedCall& call) {
   const Address futex = awaited_futex(call);
@@ -135,7 +116,7 @@ std::optional<Wait> LockWaits::join_wait(Address awaited) {
 
 std::optional<Wait> LockWaits::import_wait(const SeenThread& thread) {
   const auto& places = thread.stack.places;
-  if (places.empty() || method_of(places.back()) != "acquire") return std::nullopt;
+  if (places.empty() || method_of(stacks_, places.back()) != "acquire") return std::nullopt;
   const Address self = FrameValues(heap_, places.back().frame).scope().variable("self");
   if (heap_.type_name(self) != "_ModuleLock") return std::nullopt;
   const std::string module = heap_.text(heap_.attribute(self, "name"));
@@ -144,13 +125,13 @@ std::optional<Wait> LockWaits::import_wait(const SeenThread& thread) {
               .what = "the import lock of module " + module,
               .name = module,
               .address = value_of(self),
-              .holder = holder_by_pthread(Address{owner.value_or(0)})};
+              .holder = holders_.by_pthread(Address{owner.value_or(0)})};
 }
 
 // Condition.wait sleeps on a lock of its own, which a notifier releases.
 std::optional<Wait> LockWaits::condition_wait(const SeenThread& thread, Address lock) {
   const auto& places = thread.stack.places;
-  if (places.empty() || !is_in(places.back(), "threading.py") ||
+  if (places.empty() || !is_in(stacks_, places.back(), "threading.py") ||
       FrameValues(heap_, places.back().frame).scope().variable("waiter") != lock)
     return std::nullopt;
   const Primitive* outermost = nullptr;
@@ -159,7 +140,7 @@ std::optional<Wait> LockWaits::condition_wait(const SeenThread& thread, Address 
     const Address self = FrameValues(heap_, place->frame).scope().variable("self");
     const auto* primitive = std::ranges::find_if(kPrimitives, [&](const Primitive& each) {
       return heap_.is_instance(self, each.type) &&
-             (each.method.empty() || each.method == method_of(*place));
+             (each.method.empty() || each.method == method_of(stacks_, *place));
     });
     if (primitive == kPrimitives.end()) break;
     outermost = primitive;
@@ -167,24 +148,8 @@ std::optional<Wait> LockWaits::condition_wait(const SeenThread& thread, Address 
   }
   if (outermost == nullptr) return std::nullopt;
   Wait wait = named_wait(outermost->kind, outermost->pattern, object, thread);
-  if (wait.kind == WaitKind::Future) wait.holder = runner_of(object);
+  if (wait.kind == WaitKind::Future) wait.holder = holders_.runner_of(object);
   return wait;
-}
-
-// The worker of a ThreadPoolExecutor that is making the call whose result this is.
-std::optional<Holder> LockWaits::runner_of(Address future) {
-  if (!runners_) {
-    runners_.emplace();
-    for (const SeenThread& thread : threads_) {
-      for (const FramePlace& place : thread.stack.places) {
-        if (method_of(place) != "run" || !is_in(place, "concurrent/futures/thread.py")) continue;
-        const Address item = FrameValues(heap_, place.frame).scope().variable("self");
-        runners_->emplace(heap_.attribute(item, "future"), thread.tid);
-      }
-    }
-  }
-  if (!runners_->contains(future)) return std::nullopt;
-  return Holder{.tid = runners_->at(future), .is_certain = true};
 }
 
 Wait LockWaits::lock_wait(const SeenThread& thread, LockObject lock) {
@@ -194,8 +159,8 @@ Wait LockWaits::lock_wait(const SeenThread& thread, LockObject lock) {
     return named_wait(WaitKind::Semaphore, "multiprocessing's {}", lock.address, thread);
   const bool is_plain = lock.type == LockType::Lock;
   Wait wait = named_wait(is_plain ? WaitKind::Lock : WaitKind::RLock, "{}", lock.address, thread);
-  wait.holder = is_plain ? infer_holder(thread, lock.address)
-                         : holder_by_pthread(owner_of_rlock(heap_, lock.address));
+  wait.holder = is_plain ? holders_.infer(thread, lock.address)
+                         : holders_.by_pthread(owner_of_rlock(heap_, lock.address));
   return wait;
 }
 
@@ -236,61 +201,9 @@ Wait LockWaits::named_wait(WaitKind kind, std::string_view pattern, Address obje
           .address = value_of(object)};
 }
 
-// An owner that is not among the threads has ended or was lost in a fork, or else is very new.
-std::optional<Holder> LockWaits::holder_by_pthread(Address pthread) const {
-  if (pthread == Address::Null) return std::nullopt;
-  for (const SeenThread& thread : threads_) {
-    if (std::ranges::find(thread.states, pthread, &PythonThread::pthread) != thread.states.end())
-      return Holder{.tid = thread.tid, .is_certain = true};
-  }
-  return Holder{};
-}
-
-Address LockWaits::awaited_lock(const SeenThread& thread) {
-  const Address futex = awaited_futex(thread.call);
-  if (futex == Address::Null) return Address::Null;
-  return find_lock(heap_, thread, futex).value_or(LockObject{}).address;
-}
-
-std::optional<Holder> LockWaits::infer_holder(const SeenThread& waiter, Address lock) {
-  if (!claims_) {
-    claims_.emplace();
-    for (const SeenThread& thread : threads_) {
-      const Address awaited = awaited_lock(thread);
-      for (const auto& [claimed, evidence] : claim_finder_.claims_of(thread)) {
-        // Acquiring a lock twice is also how a thread waits for another to release it.
-        if (claimed != awaited || evidence == Evidence::Inside)
-          claims_->emplace(claimed, std::pair(&thread, evidence));
-      }
-    }
-  }
-  const SeenThread* holder = nullptr;
-  Evidence best = Evidence::None;
-  for (auto [claim, end] = claims_->equal_range(lock); claim != end; ++claim) {
-    const auto [thread, evidence] = claim->second;
-    if (evidence >= best) holder = evidence == best ? nullptr : thread;
-    best = std::max(best, evidence);
-  }
-  // With no other thread, nobody else can have taken it, or will release it.
-  const auto runs_python = [](const SeenThread& each) { return !each.states.empty(); };
-  if (best == Evidence::None && std::ranges::count_if(threads_, runs_python) == 1 &&
-      claim_finder_.claims_of(waiter).contains(lock))
-    holder = &waiter;
-  return holder == nullptr ? std::nullopt : std::optional(Holder{.tid = holder->tid});
-}
-
-std::string_view LockWaits::method_of(const FramePlace& place) const {
-  return last_part(stacks_[stacks_[stacks_[place.id].function].name]);
-}
-
-bool LockWaits::is_in(const FramePlace& place, std::string_view file_end) const {
-  const std::string& file = stacks_[stacks_[stacks_[place.id].function].file];
-  return file == file_end || file.ends_with(fmt::format("/{}", file_end));
-}
-
 bool LockWaits::is_in_primitive(const FramePlace& place) const {
-  return is_in(place, "threading.py") || is_in(place, "queue.py") ||
-         is_in(place, "concurrent/futures/_base.py");
+  return is_in(stacks_, place, "threading.py") || is_in(stacks_, place, "queue.py") ||
+         is_in(stacks_, place, "concurrent/futures/_base.py");
 }
 
 }  // namespace truestack

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
 #include <span>
 
 #include "cpython/python_process.h"
-#include "dump/lock_claims.h"
+#include "dump/lock_holders.h"
 #include "dump/lock_objects.h"
 #include "dump/object_names.h"
 
@@ -36,14 +35,8 @@ class LockWaits {
   Wait named_wait(WaitKind kind, std::string_view pattern, Address object,
                   const SeenThread& thread);
 
-  std::optional<Holder> holder_by_pthread(Address pthread) const;
-  std::optional<Holder> infer_holder(const SeenThread& waiter, Address lock);
-  std::optional<Holder> runner_of(Address future);
-  Address awaited_lock(const SeenThread& thread);
   std::vector<Joinable> find_joinables();
 
-  std::string_view method_of(const FramePlace& place) const;
-  bool is_in(const FramePlace& place, std::string_view file_end) const;
   bool is_in_primitive(const FramePlace& place) const;
 
   PythonProcess& python_;
@@ -51,17 +44,9 @@ class LockWaits {
   const Stacks& stacks_;
   std::span<const SeenThread> threads_;
   ObjectNames names_;
-  ClaimFinder claim_finder_;
+  LockHolders holders_;
 
-  // Each is made when it is first needed.
-  std::optional<std::vector<Joinable>> joinables_;
-  std::optional<std::map<Address, pid_t>> runners_;
-  std::optional<std::multimap<Address, std::pair<const SeenThread*, Evidence>>> claims_;
+  std::optional<std::vector<Joinable>> joinables_;  // made when first needed
 };
-
-// The futex, if the call is a wait on one; else null.
-Address awaited_futex(const std::optional<BlockedCall>& call);
-
-bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread);
 
 }  // namespace truestack

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cpython/thread_list.h"
+#include "cpython/python_process.h"
 #include "native/unwinder.h"
 #include "os/thread_activity.h"
 #include "profile/dump.h"
@@ -43,5 +43,18 @@ struct SeenThread {
   std::vector<MergeStep> merge;  // empty if its native stack was not read
   bool was_read_running = false;
 };
+
+// The futex, if the call is a wait on one; else null.
+Address awaited_futex(const std::optional<BlockedCall>& call);
+
+bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread);
+
+// What follows the last dot.
+std::string_view last_part(std::string_view name);
+
+// The function's name without its class.
+std::string_view method_of(const Stacks& stacks, const FramePlace& place);
+
+bool is_in(const Stacks& stacks, const FramePlace& place, std::string_view file_end);
 
 }  // namespace truestack

@@ -7,8 +7,7 @@
 
 namespace truestack {
 
-// Adds asyncio's unfinished tasks to `process`. The target is not
-// stopped for it.
+// Adds asyncio's unfinished tasks to `process`. The target is not stopped for it.
 void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
                bool with_locals, Dump& dump, DumpProcess& process);
 

@@ -11,8 +11,6 @@
 namespace truestack {
 namespace {
 
-constexpr std::string_view kBlanks = " \t";
-
 bool is_ascii(std::string_view text) {
   unsigned bits = 0;
   for (const char c : text) bits |= static_cast<uint8_t>(c);
@@ -96,18 +94,6 @@ std::vector<std::string> first_lines(std::string_view start, size_t most) {
     lines.emplace_back(*line);
   }
   return lines;
-}
-
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
-std::string_view take_word(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  const std::string_view word = text.substr(0, text.find_first_of(kBlanks));
-  text.remove_prefix(word.size());
-  return word;
 }
 
 }  // namespace truestack

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/text_fields.h"
 #include "formats/input.h"
 
 namespace truestack {
@@ -40,21 +40,5 @@ class LineReader {
 // The first lines of `start`, as LineReader gives them, for recognising a format. The last one
 // may be incomplete.
 std::vector<std::string> first_lines(std::string_view start, size_t most = 1000);
-
-// Without spaces and tabs at either end.
-std::string_view trim(std::string_view text);
-
-// Removes the first word from `text`, with the blanks before it.
-std::string_view take_word(std::string_view& text);
-
-// All of `text` as an integer, or nothing.
-template <typename Integer>
-std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
-  Integer value{};
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(std::to_address(text.begin()), end, value, base);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
-  return value;
-}
 
 }  // namespace truestack

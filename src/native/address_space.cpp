@@ -23,12 +23,6 @@ bool is_same(const Mapping& a, const Mapping& b) {
   return a.range.start == b.range.start && a.file_id == b.file_id && a.path == b.path;
 }
 
-pid_t innermost_pid(std::string_view status, pid_t otherwise) {
-  std::string_view ids = status_field(status, "NSpid");
-  while (const uint64_t id = take_number(ids)) otherwise = static_cast<pid_t>(id);
-  return otherwise;
-}
-
 // The generated code of the processes that `pid` is a fork of. They have its auxiliary vector,
 // which is full of random addresses.
 GeneratedCode* code_of_ancestors(CodeLibrary& library, pid_t pid,
@@ -38,7 +32,7 @@ GeneratedCode* code_of_ancestors(CodeLibrary& library, pid_t pid,
   while (!identity.empty() && ancestors.size() < kMostForksBack) {
     pid = static_cast<pid_t>(status_number(read_proc(pid, "status"), "PPid"));
     if (read_proc(pid, "auxv") != identity) break;
-    ancestors.push_back(innermost_pid(read_proc(pid, "status"), pid));
+    ancestors.push_back(innermost_id(read_proc(pid, "status"), pid));
   }
   GeneratedCode* code = nullptr;
   for (; !ancestors.empty(); ancestors.pop_back())
@@ -54,7 +48,7 @@ AddressSpace::AddressSpace(CodeLibrary& library, Memory& memory, pid_t pid,
       memory_(memory),
       pid_(pid),
       tid_(pid),
-      namespace_pid_(innermost_pid(read_proc(pid, "status"), pid)),
+      namespace_pid_(innermost_id(read_proc(pid, "status"), pid)),
       root_(TargetRoot::of(pid)),
       jit_objects_(library, memory) {
   if (parent != nullptr) inherit(*parent);
@@ -205,19 +199,18 @@ AddressSpace::Code AddressSpace::find(Address address, bool is_guess) {
 
 bool AddressSpace::confirm() {
   if (pid_ == 0 || used_.empty()) return true;
-  constexpr size_t kPage = MappedFile::kFirstPageBytes;
   const int64_t now = now_ns();
-  pages_.resize(used_.size() * kPage);
+  pages_.resize(used_.size() * kPageBytes);
   transfers_.clear();
   for (const auto& file : used_)
-    transfers_.push_back({file->first_page_range(), &pages_[transfers_.size() * kPage]});
+    transfers_.push_back({file->first_page_range(), &pages_[transfers_.size() * kPageBytes]});
   memory_.read_all(transfers_);
 
   bool is_unchanged = true;
   for (size_t i = 0; i < used_.size(); ++i) {
     MappedFile& file = *used_[i];
-    const bool is_there =
-        transfers_[i].done && file.first_page == std::string_view(&pages_[i * kPage], kPage);
+    const bool is_there = transfers_[i].done &&
+                          file.first_page == std::string_view(&pages_[i * kPageBytes], kPageBytes);
     (is_there ? file.confirmed_ns : file.vanished_ns) = now;
     is_unchanged = is_unchanged && is_there;
   }

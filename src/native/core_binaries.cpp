@@ -8,13 +8,14 @@
 
 #include "native/elf_file.h"
 #include "native/regular_file.h"
-#include "os/snapshot.h"
+#include "os/proc.h"
+#include "os/view.h"
 
 namespace truestack {
 namespace {
 
 std::string build_id_in(std::string_view page) {
-  const View view(page.data(), page.size());
+  const View view(page);
   const auto header = view.get<Elf64_Ehdr>(0);
   for (size_t i = 0; i < header.e_phnum; ++i) {
     const auto segment =
@@ -46,8 +47,7 @@ std::vector<std::string> paths_in(const std::string& folder, std::string_view pa
 
 CoreBinary find_core_binary(std::string_view recorded_path, std::string_view first_page,
                             const std::vector<std::string>& places) {
-  constexpr std::string_view kDeleted = " (deleted)";
-  if (recorded_path.ends_with(kDeleted)) recorded_path.remove_suffix(kDeleted.size());
+  recorded_path = without_deletion_mark(recorded_path);
   CoreBinary binary{.recorded_path = std::string(recorded_path),
                     .path = std::string(recorded_path),
                     .problem = "is missing"};

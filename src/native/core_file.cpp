@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "native/regular_file.h"
-#include "os/snapshot.h"
+#include "os/view.h"
 
 namespace truestack {
 namespace {
@@ -25,8 +25,6 @@ constexpr uint16_t kOwnMachine = EM_AARCH64;
 
 constexpr uint64_t kMaxNoteBytes = 1024 * 1024 * 1024;
 constexpr uint64_t kMaxSegments = 4 * 1024 * 1024;
-
-View view_of(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
 
 [[noreturn]] void refuse_other_file(const std::string& path, std::string_view start) {
   for (const std::string_view magic : {"\x28\xB5\x2F\xFD", "\x04\x22\x4D\x18", "\x1F\x8B",
@@ -87,7 +85,7 @@ void CoreFile::read_segments() {
     refuse_other_file(path_, start);
   stated_size_ = sizeof(Elf64_Ehdr);
   if (size_ < stated_size_) return;
-  const auto header = view_of(start).get<Elf64_Ehdr>(0);
+  const auto header = View(start).get<Elf64_Ehdr>(0);
   if (header.e_type != ET_CORE) refuse_other_file(path_, start);
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != kOwnMachine) {
     throw Error(
@@ -121,7 +119,7 @@ void CoreFile::read_segments() {
 void CoreFile::read_notes(std::string_view notes) {
   const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
   while (notes.size() >= sizeof(Elf64_Nhdr)) {
-    const auto note = view_of(notes).get<Elf64_Nhdr>(0);
+    const auto note = View(notes).get<Elf64_Nhdr>(0);
     const size_t content = sizeof note + padded(note.n_namesz);
     if (content + note.n_descsz > notes.size()) return;
     const std::string_view owner = notes.substr(sizeof note, note.n_namesz);
@@ -133,7 +131,7 @@ void CoreFile::read_notes(std::string_view notes) {
 
 // A thread's other notes follow its status.
 void CoreFile::read_note(uint32_t type, std::string_view content) {
-  const View view = view_of(content);
+  const View view(content);
   if (type == NT_PRSTATUS && content.size() >= sizeof(elf_prstatus)) {
     threads_.push_back({view.get<elf_prstatus>(0)});
 #ifdef __x86_64__
@@ -156,7 +154,7 @@ void CoreFile::read_note(uint32_t type, std::string_view content) {
 void CoreFile::read_file_note(std::string_view content) {
   constexpr int64_t kHeaderBytes = 2 * kPointerSize;
   constexpr int64_t kEntryBytes = 3 * kPointerSize;
-  const View view = view_of(content);
+  const View view(content);
   const auto count = view.get<uint64_t>(0);
   if (count > content.size() || kHeaderBytes + count * kEntryBytes > content.size()) return;
   std::string_view paths = content.substr(kHeaderBytes + count * kEntryBytes);

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/text_fields.h"
 #include "native/elf_file.h"
 #include "native/regular_file.h"
-#include "native/text_fields.h"
 
 namespace truestack {
 namespace {

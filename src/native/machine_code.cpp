@@ -1,5 +1,7 @@
 #include "native/machine_code.h"
 
+#include "os/view.h"
+
 namespace truestack {
 namespace {
 
@@ -16,13 +18,6 @@ bool take(std::string_view& code, std::string_view instruction) {
   return true;
 }
 
-template <typename T>
-T number_at(std::string_view code, size_t offset) {
-  T value{};
-  if (offset + sizeof value <= code.size()) std::memcpy(&value, &code[offset], sizeof value);
-  return value;
-}
-
 // Takes `add $N,%rsp` or `sub $N,%rsp`, and returns what it adds.
 std::optional<int64_t> take_sp_change(std::string_view& code) {
   const bool is_short = code.starts_with("\x48\x83");
@@ -30,18 +25,18 @@ std::optional<int64_t> take_sp_change(std::string_view& code) {
   if ((!is_short && !code.starts_with("\x48\x81")) || code.size() < size) return std::nullopt;
   const bool adds = code[2] == '\xc4';
   if (!adds && code[2] != '\xec') return std::nullopt;
-  const int64_t amount = is_short ? number_at<int8_t>(code, 3) : number_at<int32_t>(code, 3);
+  const int64_t amount = is_short ? View(code).get<int8_t>(3) : View(code).get<int32_t>(3);
   code.remove_prefix(size);
   return adds ? amount : -amount;
 }
 
 // Of the `call r/m64` that `code` starts with; 0 if it doesn't.
 size_t size_of_indirect_call(std::string_view code) {
-  const auto operand = number_at<uint8_t>(code, 1);
+  const auto operand = View(code).get<uint8_t>(1);
   if (!code.starts_with('\xff') || (operand & 0x38U) != 0x10U) return 0;
   const unsigned mode = operand >> 6U;
   const bool has_index = mode != 3 && (operand & 7U) == 4;
-  const unsigned base = (has_index ? number_at<uint8_t>(code, 2) : operand) & 7U;
+  const unsigned base = (has_index ? View(code).get<uint8_t>(2) : operand) & 7U;
   const size_t size = has_index ? 3 : 2;
   if (mode == 1) return size + 1;
   return mode == 2 || (mode == 0 && base == 5) ? size + 4 : size;
@@ -51,7 +46,7 @@ std::optional<CallInstruction> x64_call_at_end(std::string_view code) {
   constexpr size_t kDirectSize = 5;
   if (code.size() < kCallBytes) return std::nullopt;
   if (code[code.size() - kDirectSize] == '\xe8')
-    return CallInstruction{number_at<int32_t>(code, code.size() - 4)};
+    return CallInstruction{View(code).get<int32_t>(std::ssize(code) - 4)};
   for (size_t size = 2; size < kCallBytes; ++size) {
     if (size_of_indirect_call(code.substr(code.size() - size)) == size) return CallInstruction{};
   }
@@ -60,7 +55,7 @@ std::optional<CallInstruction> x64_call_at_end(std::string_view code) {
 
 std::optional<CallInstruction> arm64_call_at_end(std::string_view code) {
   if (code.size() < 4) return std::nullopt;
-  const auto word = number_at<uint32_t>(code, code.size() - 4);
+  const auto word = View(code).get<uint32_t>(std::ssize(code) - 4);
   if ((word & 0xFC00'0000) == 0x9400'0000)  // bl
     return CallInstruction{int64_t{static_cast<int32_t>(word << 6U)} / 16 - 4};
   if ((word & 0xFEFF'F000) == 0xD63F'0000) return CallInstruction{};  // blr, signed or not
@@ -106,8 +101,8 @@ std::optional<UnwindRule> arm64_rule(std::string_view code) {
   constexpr uint32_t kReturn = 0xD65F'03C0;
   constexpr uint32_t kPushRecord = 0xA9BF'7BFD;  // stp x29, x30, [sp, #-16]!
   constexpr uint32_t kCopySp = 0x9100'03FD;      // mov x29, sp
-  const auto word = number_at<uint32_t>(code, 0);
-  if (number_at<uint64_t>(code, 0) == 0xD400'0001'D280'1168)  // rt_sigreturn
+  const auto word = View(code).get<uint32_t>(0);
+  if (View(code).get<uint64_t>(0) == 0xD400'0001'D280'1168)  // rt_sigreturn
     return UnwindRule{UnwindRule::Kind::Signal};
   if (word == kReturn || word == kPushRecord) return UnwindRule{.cfa_register = kArm64Sp};
   if (word == kCopySp) return UnwindRule{.cfa_register = kArm64Sp, .cfa_offset = 16};

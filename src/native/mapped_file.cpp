@@ -8,11 +8,8 @@
 namespace truestack {
 namespace {
 
-constexpr std::string_view kDeleted = " (deleted)";
-
 std::string path_of(const Mapping& mapping) {
-  const std::string& path = mapping.path;
-  return path.ends_with(kDeleted) ? path.substr(0, path.size() - kDeleted.size()) : path;
+  return std::string(without_deletion_mark(mapping.path));
 }
 
 std::optional<ElfFile> open_from_disk(const MappedFile& mapped, pid_t pid, const TargetRoot* root) {
@@ -31,7 +28,7 @@ std::optional<ElfFile> open_from_disk(const MappedFile& mapped, pid_t pid, const
     auto file = ElfFile::open(place);
     if (!file) continue;
     // Overlay file systems report other devices and inodes than they map, so content counts too.
-    const std::string start = file->read(0, MappedFile::kFirstPageBytes);
+    const std::string start = file->read(0, kPageBytes);
     const bool looks_same = !start.empty() && mapped.first_page.starts_with(start);
     const bool is_same = first.file_id.ends_with(fmt::format(" {} {}", file->inode(), first.path));
     if (looks_same || is_same || (pid == 0 && mapped.first_page.empty())) return file;
@@ -72,8 +69,8 @@ void MappedFile::open(CodeLibrary& library, Memory& memory, pid_t pid,
   if (binary != nullptr) return;
   auto file = open_from_disk(*this, pid, root.get());
   if (file && first_page.empty()) {
-    first_page = file->read(0, kFirstPageBytes);
-    first_page.resize(kFirstPageBytes);
+    first_page = file->read(0, kPageBytes);
+    first_page.resize(kPageBytes);
   }
   if (!file && !first_page.empty()) file = rebuild_from_memory(*this, memory);
   binary = &library.add(key, first_page, std::move(file), {.path = path_of(first), .root = root});

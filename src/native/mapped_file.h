@@ -10,8 +10,6 @@ namespace truestack {
 
 // One file as one process has mapped it.
 struct MappedFile {
-  static constexpr size_t kFirstPageBytes = 4096;
-
   std::vector<Mapping> parts;  // ascending; the first holds the start of the file
 
   // Set by open().
@@ -24,7 +22,7 @@ struct MappedFile {
   int64_t vanished_ns = 0;   // when it was first seen to be gone
   int64_t arrived_ns = 0;    // when it was first seen, if it took the place of another
 
-  Range first_page_range() const { return {parts.front().range.start, kFirstPageBytes}; }
+  Range first_page_range() const { return {parts.front().range.start, kPageBytes}; }
 
   // Finds the file even if it was deleted or is in a container. `pid` is 0 for a core.
   void open(CodeLibrary& library, Memory& memory, pid_t pid,

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "os/view.h"
+
 namespace truestack {
 namespace {
 
@@ -83,9 +85,7 @@ std::optional<uint64_t> UnwindTable::function_start(uint64_t address) const {
   const std::string_view bytes = index_.bytes;
   if (!bytes.starts_with(kEncodings) || bytes.size() < kHeaderBytes) return std::nullopt;
   const auto number_at = [&](size_t offset) {
-    int32_t number = 0;
-    std::memcpy(&number, &bytes[offset], sizeof number);
-    return static_cast<uint64_t>(int64_t{number});
+    return static_cast<uint64_t>(int64_t{View(bytes.substr(offset)).get<int32_t>(0)});
   };
   std::optional<uint64_t> found;
   size_t low = 0;

@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -31,16 +30,6 @@ bool descriptors_are_scarce(int fd) {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
          static_cast<rlim_t>(fd) + kReserve > limit.rlim_cur;
-}
-
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view part = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), part.size() + 1));
-  return part;
-}
-
-void skip_blanks(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
 }  // namespace
@@ -69,14 +58,6 @@ std::optional<std::string_view> ProcFile::read() {
   return text;
 }
 
-uint64_t take_number(std::string_view& text, int base) {
-  skip_blanks(text);
-  if (base == 16 && text.starts_with("0x")) text.remove_prefix(2);
-  uint64_t number = 0;
-  text = {std::from_chars(text.begin(), text.end(), number, base).ptr, text.end()};
-  return number;
-}
-
 std::string_view status_field(std::string_view status, std::string_view key) {
   for (size_t at = status.find(key); at != std::string_view::npos; at = status.find(key, at + 1)) {
     std::string_view rest = status.substr(at + key.size());
@@ -92,6 +73,23 @@ uint64_t status_number(std::string_view status, std::string_view key, int base) 
   std::string_view field = status_field(status, key);
   return take_number(field, base);
 }
+
+// The second field, the name, may hold anything.
+uint64_t stat_field(std::string_view stat, int field) {
+  size_t at = stat.rfind(')');
+  for (int i = 2; i < field && at != std::string_view::npos; ++i) at = stat.find(' ', at + 1);
+  if (at == std::string_view::npos) return 0;
+  stat.remove_prefix(at);
+  return take_number(stat);
+}
+
+pid_t innermost_id(std::string_view status, pid_t otherwise) {
+  std::string_view ids = status_field(status, "NSpid");
+  while (const uint64_t id = take_number(ids)) otherwise = static_cast<pid_t>(id);
+  return otherwise;
+}
+
+bool has_memory(pid_t tid) { return !status_field(read_proc(tid, "status"), "VmSize").empty(); }
 
 std::vector<pid_t> list_ids(const std::string& folder) {
   std::vector<pid_t> ids;
@@ -129,6 +127,11 @@ std::string command_line(pid_t pid) {
     arguments.emplace_back(take_until(rest, '\0'));
   }
   return arguments.size() == 1 ? arguments[0] : join_command(arguments);
+}
+
+std::string_view without_deletion_mark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  return path.ends_with(kMark) ? path.substr(0, path.size() - kMark.size()) : path;
 }
 
 std::vector<Mapping> all_mappings(pid_t pid) {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text_fields.h"
 #include "os/address.h"
 #include "os/descriptor.h"
 
@@ -36,12 +37,18 @@ class ProcFile {
   Descriptor fd_;
 };
 
-// Removes leading blanks and a number from `text`. Zero if there is none.
-uint64_t take_number(std::string_view& text, int base = 10);
-
 // What follows "KEY:" in a status file.
 std::string_view status_field(std::string_view status, std::string_view key);
 uint64_t status_number(std::string_view status, std::string_view key, int base = 10);
+
+// Fields count from 1, as in proc(5).
+uint64_t stat_field(std::string_view stat, int field);
+
+// The id that a thread has in its own pid namespace, or `otherwise` if the status doesn't say.
+pid_t innermost_id(std::string_view status, pid_t otherwise);
+
+// False once the thread has exited, even while it is still listed.
+bool has_memory(pid_t tid);
 
 // The numeric entries of a folder, ascending: pids in /proc, tids in /proc/PID/task.
 std::vector<pid_t> list_ids(const std::string& folder);
@@ -58,6 +65,9 @@ struct Mapping {
   std::string file_id;  // device, inode and path: the same in every process that maps the file
   std::string path;
 };
+
+// The path without the mark that the kernel adds once the file is deleted.
+std::string_view without_deletion_mark(std::string_view path);
 
 // Ascending. Anonymous memory has no path, or one such as `[stack]`.
 std::vector<Mapping> all_mappings(pid_t pid);

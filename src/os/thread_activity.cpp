@@ -18,15 +18,6 @@ void append_pids(std::string_view text, std::vector<pid_t>& pids) {
   while (const uint64_t pid = take_number(text)) pids.push_back(static_cast<pid_t>(pid));
 }
 
-// Fields count from 1, as in proc(5). The second, the name, may hold anything.
-uint64_t stat_field(std::string_view stat, int field) {
-  size_t at = stat.rfind(')');
-  for (int i = 2; i < field && at != std::string_view::npos; ++i) at = stat.find(' ', at + 1);
-  if (at == std::string_view::npos) return 0;
-  stat.remove_prefix(at);
-  return take_number(stat);
-}
-
 RunState state_from_letter(std::string_view text) {
   switch (text.empty() ? 'X' : text[0]) {
     case 'R':
@@ -85,9 +76,7 @@ void ThreadActivity::read_status() {
   state_ = state_from_letter(status_field(status, "State"));
   if (state_ == RunState::Gone) return;
   name_ = status_field(status, "Name");
-  std::vector<pid_t> ids;  // from our namespace inwards
-  append_pids(status_field(status, "NSpid"), ids);
-  if (!ids.empty()) namespace_tid_ = ids.back();
+  namespace_tid_ = innermost_id(status, namespace_tid_);
   constexpr uint64_t kIgnoredByDefault =
       1U << (SIGCHLD - 1U) | 1U << (SIGWINCH - 1U) | 1U << (SIGURG - 1U);
   blocks_ignored_signals_ =

@@ -26,9 +26,6 @@ constexpr int64_t kLongestDetachNs = 30 * kMicrosecond;
 constexpr int64_t kPatienceNs = kMillisecond;
 constexpr size_t kMostLateCalls = 1024;
 
-// A zombie is refused with the same error as a thread that we may not trace.
-bool has_exited(pid_t tid) { return status_field(read_proc(tid, "status"), "VmSize").empty(); }
-
 bool transfer_registers(__ptrace_request request, pid_t tid, void* registers) {
   static_assert(sizeof(user_regs_struct) <= sizeof(Tracer::RegisterWords));
   iovec buffer{registers, sizeof(user_regs_struct)};
@@ -89,8 +86,9 @@ Tracer::~Tracer() {
 Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid, bool needs_our_cpu) {
   if (std::ranges::find(stragglers_, tid, &Tracee::tid) != stragglers_.end())
     return Outcome::Missed;
+  // A zombie is refused with the same error as a thread that we may not trace.
   if (ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0)
-    return has_exited(tid) ? Outcome::Missed : Outcome::Refused;
+    return has_memory(tid) ? Outcome::Refused : Outcome::Missed;
   interrupted_at_ = now_ns();
   ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr);
   Tracee tracee{pid, tid};
