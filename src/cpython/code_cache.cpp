@@ -136,13 +136,18 @@ bool CodeCache::still_matches(const Entry& entry) {
 
 Address CodeCache::bytecode_copy(Entry& entry, uint32_t index, Address position) {
   if (index >= kMaxBytecodeCopies) return Address::Null;
-  if (index >= entry.bytecode_copies.size()) entry.bytecode_copies.resize(index + 1);
-  Address& start = entry.bytecode_copies[index];
-  if (!Range{start, 2 * entry.code.unit_count()}.contains(position)) {
-    const Address copies = memory_.pointer(entry.address + layout_.code_bytecode_copies);
-    start = memory_.pointer(copies + layout_.bytecode_copies_entries + index * kPointerSize);
-  }
-  return start;
+  const auto fits = [&](Address start) {
+    return Range{start, 2 * entry.code.unit_count()}.contains(position);
+  };
+  std::vector<Address>& known = entry.bytecode_copies;
+  if (index < known.size() && fits(known[index])) return known[index];
+  const Address copies = memory_.pointer(entry.address + layout_.code_bytecode_copies);
+  const Address start =
+      memory_.pointer(copies + layout_.bytecode_copies_entries + index * kPointerSize);
+  // A torn frame's index must not make the list grow.
+  if (!fits(start)) return start;
+  if (index >= known.size()) known.resize(index + 1);
+  return known[index] = start;
 }
 
 }  // namespace truestack

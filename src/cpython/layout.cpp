@@ -33,8 +33,8 @@ struct FieldRow {
 #include "cpython/layout_table.inc"
 
 // The interpreter's state is large; a struct that we copy whole is not.
-constexpr uint64_t kMaxOffset = 16 * 1024 * 1024;
-constexpr size_t kMaxStructBytes = 4096;
+constexpr int32_t kMaxOffset = 16 * 1024 * 1024;
+constexpr int32_t kMaxStructBytes = 4096;
 constexpr uint32_t kReleaseCandidate = 0xC;
 
 uint32_t release_level(PythonVersion version) { return (version.hex >> 4U) & 0xFU; }
@@ -63,6 +63,13 @@ size_t column_of(PythonVersion version) {
   if (build == kBuilds.end() || release_level(version) < kReleaseCandidate)
     refuse(version, "is not supported");
   return static_cast<size_t>(build - kBuilds.begin());
+}
+
+// Other code takes offsets for sizes, so none may be negative, or large where it never is.
+int32_t checked_offset(PythonVersion version, int64_t offset, int32_t compiled) {
+  if (offset < 0 || offset >= (compiled < kMaxStructBytes ? kMaxStructBytes : kMaxOffset))
+    refuse(version, "has a table of offsets that makes no sense");
+  return static_cast<int32_t>(offset);
 }
 
 size_t size_to_hold(std::initializer_list<int32_t> offsets) {
@@ -125,21 +132,18 @@ std::optional<Layout> make_layout(PythonVersion version, Memory& memory, Address
   if (!table) return std::nullopt;
   for (const auto& field : kFields) {
     if (field.published_at.at(column) == 0) continue;
-    const auto offset = View(*table).get<uint64_t>(field.published_at.at(column));
-    if (offset >= kMaxOffset) refuse(version, "has a table of offsets that makes no sense");
-    layout.*field.member = static_cast<int32_t>(offset);
+    const auto offset = View(*table).get<int64_t>(field.published_at.at(column));
+    layout.*field.member = checked_offset(version, offset, compiled.*field.member);
   }
   for (const auto& field : kFields) {
     if (field.moves_with == nullptr || field.published_at.at(column) != 0 ||
         layout.*field.member == kAbsent)
       continue;
-    layout.*field.member += layout.*field.moves_with - compiled.*field.moves_with;
+    const int32_t shift = layout.*field.moves_with - compiled.*field.moves_with;
+    layout.*field.member =
+        checked_offset(version, layout.*field.member + shift, compiled.*field.member);
   }
   measure_structs(layout);
-  if (std::max({layout.thread_size, layout.frame_size, layout.code_size,
-                static_cast<size_t>(layout.string_ascii_data)}) > kMaxStructBytes) {
-    refuse(version, "has a table of offsets that makes no sense");
-  }
   return layout;
 }
 

@@ -21,7 +21,7 @@ std::optional<std::string> PythonProcess::name_of(const PythonThread& thread) {
                     .try_emplace({interpreter.address, interpreter.id}, runtime_.layout, memory_,
                                  objects_, interpreter.address)
                     .first->second;
-  return names.name_of(thread.pthread);
+  return names.name_of(thread);
 }
 
 void PythonProcess::read_still(const PythonThread& thread, Footprint& footprint,

@@ -99,8 +99,7 @@ class Speller {
     if (type == "bool") return integer(object) == "0" ? "False" : "True";
     if (type == "int") return integer(object);
     if (type == "float") return real(object);
-    if (type == "str")
-      return quoted(heap_.text(object), number_at(object, layout_.string_length), false);
+    if (type == "str") return string(object);
     if (type == "bytes") return bytes(object, object + layout_.bytes_data);
     if (type == "bytearray")
       return "bytearray(" + bytes(object, heap_.field(object, layout_.bytearray_data)) + ")";
@@ -140,6 +139,12 @@ class Speller {
     if (!value) return "<unreadable>";
     const std::string text = std::isnan(*value) ? "nan" : fmt::format("{}", *value);
     return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+  }
+
+  std::string string(Address object) {
+    const auto content = objects_.string(object);
+    return content ? quoted(content->text, number_at(object, layout_.string_length), false)
+                   : "<unreadable>";
   }
 
   std::string bytes(Address object, Address data) {

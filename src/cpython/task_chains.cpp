@@ -1,12 +1,13 @@
 #include "cpython/task_chains.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace truestack {
 namespace {
 
 constexpr size_t kMaxSteps = 1024;
-constexpr size_t kMaxObjectBytes = 1024 * 1024;
+constexpr size_t kMaxChainBytes = 1024 * 1024;  // all of a chain is copied at once, to confirm it
 constexpr size_t kUsualObjectBytes = 512;
 
 Address next_of(const TaskChain& chain) {
@@ -74,8 +75,15 @@ void ChainReader::read_task(TaskChain& chain) {
 bool ChainReader::go_deeper(TaskChain& chain) {
   const auto step = read_step(next_of(chain));
   if (!step) return false;
+  // The step to compare with moves at each power of two, so a cycle meets it soon.
+  chain.is_torn =
+      !chain.steps.empty() && chain.steps[std::bit_floor(chain.steps.size()) - 1] == *step;
+  chain.bytes += step->extent.size;
+  chain.is_cut =
+      !chain.steps.empty() && (chain.steps.size() == kMaxSteps || chain.bytes > kMaxChainBytes);
+  if (chain.is_torn || chain.is_cut) return false;
   chain.steps.push_back(*step);
-  return step->awaited != Address::Null && chain.steps.size() < kMaxSteps;
+  return step->awaited != Address::Null;
 }
 
 bool ChainReader::is_suspended(const AwaitStep& step) const {
@@ -123,7 +131,7 @@ std::optional<AwaitStep> ChainReader::read_step(Address object) {
           ? bytes.pointer(frame + layout_.frame_stack_pointer)
           : object + locals + bytes.get<int32_t>(frame + layout_.frame_stack_depth) * kPointerSize;
   const auto slot = static_cast<int64_t>(top - object - layout_.awaited_slot * kPointerSize);
-  if (slot < locals || std::cmp_greater(slot, kMaxObjectBytes)) return step;
+  if (slot < locals || std::cmp_greater(slot, kMaxChainBytes)) return step;
   step.extent.size = static_cast<size_t>(slot + kPointerSize);
   step.awaited = Address{load(slot + kPointerSize).get<uint64_t>(slot) & ~layout_.reference_tags};
   return step;
@@ -160,7 +168,7 @@ void ChainReader::resolve_frames(std::span<TaskChain> chains) {
   for (TaskChain& chain : chains) {
     const auto bad = std::ranges::find_if_not(
         chain.frames, [&](PythonFrame& frame) { return resolve(frame, layout_, codes_); });
-    chain.is_torn = bad != chain.frames.end();
+    chain.is_torn = chain.is_torn || bad != chain.frames.end();
     chain.frames.erase(bad, chain.frames.end());
   }
 }

@@ -43,7 +43,9 @@ struct TaskChain {
   TaskState state = TaskState::Finished;
   std::vector<AwaitStep> steps;
   std::vector<PythonFrame> frames;  // resolved, and valid until the code cache's next sample
+  size_t bytes = 0;                 // of its steps
   bool is_torn = false;
+  bool is_cut = false;  // too long, so inner steps are missing
 };
 
 class ChainReader {

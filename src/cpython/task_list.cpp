@@ -12,6 +12,7 @@ constexpr int64_t kMaxShift = 128;
 // A set is at least this sparse, and an empty slot costs next to nothing.
 constexpr size_t kSlotsPerTask = 4;
 constexpr size_t kEmptySlotsPerStep = 256;
+constexpr size_t kMaxTasksPerCopy = 64 * 1024;
 
 }  // namespace
 
@@ -106,8 +107,8 @@ bool TaskList::take_from_set(Address set, size_t& work, std::vector<Address>& ta
   if (header.get<uint64_t>(layout_.set_used) == 0 || slot_ > mask) return true;
 
   const size_t count =
-      std::min<uint64_t>(mask - slot_,
-                         std::max(kEmptySlotsPerStep, std::min(work, kMaxSteps) * kSlotsPerTask)) +
+      std::min<uint64_t>(mask - slot_, std::max(kEmptySlotsPerStep,
+                                                std::min(work, kMaxTasksPerCopy) * kSlotsPerTask)) +
       1;
   const View slots = snapshot_.load(
       memory_,

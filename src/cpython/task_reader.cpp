@@ -145,6 +145,7 @@ void TaskReader::add_task(const TaskChain& chain) {
     if (!is_running) task.frames.push_back({stacks_.marker(kUnsureMarker)});
   } else {
     for (const PythonFrame& frame : chain.frames) task.frames.push_back(intern(frame, true));
+    if (chain.is_cut) task.frames.push_back({stacks_.marker(kUnsureMarker)});
     if (task.frames.empty()) task.frames.push_back({stacks_.marker(kOpaqueCoroutineMarker)});
     relations.awaited = chain.awaited;
     for (const AwaitStep& step : chain.steps) {

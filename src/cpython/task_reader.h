@@ -25,7 +25,8 @@ struct AsyncTask {
   uint32_t interpreter = 0;
 
   // Outermost first, and never empty. A running task has only its coroutine: its thread has the
-  // rest. One that moved on whenever it was read has its coroutine and `[unsure]`.
+  // rest. One that moved on whenever it was read has its coroutine and `[unsure]`, which also
+  // ends a chain that is too long to read.
   std::vector<TaskFrame> frames;
 
   // The index of the task that awaits it, and how many of that task's frames lead here. There are

@@ -16,10 +16,11 @@ class ThreadNames {
       : layout_(layout), memory_(memory), objects_(objects), interpreter_(interpreter) {}
 
   // Nothing if threading is not imported or doesn't know the thread.
-  std::optional<std::string> name_of(Address pthread);
+  std::optional<std::string> name_of(const PythonThread& thread);
 
  private:
   Address find_registry();
+  bool is_of_successor(Address object, pid_t tid);
 
   const Layout& layout_;
   Memory& memory_;

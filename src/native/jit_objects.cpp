@@ -1,5 +1,6 @@
 #include "native/jit_objects.h"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 namespace truestack {
@@ -46,7 +47,7 @@ void JitObjects::read_list(Address first, Objects& objects) {
 }
 
 JitObjects::Object JitObjects::load(Range image) {
-  if (image.size > kLargestObject) return {};
+  if (image.size > kLargestObject || memory_.bytes({image.start, SELFMAG}) != ELFMAG) return {};
   std::vector<char> bytes(image.size);
   auto file = memory_.read(image, bytes.data()) ? ElfFile::from_image(bytes) : std::nullopt;
   if (!file) return {};
