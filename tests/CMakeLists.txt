@@ -22,6 +22,7 @@ add_custom_command(OUTPUT host_walker.o
 add_executable(step_walker support/step_walker.cpp host_walker.o)
 target_link_libraries(step_walker PRIVATE sampler)
 
-# fuzz/run.sh links this with clang. It is compiled here so that it is checked with all else.
-add_library(fuzz_harness OBJECT fuzz/fuzz_reader.cpp)
+# fuzz/build.sh links these with clang. They are compiled here to be checked with all else.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzz_harness OBJECT ${fuzz_sources})
 target_link_libraries(fuzz_harness PRIVATE cli)

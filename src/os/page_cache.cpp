@@ -4,7 +4,11 @@ namespace truestack {
 namespace {
 
 constexpr size_t kMaxPages = 8192;
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+constexpr size_t kLargestCachedRead = 0;  // the fuzzer aims at the very bytes that are read
+#else
 constexpr size_t kLargestCachedRead = 4 * kPageBytes;
+#endif
 
 }  // namespace
 

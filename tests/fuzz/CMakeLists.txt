@@ -1,6 +1,6 @@
-# One libFuzzer target for each reader in the table of formats. run.sh builds and runs them.
+# The libFuzzer programs. run.sh runs the one for readers, and walkers.py the one for walkers.
 cmake_minimum_required(VERSION 3.22)
-project(truestack_fuzz LANGUAGES CXX)
+project(truestack_fuzz LANGUAGES C CXX)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "libFuzzer needs clang. Configure with -DCMAKE_CXX_COMPILER=clang++.")
@@ -10,15 +10,33 @@ set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 set(CMAKE_BUILD_TYPE Fuzz)
 set(CMAKE_CXX_STANDARD 20)
 add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
-                    -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+                    -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
+                    -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   include_directories(BEFORE old_clang)
 endif()
+set(TRUESTACK_PRECOMPILE ON CACHE BOOL "")
 add_subdirectory(${root} truestack EXCLUDE_FROM_ALL)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+
+# Of dump and sampler, this takes only what needs no live process.
+file(GLOB dump_sources CONFIGURE_DEPENDS ${root}/src/dump/*.cpp)
+list(FILTER dump_sources EXCLUDE REGEX "/live[a-z_]*\\.cpp$")
+set(memory_sources corrupted_memory.cpp image.cpp)
+add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.c
+  ${dump_sources} ${root}/src/sampler/native_merge.cpp ${root}/src/sampler/bpf/decoder.cpp)
+target_link_libraries(fuzz_walkers PRIVATE cpython native analysis)
+set_source_files_properties(../support/host_walker.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
+# The fuzzer can't put compared values into these inputs, and tracing them takes most of the time.
+foreach(target fuzz_walkers cpython native os)
+  target_compile_options(${target} PRIVATE -fno-sanitize-coverage=trace-cmp)
+endforeach()
+# Paths through these say nothing about a walker.
+set_source_files_properties(fuzz_walkers.cpp ${memory_sources} PROPERTIES
+  COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 
 add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/cli/formats.cpp)
 target_link_libraries(fuzz_reader PRIVATE formats page)
-target_link_options(fuzz_reader PRIVATE -fsanitize=fuzzer,address,undefined)
 
 # The program fuzzes the reader that it is named after.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/src/cli/formats.cpp)

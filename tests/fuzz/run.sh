@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fuzzes readers under ASan and UBSan. It needs the packages clang and libclang-rt-dev.
+# Fuzzes readers under ASan and UBSan. See docs/fuzzing.md.
 #
 #   tests/fuzz/run.sh SECONDS FORMAT|all [FOLDER_OF_PROFILES...]
 #
@@ -13,9 +13,7 @@ shift 2
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$root/build/fuzz
 
-[ -f "$build/build.ninja" ] ||
-  cmake -S "$root/tests/fuzz" -B "$build" -G Ninja -DCMAKE_CXX_COMPILER=clang++
-ninja -C "$build" fuzz_reader
+"$root/tests/fuzz/build.sh" fuzz_reader
 [ "$formats" != all ] || formats=$(cd "$build" && printf '%s\n' fuzz-* | sed 's/^fuzz-//')
 
 for format in $formats; do

@@ -39,3 +39,8 @@ const struct ts_event* host_walk(const struct ts_program* program, uint64_t thre
   walk_thread(&walker, &bindings);
   return &walk.event;
 }
+
+void host_forget(void) {
+  __builtin_memset(&bindings, 0, sizeof bindings);
+  __builtin_memset(known, 0, sizeof known);
+}

@@ -15,6 +15,9 @@ void host_take_code(const struct ts_code* code);
 const struct ts_event* host_walk(const struct ts_program* program, uint64_t thread_pointer,
                                  uint64_t stack_pointer);
 
+// Makes the next walk a first one, for which no thread state or code is known.
+void host_forget(void);
+
 #ifdef __cplusplus
 }
 #endif
