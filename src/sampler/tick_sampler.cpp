@@ -55,6 +55,7 @@ int64_t TickSampler::advance(int64_t end) {
 
   Tick tick = ticker_->take(std::min(now, end - 1));
   tick.idle_ns = now - idle_since_ns_;
+  tick.slept_at_cpu_ns = slept_at_cpu_ns_;
   const int64_t stopped_before = session_.tracer.stopped_ns();
   sample(now, tick);
   idle_since_ns_ = now = now_ns();
@@ -67,8 +68,10 @@ void TickSampler::wait_until(int64_t deadline) {
   constexpr int64_t kStragglerCheckNs = 200 * kMicrosecond;
   Tracer& tracer = session_.tracer;
   for (int64_t now = now_ns(); now < deadline && !has_pending_signal(); now = now_ns()) {
-    if (deadline - now > kShortestSleepNs)
+    if (deadline - now > kShortestSleepNs) {
+      slept_at_cpu_ns_ = own_cpu_ns();
       sleep_until(tracer.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs) : deadline);
+    }
     if (tracer.has_stragglers()) tracer.release_stragglers();
   }
   if (tracer.has_stragglers()) tracer.release_stragglers();

@@ -32,6 +32,7 @@ class TickSampler final : public Sampler {
   int64_t start_ns_ = 0;
   int64_t rest_until_ns_ = 0;
   int64_t idle_since_ns_ = 0;
+  int64_t slept_at_cpu_ns_ = 0;
   uint64_t next_tick_ = 0;
 };
 

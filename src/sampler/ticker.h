@@ -7,9 +7,10 @@ namespace truestack {
 
 struct Tick {
   uint64_t index = 0;
-  uint64_t missed = 0;  // just before this one
-  int64_t time_ns = 0;  // from the start; within the tick's own slot
-  int64_t idle_ns = 0;  // for which the sampler did nothing before it
+  uint64_t missed = 0;          // just before this one
+  int64_t time_ns = 0;          // from the start; within the tick's own slot
+  int64_t idle_ns = 0;          // for which the sampler did nothing before it
+  int64_t slept_at_cpu_ns = 0;  // the sampler's CPU time when it last went to sleep
 };
 
 // Divides time into slots of one period, with a tick at a random moment in each, so that a
