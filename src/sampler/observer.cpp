@@ -20,24 +20,13 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
                                    Circumstances circumstances) {
   bindings_ = bindings;
   stacks_.resize(bindings.size());
-  python_.begin_sample();
-  capture_ = {};
   has_stopped_ = false;
   if (native_stops_.has_cut_write_of(activity.tid())) circumstances.may_stop = false;
   Result result;
-  result.stands = read_resting(activity, result);
-  if (activity.state() == RunState::Gone) return result;
-  needs_registers_ =
-      result.stands && activity.state() == RunState::Runnable && circumstances.is_displaced;
-  if (!result.stands) {
-    capture_ = {};
-    if (session_.options.engine != Engine::Pause || activity.state() != RunState::Running) {
-      peek();
-    } else if (!read_by_pausing(activity.tid(), circumstances.may_stop)) {
-      result.is_lost = true;
-      return result;
-    }
-  }
+  read(activity, circumstances, result);
+  if (!result.is_lost && has_blocked_meanwhile(activity, result))
+    read(activity, circumstances, result);
+  if (result.is_lost || activity.state() == RunState::Gone) return result;
   if (native_ != nullptr && needs_registers_) stop_for_registers(activity.tid(), circumstances);
   if (!capture_.stack.empty()) native_->space().look_for_stack(capture_.registers.sp());
   result.was_stopped = has_stopped_;
@@ -46,6 +35,30 @@ Observer::Result Observer::observe(ThreadActivity& activity, std::span<Binding> 
       describe(session_, python_,
                {bindings_, stacks_, activity.state(), result.call, &loops_, native_, capture_});
   return result;
+}
+
+void Observer::read(ThreadActivity& activity, Circumstances circumstances, Result& result) {
+  python_.begin_sample();
+  capture_ = {};
+  result.stands = read_resting(activity, result);
+  needs_registers_ =
+      result.stands && activity.state() == RunState::Runnable && circumstances.is_displaced;
+  if (result.stands || activity.state() == RunState::Gone) return;
+  capture_ = {};
+  if (session_.options.engine == Engine::Pause && activity.state() == RunState::Running) {
+    result.is_lost = !read_by_pausing(activity.tid(), circumstances.may_stop);
+  } else {
+    peek();
+  }
+}
+
+// Otherwise the call in which it now waits would be shown as running.
+bool Observer::has_blocked_meanwhile(ThreadActivity& activity, Result& result) const {
+  if (activity.state() != RunState::Running || has_stopped_ ||
+      std::ranges::any_of(stacks_, &ThreadStack::holds_gil))
+    return false;
+  result.has_run_meanwhile = activity.poll() || result.has_run_meanwhile;
+  return activity.state() == RunState::Sleeping || activity.state() == RunState::OnDisk;
 }
 
 // A thread that stays off the CPUs during the read needs no stop to give an exact stack.
@@ -69,7 +82,7 @@ bool Observer::read_resting(ThreadActivity& activity, Result& result) {
       continue;
     }
     result.call.reset();
-    result.has_run_meanwhile = activity.poll();
+    result.has_run_meanwhile = activity.poll() || result.has_run_meanwhile;
     python_.begin_sample();
   }
   return false;

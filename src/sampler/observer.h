@@ -36,6 +36,8 @@ class Observer {
                  Circumstances circumstances);
 
  private:
+  void read(ThreadActivity& activity, Circumstances circumstances, Result& result);
+  bool has_blocked_meanwhile(ThreadActivity& activity, Result& result) const;
   bool read_resting(ThreadActivity& activity, Result& result);
   bool read_by_pausing(pid_t tid, bool may_stop);
   Tracer::Outcome read_stopped(pid_t tid, bool is_displaced);

@@ -1,6 +1,7 @@
 """Following fork, exec and wrappers."""
 
 import os
+from pathlib import Path
 
 import harness
 import pytest
@@ -15,6 +16,10 @@ BURN = """
             start = time.thread_time()
             while time.thread_time() - start < seconds: pass
 """
+
+
+def keep_to_one_cpu():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
 def assert_cpu_ms(function, expected):
@@ -43,15 +48,33 @@ def test_short_lived_workers_all_count(version, method):
 
 
 def test_the_profilers_turns_on_a_shared_cpu_are_not_the_targets_cpu_time():
-    one_cpu = {min(os.sched_getaffinity(0))}
     program = script(BURN + "        burn(0.4)")
     launch(
         python(),
         program,
         options=["-r", "10khz"],
-        preexec_fn=lambda: os.sched_setaffinity(0, one_cpu),
+        preexec_fn=keep_to_one_cpu,
     )
     assert_cpu_ms("burn", 4000)
+
+
+def test_a_woken_thread_that_waits_for_a_shared_cpu_is_not_on_it():
+    if not Path("/proc/self/sched").exists():
+        pytest.skip("this kernel does not say when a thread last ran")
+    program = script(
+        BURN
+        + """
+        import hashlib, threading
+        def rival(data=bytes(1_000_000)):
+            while True: hashlib.sha256(data)
+        def nap(): time.sleep(0.0002)
+        for _ in range(3): threading.Thread(target=rival, daemon=True).start()
+        for _ in range(300): burn(0.0005); nap()
+    """
+    )
+    launch(python(), program, preexec_fn=keep_to_one_cpu)
+    on_cpu = totals("--mode", "cpu")
+    assert on_cpu["nap"] < 10 + on_cpu["burn"] / 2
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.15"])
