@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -29,6 +30,7 @@ from format_tools import (
     write,
 )
 from harness import report, truestack
+from recording import wait_until
 
 
 @pytest.fixture
@@ -230,10 +232,18 @@ def test_the_firefox_profiler_loads_ours(known, recording):
         def query(*arguments):
             return run(*command, *arguments, env={**os.environ, **settings}).stdout
 
+        def attempt(*arguments):
+            return subprocess.run(
+                [*command, *arguments], env={**os.environ, **settings}, capture_output=True
+            )
+
         for source in (known, recording):
-            query("load", Path(convert(source, "firefox")).resolve())
+            loading = attempt("load", Path(convert(source, "firefox")).resolve())
             totals = Counter()
             try:
+                # It gives its daemon half a second, which goes on starting on a busy machine.
+                assert loading.returncode == 0 or b"did not become ready" in loading.stderr, loading
+                wait_until(lambda: attempt("thread", "list").returncode == 0)
                 for thread in json.loads(query("thread", "list", "--json"))["threads"]:
                     arguments = [
                         "thread",
