@@ -101,7 +101,8 @@ export class SummaryView {
       const figure = el("span", "figure", `${app.amount(sums[i])} · ${app.share(sums[i])}`);
       return sums[i] > 0 && el("div", "entry", legendEntry(each, ACTIVITY_NAMES[each]), figure);
     });
-    return card("What threads did", activityBar(sums), ...rows);
+    const title = `What ${app.state.mode === "tasks" ? "tasks" : "threads"} did`;
+    return card(title, activityBar(sums), ...rows);
   }
 
   /** @returns {{ frame: number, wait: string, weight: number }[]} largest first */

@@ -18,8 +18,6 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kFewestRows = 3;
-
 std::string amount(const Info& info, double weight) { return spell_amount(unit_of(info), weight); }
 
 // Where libraries took most of the time, a table of their functions doesn't say what to change.
@@ -83,6 +81,7 @@ std::string Summary::render(const Terminal& terminal, size_t rows, const Finding
 
 std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
                                     const Findings& findings) const {
+  constexpr size_t kFewestRows = 3;
   if (profile_.info.mode == Mode::Tasks) return render(terminal, rows, findings);
   const std::string headlines =
       render_headlines(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
@@ -153,7 +152,7 @@ std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
                                                       amount(profile_.info, busy_.total())));
   text += "\n" + terminal.dim("    self   total  function") + "\n";
   const std::string causes = lines_into_libraries(stacks, busy_, terminal);
-  if (!causes.empty() && rows > kFewestRows) --rows;
+  if (!causes.empty() && rows > 1) --rows;
   for (const auto& node : function_totals(stacks, busy_)) {
     if (rows-- == 0 || node.self == 0) break;
 

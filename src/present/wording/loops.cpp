@@ -56,7 +56,8 @@ void add_stalls(const Wording& words, std::vector<Finding>& result) {
                                             words.spell(loop->thread)));
   const StallPart& worst = words.findings.stalls[0].parts[0];
   finding.headline =
-      fmt::format("The longest loop stall was {}, mostly in {}.", finding.rows[0].cells[0],
+      fmt::format("The longest loop stall was {}, mostly {}in {}.", finding.rows[0].cells[0],
+                  worst.wait == WaitReason::Cpu ? "waiting for a CPU " : "",
                   words.spell(telling_frame(words.stacks, worst.stack)));
   if (worst.wait == WaitReason::None) {
     finding.sentences.push_back(

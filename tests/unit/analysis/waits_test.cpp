@@ -164,6 +164,13 @@ TEST_F(Waits, OnlyALongWaitForTheGilHasAHeadline) {
   EXPECT_EQ(headline(50), "Thread 1 waited for the GIL for 5.0% of its time.");
 }
 
+TEST_F(Waits, AStallWithoutACpuSaysSo) {
+  const Stall stall{.duration_ns = 20 * kMillisecond,
+                    .parts = {{stack("serve"), WaitReason::Cpu, 20}}};
+  EXPECT_EQ(word_findings(profile, unit_of(profile.info), {.stalls = {stall}}, 8).at(0).headline,
+            "The longest loop stall was 20 ms, mostly waiting for a CPU in serve (app.py).");
+}
+
 TEST_F(Waits, ManyLostSamplesAreAFinding) {
   const auto findings = [&](uint64_t lost, int64_t duration_ns) {
     profile.info.duration_ns = duration_ns;
