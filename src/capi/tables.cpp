@@ -6,10 +6,10 @@
 #include <cerrno>
 
 #include "analysis/function_totals.h"
+#include "analysis/unit.h"
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
-#include "formats/units.h"
 #include "present/report_json.h"
 
 namespace truestack::capi {
@@ -22,7 +22,7 @@ char* describe(const HeldProfile& held, Write write) {
   Tally tally;
   held.replay_as_shown(profile, tally);
   const Selection selection(profile, tally, {.stacks = {.show_plumbing = true}},
-                            Unit{profile.info.unit, nanoseconds_per_weight(profile.info)});
+                            unit_of(profile.info));
   std::string text;
   JsonWriter json(text);
   write(json.begin_object(), selection);

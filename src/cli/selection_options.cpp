@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "analysis/unit.h"
 #include "analysis/wait_analysis.h"
 #include "base/error.h"
 #include "base/quantity.h"
@@ -14,7 +15,6 @@
 #include "formats/estimate.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
-#include "formats/units.h"
 
 namespace truestack {
 
@@ -86,8 +86,7 @@ LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const Filter
     estimate_samples(profile_, tally_);
     filter.stacks.hide.emplace_back(kEstimatedMarker);  // every report says so in words
   }
-  selection_.emplace(profile_, tally_, filter,
-                     Unit{profile_.info.unit, nanoseconds_per_weight(profile_.info)});
+  selection_.emplace(profile_, tally_, filter, unit_of(profile_.info));
   selection_->findings = waits.conclude(profile_, filter);
 }
 
