@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <csignal>
 #include <cstdio>
 
 #include "analysis/wait_analysis.h"
@@ -90,9 +89,7 @@ void warn_of_unsaved_tasks(const Plan& plan, Profile& profile) {
 // Returns the summary.
 std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, OutputFile& output,
                            Child* child) {
-  // A failed write must be an error that we can report, not a signal that ends us.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
+  survive_failed_writes();
   PublishOnFlush publisher(writer, output);
   Summary summary(profile);
   WaitAnalysis waits(profile, {}, {&summary});

@@ -113,6 +113,7 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
   }
   if (!reading.bindings.empty())
     thread.bindings.assign(reading.bindings.begin(), reading.bindings.end());
+  for (Binding& binding : thread.bindings) binding.state.tid = thread.namespace_tid;
   thread.system_name.assign(event.name, strnlen(event.name, sizeof event.name));
   use_row(tid, thread, time_ns);
   if ((event.cause & TS_TICK) != 0) thread.history.add_tick(*observation, event.time_ns);
