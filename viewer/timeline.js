@@ -229,7 +229,8 @@ export class Timeline {
     const slice = this.#timeAt(SLICE) - this.#timeAt(0);
     title.append(el("span", "muted", ` at ${spellMoment(time, slice)}`));
     if (!process) return [title, ...this.#describeMoment(thread.index, time, slice)];
-    const bytes = process.memory.findLast(([at]) => at <= time)?.[1];
+    const hasEnded = time - slice > (process.memory.at(-1)?.[0] ?? 0);
+    const bytes = hasEnded ? undefined : process.memory.findLast(([at]) => at <= time)?.[1];
     return [title, bytes !== undefined && figures([["Resident memory", spellBytes(bytes)]])];
   }
 

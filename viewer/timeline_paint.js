@@ -76,7 +76,11 @@ export function paintMemory(context, theme, { x, y, width, height }, [from, to],
   context.rect(x, y, width, height);
   context.clip();
   context.beginPath();
-  for (const [left, top] of points) context.lineTo(left, top);
+  // A reading stands until the next.
+  points.forEach(([left, top], i) => {
+    context.lineTo(left, top);
+    context.lineTo(points[i + 1]?.[0] ?? left, top);
+  });
   context.strokeStyle = theme.colour("memory");
   context.lineWidth = 1.25;
   context.stroke();

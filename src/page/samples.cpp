@@ -173,11 +173,25 @@ class Lanes {
   std::vector<size_t> lane_of_;  // by ThreadId
 };
 
-void write_processes(const Selection& selection, JsonWriter& json) {
+// Memory is read only when it changes, so the last reading stands until the last sample.
+void prolong(std::vector<MemoryReading>& readings, int64_t until_ns) {
+  if (readings.empty() || readings.back().time_ns >= until_ns) return;
+  readings.push_back(readings.back());
+  readings.back().time_ns = until_ns;
+}
+
+void write_processes(const Selection& selection, const SampleGrid& grid, JsonWriter& json) {
   const Profile& profile = selection.profile;
   std::map<Process::Key, std::vector<MemoryReading>> memory;
   for (const MemoryReading& reading : selection.memory.readings())
     memory[profile.processes[reading.process].key()].push_back(reading);
+  std::map<ThreadId, int64_t> last_seen_ns;
+  for (const Sample& sample : grid.samples) {
+    int64_t& last = last_seen_ns[sample.thread];
+    last = std::max(last, sample.time_ns + sample.duration_ns);
+  }
+  for (const auto& [thread, time_ns] : last_seen_ns)
+    prolong(memory[profile.processes[profile.threads[thread].process].key()], time_ns);
 
   json.key("processes").begin_array();
   for (const Census::ProcessTotal& entry : selection.census.processes) {
@@ -216,7 +230,7 @@ void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code
     return std::pair(lanes.of(sample), sample.time_ns);
   });
   lanes.write(grid.samples, payload.json());
-  write_processes(selection, payload.json());
+  write_processes(selection, grid, payload.json());
   write_times(grid, lanes, payload);
   write_stacks(selection.profile.stacks, grid.samples, code, payload);
   write_weights(grid.samples, payload);

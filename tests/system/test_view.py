@@ -166,6 +166,14 @@ def test_findings_never_pass_for_those_of_a_range(viewer, recorded):
     assert viewer.text(".summary header") == "Findings in all that this page holds"
 
 
+def test_memory_is_shown_for_as_long_as_it_stands(viewer):
+    with recording.ready(recording.python(), "-c", "print(flush=True); input()") as target:
+        recording.attach(target.pid, duration="500ms")
+    viewer.view(recording.OUT)
+    viewer.page.mouse.move(*viewer.timeline_point(0.8, 10))
+    assert "Resident memory" in viewer.text(".tooltip")
+
+
 def test_waits_are_placed_as_in_the_report(viewer):
     path = ROOT / "tests/fixtures/version-1-native.truestack"
     text = " ".join(truestack("report", path).stdout.split())

@@ -97,9 +97,11 @@ void add_gil(const Wording& words, std::vector<Finding>& result) {
         "Move that work to another process, or into code that releases the GIL.");
   }
   if (!bystanders.empty()) {
+    const bool share_a_name =
+        std::set(bystanders.begin(), bystanders.end()).size() < bystanders.size();
     finding.sentences.push_back(fmt::format(
         "{} hardly held it or waited for it.",
-        bystanders.size() > kMostNamed
+        bystanders.size() > kMostNamed || share_a_name
             ? format_count(bystanders.size()) + " other threads"
             : (bystanders.size() == 1 ? "Thread " : "Threads ") + spell_list(bystanders)));
   }
