@@ -16,7 +16,7 @@ TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev pyth
 # With the compiler's name and flags of test-build, so that ccache already has the objects.
 PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_CXX_COMPILER_LAUNCHER=ccache CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_OPTIONS)"
 
-.PHONY: build collector demo wheel release release-check test lint sanitize cross cross-tools bench stress interpreters tools test-build
+.PHONY: build collector demo wheel release release-check test lint sanitize cross cross-tools fuzz bench stress interpreters tools test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -66,6 +66,11 @@ cross-tools:
 cross: cross-tools
 	cmake --preset aarch64 --log-level=WARNING $(CMAKE_OPTIONS)
 	cmake --build build/aarch64 -j $(JOBS) --target cli perfmap_static
+
+fuzz: tools interpreters
+	@scripts/install-packages.sh libclang-rt-dev llvm
+	tests/fuzz/walkers.py
+	tests/fuzz/run.sh 20 all tests/fixtures
 
 bench: build interpreters
 	bench/accuracy.py --samplers bpf pause tachyon-blocking peek tachyon

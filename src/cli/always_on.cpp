@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "base/size.h"
 #include "base/text.h"
 #include "cli/destination.h"
 #include "cli/period_outlets.h"
