@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "formats/lines.h"
+#include "base/text_fields.h"
 #include "os/clock.h"
 
 namespace truestack {
@@ -42,11 +42,9 @@ bool opens(std::string_view command, const std::string& file) {
 void open_in_browser(const std::string& path) {
   const std::string file = std::filesystem::absolute(path);
   const char* chosen = std::getenv("BROWSER");
-  std::string_view commands = chosen != nullptr && *chosen != '\0' ? chosen : "xdg-open:wslview";
-  while (!commands.empty()) {
-    const std::string_view command = commands.substr(0, commands.find(':'));
+  const bool is_chosen = chosen != nullptr && *chosen != '\0';
+  for (const auto command : split_fields(is_chosen ? chosen : "xdg-open:wslview", ':')) {
     if (opens(command, file)) return;
-    commands.remove_prefix(std::min(command.size() + 1, commands.size()));
   }
   throw Error(fmt::format(
       "no browser could open {}. Set BROWSER, or copy the file to a machine that has one.", path));

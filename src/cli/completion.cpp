@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/text_fields.h"
 #include "cli/command.h"
 #include "cli/formats.h"
 #include "os/output_file.h"
@@ -38,11 +39,7 @@ complete -c truestack -f -n '__truestack_words >/dev/null' -a '(__truestack_word
 
 Words split_at_commas(std::string_view list) {
   Words words;
-  while (!list.empty()) {
-    const size_t end = std::min(list.find(','), list.size());
-    words.emplace_back(list.substr(0, end));
-    list.remove_prefix(std::min(list.find_first_not_of(", ", end), list.size()));
-  }
+  for (const std::string_view word : split_fields(list, ',')) words.emplace_back(trim(word));
   return words;
 }
 

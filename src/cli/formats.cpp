@@ -6,13 +6,13 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/text_fields.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/chrome/chrome.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/counter/counter.h"
 #include "formats/firefox/firefox.h"
 #include "formats/limits.h"
-#include "formats/lines.h"
 #include "formats/losses.h"
 #include "formats/merge.h"
 #include "formats/mode_selection.h"

@@ -11,9 +11,9 @@
 #include "analysis/wait_analysis.h"
 #include "base/error.h"
 #include "base/quantity.h"
+#include "base/text_fields.h"
 #include "cli/formats.h"
 #include "formats/estimate.h"
-#include "formats/lines.h"
 #include "formats/naming.h"
 
 namespace truestack {

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {
@@ -72,9 +73,8 @@ std::string percent_decoded(std::string_view text) {
 // The value is never shown, since it may hold a token.
 std::map<std::string, std::string> parse_pairs(const Variable& list) {
   std::map<std::string, std::string> pairs;
-  for (std::string_view rest = list.value; !rest.empty();) {
-    const std::string_view pair = trimmed(rest.substr(0, rest.find(',')));
-    rest.remove_prefix(std::min(rest.find(','), rest.size() - 1) + 1);
+  for (const std::string_view field : split_fields(list.value, ',')) {
+    const std::string_view pair = trimmed(field);
     if (pair.empty()) continue;
     const size_t equals = pair.find('=');
     if (equals == 0 || equals == std::string_view::npos) {
@@ -144,10 +144,8 @@ void choose_url(OtlpSettings& settings, const std::string& url, const Environmen
 
 int64_t parse_timeout(const Variable& timeout) {
   if (timeout.value.empty()) return kDefaultTimeoutNs;
-  int32_t milliseconds = -1;
-  const char* end = timeout.value.data() + timeout.value.size();
-  if (std::from_chars(timeout.value.data(), end, milliseconds).ptr != end || milliseconds < 0)
-    timeout.refuse("Give it in milliseconds, as 10000.");
+  const int32_t milliseconds = parse_integer<int32_t>(timeout.value).value_or(-1);
+  if (milliseconds < 0) timeout.refuse("Give it in milliseconds, as 10000.");
   return milliseconds * kMillisecond;
 }
 
