@@ -275,7 +275,7 @@ void WaitAnalysis::find_gil(const Sieve& sieve, Findings& findings) {
 
 void WaitAnalysis::find_runnable(const Sieve& sieve, Findings& findings) const {
   if (!knows_waits_ && profile_.info.engine.empty()) return;
-  Findings::Runnable& runnable = findings.runnable.emplace();
+  Findings::Runnable& runnable = findings.runnable.emplace(Findings::Runnable{});
   for (uint32_t i = 0; i < threads_.size(); ++i) {
     if (!sieve.keeps(ThreadId{i})) continue;
     runnable.total += threads_[i].on_cpu + threads_[i].without_cpu;

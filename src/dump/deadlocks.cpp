@@ -23,7 +23,9 @@ std::vector<Deadlock> find_deadlocks(std::span<const DumpThread> threads) {
     const auto cycle = std::ranges::find(path, tid);
     if (cycle != path.end()) {
       Deadlock& found = deadlocks.emplace_back(Deadlock{.threads = {cycle, path.end()}});
-      std::rotate(found.threads.begin(), std::ranges::min_element(found.threads), found.threads.end());
+      // NOLINTNEXTLINE(modernize-use-ranges): clang 14, which builds the fuzzers, has no subrange
+      std::rotate(found.threads.begin(), std::ranges::min_element(found.threads),
+                  found.threads.end());
       found.is_certain = std::ranges::all_of(
           found.threads, [&](int64_t member) { return blockers[member]->is_certain; });
       fates[tid] = deadlocks.size() - 1;

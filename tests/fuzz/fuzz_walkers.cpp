@@ -7,8 +7,8 @@
 #include <bit>
 #include <cstdio>
 #include <cstring>
-#include <deque>
 #include <filesystem>
+#include <list>
 #include <random>
 
 #include "walkers.h"
@@ -31,7 +31,7 @@ struct Case {
   size_t size() const { return offsetof(Case, edits) + edit_count * sizeof(Edit); }
 };
 
-std::deque<Image> images;
+std::list<Image> images;
 std::optional<uint8_t> chosen_walker;
 
 Case parse(const uint8_t* data, size_t size) {
@@ -54,7 +54,7 @@ const Trace& trace_of(const Walker& walker, Image& image, size_t thread) {
 
 void run(const Case& input) {
   const Walker& walker = all_walkers()[input.walker % all_walkers().size()];
-  Image& image = images[input.image % images.size()];
+  Image& image = *std::next(images.begin(), input.image % std::ssize(images));
   const size_t thread = walker.is_per_thread ? input.thread % image.threads.size() : 0;
   CorruptedMemory memory(image, trace_of(walker, image, thread),
                          std::span(input.edits).first(input.edit_count));
