@@ -1,6 +1,11 @@
+import signal
+
 import harness
 import pytest
 import recording
+
+# A shell's `&` leaves SIGINT ignored, which every program that a test starts would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

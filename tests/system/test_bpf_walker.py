@@ -6,8 +6,8 @@ from pathlib import Path
 
 import harness
 import pytest
-import samplers
 from recording import TARGETS, ready, script
+from stacks import parse
 
 
 def walk(target, steps):
@@ -31,7 +31,7 @@ def test_stacks_equal_the_interpreters_own(version):
 def test_the_stack_is_possible_at_every_machine_instruction(version):
     steps = 36_000  # more than one turn of the target's loop
     with ready(harness.python(version), TARGETS / "links.py") as target:
-        stacks = [samplers.parse(row) for row in walk(target, steps)]
+        stacks = [parse(row) for row in walk(target, steps)]
     known = set(map(tuple, json.loads(target.greeting)))
     seen = set()
     for stack in stacks:
