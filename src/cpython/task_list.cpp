@@ -36,12 +36,13 @@ bool TaskList::is_ring(Address head) {
 
 // The table that publishes these offsets is in a section that memory alone doesn't lead to. But
 // nothing else near them looks like the head of a ring.
-void TaskList::find_shift(const PythonThread& thread) {
-  for (int64_t distance = 0; distance <= kMaxShift && !shift_; distance += kPointerSize) {
-    for (const int64_t shift : {distance, -distance}) {
-      if (!shift_ && is_ring(thread.address + layout_.thread_tasks + shift)) shift_ = shift;
+std::optional<Address> TaskList::find_ring(Address expected, std::optional<int64_t>& shift) {
+  for (int64_t distance = 0; distance <= kMaxShift && !shift; distance += kPointerSize) {
+    for (const int64_t tried : {distance, -distance}) {
+      if (!shift && is_ring(expected + tried)) shift = tried;
     }
   }
+  return shift ? std::optional(expected + *shift) : std::nullopt;
 }
 
 void TaskList::begin(std::span<const PythonThread> threads) {
@@ -74,10 +75,10 @@ void TaskList::begin(std::span<const PythonThread> threads) {
     if (is_first) sources_.push_back({registry.set, false});
     if (!has_rings) continue;
     // A thread that ends leaves its tasks to the interpreter.
-    if (const Address head = interpreter + layout_.interpreter_tasks; is_first && is_ring(head))
-      sources_.push_back({head, true});
-    find_shift(thread);
-    if (shift_) sources_.push_back({thread.address + layout_.thread_tasks + *shift_, true});
+    const auto inherited = find_ring(interpreter + layout_.interpreter_tasks, interpreter_shift_);
+    if (is_first && inherited) sources_.push_back({*inherited, true});
+    if (const auto own = find_ring(thread.address + layout_.thread_tasks, thread_shift_))
+      sources_.push_back({*own, true});
   }
 }
 
@@ -162,7 +163,7 @@ bool TaskList::take_from_ring(Address head, size_t& work, std::vector<Address>& 
 
 Address TaskList::running_loop(const PythonThread& thread) {
   if (layout_.thread_loop != kAbsent)
-    return memory_.pointer(thread.address + layout_.thread_loop + shift_.value_or(0));
+    return memory_.pointer(thread.address + layout_.thread_loop + thread_shift_.value_or(0));
   const Address dict = memory_.pointer(thread.address + layout_.thread_dict);
   if (dict == Address::Null) return dict;
   const Address value = objects_.dict_value(dict, "__asyncio_running_event_loop__");

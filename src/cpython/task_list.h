@@ -50,7 +50,7 @@ class TaskList {
 
   Address find_registry(Address interpreter);
   bool is_ring(Address head);
-  void find_shift(const PythonThread& thread);
+  std::optional<Address> find_ring(Address expected, std::optional<int64_t>& shift);
   Address running_loop(const PythonThread& thread);
 
   // Each says whether it has come to the end.
@@ -63,7 +63,9 @@ class TaskList {
   Memory& memory_;
   Objects& objects_;
   std::map<std::pair<Address, uint32_t>, Registry> registries_;
-  std::optional<int64_t> shift_;  // of asyncio's fields in a thread state, in this patch release
+  // Of asyncio's fields, in this patch release.
+  std::optional<int64_t> thread_shift_;
+  std::optional<int64_t> interpreter_shift_;
 
   std::vector<PythonThread> threads_;
   std::vector<Source> sources_;  // the last is being read
