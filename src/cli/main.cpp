@@ -34,6 +34,11 @@ void occupy_standard_descriptors() {
   }
 }
 
+std::string point_to_help(const CLI::App& app) {
+  const auto chosen = app.get_subcommands();
+  return ". See 'truestack " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help'.";
+}
+
 int run(std::vector<std::string> arguments) {
   CLI::App app("A profiler for Python programs that shows the stack that was really there.",
                "truestack");
@@ -71,15 +76,17 @@ int run(std::vector<std::string> arguments) {
     app.parse(arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::ExtrasError&) {
+    // CLI11's own message lists them backwards.
+    std::vector<std::string> extras = app.remaining(true);
+    std::ranges::reverse(extras);
+    const std::string message = CLI::ExtrasError(extras).what();
+    print_error(message + (launcher == commands.end()
+                               ? point_to_help(app)
+                               : ". Put -- before the program to run; --help lists the options."));
+    return kFailure;
   } catch (const CLI::ParseError& error) {
-    if (launcher != commands.end() && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) {
-      print_error(std::string(error.what()) +
-                  ". Put -- before the program to run; --help lists the options.");
-      return kFailure;
-    }
-    const auto chosen = app.get_subcommands();
-    print_error(std::string(error.what()) + ". See 'truestack " +
-                (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help'.");
+    print_error(error.what() + point_to_help(app));
     return kFailure;
   }
   for (const Command& command : commands) {

@@ -45,7 +45,7 @@ def test_bad_options_are_refused_before_the_launch(options, expected):
 def test_commands_that_cannot_start():
     assert "cannot run 'no-such-program'" in refusal("--", "no-such-program")
     assert "Put the interpreter first" in refusal("--", "app.py")
-    assert "Put -- before" in refusal("python", "app.py")
+    assert "not expected: python app.py. Put -- before" in refusal("python", "app.py")
     assert os.listdir() == []
 
 
