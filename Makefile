@@ -73,8 +73,10 @@ fuzz: tools interpreters
 	tests/fuzz/run.sh 20 all tests/fixtures
 
 bench: build interpreters
-	bench/accuracy.py --samplers bpf pause tachyon-blocking peek tachyon
+	bench/install-peers.sh
+	bench/accuracy.py --seconds 2
 	bench/cost.py
+	bench/trampolines.py
 	bench/count.py
 	bench/cost.py --version 3.13 --rate 1000 --samplers bpf-native pause-native py-spy-native
 	bench/native.py
