@@ -138,6 +138,8 @@ FIELDS = [
     Field("code_lines", {8: at(CODE, "co_lnotab"), 10: at(CODE, "co_linetable")},
           {13: "code_object.linetable"}),
     Field("code_bytes", {8: at(CODE, "co_code"), 11: None}),
+    Field("code_basic_size", {8: f"sizeof({CODE})", 11: at(CODE, "co_code_adaptive")},
+          {13: "code_object.co_code_adaptive"}),
     Field("code_instructions", {11: at(CODE, "co_code_adaptive")},
           {13: "code_object.co_code_adaptive"}),
     Field("code_bytecode_copies", {14: at(CODE, "co_tlbc")}, {14: "code_object.co_tlbc"},

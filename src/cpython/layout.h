@@ -106,6 +106,7 @@ struct Layout {
   int32_t code_first_line = kAbsent;
   int32_t code_lines = kAbsent;
   int32_t code_bytes = kAbsent;
+  int32_t code_basic_size = kAbsent;  // as its type gives it
   int32_t code_instructions = kAbsent;
   int32_t code_bytecode_copies = kAbsent;
   int32_t code_version = kAbsent;

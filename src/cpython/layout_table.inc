@@ -131,7 +131,7 @@ constexpr std::array<Build, 10> kBuilds{{
 }};
 
 // One column for each of kBuilds.
-constexpr std::array<FieldRow<kBuilds.size()>, 149> kFields{{
+constexpr std::array<FieldRow<kBuilds.size()>, 150> kFields{{
     {&Layout::runtime_interpreters, {32, 32, 32, 40, 40, 632, 632, 808, 808, 936},
      {0, 0, 0, 0, 0, 40, 40, 40, 40, 40}},
     {&Layout::runtime_gil, {1152, 352, 352, 360, -1, -1, -1, -1, -1, -1}},
@@ -242,6 +242,8 @@ constexpr std::array<FieldRow<kBuilds.size()>, 149> kFields{{
     {&Layout::code_lines, {120, 120, 120, 136, 136, 136, 152, 136, 152, 136},
      {0, 0, 0, 0, 0, 304, 304, 344, 344, 408}},
     {&Layout::code_bytes, {48, 48, 48, -1, -1, -1, -1, -1, -1, -1}},
+    {&Layout::code_basic_size, {176, 176, 176, 184, 192, 200, 216, 208, 232, 208},
+     {0, 0, 0, 0, 0, 344, 344, 384, 384, 448}},
     {&Layout::code_instructions, {-1, -1, -1, 184, 192, 200, 216, 208, 232, 208},
      {0, 0, 0, 0, 0, 344, 344, 384, 384, 448}},
     {&Layout::code_bytecode_copies, {-1, -1, -1, -1, -1, -1, -1, -1, 224, -1},

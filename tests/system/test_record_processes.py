@@ -28,6 +28,29 @@ def assert_cpu_ms(function, expected):
     assert 0.9 * expected - lost <= totals("--mode", "cpu")[function] <= 1.1 * expected + 5
 
 
+@pytest.mark.parametrize("version", [*FEW_VERSIONS, "system"])
+def test_a_fork_is_read_though_it_has_touched_few_pages(version):
+    """A child inherits none of the interpreter's read-only pages, and this one needs few."""
+    program = script(
+        BURN
+        + """
+        import os
+        def after_an_exception():
+            try: raise KeyError
+            except KeyError: pass
+            burn(0.05)
+        for _ in range(4):
+            if os.fork() == 0:
+                after_an_exception()
+                os._exit(0)
+            os.wait()
+    """
+    )
+    launch("/usr/bin/python3" if version == "system" else harness.python(version), program)
+    assert_cpu_ms("after_an_exception", 200)
+    assert "burn" not in totals("--mode", "exception")
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 @pytest.mark.parametrize("version", FEW_VERSIONS)
 def test_short_lived_workers_all_count(version, method):

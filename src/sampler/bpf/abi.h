@@ -41,8 +41,9 @@ enum {
   NUMBER(code_size) FIELD(code_file) FIELD(code_name) FIELD(code_first_line) FIELD(code_lines) \
   FIELD(code_bytes) FIELD(code_bytecode_copies) FIELD(code_version) FIELD(code_local_slots) \
   FIELD(code_stack_slots) FIELD(code_frame_slots) FIELD(code_first_traceable) \
-  NUMBER(code_instructions) NUMBER(bytecode_copies_entries) \
-  FIELD(object_type) FIELD(object_size) NUMBER(type_name) NUMBER(bytes_data) \
+  NUMBER(code_basic_size) NUMBER(code_instructions) NUMBER(bytecode_copies_entries) \
+  FIELD(object_type) FIELD(object_size) NUMBER(bytes_data) \
+  NUMBER(type_name) NUMBER(type_basic_size) NUMBER(type_flags) \
   FIELD(string_length) FIELD(string_state) NUMBER(string_ascii_data) NUMBER(string_wide_data) \
   NUMBER(string_kind_bit) NUMBER(string_compact_bit) NUMBER(string_ascii_bit)
 // clang-format on

@@ -105,8 +105,3 @@ INLINE uint64_t word_at(struct walk* w, uint64_t address) {
 INLINE uint32_t int_at(struct walk* w, uint64_t address) {
   return read_target(&w->word, sizeof(uint32_t), address) ? (uint32_t)w->word : 0;
 }
-
-// The first eight bytes of the name of a type, as a little-endian number.
-INLINE uint64_t name_of_type(struct walker* walker, uint64_t type) {
-  return word_at(walker->walk, word_at(walker->walk, type + walker->program->type_name));
-}

@@ -81,12 +81,21 @@ static long copy_part(uint32_t index, struct walker* walker) {
   return GO_ON;
 }
 
-INLINE bool describe_code(struct walker* walker) {
+// The name lies in a read-only page of a file. A fork doesn't inherit those, an idle one is
+// evicted, and we can't fault it in. The type's size must do then.
+INLINE bool is_code_type(struct walker* walker, uint64_t type) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
   const uint64_t code_and_terminator = 0x65646F63;
-  const uint64_t name = name_of_type(walker, word_in(&w->code_object, p->object_type));
-  if ((name & 0xFFFFFFFFFF) != code_and_terminator) return false;
+  const uint64_t name = word_at(w, word_at(w, type + p->type_name));
+  return name != 0 ? (name & 0xFFFFFFFFFF) == code_and_terminator
+                   : word_at(w, type + p->type_basic_size) == (uint64_t)p->code_basic_size;
+}
+
+INLINE bool describe_code(struct walker* walker) {
+  struct walk* w = walker->walk;
+  const struct ts_program* p = walker->program;
+  if (!is_code_type(walker, word_in(&w->code_object, p->object_type))) return false;
   w->code.kind = TS_CODE;
   w->code.pid = w->event.pid;
   w->code.parent_pid = w->event.parent_pid;

@@ -9,6 +9,7 @@ enum {
   MAX_HANDLERS = 256,
   SEARCH_PAUSE_FACTOR = 50,  // searching takes at most a fiftieth of a thread's time
   MAX_DESCRIPTOR_BYTES = 4096,
+  EXCEPTION_TYPE_FLAG = 1 << 30,  // Py_TPFLAGS_BASE_EXC_SUBCLASS
 };
 
 // Of the copied state.
@@ -64,11 +65,11 @@ static long look_at_handler(uint32_t index, struct walker* walker) {
   (void)index;
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
-  const uint64_t none_type = 0x65707954656E6F4E;
   if (!copy_struct(&w->other, w->handler, p->handled_size)) return STOP;
   const uint64_t value = word_in(&w->other, p->handled_value);
   w->found.handles_exception =
-      value != 0 && name_of_type(walker, word_at(w, value + p->object_type)) != none_type;
+      value != 0 &&
+      (word_at(w, word_at(w, value + p->object_type) + p->type_flags) & EXCEPTION_TYPE_FLAG) != 0;
   w->handler = word_in(&w->other, p->handled_previous);
   w->found.knows_exception = w->found.handles_exception || w->handler == 0;
   return w->found.knows_exception ? STOP : GO_ON;
