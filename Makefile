@@ -74,7 +74,7 @@ fuzz: tools interpreters
 
 bench: build interpreters
 	bench/install-peers.sh
-	bench/accuracy.py --seconds 2
+	bench/accuracy.py
 	bench/cost.py
 	bench/trampolines.py
 	bench/count.py

@@ -7,7 +7,8 @@ import argparse
 import json
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from statistics import median
 from typing import Any
 
 from samplers import COMMANDS, COMPARED, HERE, interpreter_for, options_for, sample
@@ -21,7 +22,7 @@ RATE = 1000
 
 @dataclass
 class Verdict:
-    samples: int
+    samples: float
     impossible: float  # percent
     unsure: float
     lost: float
@@ -91,7 +92,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--versions", nargs="+", default=["3.15"])
     parser.add_argument("--samplers", nargs="+", choices=COMMANDS, default=COMPARED)
-    parser.add_argument("--seconds", type=int, default=4)
+    parser.add_argument("--seconds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workloads", action="store_true", help="[unsure] on real work instead")
     options = parser.parse_args()
     for version in options.versions:
@@ -104,7 +106,10 @@ def main() -> None:
                 print(f"{version:6}{sampler:19}", *shares, flush=True)
                 continue
             for case in CASES:
-                v = measure(sampler, python, case, options.seconds)
+                runs = [
+                    measure(sampler, python, case, options.seconds) for _ in range(options.rounds)
+                ]
+                v = Verdict(*map(median, zip(*map(astuple, runs))))
                 print(
                     f"{version:6}{sampler:19}{case:11} impossible {v.impossible:5.2f}%  unsure "
                     f"{v.unsure:4.1f}%  lost {v.lost:4.1f}%  bias {v.bias:+5.1f}  "
