@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import subprocess
 from pathlib import Path
-from statistics import median
 
 from accuracy import WORKLOADS
 from samplers import HERE, interpreter
@@ -30,5 +29,8 @@ def seconds(workload: str, *options: str) -> float:
 
 if __name__ == "__main__":
     for name in WORKLOADS:
-        ratio = median(seconds(name, "-X", "perf") / seconds(name) for _ in range(5))
+        # The machine's speed changes from one process to the next, so only the best runs compare.
+        turns = [(seconds(name, "-X", "perf"), seconds(name)) for _ in range(15)]
+        with_perf, plain = map(min, zip(*turns))
+        ratio = with_perf / plain
         print(f"{name:9}{100 * (ratio - 1):4.0f}% slower", flush=True)
