@@ -21,6 +21,13 @@ ENGINE_OPTION = []
 # One of each way that frames are laid out, for tests of what doesn't depend on the version.
 FEW_VERSIONS = ["3.8", "3.12", "3.14t"]
 OUT = "out.truestack"
+# The start of a script that spends CPU time.
+BURN = """
+        import os, sys, threading, time
+        def burn(seconds):
+            start = time.thread_time()
+            while time.thread_time() - start < seconds: pass
+"""
 
 
 def python():

@@ -11,6 +11,7 @@ import harness
 import pytest
 from harness import report
 from recording import (
+    BURN,
     OUT,
     attach,
     launch,
@@ -25,13 +26,6 @@ from recording import (
 )
 
 pytestmark = pytest.mark.usefixtures("with_bpf")
-
-BURN = """
-        import os, sys, threading, time
-        def burn(seconds):
-            start = time.thread_time()
-            while time.thread_time() - start < seconds: pass
-"""
 
 
 def cpu_seconds(pid):

@@ -6,16 +6,9 @@ from pathlib import Path
 import harness
 import pytest
 from harness import report
-from recording import FEW_VERSIONS, OUT, attach, launch, python, ready, script, stacks, totals
+from recording import BURN, FEW_VERSIONS, OUT, attach, launch, python, ready, script, stacks, totals
 
 pytestmark = pytest.mark.usefixtures("exact_engine")
-
-BURN = """
-        import time
-        def burn(seconds):
-            start = time.thread_time()
-            while time.thread_time() - start < seconds: pass
-"""
 
 
 def keep_to_one_cpu():
@@ -34,7 +27,6 @@ def test_a_fork_is_read_though_it_has_touched_few_pages(version):
     program = script(
         BURN
         + """
-        import os
         def after_an_exception():
             try: raise KeyError
             except KeyError: pass
