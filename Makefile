@@ -67,7 +67,7 @@ cross: cross-tools
 	cmake --preset aarch64 --log-level=WARNING $(CMAKE_OPTIONS)
 	cmake --build build/aarch64 -j $(JOBS) --target cli perfmap_static
 
-fuzz: tools interpreters
+fuzz: build interpreters
 	@scripts/install-packages.sh libclang-rt-dev llvm
 	tests/fuzz/walkers.py
 	tests/fuzz/run.sh 20 all tests/fixtures
