@@ -33,7 +33,8 @@ void StallFinder::add(const Sample& sample, int64_t period_ns) {
   }
   if (sample.callback == 0) return;
   const int64_t time_ns = bounded(sample.time_ns);
-  Stretch& stretch = open_.try_emplace(sample.thread, Stretch{sample.callback, time_ns}).first->second;
+  Stretch& stretch =
+      open_.try_emplace(sample.thread, Stretch{sample.callback, time_ns}).first->second;
   stretch.end_ns = time_ns + bounded(sample.duration_ns) + bounded(period_ns);
   stretch.observations += sample.count;
   stretch.weights[{sample.stack, sample.wait}] += sample.weight;
