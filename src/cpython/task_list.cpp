@@ -36,13 +36,13 @@ bool TaskList::is_ring(Address head) {
 
 // The table that publishes these offsets is in a section that memory alone doesn't lead to. But
 // nothing else near them looks like the head of a ring.
-std::optional<Address> TaskList::find_ring(Address expected, std::optional<int64_t>& shift) {
+void TaskList::add_ring(Address expected, std::optional<int64_t>& shift) {
   for (int64_t distance = 0; distance <= kMaxShift && !shift; distance += kPointerSize) {
     for (const int64_t tried : {distance, -distance}) {
       if (!shift && is_ring(expected + tried)) shift = tried;
     }
   }
-  return shift ? std::optional(expected + *shift) : std::nullopt;
+  if (shift) sources_.push_back({expected + *shift, true});
 }
 
 void TaskList::begin(std::span<const PythonThread> threads) {
@@ -75,10 +75,8 @@ void TaskList::begin(std::span<const PythonThread> threads) {
     if (is_first) sources_.push_back({registry.set, false});
     if (!has_rings) continue;
     // A thread that ends leaves its tasks to the interpreter.
-    const auto inherited = find_ring(interpreter + layout_.interpreter_tasks, interpreter_shift_);
-    if (is_first && inherited) sources_.push_back({*inherited, true});
-    if (const auto own = find_ring(thread.address + layout_.thread_tasks, thread_shift_))
-      sources_.push_back({*own, true});
+    if (is_first) add_ring(interpreter + layout_.interpreter_tasks, interpreter_shift_);
+    add_ring(thread.address + layout_.thread_tasks, thread_shift_);
   }
 }
 

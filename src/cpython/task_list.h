@@ -50,7 +50,7 @@ class TaskList {
 
   Address find_registry(Address interpreter);
   bool is_ring(Address head);
-  std::optional<Address> find_ring(Address expected, std::optional<int64_t>& shift);
+  void add_ring(Address expected, std::optional<int64_t>& shift);
   Address running_loop(const PythonThread& thread);
 
   // Each says whether it has come to the end.
