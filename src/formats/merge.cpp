@@ -231,9 +231,25 @@ Quality sum_of_qualities(const std::vector<Part>& parts) {
   return sum;
 }
 
+std::vector<std::string> all_sentences(const std::vector<Part>& parts,
+                                       std::vector<std::string> Info::* field) {
+  std::vector<std::string> sentences;
+  std::set<std::string_view> seen;
+  for (const Part& part : parts) {
+    for (const std::string& sentence : part.info.*field) {
+      if (seen.insert(sentence).second) sentences.push_back(sentence);
+    }
+  }
+  return sentences;
+}
+
 void settle(std::vector<Part>& parts, Profile& profile) {
   Info& info = profile.info;
-  info = {.quality = sum_of_qualities(parts)};
+  info = {.quality = sum_of_qualities(parts),
+          .omissions = all_sentences(parts, &Info::omissions),
+          .deaths = all_sentences(parts, &Info::deaths),
+          .has_source =
+              std::ranges::any_of(parts, [](const Part& part) { return part.info.has_source; })};
   settle_unit(parts, profile);
   settle_mode(parts, profile);
   settle_times(parts, info);

@@ -69,6 +69,10 @@ struct Info {
   std::string engine;
   std::string command;
   Quality quality;
+  // A sentence for each thing that should be in the profile and is not. No gate passes on these.
+  std::vector<std::string> omissions;
+  std::vector<std::string> deaths;  // a sentence for each process that a signal killed
+  bool has_source = false;  // the recorder took all that may be shown, so the disk is not asked
 
   // Ticks a second, if known. A recording shorter than a period still has its first tick.
   std::optional<double> reached_rate() const {
@@ -81,6 +85,16 @@ struct Info {
   bool operator==(const Info&) const = default;
 };
 
+// A line of a Python file as it was when it ran. Its text is not among the profile's strings, so
+// that no format holds it by accident. Where two versions of a file ran, a line may come twice.
+struct SourceLine {
+  StringId file{};
+  int32_t line = 0;
+  std::string text;
+
+  bool operator==(const SourceLine&) const = default;
+};
+
 // All of a profile except its samples, which stream to a Sink. Its producer adds to it as it goes:
 // a row exists before a sample refers to it; the unit, period, mode and has_times are settled
 // before the first sample; the rest is final when the sink is finished.
@@ -91,6 +105,7 @@ struct Profile {
   Table<ProcessId, Process> processes;
   Table<ThreadId, Thread> threads;
   Table<TaskId, Task> tasks;
+  std::vector<SourceLine> source;
   std::optional<CallGraph> call_graph;  // set in place of samples
   std::vector<std::string> warnings;    // for the user; not saved
 };

@@ -100,6 +100,9 @@ class Reader {
       case Record::GraphLine:
         graph().lines.push_back(decode<CallGraph::Line>(body));
         break;
+      case Record::SourceLine:
+        profile_.source.push_back(decode<SourceLine>(body));
+        break;
       case Record::End:
         has_ended_ = true;
         break;
@@ -160,6 +163,10 @@ class Reader {
   static void decode_field(protozero::pbf_reader& message, std::string& value) {
     expect(message.wire_type() == pbf_wire_type::length_delimited);
     value = valid_utf8(message.get_string());
+  }
+
+  static void decode_field(protozero::pbf_reader& message, std::vector<std::string>& values) {
+    decode_field(message, values.emplace_back());
   }
 
   static void decode_field(protozero::pbf_reader& message, Mode& value) {

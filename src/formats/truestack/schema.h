@@ -34,6 +34,7 @@ enum class Record : uint32_t {
   GraphEdge = 14,
   GraphLine = 15,
   End = 16,
+  SourceLine = 17,
 };
 
 // A row with its own number, so that a later record can replace it.
@@ -65,6 +66,15 @@ void fields(Info& row, auto&& visit) {
   visit(13, row.quality.truncated);
   visit(14, row.quality.stops);
   visit(15, row.quality.stopped_ns);
+  visit(16, row.omissions);
+  visit(17, row.deaths);
+  visit(18, row.has_source);
+}
+
+void fields(SourceLine& row, auto&& visit) {
+  visit(1, row.file);
+  visit(2, row.line);
+  visit(3, row.text);
 }
 
 void fields(Function& row, auto&& visit) {

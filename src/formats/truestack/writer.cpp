@@ -35,6 +35,9 @@ struct FieldEncoder {
   void operator()(uint32_t number, const std::optional<T>& value) {
     if (value) add(number, *value);
   }
+  void operator()(uint32_t number, const std::vector<std::string>& values) {
+    for (const std::string& value : values) add(number, value);
+  }
 
   template <typename T>
   void add(uint32_t number, const T& value) {
@@ -136,6 +139,8 @@ class Writer final : public Sink {
     define_new(Record::Process, profile_.processes, processes_);
     define_new(Record::Thread, profile_.threads, threads_);
     define_new(Record::Task, profile_.tasks, tasks_);
+    for (; source_lines_ < profile_.source.size(); ++source_lines_)
+      define(Record::SourceLine, profile_.source[source_lines_]);
   }
 
   void define_changed_rows() {
@@ -190,6 +195,7 @@ class Writer final : public Sink {
   uint32_t functions_ = 1;
   uint32_t frames_ = 1;
   uint32_t stacks_ = 1;
+  size_t source_lines_ = 0;
   std::vector<Process> processes_{Process{}};
   std::vector<Thread> threads_{Thread{}};
   std::vector<Task> tasks_{Task{}};
