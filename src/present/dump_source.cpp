@@ -5,7 +5,7 @@
 
 namespace truestack {
 
-std::optional<SourceLine> DumpSource::line_of(const Stacks& stacks, const DumpProcess& process,
+std::optional<ShownLine> DumpSource::line_of(const Stacks& stacks, const DumpProcess& process,
                                               FrameId id) {
   constexpr size_t kLongestLine = 400;
   const Function& function = stacks[stacks[id].function];
@@ -26,7 +26,7 @@ std::optional<SourceLine> DumpSource::line_of(const Stacks& stacks, const DumpPr
   if (line->empty()) return std::nullopt;
   // A copy has the time of its copying, which says nothing.
   const bool is_own = own != nullptr && own->modified_unix_ns == file->modified_unix_ns;
-  return SourceLine{
+  return ShownLine{
       valid_utf8(line->substr(0, kLongestLine)) + (line->size() > kLongestLine ? "…" : ""),
       is_own && file->modified_unix_ns > process.loaded_by_unix_ns};
 }

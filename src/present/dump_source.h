@@ -8,7 +8,7 @@
 
 namespace truestack {
 
-struct SourceLine {
+struct ShownLine {
   std::string text;         // without its indentation
   bool may_differ = false;  // the file was changed after the process may have loaded it
 };
@@ -20,7 +20,7 @@ class DumpSource {
   explicit DumpSource(std::vector<std::string> folders)
       : has_folders_(!folders.empty()), given_(std::move(folders)) {}
 
-  std::optional<SourceLine> line_of(const Stacks& stacks, const DumpProcess& process, FrameId id);
+  std::optional<ShownLine> line_of(const Stacks& stacks, const DumpProcess& process, FrameId id);
 
  private:
   bool has_folders_;
