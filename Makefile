@@ -6,7 +6,7 @@ CMAKE_OPTIONS ?=
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.c')
 
 BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
-  libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  libdw-dev libiberty-dev liblzma-dev libminizip-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
@@ -71,6 +71,10 @@ fuzz: build interpreters
 	@scripts/install-packages.sh libclang-rt-dev llvm
 	tests/fuzz/walkers.py
 	tests/fuzz/run.sh 20 all tests/fixtures
+	tests/fuzz/build.sh fuzz_source
+	mkdir -p build/fuzz/corpus/source
+	build/fuzz/fuzz_source -max_total_time=60 -max_len=4096 -artifact_prefix=build/fuzz/source- \
+	  build/fuzz/corpus/source tests/system/targets
 
 bench: build interpreters
 	bench/install-peers.sh

@@ -111,7 +111,7 @@ export class SourceView {
     if (source)
       return source.isNewer && "This file is newer than the recording: its lines may have moved.";
     if (!header.wantsSource) return "The source was left out of this page with --no-source.";
-    return "This file is not in the page. If it has moved, 'truestack view --source-dir' says where to.";
+    return "This file is not in the page. If you have a copy of what ran, give 'truestack view' its folder with --source-dir.";
   }
 
   #makeListing() {

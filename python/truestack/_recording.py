@@ -41,6 +41,7 @@ def record(
     native: bool = False,
     tasks: bool = False,
     opcodes: bool = False,
+    source: bool = True,
 ) -> Recording:
     """Makes a recording of all threads and child processes, for `with`, `@` or `start`.
 
@@ -52,7 +53,7 @@ def record(
     if path is None and format is not None:
         raise ValueError("a format needs a path to be saved to")
     values = {"format": format, "rate": rate, "duration": duration, "engine": engine, "mode": mode}
-    flags = {"native": native, "tasks": tasks, "opcodes": opcodes}
+    flags = {"native": native, "tasks": tasks, "opcodes": opcodes, "no-source": not source}
     options = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
     return Recording(path, [*options, *(f"--{name}" for name, is_on in flags.items() if is_on)])
 
@@ -68,6 +69,7 @@ class Recording:
         self.path: str | None = None if path is None else os.path.abspath(os.fsdecode(path))
         if self.path and self.path.startswith(("/dev/std", "/dev/fd/", "/proc/self/")):
             raise Error(f"the sampler is another process, and lacks {self.path}. Name a file.")
+        self._asked_path = self.path  # they differ if something else wrote there meanwhile
         self.summary = ""  # what `truestack record` prints
         self.warnings: list[str] = []
         # Compiled files can be moved, and a frame's file is the one in its code.
@@ -104,6 +106,7 @@ class Recording:
                 raise Error("this process is being recorded already. Stop that recording first.")
             program, self._pid = find("truestack"), os.getpid()
             self._is_saved, self._profile, self.summary, self.warnings = False, None, "", []
+            self.path = self._asked_path
             self._output = self.path or _make_temporary_file()
             command = [program, "record", f"--pid={self._pid}", f"--output={self._output}"]
             command += self._options
@@ -162,9 +165,12 @@ class Recording:
             errors = [x.replace(_ERROR, "", 1) for x in lines if x and not x.startswith(_WARNING)]
             raise Error(
                 reworded(" ".join(errors))
-                or "the sampler was killed. A .truestack file has what it recorded until then."
+                or "the sampler was killed. What it recorded until then is in a .truestack file."
             )
-        self.summary = summary.rpartition("\nSaved ")[0].strip("\n")
+        saved_as, _, summary = summary.partition("\n")
+        self._output = os.fsdecode(bytes.fromhex(saved_as))
+        self.path = self._asked_path and self._output
+        self.summary = summary.strip("\n")
         self._is_saved = True
 
     def _release(self) -> None:

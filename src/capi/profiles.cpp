@@ -90,7 +90,7 @@ TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const cha
     Profile profile = held->copy();
     write_converted(profile, format, *format.make_writer(profile, output),
                     [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); });
-    output.publish();
+    if (auto detour = output.publish()) profile.warnings.push_back(std::move(*detour));
     return warnings_of(profile);
   });
 }

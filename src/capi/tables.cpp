@@ -139,7 +139,7 @@ TRUESTACK_EXPORT char* truestack_profile_report(const HeldProfile* held, char** 
 TRUESTACK_EXPORT char* truestack_profile_lines(const HeldProfile* held, char** error) {
   return guarded(error, [&] {
     return describe(*held, [](JsonWriter& json, const Selection& selection) {
-      SourceFiles sources({});
+      SourceFiles sources(selection.profile, {});
       write_lines(json, selection, sources);
     });
   });

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cli/deaths.h"
 #include "cli/destination.h"
 #include "cli/period_outlets.h"
 #include "os/proc.h"
@@ -36,20 +37,22 @@ class AlwaysOn {
   int run() {
     for (const std::string& warning : job_.warnings) print_warning(warning);
     std::optional<Child> child;
-    if (!job_.pid) child.emplace(job_.command);
+    if (!job_.pid) child.emplace(job_.command, job_.keeps_root);
     survive_failed_writes();
 
     Profile profile;
     profile.info.mode = job_.mode;
     profile.info.command = join_command(job_.command);
     PeriodOutlets outlets(job_, folder_ ? &*folder_ : nullptr, sender_ ? &*sender_ : nullptr);
-    bool has_failed = !sample(profile, outlets, child ? &*child : nullptr);
+    Obituaries obituaries(profile, child ? &*child : nullptr);
+    bool has_failed = !sample(profile, outlets, obituaries, child ? &*child : nullptr);
     outlets.finish();
     const OtlpSender::Totals totals = sender_ ? sender_->finish() : OtlpSender::Totals{};
     has_failed = has_failed || outlets.unsaved() != 0 ||
                  (!folder_ && totals.sent == 0 && totals.dropped != 0);
 
     const int status = child ? child->wait() : 0;
+    obituaries.print();
     for (const std::string& warning : profile.warnings) print_warning(warning);
     warn_of_losses(outlets, totals);
     if (!job_.is_quiet) std::fputs(summary(profile.info, outlets, totals).c_str(), stderr);
@@ -67,7 +70,7 @@ class AlwaysOn {
   }
 
   // False after a failure.
-  bool sample(Profile& profile, PeriodOutlets& outlets, Child* child) {
+  bool sample(Profile& profile, PeriodOutlets& outlets, Obituaries& obituaries, Child* child) {
     PeriodCutter cutter(
         profile,
         {every_ns_, job_.options.duration_ns, [&](Profile& period) { return outlets.open(period); },
@@ -77,6 +80,9 @@ class AlwaysOn {
       Recorder recorder(job_.options, profile, cutter);
       recorder.roll({every_ns_, [&](int64_t time_ns) { cutter.settle(time_ns); },
                      [&](const ProfileCopier& renewal) { cutter.follow(renewal); }});
+      recorder.report_deaths([&](const Death& death) {
+        if (const auto sentence = obituaries.describe(death)) print_error(*sentence);
+      });
       if (child != nullptr)
         recorder.record(*child);
       else
@@ -119,6 +125,8 @@ class AlwaysOn {
       if (folder_->deleted() != 0)
         text += fmt::format(", and deleted the oldest {}", format_count(folder_->deleted()));
       text += '\n';
+      if (outlets.has_pages_with_source())
+        text += "The pages hold source code. --no-source leaves it out.\n";
     }
     if (sender_) {
       text += fmt::format("Sent {} to {}\n", format_count(totals.sent, "period", "periods"),

@@ -42,6 +42,9 @@ Command report_command();
 Command top_command();
 Command view_command();
 
+// For the commands that launch a program.
+Option keep_root_option(bool& keeps_root);
+
 // One line on standard error. Text from a target or a file is safe to pass.
 void print_error(std::string_view message);
 void print_warning(std::string_view message);

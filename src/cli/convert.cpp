@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
+#include <cstdio>
+
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/conversion.h"
+#include "cli/destination.h"
 #include "cli/formats.h"
 #include "cli/page_options.h"
 #include "formats/collapsed/collapsed.h"
@@ -38,11 +41,13 @@ int convert(const Arguments& arguments) {
   const RowPrefix prefix = parse_prefix(arguments.prefix, format);
   const std::optional<Mode> mode =
       arguments.mode ? parse_mode(*arguments.mode) : mode_held_by(format);
+  refuse_to_destroy(arguments.output, format.name, {}, {});
   OutputFile output(arguments.output);
   refuse_binary_on_terminal(format, output);
 
   Profile profile;
-  PageOptions page = arguments.page;
+  std::string note;
+  PageOptions page = noting_source(arguments.page, note);
   page.title = join(arguments.inputs, " ");
   const auto writer = arguments.prefix ? make_prefixed_collapsed_writer(profile, output, prefix)
                                        : make_writer(format, profile, output, page);
@@ -53,8 +58,9 @@ int convert(const Arguments& arguments) {
   write_converted(profile, chosen, *writer, [&](Sink& sink) {
     read_profiles(arguments.inputs, profile, sink, mode, timing);
   });
-  output.publish();
+  publish(output);
   for (const std::string& warning : profile.warnings) print_warning(warning);
+  std::fputs(note.c_str(), stderr);
   return 0;
 }
 

@@ -35,6 +35,7 @@ struct Arguments {
   std::string format;
   PageOptions page;
   bool keep_randomness = false;
+  bool keeps_root = false;
   bool quiet = false;
 };
 
@@ -97,15 +98,16 @@ int count(const Arguments& arguments) {
     throw Error("give a command, as in 'truestack count -- python app.py'.");
   refuse_standard_output(arguments.output);
   const Format& format = choose_saved_format(arguments.format, arguments.output);
-  OutputFile output(
-      arguments.output.value_or(unused_path(name_of_command(arguments.command), format)));
+  refuse_to_destroy(arguments.output, arguments.format, arguments.command, std::nullopt);
+  OutputFile output =
+      open_output(choose_destination(arguments.output, name_of_command(arguments.command), format));
   refuse_binary_on_terminal(format, output);
   CountFolder folder(kCounterLibrary);
   folder.add_to_environment();
   const std::string repeatability = arguments.keep_randomness ? "" : remove_randomness();
 
   const auto start = std::chrono::system_clock::now();
-  Child child(arguments.command);
+  Child child(arguments.command, arguments.keeps_root);
   const int status = child.wait();
   const auto duration = std::chrono::system_clock::now() - start;
 
@@ -124,7 +126,7 @@ int count(const Arguments& arguments) {
     std::string summary = "\n" + summarise(profile);
     write_converted(profile, format, *make_writer(format, profile, output, arguments.page),
                     [](Sink&) {});
-    output.publish();
+    publish(output);
     for (const std::string& warning : profile.warnings) print_warning(warning);
     summary += "\n" + wrap(repeatability, Terminal::of(STDERR_FILENO).width);
     if (!arguments.quiet)
@@ -155,6 +157,7 @@ Command count_command() {
                   {"--keep-randomness", "",
                    "Don't fix the hash seed or turn off address randomisation",
                    &arguments->keep_randomness},
+                  keep_root_option(arguments->keeps_root),
                   no_source_option(arguments->page),
                   {"-q,--quiet", "", "Print no summary", &arguments->quiet}},
       .run = [arguments] { return count(*arguments); },

@@ -7,8 +7,62 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "cli/command.h"
+#include "formats/truestack/truestack.h"
+#include "native/regular_file.h"
+#include "os/proc.h"
 
 namespace truestack {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As in `app.py`, `--config=app.toml` and `data=input.csv`.
+bool is_named_by(const std::vector<std::string>& command, const fs::path& folder,
+                 const std::string& path) {
+  return std::ranges::any_of(command, [&](const std::string& word) {
+    std::error_code ignored;
+    return fs::equivalent(folder / word, path, ignored) ||
+           fs::equivalent(folder / word.substr(word.find('=') + 1), path, ignored);
+  });
+}
+
+}  // namespace
+
+Destination choose_destination(const std::optional<std::string>& path, const std::string& name,
+                               const Format& format) {
+  if (path) return *path;
+  return NewName{name, std::string(format.extensions.substr(0, format.extensions.find(' ')))};
+}
+
+OutputFile open_output(const Destination& destination) {
+  return std::visit([](const auto& chosen) { return OutputFile(chosen); }, destination);
+}
+
+void publish(OutputFile& output) {
+  if (const auto detour = output.publish()) print_warning(*detour);
+}
+
+void refuse_to_destroy(const std::optional<std::string>& path, std::string_view format_name,
+                       const std::vector<std::string>& command, std::optional<pid_t> pid) {
+  constexpr size_t kStartBytes = 16;
+  if (!path || *path == "-") return;
+  const std::string start = read_part(open_regular_file(*path), 0, kStartBytes);
+  if (start.empty() || OutputFile(*path).is_stream()) return;
+  std::error_code ignored;
+  std::string_view what;
+  if (format_name.empty() && !fs::path(*path).has_extension() && !looks_like_truestack(start))
+    what = "a file that is not a recording";
+  if (start.starts_with("#!") || start.starts_with("\177ELF") ||
+      fs::canonical(*path, ignored).extension() == ".py")
+    what = "a program";
+  if (is_named_by(command, ".", *path) ||
+      (pid && !looks_like_truestack(start) &&
+       is_named_by(arguments_of(*pid), fmt::format("/proc/{}/cwd", *pid), *path)))
+    what = "a file that the program is given";
+  if (!what.empty())
+    throw Error(fmt::format("-o {} would replace {}. Choose another name.", *path, what));
+}
 
 const Format& choose_saved_format(const std::string& name, const std::optional<std::string>& path) {
   const bool is_told = !name.empty() || std::filesystem::path(path.value_or("")).has_extension();
@@ -40,18 +94,6 @@ std::string name_of_command(const std::vector<std::string>& command) {
   std::erase_if(name, [](char c) { return c == '/' || static_cast<uint8_t>(c) <= ' '; });
   return name.empty() || name.front() == '-' || name.front() == '.' ? "profile"
                                                                     : name.substr(0, 100);
-}
-
-std::string unused_path(const std::string& name, const Format& format) {
-  const std::string_view extension =
-      format.extensions.empty() ? "" : format.extensions.substr(0, format.extensions.find(' '));
-  for (int number = 1;; ++number) {
-    std::string path = number == 1 ? fmt::format("{}{}", name, extension)
-                                   : fmt::format("{}-{}{}", name, number, extension);
-    if (std::error_code ignored;
-        !std::filesystem::exists(std::filesystem::symlink_status(path, ignored)))
-      return path;
-  }
 }
 
 }  // namespace truestack

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "cli/command.h"
+#include "cli/destination.h"
 #include "cli/selection_options.h"
 #include "os/output_file.h"
 #include "page/page.h"
@@ -102,7 +103,7 @@ int diff(const Arguments& arguments) {
       text += wrap(sentence, terminal.width);
   }
   output.write(text);
-  output.publish();
+  publish(output);
   // A CI log must say why the job failed, wherever the report went.
   if (result.failed() &&
       (is_page || arguments.output.json || arguments.markdown || arguments.output.path != "-")) {

@@ -21,7 +21,6 @@ struct Arguments {
   std::optional<std::string> pid;
   std::optional<std::string> core;
   std::vector<std::string> binaries;
-  std::vector<std::string> source_folders;
   DumpOptions options;
   bool never_stops = false;
   bool json = false;
@@ -42,7 +41,7 @@ void check(const Arguments& arguments) {
     if (!std::filesystem::exists(place, ignored))
       throw Error(fmt::format("--binaries {} doesn't exist.", place));
   }
-  check_source_folders(arguments.source_folders);
+  check_source_folders(options.source_folders);
 }
 
 int run_dump(const Arguments& arguments) {
@@ -51,10 +50,8 @@ int run_dump(const Arguments& arguments) {
   options.may_stop = !arguments.never_stops;
   const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
                                    : dump_process_tree(parse_pid(*arguments.pid), options);
-  DumpSource source(arguments.source_folders);
   OutputFile output("-");
-  output.write(arguments.json ? dump_json(dump, source)
-                              : dump_text(dump, source, Terminal::of(STDOUT_FILENO)));
+  output.write(arguments.json ? dump_json(dump) : dump_text(dump, Terminal::of(STDOUT_FILENO)));
   output.flush();
   for (const std::string& warning : dump.warnings) print_warning(warning);
   if (dump.damage) throw Error(*dump.damage);
@@ -89,8 +86,8 @@ Command dump_command() {
                &arguments->never_stops},
               {"--binaries", "PATH", "A core's program or library, or a folder or root with them",
                &arguments->binaries},
-              {"--source-dir", "FOLDER", "Look for source files here first",
-               &arguments->source_folders},
+              {"--source-dir", "FOLDER", "Look here for source files that are gone or changed",
+               &arguments->options.source_folders},
           },
       .run = [arguments] { return run_dump(*arguments); },
   };

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 
 #include "base/error.h"
 #include "os/access.h"
@@ -45,6 +46,12 @@ std::string engine_for_host(const std::string& chosen, pid_t pid) {
 }
 
 void tell_host(HostSignal signal) { send(STDIN_FILENO, &signal, 1, MSG_NOSIGNAL); }
+
+void tell_host_of_saving(const std::string& path) {
+  std::string message(1, static_cast<char>(HostSignal::HasSaved));
+  for (const uint8_t byte : path) message += fmt::format("{:02x}", byte);
+  std::fputs((message + '\n').c_str(), stderr);
+}
 
 HostFilter::HostFilter(const HostOptions& options, Stacks& stacks, Sink& next)
     : ForwardingSink({&next}), stacks_(stacks) {

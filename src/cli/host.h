@@ -18,7 +18,7 @@ namespace truestack {
 enum class HostSignal : char {
   NeedsAdmission = 1,  // the host answers with any byte, once it has tried
   HasStarted,
-  HasSaved,  // the summary follows
+  HasSaved,  // the path follows as a line of hex digits, and then the summary
 };
 
 struct HostOptions {
@@ -37,6 +37,7 @@ void greet_host(pid_t pid);
 std::string engine_for_host(const std::string& chosen, pid_t pid);
 
 void tell_host(HostSignal signal);
+void tell_host_of_saving(const std::string& path);
 
 // Keeps the profiler out of its own recording, and tells the host when that has begun.
 class HostFilter final : public ForwardingSink {

@@ -5,10 +5,11 @@
 #include <array>
 #include <ctime>
 
+#include "analysis/origin.h"
 #include "base/error.h"
 #include "base/quantity.h"
-#include "cli/conversion.h"
-#include "cli/destination.h"
+#include "cli/recording_file.h"
+#include "source/source_sink.h"
 
 namespace truestack {
 namespace {
@@ -88,47 +89,51 @@ class PeriodOutlets::File final : public Sink {
  public:
   File(PeriodOutlets& outlets, Profile& profile)
       : outlets_(outlets),
-        output_(unused_path(
-            fmt::format("{}/{}-{}", outlets.folder_->path(), outlets.job_.name, start_of(profile)),
-            *outlets.job_.format)),
-        name_(output_.path().substr(output_.path().rfind('/') + 1)),
-        writer_(make_writer(*outlets.job_.format, profile, output_, outlets.job_.page)) {}
+        file_(choose_destination(std::nullopt,
+                                 fmt::format("{}/{}-{}", outlets.folder_->path(), outlets.job_.name,
+                                             start_of(profile)),
+                                 *outlets.job_.format),
+              *outlets.job_.format, page_options(outlets), profile),
+        sink_(*outlets.job_.options.source, profile, file_) {}
 
   void add_sample(const Sample& sample) override {
-    attempt([&] { writer_->add_sample(sample); });
+    attempt([&] { sink_.add_sample(sample); });
   }
   void add_memory(const MemoryReading& reading) override {
-    attempt([&] { writer_->add_memory(reading); });
+    attempt([&] { sink_.add_memory(reading); });
   }
   void add_loss(const Loss& loss) override {
-    attempt([&] { writer_->add_loss(loss); });
+    attempt([&] { sink_.add_loss(loss); });
   }
 
   void flush() override {
-    if (!outlets_.job_.format->readable_while_written) return;
-    const bool was_published = output_.is_published();
-    attempt([&] {
-      writer_->flush();
-      output_.publish();
-    });
-    if (!was_published && output_.is_published())
-      outlets_.chores_.add([folder = outlets_.folder_, name = name_] { folder->begin(name); });
+    attempt([&] { sink_.flush(); });
+    if (!shown_name_.empty() || !file_.kept_path()) return;
+    shown_name_ = base_name(*file_.kept_path());
+    outlets_.chores_.add([folder = outlets_.folder_, name = shown_name_] { folder->begin(name); });
   }
 
   void finish() override {
     attempt([&] {
-      writer_->finish();
-      output_.publish();
+      sink_.finish();
       ++outlets_.saved_;
     });
+    const std::string name(base_name(file_.kept_path().value_or("")));
     try {
-      if (output_.is_published()) outlets_.folder_->end(name_);
+      if (!shown_name_.empty() && shown_name_ != name) outlets_.folder_->end(shown_name_);
+      if (!name.empty()) outlets_.folder_->end(name);
     } catch (const Error& error) {
       print_warning(error.what());
     }
   }
 
  private:
+  static PageOptions page_options(PeriodOutlets& outlets) {
+    PageOptions page = outlets.job_.page;
+    page.on_source = [&outlets](size_t) { outlets.has_pages_with_source_ = true; };
+    return page;
+  }
+
   template <typename Step>
   void attempt(Step step) {
     try {
@@ -140,16 +145,16 @@ class PeriodOutlets::File final : public Sink {
   }
 
   PeriodOutlets& outlets_;
-  OutputFile output_;
-  std::string name_;
-  std::unique_ptr<Sink> writer_;
+  RecordingFile file_;
+  SourceSink sink_;
+  std::string shown_name_;  // of the file that opens while the period is under way
   bool has_failed_ = false;
 };
 
 std::unique_ptr<Sink> PeriodOutlets::open(Profile& profile) {
   auto branches = std::make_unique<Branches>();
   if (folder_ != nullptr) {
-    const bool keeps_tasks = job_.mode == Mode::Wall && !mode_held_by(*job_.format);
+    const bool keeps_tasks = job_.mode == Mode::Wall;
     try {
       branches->add(job_.mode, keeps_tasks, std::make_unique<File>(*this, profile));
     } catch (const Error& error) {

@@ -28,6 +28,7 @@ class PeriodOutlets {
 
   uint64_t saved() const { return saved_; }
   uint64_t unsaved() const { return unsaved_; }
+  bool has_pages_with_source() const { return has_pages_with_source_; }
 
  private:
   class File;
@@ -39,6 +40,7 @@ class PeriodOutlets {
   RollingFolder* folder_;
   OtlpSender* sender_;
   uint64_t saved_ = 0;
+  bool has_pages_with_source_ = false;
   std::atomic<uint64_t> unsaved_ = 0;
   std::set<std::string> shown_;
   Chores chores_;

@@ -9,14 +9,18 @@
 #include "cli/always_on.h"
 #include "cli/command.h"
 #include "cli/conversion.h"
+#include "cli/deaths.h"
 #include "cli/destination.h"
 #include "cli/formats.h"
 #include "cli/host.h"
 #include "cli/page_options.h"
+#include "cli/recording_file.h"
 #include "cli/sampling_options.h"
+#include "formats/losses.h"
 #include "os/access.h"
 #include "present/summary.h"
 #include "sampler/recorder.h"
+#include "source/source_sink.h"
 
 namespace truestack {
 namespace {
@@ -33,25 +37,10 @@ struct Arguments {
   HostOptions host;
 };
 
-// An old file of the same name is replaced only once there is something to put in its place.
-class PublishOnFlush : public ForwardingSink {
- public:
-  PublishOnFlush(Sink& writer, OutputFile& output) : ForwardingSink({&writer}), output_(output) {}
-
-  void flush() override {
-    ForwardingSink::flush();
-    output_.publish();
-  }
-
- private:
-  OutputFile& output_;
-};
-
 // All that can be checked before the target is touched.
 struct Plan : SamplingPlan {
   std::string engine_note;
   const Format* format = nullptr;
-  std::string path;
   HostOptions host;
 };
 
@@ -61,13 +50,17 @@ Plan make_plan(const Arguments& arguments) {
   const auto file = arguments.always_on.is_chosen() ? std::nullopt : arguments.output;
   if (!plan.pid) refuse_standard_output(file);
   plan.format = &choose_saved_format(arguments.format, file);
+  refuse_to_destroy(file, arguments.format, arguments.sampling.command,
+                    arguments.host.is_hosted ? std::nullopt : plan.pid);
 
   plan.host = arguments.host;
   if (plan.host.is_hosted) greet_host(plan.pid.value_or(0));
   const std::string& engine = arguments.sampling.engine;
   plan.engine_note = plan.take_engine(
       plan.host.is_hosted ? engine_for_host(engine, plan.pid.value_or(0)) : engine);
-  plan.path = arguments.output ? *arguments.output : unused_path(plan.name, *plan.format);
+  const bool saves = arguments.output || !arguments.always_on.is_chosen();
+  const bool holds_source = plan.format->keeps == kAllDetails;
+  if (saves) plan.keep_source(holds_source && !arguments.page.omits_source);
   return plan;
 }
 
@@ -87,73 +80,94 @@ void warn_of_unsaved_tasks(const Plan& plan, Profile& profile) {
 }
 
 // Returns the summary.
-std::string save_recording(const Plan& plan, Profile& profile, Sink& writer, OutputFile& output,
-                           Child* child) {
+std::string save_recording(const Plan& plan, Profile& profile, RecordingFile& file,
+                           Obituaries& obituaries, Child* child) {
   survive_failed_writes();
-  PublishOnFlush publisher(writer, output);
   Summary summary(profile);
   WaitAnalysis waits(profile, {}, {&summary});
-  Sink* file = plan.format->readable_while_written ? &publisher : &writer;
-  ModeFilter plain_file(plan.mode, {file});
-  ForwardingSink all({mode_held_by(*plan.format) ? &plain_file : file, &waits});
+  SourceSink with_source(*plan.options.source, profile, file);
+  ForwardingSink all({&with_source, &waits});
   ModeFilter some(plan.mode, {&all});
   Sink& sink = plan.mode == Mode::Wall ? all : some;
   {
     HostFilter hosted(plan.host, profile.stacks, sink);
     Recorder recorder(plan.options, profile, plan.host.is_hosted ? hosted : sink);
+    recorder.report_deaths([&](const Death& death) { obituaries.add(death); });
     if (child != nullptr)
       recorder.record(*child);
     else
       recorder.record(*plan.pid);
   }
   sink.finish();
-  output.publish();
   warn_of_unsaved_tasks(plan, profile);
-  std::string text = "\n" + summary.render_briefly(Terminal::of(STDERR_FILENO), kSummaryRows,
-                                                   waits.conclude(profile));
-  text += plan.engine_note;
-  if (plan.path != "-") text += fmt::format("Saved {}\n", printable(plan.path));
-  return text;
+  return "\n" +
+         summary.render_briefly(Terminal::of(STDERR_FILENO), kSummaryRows,
+                                waits.conclude(profile)) +
+         plan.engine_note;
+}
+
+// Returns the message of a failure, with what was saved in spite of it.
+template <typename Step>
+std::optional<std::string> attempt(const RecordingFile& file, Step step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    const auto kept = file.kept_path();
+    return error.what() + (kept ? " What was recorded until then is in " + *kept + "." : "");
+  }
+}
+
+int record_once(const Arguments& arguments, const Plan& plan) {
+  Profile profile;
+  profile.info.mode = plan.mode;
+  profile.info.command = join_command(arguments.sampling.command);
+  std::string source_note;
+  RecordingFile file(choose_destination(arguments.output, plan.name, *plan.format), *plan.format,
+                     noting_source(arguments.page, source_note), profile);
+  std::optional<Child> launched;
+  Child* child =
+      plan.pid ? nullptr : &launched.emplace(arguments.sampling.command, plan.keeps_root);
+
+  Obituaries obituaries(profile, child);
+  std::string summary;
+  auto failure =
+      attempt(file, [&] { summary = save_recording(plan, profile, file, obituaries, child); });
+  // The summary waits for the command, so that it doesn't land in the middle of its output.
+  const bool goes_on = child != nullptr && !child->poll();
+  if (goes_on && failure) print_error(*failure);
+  if (goes_on && !failure && plan.options.duration_ns && !arguments.quiet)
+    print_error(fmt::format("saved {}; the command goes on.", file.output().path()));
+  const int status = child != nullptr ? child->wait() : 0;
+  const bool is_failure_told = goes_on && failure;
+  if (child != nullptr && !failure) failure = attempt(file, [&] { file.publish(); });
+
+  if (plan.host.is_hosted) {
+    for (const std::string& death : profile.info.deaths) print_warning(death);
+  } else {
+    obituaries.print();
+  }
+  if (failure && !is_failure_told) print_error(*failure);
+  for (const std::string& warning : profile.warnings) print_warning(warning);
+  if (failure) return status == 0 ? kFailure : status;
+  const std::string& path = file.output().path();
+  if (plan.host.is_hosted) {
+    tell_host_of_saving(path);
+  } else if (path != "-") {
+    source_note += fmt::format("Saved {}\n", printable(path));
+  }
+  if (!arguments.quiet) std::fputs((summary + source_note).c_str(), stderr);
+  return status;
 }
 
 int record(const Arguments& arguments) {
   const Plan plan = make_plan(arguments);
-  if (arguments.always_on.is_chosen()) {
-    Profile notes;
-    warn_of_unsaved_tasks(plan, notes);
-    return record_always_on(arguments.always_on,
-                            {plan, arguments.sampling.command, arguments.output, plan.format,
-                             arguments.page, notes.warnings, arguments.quiet});
-  }
-  OutputFile output(plan.path);
-  refuse_binary_on_terminal(*plan.format, output);
-  Profile profile;
-  profile.info.mode = plan.mode;
-  profile.info.command = join_command(arguments.sampling.command);
-  const auto writer = make_writer(*plan.format, profile, output, arguments.page);
-  if (plan.path != "-") output.flush();  // a disk that is full already is better found now
-  std::optional<Child> child;
-  if (!plan.pid) child.emplace(arguments.sampling.command);
-
-  std::string summary;
-  bool has_failed = false;
-  try {
-    summary = save_recording(plan, profile, *writer, output, child ? &*child : nullptr);
-  } catch (const std::exception& error) {
-    has_failed = true;
-    print_error(error.what() + std::string(output.is_published()
-                                               ? " What was recorded until then is in the file."
-                                               : ""));
-  }
-  // The summary waits for the command, so that it doesn't land in the middle of its output.
-  if (child && plan.options.duration_ns && !has_failed && !arguments.quiet && !child->poll()) {
-    print_error(fmt::format("saved {}; the command goes on.", plan.path));
-  }
-  const int status = child ? child->wait() : 0;
-  for (const std::string& warning : profile.warnings) print_warning(warning);
-  if (plan.host.is_hosted && !has_failed) tell_host(HostSignal::HasSaved);
-  if (!arguments.quiet) std::fputs(summary.c_str(), stderr);
-  return status == 0 && has_failed ? kFailure : status;
+  if (!arguments.always_on.is_chosen()) return record_once(arguments, plan);
+  Profile notes;
+  warn_of_unsaved_tasks(plan, notes);
+  return record_always_on(arguments.always_on,
+                          {plan, arguments.sampling.command, arguments.output, plan.format,
+                           arguments.page, notes.warnings, arguments.quiet});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/destination.h"
 #include "cli/selection_options.h"
 #include "os/output_file.h"
 #include "present/graph_text.h"
@@ -29,7 +30,7 @@ struct Arguments {
 struct View {
   Grouping grouping = Grouping::Function;
   std::optional<TreeOptions> graph;
-  std::optional<SourceFiles> lines;
+  std::optional<std::vector<std::string>> lines;  // the folders to look for source in
   Listing listing;
 };
 
@@ -65,28 +66,34 @@ View choose_view(const Arguments& arguments) {
   return view;
 }
 
-std::string as_json(const Selection& selection, View& view) {
+std::string as_json(const Selection& selection, const View& view) {
   std::string text;
   JsonWriter json(text);
   write_report(json.begin_object(), selection);
   if (view.grouping != Grouping::Function) write_groups(json, selection, view.grouping);
   if (view.graph) write_graph(json, selection, *view.graph);
-  if (view.lines) write_lines(json, selection, *view.lines);
+  if (view.lines) {
+    SourceFiles sources(selection.profile, *view.lines);
+    write_lines(json, selection, sources);
+  }
   json.end_object();
   text += '\n';
   return text;
 }
 
-std::string as_text(const Selection& selection, View& view, const Terminal& terminal) {
+std::string as_text(const Selection& selection, const View& view, const Terminal& terminal) {
   if (view.graph) return render_graph(selection, *view.graph, view.listing, terminal);
-  if (view.lines) return render_lines(selection, *view.lines, view.listing, terminal);
+  if (view.lines) {
+    SourceFiles sources(selection.profile, *view.lines);
+    return render_lines(selection, sources, view.listing, terminal);
+  }
   if (view.grouping != Grouping::Function)
     return render_groups(selection, view.grouping, view.listing, terminal);
   return render_functions(selection, view.listing, terminal);
 }
 
 int report(const Arguments& arguments) {
-  View view = choose_view(arguments);
+  const View view = choose_view(arguments);
   arguments.output.check_against(arguments.inputs);
   OutputFile output(arguments.output.path);
   const LoadedProfile loaded(arguments.inputs, arguments.filter, groups_code(view.grouping));
@@ -94,7 +101,7 @@ int report(const Arguments& arguments) {
   check_patterns(arguments.filter.filter.stacks, {&selection});
   output.write(arguments.output.json ? as_json(selection, view)
                                      : as_text(selection, view, arguments.output.terminal()));
-  output.publish();
+  publish(output);
   return 0;
 }
 
@@ -125,7 +132,7 @@ Command report_command() {
                    &arguments->depth},
                   {"--lines", "", "Show source lines, and instructions if recorded",
                    &arguments->lines},
-                  {"--source-dir", "FOLDER", "Look for source files here first",
+                  {"--source-dir", "FOLDER", "Look here for source that the profile lacks",
                    &arguments->source_folders}},
       .run = [arguments] { return report(*arguments); },
   };

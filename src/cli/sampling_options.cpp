@@ -8,6 +8,7 @@
 #include "cli/engine_choice.h"
 #include "cli/target.h"
 #include "os/access.h"
+#include "source/keeper.h"
 
 namespace truestack {
 
@@ -15,6 +16,10 @@ std::string SamplingPlan::take_engine(const std::string& engine) {
   if (const auto obstacle = pid ? why_unreadable(*pid) : why_children_unreadable())
     throw Error(*obstacle);
   return choose_engine(engine, pid, options);
+}
+
+void SamplingPlan::keep_source(bool reads) {
+  options.source = std::make_shared<SourceKeeper>(!pid, reads);
 }
 
 void SamplingOptions::add_to(Command& parent) {
@@ -30,7 +35,8 @@ void SamplingOptions::add_to(Command& parent) {
        {"--native", "", "Also record C, C++, Rust, JIT and, with bpf, kernel frames", &native},
        {"--debuginfod", "", "Download debug files for --native from DEBUGINFOD_URLS", &debuginfod},
        {"--opcodes", "", "Also record the instruction being run, and its columns", &opcodes},
-       {"--tasks", "", "Also record what asyncio tasks await", &tasks}});
+       {"--tasks", "", "Also record what asyncio tasks await", &tasks},
+       keep_root_option(keeps_root)});
 }
 
 SamplingPlan SamplingOptions::plan(std::string_view verb) const {
@@ -43,6 +49,7 @@ SamplingPlan SamplingOptions::plan(std::string_view verb) const {
   SamplingPlan plan{.options = {.period_ns = parse_rate_as_period(rate), .opcodes = opcodes},
                     .mode = parse_mode(mode)};
   plan.options.tasks = tasks || plan.mode == Mode::Tasks;
+  plan.keeps_root = keeps_root;
   plan.options.native = native;
   plan.options.debuginfod = debuginfod;
   if (duration) plan.options.duration_ns = parse_duration(*duration);

@@ -14,11 +14,15 @@ struct SamplingPlan {
   std::optional<pid_t> pid;  // nothing for a command that is still to be launched
   RecordOptions options;
   Mode mode = Mode::Wall;
+  bool keeps_root = false;
   std::string name;  // for a file, if the user gives none
 
   // Checks the right to sample, and settles --engine. Returns a line for the summary. Throws Error,
   // or warns of a fallback.
   std::string take_engine(const std::string& engine);
+
+  // Makes `options.source`. Unless it `reads`, that only notes whose the processes are.
+  void keep_source(bool reads);
 };
 
 // The options of every command that samples a live program.
@@ -33,6 +37,7 @@ struct SamplingOptions {
   bool tasks = false;
   bool native = false;
   bool debuginfod = false;
+  bool keeps_root = false;
 
   // All but --mode, which means something else to each command.
   void add_to(Command& parent);

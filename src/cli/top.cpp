@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/conversion.h"
+#include "cli/deaths.h"
 #include "cli/destination.h"
 #include "cli/page_options.h"
 #include "cli/sampling_options.h"
@@ -14,6 +15,7 @@
 #include "os/clock.h"
 #include "os/thread_activity.h"
 #include "sampler/recorder.h"
+#include "source/source_sink.h"
 #include "top/held_output.h"
 #include "top/live_view.h"
 
@@ -41,11 +43,14 @@ class Archive {
   }
 
   // Each time to the same file. Returns what to tell the user.
-  std::string save(const std::string& name) {
+  std::string save(const std::string& name, SourceSink& source) {
     try {
-      OutputFile output(path.value_or(arguments_.output.value_or(unused_path(name, format_))));
+      OutputFile output =
+          open_output(choose_destination(path ? path : arguments_.output, name, format_));
+      source.catch_up();
       Profile copy = profile_;  // writers add to it, and the recording goes on
-      const auto writer = make_writer(format_, copy, output, arguments_.page);
+      const auto writer =
+          make_writer(format_, copy, output, noting_source(arguments_.page, source_note));
       write_converted(copy, format_, *writer, [&](Sink& sink) {
         ModeFilter threads(Mode::Wall, {&sink});
         log.replay(mode_held_by(format_) ? threads : sink, "Saving");
@@ -60,6 +65,7 @@ class Archive {
 
   SampleLog log;
   std::optional<std::string> path;  // once saved
+  std::string source_note;
 
  private:
   const Arguments& arguments_;
@@ -82,16 +88,18 @@ void linger(LiveView& view, Child* child) {
 
 // Returns how the user left.
 Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Archive& archive,
-              std::unique_ptr<Screen> screen, Child* child) {
+              Obituaries& obituaries, std::unique_ptr<Screen> screen, Child* child) {
   signal(SIGXFSZ, SIG_IGN);  // a failed write must be an error that we can report
   History history(profile, window_ns, plan.options.native);
   Dashboard dashboard(profile, history, plan.mode, plan.options.tasks);
   dashboard.has_running_command = child != nullptr;
-  LiveView view(*screen, dashboard, history, [&] { return archive.save(plan.name); });
-  ForwardingSink sink({&history, &archive.log});
+  SourceSink with_source(*plan.options.source, profile, archive.log);
+  LiveView view(*screen, dashboard, history, [&] { return archive.save(plan.name, with_source); });
+  ForwardingSink sink({&history, &with_source});
   {
     Recorder recorder(plan.options, profile, sink);
     recorder.share_time_with([&] { return view.step(); });
+    recorder.report_deaths([&](const Death& death) { obituaries.add(death); });
     child != nullptr ? recorder.record(*child) : recorder.record(*plan.pid);
     if (recorder.was_interrupted()) return Request::None;
   }
@@ -147,22 +155,27 @@ int top(const Arguments& arguments) {
   profile.info.command = join_command(arguments.sampling.command);
   Archive archive(arguments, profile);
   SamplingPlan plan = arguments.sampling.plan("top");
+  refuse_to_destroy(arguments.output, arguments.format, arguments.sampling.command, plan.pid);
   plan.take_engine(arguments.sampling.engine);
+  plan.keep_source(!arguments.page.omits_source);
   std::optional<HeldOutput> output;
   std::optional<Child> child;
-  if (!plan.pid) output.emplace().launch(child, arguments.sampling.command);
+  if (!plan.pid) output.emplace().launch(child, arguments.sampling.command, plan.keeps_root);
+  Obituaries obituaries(profile, child ? &*child : nullptr);
 
   Request farewell = Request::Detach;
   bool has_failed = false;
   try {
-    farewell =
-        watch(plan, window_ns, profile, archive, std::move(screen), child ? &*child : nullptr);
+    farewell = watch(plan, window_ns, profile, archive, obituaries, std::move(screen),
+                     child ? &*child : nullptr);
   } catch (const std::exception& error) {
     has_failed = true;
     print_error(error.what());
   }
   const int status = child ? see_off(*child, *output, farewell) : 0;
+  obituaries.print();
   for (const std::string& warning : profile.warnings) print_warning(warning);
+  std::fputs(archive.source_note.c_str(), stderr);
   if (archive.path) std::fprintf(stderr, "Saved %s\n", printable(*archive.path).c_str());
   return status == 0 && has_failed ? kFailure : status;
 }

@@ -20,14 +20,15 @@ struct Arguments {
   FilterOptions filter;
 };
 
-std::string choose_path(const Arguments& arguments) {
+Destination choose_path(const Arguments& arguments) {
   if (!arguments.output) {
     const std::string stem = std::filesystem::path(arguments.inputs.front()).stem();
-    return unused_path(name_of_command({stem}), choose_output_format("html", ""));
+    return NewName{name_of_command({stem}), ".html"};
   }
   if (arguments.opens && arguments.output == "-")
     throw Error("a browser can't open standard output. Give -o a file, or leave out --open.");
   OutputOptions{.path = *arguments.output}.check_against(arguments.inputs);
+  refuse_to_destroy(arguments.output, "html", {}, {});
   return *arguments.output;
 }
 
@@ -42,8 +43,9 @@ PageOptions choose_page(const Arguments& arguments) {
 
 int view(const Arguments& arguments) {
   const Mode mode = parse_mode(arguments.filter.mode);
-  const PageOptions page = choose_page(arguments);
-  OutputFile output(choose_path(arguments));
+  std::string note;
+  const PageOptions page = noting_source(choose_page(arguments), note);
+  OutputFile output = open_output(choose_path(arguments));
   Profile profile;
   const auto writer = make_page_writer(profile, output, page);
   read_profiles(arguments.inputs, profile, *writer, mode, Timing::Exact, true);
@@ -51,8 +53,9 @@ int view(const Arguments& arguments) {
   const Selection names(profile, no_samples, {}, {});
   check_patterns(page.filter.stacks, {&names});
   writer->finish();
-  output.publish();
+  publish(output);
   for (const std::string& warning : profile.warnings) print_warning(warning);
+  std::fputs(note.c_str(), stderr);
   if (output.path() != "-") std::fprintf(stderr, "Saved %s\n", printable(output.path()).c_str());
   if (arguments.opens) open_in_browser(output.path());
   return 0;
@@ -75,7 +78,7 @@ Command view_command() {
                    &arguments->output},
                   {"--open", "", "Open the page in a browser", &arguments->opens},
                   no_source_option(arguments->page),
-                  {"--source-dir", "FOLDER", "Look for source files here first",
+                  {"--source-dir", "FOLDER", "Look here for source that the profile lacks",
                    &arguments->page.source_folders}},
       .run = [arguments] { return view(*arguments); },
   };

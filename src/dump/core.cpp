@@ -1,12 +1,15 @@
 #include "dump/core.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "cpython/line_cache.h"
 #include "dump/core_process.h"
 #include "dump/explain.h"
+#include "dump/source_lines.h"
 #include "dump/stack_reader.h"
 #include "dump/tasks.h"
 
@@ -19,6 +22,19 @@ std::string debug_root(const std::vector<std::string>& binaries) {
     return std::filesystem::is_directory(place, ignored);
   });
   return folder == binaries.end() ? "" : *folder;
+}
+
+// A core says whose the process was. But whoever owns the file may have made it say anything.
+Loader loader_of(const CoreFile& core, const std::string& path) {
+  struct stat file{};
+  const bool is_of_other_user =
+      stat(path.c_str(), &file) == 0 && file.st_uid != 0 && file.st_uid != geteuid();
+  std::error_code ignored;
+  return {
+      .view = {.user = is_of_other_user ? user_with(file.st_uid, file.st_gid)
+                                        : user_with(core.process().pr_uid, core.process().pr_gid),
+               .working_folder = std::filesystem::current_path(ignored)},
+      .began_unix_ns = core.modified_unix_ns()};
 }
 
 void warn_of_libraries(const CoreMemory& memory, Dump& dump) {
@@ -50,7 +66,6 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
       .command = command_of(core, heap.memory()),
       .python_version = python.runtime().version.text(),
       .signal = fatal_signal(core.threads().front()),
-      .loaded_by_unix_ns = core.modified_unix_ns(),
   });
   std::vector<SeenThread> threads = list_threads(core, memory, python);
   StackReader reader(python, heap, dump.stacks);
@@ -72,6 +87,11 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
     add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
     warn_of_libraries(memory, dump);
   }
+  Loader loader = loader_of(core, path);
+  loader.generated = [&](const std::string& name) {
+    return read_line_cache(python.runtime(), memory, name);
+  };
+  add_source_lines(loader, options.source_folders, true, dump.stacks, process);
 
   if (const auto cut = core.why_incomplete())
     dump.damage = *cut + " This dump may lack threads, frames and values.";

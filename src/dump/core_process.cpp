@@ -95,7 +95,7 @@ std::string command_of(const CoreFile& core, Memory& memory) {
   }
   // A process that sets its title writes it over the strings.
   const bool is_intact = !arguments.empty() && arguments[0].find(' ') == std::string::npos;
-  return is_intact ? join_command(arguments) : text_of(core.process().pr_psargs);
+  return is_intact ? join_command(arguments) : masked_command(text_of(core.process().pr_psargs));
 }
 
 Registers registers_of(const CoreFile::Thread& thread) {

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "base/error.h"
+#include "cpython/line_cache.h"
 #include "dump/explain.h"
 #include "dump/live_threads.h"
+#include "dump/source_lines.h"
 #include "dump/tasks.h"
 #include "os/access.h"
 #include "os/clock.h"
@@ -27,14 +29,6 @@ pid_t live_thread_of(pid_t pid) {
     if (has_memory(tid)) return tid;
   }
   return 0;
-}
-
-int64_t start_unix_ns(pid_t pid) {
-  constexpr int kStartField = 22;
-  // It is counted in whole clock ticks, and file times are about as coarse.
-  const auto ticks = static_cast<int64_t>(stat_field(read_proc(pid, "stat"), kStartField)) + 2;
-  return read_clock(CLOCK_REALTIME).value_or(0) - read_clock(CLOCK_BOOTTIME).value_or(0) +
-         ticks * (kSecond / sysconf(_SC_CLK_TCK));
 }
 
 class TreeDumper {
@@ -107,9 +101,6 @@ class TreeDumper {
     const auto pid = static_cast<pid_t>(process.pid);
     PythonProcess python(std::move(runtime), memory);
     process.python_version = python.runtime().version.text();
-    process.root = fmt::format("/proc/{}/root", tid);
-    process.working_folder = fmt::format("/proc/{}/cwd/", tid);
-    process.loaded_by_unix_ns = start_unix_ns(pid);
 
     Heap heap(python.runtime().layout, memory);
     StackReader reader(python, heap, dump_.stacks);
@@ -140,6 +131,12 @@ class TreeDumper {
     if (options_.tasks) add_tasks(python, memory, seen, options_.locals, dump_, process);
     // Last, because symbols are slow to read and the target moves on.
     if (options_.native) add_native_frames(dump_.stacks, seen, options_.shows_plumbing, process);
+    std::optional<Loader> loader = loader_of(tid);
+    if (!loader) return;
+    loader->generated = [&](const std::string& name) {
+      return read_line_cache(python.runtime(), memory, name);
+    };
+    add_source_lines(*loader, options_.source_folders, false, dump_.stacks, process);
   }
 
   void warn_of_gaps(const SeenThread& thread, pid_t pid) {

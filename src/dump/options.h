@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 namespace truestack {
 
 struct DumpOptions {
@@ -9,6 +12,7 @@ struct DumpOptions {
   bool uses_debuginfod = false;
   bool tasks = false;
   bool may_stop = true;  // a thread that is running
+  std::vector<std::string> source_folders;
 };
 
 }  // namespace truestack

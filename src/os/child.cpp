@@ -11,7 +11,9 @@
 
 #include "base/error.h"
 #include "os/clock.h"
+#include "os/proc.h"
 #include "os/thread_activity.h"
+#include "os/user.h"
 
 namespace truestack {
 namespace {
@@ -20,7 +22,8 @@ constexpr std::array kPassedOn{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGU
                                SIGALRM, SIGABRT, SIGTSTP, SIGCONT, SIGWINCH};
 
 // Returns the errno of a failed exec, or 0.
-int spawn(const std::vector<std::string>& command, const sigset_t& mask, pid_t& pid) {
+int spawn(const std::vector<std::string>& command, const Account* account, const sigset_t& mask,
+          pid_t& pid) {
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
   for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
@@ -37,7 +40,7 @@ int spawn(const std::vector<std::string>& command, const sigset_t& mask, pid_t& 
   if (pid == 0) {
     signal(SIGCHLD, on_child_exit);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
-    execvp(argv[0], argv.data());
+    if (account == nullptr || become(*account)) execvp(argv[0], argv.data());
     failure = errno;
     _exit(write(to_parent.get(), &failure, sizeof failure) < 0 ? 126 : 127);
   }
@@ -55,18 +58,22 @@ void release_standard_streams() {
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& command) {
+Child::Child(const std::vector<std::string>& command, bool keeps_root) {
+  const Account* account = sudo_caller() && !keeps_root ? &*sudo_caller() : nullptr;
   sigset_t all;
   sigset_t original;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &original);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (const int failure = spawn(command, original, pid_)) {
+  if (const int failure = spawn(command, account, original, pid_)) {
     sigprocmask(SIG_SETMASK, &original, nullptr);
-    throw Error(fmt::format("cannot run '{}': {}. {}", command.front(), describe_errno(failure),
-                            command.front().ends_with(".py")
-                                ? "Put the interpreter first: -- python " + command.front()
-                                : "Check the command after --."));
+    std::string remedy = "Check the command after --.";
+    if (account != nullptr && (failure == EACCES || failure == EPERM))
+      remedy = "It is run as the user who called sudo. --keep-root runs it as root.";
+    if (command.front().ends_with(".py"))
+      remedy = "Put the interpreter first: -- python " + command.front();
+    throw Error(fmt::format("cannot run '{}': {}. {}", masked_command(command.front()),
+                            describe_errno(failure), remedy));
   }
   witness_.emplace();
   release_standard_streams();
@@ -102,6 +109,7 @@ bool Child::poll() {
     const bool stopped = info.si_code == CLD_STOPPED;
     const int status = info.si_status;
     if (!stopped) status_ = info.si_code == CLD_EXITED ? status : 128 + status;
+    if (!stopped && info.si_code != CLD_EXITED) fatal_signal_ = status;
     waitid(P_PID, static_cast<id_t>(pid_), &info, (stopped ? WSTOPPED : WEXITED) | WNOHANG);
     if (stopped) follow_stop(status);
   }

@@ -15,8 +15,9 @@ namespace truestack {
 // them, and we stand in for it: signals sent to us reach it, and we stop when job control stops it.
 class Child {
  public:
-  // Throws Error if the command can't be started.
-  explicit Child(const std::vector<std::string>& command);
+  // Under sudo it runs as sudo's caller, unless it `keeps_root`. Throws Error if it can't be
+  // started.
+  Child(const std::vector<std::string>& command, bool keeps_root);
 
   pid_t pid() const { return pid_; }
 
@@ -31,6 +32,9 @@ class Child {
   // The command's exit status, or 128+N after signal N.
   int wait();
 
+  // 0 unless a signal has killed it.
+  int fatal_signal() const { return fatal_signal_; }
+
  private:
   static void follow_stop(int signal);
   void reap_orphans() const;
@@ -38,6 +42,7 @@ class Child {
   pid_t pid_ = 0;
   std::optional<SignalWitness> witness_;
   std::optional<int> status_;
+  int fatal_signal_ = 0;
 };
 
 }  // namespace truestack

@@ -1,43 +1,76 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "os/descriptor.h"
+#include "os/staged_file.h"
 
 namespace truestack {
 
-// A buffered output that takes its name only when published, so that a failure leaves an existing
-// file as it was. Standard output ("-"), pipes and devices are written directly.
-// Every method throws Error, the constructor too if the path cannot be written.
+// STEM.EXTENSION, or STEM-2.EXTENSION and so on: the first that is free when the file gets its
+// name.
+struct NewName {
+  std::string stem;
+  std::string extension;  // with its dot
+};
+
+// A buffered output that takes its name late, so that a failure leaves an existing file as it was.
+// It replaces only the file that was there at the start: if another has come since, or that one has
+// changed, both are kept. Standard output ("-"), our other descriptors, pipes and devices are
+// written directly. Every method throws Error, the constructors too if the path cannot be written.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
+  explicit OutputFile(NewName name);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
+  ~OutputFile() = default;
 
   void write(std::string_view bytes);
   void flush();
 
-  // Flushes, and puts the file in place. Writing may go on afterwards.
-  void publish();
+  // Flushes, and puts the file in place while writing goes on.
+  void show();
+
+  // Flushes, and makes sure that the whole file is at path(), whatever became of what was shown.
+  // Returns a warning if that is not the path that was asked for.
+  std::optional<std::string> publish();
+
+  // Deletes what was shown.
+  void withdraw();
 
   const std::string& path() const { return path_; }
-  bool is_terminal() const { return isatty(fd_.get()) != 0; }
-  bool is_published() const { return published_; }
+  bool is_stream() const { return folder_.empty(); }
+  bool is_terminal() const { return isatty(file_.fd()) != 0; }
+  bool has_name() const { return state_ != State::Staged; }
 
  private:
-  void open_unnamed();
-  void give_name();
-  [[noreturn]] void fail(int code) const;
+  enum class State : uint8_t { Staged, Named, Spoiled };
 
+  bool open_stream();
+  void stage(const std::string& path);
+  void check_for_spoiling();
+  bool is_in_place() const;
+  bool restage(const std::string& folder);
+  bool take_name();
+  bool replace_old(const Descriptor& folder);
+  [[noreturn]] void rescue(int code);
+  std::string failure(int code) const;
+
+  std::string asked_path_;  // empty for a NewName
   std::string path_;
-  std::string destination_;  // path_ with links resolved; empty when written directly
-  std::string temporary_;    // empty while the file has no name at all
-  Descriptor fd_;
+  std::string folder_;  // without links; empty for a stream
+  std::string name_;    // in that folder
+  NewName numbered_;
+  std::optional<struct stat> old_;  // the file that may be replaced
+  StagedFile file_;
+  StagedFile spare_;  // a private copy of what is shown, which anyone might write over
+  State state_ = State::Staged;
+  off_t written_ = 0;
   std::string buffer_;
-  bool published_ = false;
 };
 
 }  // namespace truestack

@@ -10,6 +10,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/secrets.h"
+
 namespace truestack {
 namespace {
 
@@ -25,14 +27,51 @@ std::optional<std::string_view> read_from_start(int fd, std::string& buffer, siz
   }
 }
 
+std::string quote_for_shell(std::span<const std::string> arguments) {
+  std::string line;
+  for (const std::string& argument : arguments) {
+    if (!line.empty()) line += ' ';
+    // A mask is no pattern, and reads better without quotes.
+    const bool is_plain =
+        argument.find_first_of(" \t\n'\"\\$`;&|<>()?#") == std::string::npos &&
+        (argument.find('*') == std::string::npos || argument.find("***") != std::string::npos);
+    if (!argument.empty() && is_plain) {
+      line += argument;
+      continue;
+    }
+    line += '\'';
+    for (const char c : argument) line += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+    line += '\'';
+  }
+  return line;
+}
+
+std::vector<std::string> split_as_shell(std::string_view line) {
+  std::vector<std::string> words(1);
+  char quote = 0;
+  for (size_t at = 0; at < line.size(); ++at) {
+    const char c = line[at];
+    if (c == '\\' && quote != '\'' && at + 1 < line.size()) {
+      words.back() += line[++at];
+    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else if (c != ' ' || quote != 0) {
+      words.back() += c;
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  return words;
+}
+
+}  // namespace
+
 bool descriptors_are_scarce(int fd) {
   constexpr rlim_t kReserve = 64;
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
          static_cast<rlim_t>(fd) + kReserve > limit.rlim_cur;
 }
-
-}  // namespace
 
 Descriptor open_proc(pid_t pid, std::string_view name) {
   return Descriptor(open(fmt::format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
@@ -103,30 +142,31 @@ std::vector<pid_t> list_ids(const std::string& folder) {
 }
 
 std::string join_command(std::span<const std::string> arguments) {
-  std::string line;
-  for (const std::string& argument : arguments) {
-    if (!line.empty()) line += ' ';
-    if (!argument.empty() &&
-        argument.find_first_of(" \t\n'\"\\$`;&|<>()*?#") == std::string::npos) {
-      line += argument;
-      continue;
-    }
-    line += '\'';
-    for (const char c : argument) line += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-    line += '\'';
-  }
-  return line;
+  return quote_for_shell(mask_arguments({arguments.begin(), arguments.end()}));
 }
 
-std::string command_line(pid_t pid) {
-  const std::string text = read_proc(pid, "cmdline").substr(0, kPageBytes);
+std::string masked_command(std::string_view line) {
+  const std::vector<std::string> words = split_as_shell(line);
+  const std::vector<std::string> masked = mask_arguments(words);
+  return masked == words ? std::string(line) : quote_for_shell(masked);
+}
+
+std::vector<std::string> arguments_of(pid_t pid) {
+  const std::string text = read_proc(pid, "cmdline");
   std::vector<std::string> arguments;
   // A process that sets its title pads it with zeros.
   for (auto rest = std::string_view(text).substr(0, text.find_last_not_of('\0') + 1);
        !rest.empty();) {
     arguments.emplace_back(take_until(rest, '\0'));
   }
-  return arguments.size() == 1 ? arguments[0] : join_command(arguments);
+  return arguments;
+}
+
+// It is cut only once it is masked: half a URL may hold a password that can't be recognised.
+std::string command_line(pid_t pid) {
+  const std::vector<std::string> arguments = arguments_of(pid);
+  return (arguments.size() == 1 ? masked_command(arguments[0]) : join_command(arguments))
+      .substr(0, kPageBytes);
 }
 
 std::string_view without_deletion_mark(std::string_view path) {

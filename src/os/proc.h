@@ -21,6 +21,9 @@ Descriptor open_proc(pid_t pid, std::string_view name);
 std::string read_file(const std::string& path);
 std::string read_proc(pid_t pid, std::string_view name);
 
+// Whether so many are open, up to this new one, that it should not be kept.
+bool descriptors_are_scarce(int fd);
+
 // A file of /proc/PID that is read again and again. It stays open where descriptors allow, which
 // is several times faster, and can't then be confused with a later owner of the same pid.
 class ProcFile {
@@ -53,9 +56,14 @@ bool has_memory(pid_t tid);
 // The numeric entries of a folder, ascending: pids in /proc, tids in /proc/PID/task.
 std::vector<pid_t> list_ids(const std::string& folder);
 
-// The arguments as a shell would need them.
+// The arguments as a shell would need them, but with their secrets masked. Every command line that
+// is shown or saved comes from one of these three.
 std::string join_command(std::span<const std::string> arguments);
+std::string masked_command(std::string_view line);
 std::string command_line(pid_t pid);
+
+// With their secrets.
+std::vector<std::string> arguments_of(pid_t pid);
 
 struct Mapping {
   Range range;

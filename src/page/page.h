@@ -3,6 +3,7 @@
 // The HTML page: one file that holds the viewer and a profile.
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ struct PageOptions {
   std::vector<std::string> source_folders;
   Filter filter;  // what it leaves out is not in the page at all
   TimeRange range;
+  std::function<void(size_t files)> on_source;  // called if the page takes any
 };
 
 std::unique_ptr<Sink> make_page_writer(Profile& profile, OutputFile& output,

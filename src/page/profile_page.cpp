@@ -162,9 +162,11 @@ class PageWriter final : public Sink {
   void write_source(const Selection& selection, CodeTables& code) {
     JsonWriter& json = payload_.json().field("wantsSource", !options_.omits_source);
     json.key("sources").begin_array();
-    const size_t left_out =
-        options_.omits_source ? 0 : write_sources(selection, options_.source_folders, code, json);
+    const auto [files, left_out] =
+        options_.omits_source ? WrittenSources{}
+                              : write_sources(selection, options_.source_folders, code, json);
     json.end_array();
+    if (files != 0 && options_.on_source) options_.on_source(files);
     if (left_out == 0) return;
     profile_.warnings.push_back(
         fmt::format("{} left out of the page, to keep it small. 'report --lines' shows all source.",

@@ -9,9 +9,13 @@
 
 namespace truestack {
 
-// Adds the source of the frames that `code` has numbered to an open array: the user's own files
-// whole, and of libraries what surrounds the sampled lines. Returns how many files found no room.
-size_t write_sources(const Selection& selection, const std::vector<std::string>& folders,
-                     CodeTables& code, JsonWriter& json);
+struct WrittenSources {
+  size_t files = 0;
+  size_t left_out = 0;  // for lack of room
+};
+
+// Adds the source of the frames that `code` has numbered to an open array.
+WrittenSources write_sources(const Selection& selection, const std::vector<std::string>& folders,
+                             CodeTables& code, JsonWriter& json);
 
 }  // namespace truestack

@@ -25,9 +25,8 @@ std::string hex(uint64_t address) { return fmt::format("{:#x}", address); }
 
 class ProcessJson {
  public:
-  ProcessJson(JsonWriter& json, const Stacks& stacks, const DumpProcess& process,
-              DumpSource& source)
-      : json_(json), stacks_(stacks), process_(process), source_(source) {}
+  ProcessJson(JsonWriter& json, const Stacks& stacks, const DumpProcess& process)
+      : json_(json), stacks_(stacks), process_(process) {}
 
   void write() {
     json_.begin_object().field("pid", process_.pid).field("parent_pid", process_.parent_pid);
@@ -119,9 +118,9 @@ class ProcessJson {
       json_.field("kind", name_of(function.kind));
       if (const StringId file = stacks_[frame.id].source_file; file != StringId::None)
         json_.field("source_file", stacks_[file]);
-      if (const auto source = source_.line_of(stacks_, process_, frame.id)) {
-        json_.field("source", source->text);
-        if (source->may_differ) json_.field("source_changed", true);
+      if (!frame.source.empty()) {
+        json_.field("source", frame.source);
+        if (frame.source_may_differ) json_.field("source_changed", true);
       }
       if (frame.locals) {
         json_.key("locals").begin_object();
@@ -136,17 +135,15 @@ class ProcessJson {
   JsonWriter& json_;
   const Stacks& stacks_;
   const DumpProcess& process_;
-  DumpSource& source_;
 };
 
 }  // namespace
 
-std::string dump_json(const Dump& dump, DumpSource& source) {
+std::string dump_json(const Dump& dump) {
   std::string text;
   JsonWriter json(text);
   json.begin_object().field("schema", 1).key("processes").begin_array();
-  for (const DumpProcess& process : dump.processes)
-    ProcessJson(json, dump.stacks, process, source).write();
+  for (const DumpProcess& process : dump.processes) ProcessJson(json, dump.stacks, process).write();
   json.end_array().key("skipped").begin_array();
   for (const SkippedProcess& each : dump.skipped) {
     json.begin_object().field("pid", each.pid).field("parent_pid", each.parent_pid);

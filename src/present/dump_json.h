@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "present/dump_source.h"
+#include "profile/dump.h"
 
 namespace truestack {
 
-std::string dump_json(const Dump& dump, DumpSource& source);
+std::string dump_json(const Dump& dump);
 
 }  // namespace truestack

@@ -51,9 +51,8 @@ std::vector<std::vector<const Item*>> group_by_stack(const std::vector<Item>& it
 
 class ProcessText {
  public:
-  ProcessText(const Stacks& stacks, const DumpProcess& process, DumpSource& source,
-              const Terminal& terminal)
-      : stacks_(stacks), process_(process), source_(source), terminal_(terminal) {
+  ProcessText(const Stacks& stacks, const DumpProcess& process, const Terminal& terminal)
+      : stacks_(stacks), process_(process), terminal_(terminal) {
     for (const DumpThread& thread : process.threads) threads_[thread.tid] = &thread;
     for (const DumpTask& task : process.tasks) tasks_[task.address] = &task;
   }
@@ -260,9 +259,9 @@ class ProcessText {
       place.short_place.clear();
     }
     text_ += "    " + fit(place, terminal_, std::max<size_t>(terminal_.width, 44) - 4) + "\n";
-    if (const auto line = source_.line_of(stacks_, process_, frame.id)) {
-      text_ += "      " + printable(line->text);
-      if (line->may_differ)
+    if (!frame.source.empty()) {
+      text_ += "      " + printable(frame.source);
+      if (frame.source_may_differ)
         text_ += terminal_.dim("  [the file has changed; this may be another line]");
       text_ += '\n';
     }
@@ -279,7 +278,6 @@ class ProcessText {
 
   const Stacks& stacks_;
   const DumpProcess& process_;
-  DumpSource& source_;
   const Terminal& terminal_;
   std::map<int64_t, const DumpThread*> threads_;
   std::map<uint64_t, const DumpTask*> tasks_;
@@ -290,17 +288,18 @@ class ProcessText {
 
 std::string signal_name(int number) {
   static const std::map<int, std::string> names{
-      {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"}, {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"},
-      {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"}, {SIGSEGV, "SIGSEGV"}, {SIGXCPU, "SIGXCPU"},
-      {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
+      {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},   {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"},
+      {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGSEGV, "SIGSEGV"}, {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"},   {SIGKILL, "SIGKILL"}, {SIGTERM, "SIGTERM"},
+      {SIGHUP, "SIGHUP"},   {SIGALRM, "SIGALRM"}, {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}};
   return names.contains(number) ? names.at(number) : fmt::format("signal {}", number);
 }
 
-std::string dump_text(const Dump& dump, DumpSource& source, const Terminal& terminal) {
+std::string dump_text(const Dump& dump, const Terminal& terminal) {
   std::vector<std::string> parts;
   parts.reserve(dump.processes.size() + 1);
   for (const DumpProcess& process : dump.processes)
-    parts.push_back(ProcessText(dump.stacks, process, source, terminal).write());
+    parts.push_back(ProcessText(dump.stacks, process, terminal).write());
   std::string skipped;
   for (const SkippedProcess& each : dump.skipped) {
     const std::string command =

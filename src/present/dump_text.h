@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "present/dump_source.h"
 #include "present/terminal.h"
+#include "profile/dump.h"
 
 namespace truestack {
 
-std::string dump_text(const Dump& dump, DumpSource& source, const Terminal& terminal);
+std::string dump_text(const Dump& dump, const Terminal& terminal);
 
 // "SIGSEGV"
 std::string signal_name(int number);

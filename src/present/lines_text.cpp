@@ -41,7 +41,7 @@ class LinesWriter {
     while (!lines.empty()) {
       const StringId file = lines.front().file;
       const auto end = std::ranges::find_if(lines, [&](const auto& l) { return l.file != file; });
-      const SourceFile* source = sources_.find(stacks_, node.function, file);
+      const SourceFile* source = sources_.find(file);
       text += wrap(caveat(stacks_[node.function], file, source), terminal_.width);
       add_file(table, stacks_[node.function], source, {lines.begin(), end});
       lines = {end, lines.end()};
@@ -61,10 +61,14 @@ class LinesWriter {
     const std::string& path = stacks_[file];
     if (source == nullptr) {
       const bool could_exist = path.ends_with(".py") || function.kind != FrameKind::Python;
-      return could_exist ? "Source not found; --source-dir says where it is." : "";
+      if (!could_exist) return "";
+      return selection_.profile.info.has_source
+                 ? "The recording has no source for this: it was left out, could not be read, or "
+                   "had changed since the program began. --source-dir says where a copy is."
+                 : "Source not found, or it doesn't fit the profile; --source-dir says where it "
+                   "is.";
     }
-    const Info& info = selection_.profile.info;
-    if (!info.start_unix_ns || source->modified_unix_ns <= *info.start_unix_ns) return "";
+    if (!source->is_newer) return "";
     return fmt::format("{} is newer than the recording: its lines may have moved.",
                        printable(base_name(path)));
   }

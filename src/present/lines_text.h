@@ -3,7 +3,7 @@
 #include <string>
 
 #include "present/report_text.h"
-#include "present/source_files.h"
+#include "source/source_files.h"
 
 namespace truestack {
 

@@ -170,8 +170,7 @@ void write_lines(JsonWriter& json, const Selection& selection, SourceFiles& sour
   for (const CallGraph::Node& node : selection.functions) {
     const Function& function = stacks[node.function];
     for (const LineTotal& line : lines[node.function]) {
-      const SourceFile* source =
-          line.line == kUnknown ? nullptr : sources.find(stacks, node.function, line.file);
+      const SourceFile* source = line.line == kUnknown ? nullptr : sources.find(line.file);
       json.begin_object().field("function", stacks[function.name]);
       json.field("function_line", unless(kUnknown, function.line));
       json.field("file", known(stacks[line.file])).field("line", unless(kUnknown, line.line));

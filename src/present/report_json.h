@@ -4,7 +4,7 @@
 #include "analysis/groups.h"
 #include "analysis/selection.h"
 #include "base/json_writer.h"
-#include "present/source_files.h"
+#include "source/source_files.h"
 
 namespace truestack {
 

@@ -21,6 +21,8 @@ struct DumpVariable {
 struct DumpFrame {
   FrameId id{};
   std::optional<std::vector<DumpVariable>> locals;
+  std::string source;              // its line, without the indentation; empty if not known
+  bool source_may_differ = false;  // the file was changed after the process may have loaded it
 
   bool operator==(const DumpFrame&) const = default;
 };
@@ -117,11 +119,6 @@ struct DumpProcess {
   std::vector<DumpThread> threads;
   std::vector<DumpTask> tasks;
   std::vector<Deadlock> deadlocks;
-
-  // Where its source files are: a prefix for absolute paths, and one for relative paths.
-  std::string root;
-  std::string working_folder;
-  int64_t loaded_by_unix_ns = 0;  // a file that was changed later may not be what it runs
 };
 
 // A descendant that has no stacks to show.

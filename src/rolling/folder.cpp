@@ -8,13 +8,13 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 #include <sstream>
 #include <unordered_map>
 #include <vector>
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "os/user.h"
 
 namespace truestack {
 namespace {
@@ -43,10 +43,9 @@ RollingFolder::RollingFolder(std::string path, uint64_t most_bytes)
     return Error(fmt::format("cannot record into {}: {}. With --every, -o names a folder.", path_,
                              describe_errno(code)));
   };
-  std::error_code unmade;
-  std::filesystem::create_directories(path_, unmade);
+  const int unmade = make_folders(path_);
   folder_ = Descriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder_) throw failure(errno == ENOENT && unmade ? unmade.value() : errno);
+  if (!folder_) throw failure(errno == ENOENT && unmade != 0 ? unmade : errno);
   if (flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw Error(
         fmt::format("another recording is rolling into {}. Give each a folder of its own.", path_));
@@ -98,6 +97,7 @@ bool RollingFolder::rewrite_list() {
   unlinkat(folder_.get(), kNextList, 0);
   const Descriptor file(
       openat(folder_.get(), kNextList, O_WRONLY | O_CREAT | O_EXCL | kOpenFlags, 0644));
+  if (file) give_to_caller(file.get());
   is_list_behind_ =
       !write_whole(file, text) || renameat(folder_.get(), kNextList, folder_.get(), kList) != 0;
   return !is_list_behind_;
@@ -117,7 +117,21 @@ void RollingFolder::begin(const std::string& name) {
   append({name});
 }
 
+// If the folder was deleted or moved, new files go to another, which must keep to the limit too.
+void RollingFolder::follow_path() {
+  struct stat held{};
+  struct stat named{};
+  Descriptor current(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (fstat(current.get(), &named) != 0 || fstat(folder_.get(), &held) != 0 ||
+      (held.st_dev == named.st_dev && held.st_ino == named.st_ino))
+    return;
+  folder_ = std::move(current);
+  flock(folder_.get(), LOCK_EX | LOCK_NB);
+  is_list_behind_ = true;
+}
+
 void RollingFolder::end(const std::string& name) {
+  follow_path();
   std::erase(unfinished_, name);
   const std::optional<Entry> entry = look_at(name);
   if (!entry) return;

@@ -40,6 +40,7 @@ class RollingFolder {
   };
 
   std::optional<Entry> look_at(const std::string& name) const;
+  void follow_path();
   void read_list();
   std::string line_of(const Entry& entry);
   void append(const Entry& entry);

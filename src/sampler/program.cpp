@@ -3,9 +3,12 @@
 #include <elf.h>
 
 #include "base/error.h"
+#include "cpython/line_cache.h"
 #include "os/access.h"
 #include "os/pid_space.h"
+#include "sampler/death_watch.h"
 #include "sampler/native_process.h"
+#include "source/keeper.h"
 
 namespace truestack {
 namespace {
@@ -21,6 +24,10 @@ constexpr int64_t kSettledNs = 250 * kMillisecond;
 Program::Program(Session& session, pid_t pid, int64_t now)
     : session_(session), pid_(pid), start_ns_(now), memory_(pid), statm_(pid, "statm") {
   searching_.restart(now);
+}
+
+Program::~Program() {
+  if (session_.options.source) session_.options.source->dismiss(pid_, identity());
 }
 
 bool Program::read_identity(pid_t tid) {
@@ -77,6 +84,24 @@ void Program::start_python(Runtime runtime, const NativeProcess* parent) {
   loops_.emplace(session_, tasks_.get());
   observer_.emplace(session_, *python_, *loops_, native_.get(), pid_);
   session_.has_read_python = true;
+  if (session_.deaths != nullptr) session_.deaths->watch(pid_);
+  if (!session_.options.source) return;
+  session_.options.source->admit(
+      pid_, identity(),
+      [pid = pid_, own = std::make_shared<Runtime>(python_->runtime())](const std::string& name) {
+        ProcessMemory memory(pid);
+        return read_line_cache(*own, memory, name);
+      });
+}
+
+void Program::ask_for_new_source() {
+  const Stacks& stacks = session_.profile.stacks;
+  uint32_t& seen = session_.functions_seen;
+  for (; session_.options.source && seen < stacks.function_count(); ++seen) {
+    const Function& function = stacks[FunctionId{seen}];
+    if (function.kind == FrameKind::Python)
+      session_.options.source->read(pid_, stacks[function.file]);
+  }
 }
 
 Program::Heritage Program::heritage() const {

@@ -14,6 +14,9 @@ namespace truestack {
 class Program {
  public:
   Program(Session& session, pid_t pid, int64_t now);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
 
   // True once the process has called exec. `tid` is any live thread.
   bool is_replaced(pid_t tid);
@@ -46,6 +49,10 @@ class Program {
 
   // Adds the process to the profile on first use.
   ProcessId id();
+
+  // Call it after each reading. A sample of a waiting thread reaches the sink only when the wait
+  // ends, and the process or its files may be gone by then.
+  void ask_for_new_source();
 
   // Memory is read only after the process has run, and not too often. `time_ns` is from the start.
   void note_running() { has_run_ = true; }

@@ -11,12 +11,14 @@
 #include "sampler/bpf/bpf_sampler.h"
 #include "sampler/native_namer.h"
 #include "sampler/tick_sampler.h"
+#include "source/keeper.h"
 
 namespace truestack {
 namespace {
 
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
 constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
+constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
 
 // Of a rolling recording: a few megabytes.
 constexpr size_t kRowsBeforeRenewal = 100'000;
@@ -37,7 +39,9 @@ std::unique_ptr<Sampler> make_sampler(Session& session) {
 }  // namespace
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
-    : session_{options, profile, sink}, sampler_(make_sampler(session_)) {
+    : deaths_(profile, sink),
+      session_{options, profile, deaths_, &deaths_},
+      sampler_(make_sampler(session_)) {
   if (options.native) session_.native = std::make_shared<NativeNamer>(profile, options.debuginfod);
   profile.format = "truestack";
   profile.info.period_ns = options.period_ns;
@@ -61,6 +65,7 @@ void Recorder::record(Child& child) {
   child_ = &child;
   root_ = child.pid();
   session_.tracer.leave_exit_of(root_);
+  deaths_.watch_launched(root_);
   tune_self_for_sampling();
   sampler_->follow(root_, false);
   run();
@@ -94,6 +99,10 @@ void Recorder::run() {
   int64_t next_flush = start_ns_;
 
   for (int64_t now = start_ns_; now < end && !should_end();) {
+    if (now >= next_death_search_ns_) {
+      deaths_.look();
+      next_death_search_ns_ = now + kDeathSearchEveryNs;
+    }
     follow_orphans(now);
     now = sampler_->advance(end);
     if (session_.native) session_.native->advance(now);
@@ -134,6 +143,7 @@ void Recorder::follow_orphans(int64_t now) {
 }
 
 void Recorder::flush(int64_t now, bool is_last) {
+  if (is_last) deaths_.look();
   sampler_->flush(now, is_last);
   if (rolling_ && session_.native) {
     // This waits in line behind the samples that still lack names.
@@ -144,12 +154,23 @@ void Recorder::flush(int64_t now, bool is_last) {
   }
   if (session_.native && is_last) wait_for_names();
   if (session_.native) session_.native->advance(now);
+  if (is_last || !session_.native || !session_.native->holds_samples())
+    settle_ended_processes(is_last);
   Info& info = session_.profile.info;
   info.duration_ns = now - start_ns_;
   info.quality.stops = session_.tracer.stops();
   info.quality.stopped_ns = static_cast<uint64_t>(session_.tracer.stopped_ns());
   if (session_.has_read_python) session_.sink.flush();
   if (rolling_) rolling_->on_settled(settled_ns_);
+}
+
+void Recorder::settle_ended_processes(bool is_last) {
+  if (child_ != nullptr && child_->fatal_signal() != 0)
+    deaths_.note_exit(root_, child_->fatal_signal());
+  for (const Death& death : deaths_.take_deaths(is_last)) {
+    if (on_death_) on_death_(death);
+  }
+  if (session_.options.source) session_.options.source->forget_dismissed();
 }
 
 int64_t Recorder::next_flush_after(int64_t now) const {
@@ -169,6 +190,8 @@ void Recorder::renew_if_grown() {
                     .tasks = std::exchange(profile.tasks, {})};
   ProfileCopier keep(old, profile);
   sampler_->renew(keep);
+  deaths_.renew(keep);
+  session_.functions_seen = static_cast<uint32_t>(profile.stacks.function_count());
   if (session_.native) session_.native->forget_ids();
   rolling_->on_renewed(keep);
   rows_after_renewal_ = count_rows(profile);

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "os/child.h"
+#include "sampler/death_watch.h"
 #include "sampler/sampler.h"
 #include "sampler/session.h"
 
@@ -35,6 +36,11 @@ class Recorder {
   };
   void roll(Rolling rolling) { rolling_ = std::move(rolling); }
 
+  // `on_death` hears of each process that a signal killed, before the sink is next flushed.
+  void report_deaths(std::function<void(const Death&)> on_death) {
+    on_death_ = std::move(on_death);
+  }
+
   // Whether a signal ended the recording.
   bool was_interrupted() const { return is_interrupted_; }
 
@@ -44,14 +50,17 @@ class Recorder {
   bool should_end();
   void follow_orphans(int64_t now);
   void flush(int64_t now, bool is_last);
+  void settle_ended_processes(bool is_last);
   int64_t next_flush_after(int64_t now) const;
   void renew_if_grown();
   void wait_for_names();
   void conclude();
 
+  DeathWatch deaths_;
   Session session_;
   std::unique_ptr<Sampler> sampler_;
   std::function<bool()> between_ticks_;
+  std::function<void(const Death&)> on_death_;
   std::optional<Rolling> rolling_;
   int64_t settled_ns_ = 0;
   size_t rows_after_renewal_ = 0;
@@ -59,6 +68,7 @@ class Recorder {
   Child* child_ = nullptr;
   int64_t start_ns_ = 0;
   int64_t next_orphan_search_ns_ = 0;
+  int64_t next_death_search_ns_ = 0;
   bool child_needs_poll_ = true;
   bool is_interrupted_ = false;
 };

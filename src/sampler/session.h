@@ -12,8 +12,10 @@
 
 namespace truestack {
 
+class DeathWatch;
 class KernelSampler;
 class NativeNamer;
+class SourceKeeper;
 
 enum class Engine : uint8_t { Bpf, Pause, Peek };
 
@@ -25,6 +27,7 @@ inline std::string_view name_of(Engine engine) {
 struct RecordOptions {
   Engine engine = Engine::Pause;
   std::shared_ptr<KernelSampler> kernel;  // for bpf: loaded for this rate and one recording
+  std::shared_ptr<SourceKeeper> source;   // may be null
   int64_t period_ns = 0;
   std::optional<int64_t> duration_ns;
   bool opcodes = false;
@@ -38,6 +41,7 @@ struct Session {
   RecordOptions options;
   Profile& profile;
   Sink& sink;
+  DeathWatch* deaths = nullptr;
   Tracer tracer;
   RuntimeLocator locator;
   std::shared_ptr<NativeNamer> native;  // null unless native frames are recorded
@@ -48,7 +52,8 @@ struct Session {
   uint64_t spared_samples = 0;
   uint64_t refused_stops = 0;
 
-  int task_readers = 0;  // processes with tasks, which share the time for reading them
+  uint32_t functions_seen = 1;  // those whose source has been asked for
+  int task_readers = 0;         // processes with tasks, which share the time for reading them
 
   void note_obstacle(const std::string& text) {
     constexpr size_t kMostShown = 5;

@@ -26,6 +26,7 @@ void ThreadRow::Renaming::visit(ThreadRow& row, const Subject& subject) {
 
 ThreadId ThreadRow::use(Session& session, Program& program, const Subject& subject, int64_t now) {
   was_used_since_naming_ = true;
+  program.ask_for_new_source();
   if (!exists()) {
     naming_.restart(now);
     id_ = session.profile.threads.add({program.id(), static_cast<uint64_t>(subject.tid),

@@ -42,12 +42,12 @@ HeldOutput::HeldOutput() : terminal_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
   }
 }
 
-void HeldOutput::launch(std::optional<Child>& child,
-                        const std::vector<std::string>& command) const {
+void HeldOutput::launch(std::optional<Child>& child, const std::vector<std::string>& command,
+                        bool keeps_root) const {
   const Diversion input(STDIN_FILENO, Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)));
   const Diversion output(STDOUT_FILENO, file_);
   const Diversion errors(STDERR_FILENO, file_);
-  child.emplace(command);
+  child.emplace(command, keeps_root);
 }
 
 void HeldOutput::pass_on() {

@@ -15,7 +15,8 @@ class HeldOutput {
   HeldOutput();
 
   // Throws Error if the command can't be started.
-  void launch(std::optional<Child>& child, const std::vector<std::string>& command) const;
+  void launch(std::optional<Child>& child, const std::vector<std::string>& command,
+              bool keeps_root) const;
 
   // Prints what has come since the last call.
   void pass_on();

@@ -25,7 +25,7 @@ list(FILTER dump_sources EXCLUDE REGEX "/live[a-z_]*\\.cpp$")
 set(memory_sources corrupted_memory.cpp image.cpp)
 add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.c
   ${dump_sources} ${root}/src/sampler/native_merge.cpp ${root}/src/sampler/bpf/decoder.cpp)
-target_link_libraries(fuzz_walkers PRIVATE cpython native analysis)
+target_link_libraries(fuzz_walkers PRIVATE cpython source)
 set_source_files_properties(../support/host_walker.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 # The fuzzer can't put compared values into these inputs, and tracing them takes most of the time.
 foreach(target fuzz_walkers cpython native os)
@@ -34,6 +34,9 @@ endforeach()
 # Paths through these say nothing about a walker.
 set_source_files_properties(fuzz_walkers.cpp ${memory_sources} PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+
+add_executable(fuzz_source fuzz_source.cpp)
+target_link_libraries(fuzz_source PRIVATE source)
 
 add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/cli/formats.cpp)
 target_link_libraries(fuzz_reader PRIVATE formats page)

@@ -3,6 +3,7 @@ import signal
 import harness
 import pytest
 import recording
+from users import open_folder  # noqa: F401
 
 # A shell's `&` leaves SIGINT ignored, which every program that a test starts would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,18 +1,16 @@
 """Each failure is one message with its remedy, and status 2."""
 
 import os
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import harness
 import pytest
 from harness import truestack
 from recording import OUT, launch, python, ready, started, totals
+from users import AS_NOBODY
 
 IDLE = ["-c", "import sys; print(flush=True); sys.stdin.read()"]
-NOBODY = 65534
 
 
 def refusal(*arguments, **options):
@@ -88,24 +86,12 @@ def test_a_version_from_the_future_is_not_guessed_at():
 
 
 @pytest.fixture
-def as_nobody():
-    if os.geteuid() != 0:
-        pytest.skip("only root can become another user")
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        program = shutil.copy(harness.TRUESTACK, folder)
+def as_nobody(open_folder):
+    def run(*arguments):
+        command = [open_folder, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, **AS_NOBODY)
 
-        def run(*arguments):
-            return subprocess.run(
-                [program, *map(str, arguments)],
-                cwd=folder,
-                user=NOBODY,
-                group=NOBODY,
-                capture_output=True,
-                text=True,
-            )
-
-        yield run
+    return run
 
 
 def test_no_permission_names_the_remedy(as_nobody):

@@ -1,7 +1,5 @@
 """The HTML page in a real browser. Its numbers must be those of `report --json`."""
 
-import base64
-import gzip
 import itertools
 import json
 import math
@@ -16,6 +14,7 @@ import pytest
 import recording
 from harness import ROOT, report, truestack
 from made_profiles import callgrind, collapsed, perf_script
+from pages import payload_of
 
 LIBRARY = "/usr/lib/python3.12/json/encoder.py"
 STACKS = {
@@ -70,11 +69,6 @@ def recorded(tmp_path_factory):
     script = recording.script(PROGRAM, folder / "app.py")
     truestack("record", "--tasks", "--opcodes", "-o", path, "--", recording.python(), script)
     return path
-
-
-def payload_of(path):
-    text = re.search(r'id="payload">([^<]*)<', Path(path).read_text(encoding="utf-8"))[1]
-    return gzip.decompress(base64.b64decode(text))
 
 
 def assert_same_functions(viewer, expected):

@@ -16,6 +16,7 @@ bool looks_like_truestack(std::string_view start);
 void read_truestack(Input& input, Profile& profile, Sink& sink);
 
 // Each flush leaves a readable file.
-std::unique_ptr<Sink> make_truestack_writer(const Profile& profile, OutputFile& output);
+std::unique_ptr<Sink> make_truestack_writer(const Profile& profile, OutputFile& output,
+                                            bool with_source = true);
 
 }  // namespace truestack

@@ -57,7 +57,8 @@ struct FieldEncoder {
 
 class Writer final : public Sink {
  public:
-  Writer(const Profile& profile, OutputFile& output) : profile_(profile), output_(output) {
+  Writer(const Profile& profile, OutputFile& output, bool with_source)
+      : profile_(profile), output_(output), with_source_(with_source) {
     ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, kCompressionLevel);
     ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
     output_.write(schema::kMagic);
@@ -139,7 +140,7 @@ class Writer final : public Sink {
     define_new(Record::Process, profile_.processes, processes_);
     define_new(Record::Thread, profile_.threads, threads_);
     define_new(Record::Task, profile_.tasks, tasks_);
-    for (; source_lines_ < profile_.source.size(); ++source_lines_)
+    for (; with_source_ && source_lines_ < profile_.source.size(); ++source_lines_)
       define(Record::SourceLine, profile_.source[source_lines_]);
   }
 
@@ -183,6 +184,7 @@ class Writer final : public Sink {
 
   const Profile& profile_;
   OutputFile& output_;
+  bool with_source_;
   std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> compressor_{ZSTD_createCCtx(), ZSTD_freeCCtx};
   std::string block_;
   std::string events_;  // held back until the rows that they refer to are defined
@@ -203,8 +205,9 @@ class Writer final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_truestack_writer(const Profile& profile, OutputFile& output) {
-  return std::make_unique<Writer>(profile, output);
+std::unique_ptr<Sink> make_truestack_writer(const Profile& profile, OutputFile& output,
+                                            bool with_source) {
+  return std::make_unique<Writer>(profile, output, with_source);
 }
 
 }  // namespace truestack

@@ -1,0 +1,87 @@
+#include "cli/recording_file.h"
+
+#include "base/error.h"
+#include "cli/conversion.h"
+#include "cli/page_options.h"
+#include "formats/truestack/truestack.h"
+
+namespace truestack {
+
+RecordingFile::Interim::Interim(NewName name, const Profile& profile)
+    : output(std::move(name)), writer(make_truestack_writer(profile, output)) {}
+
+RecordingFile::RecordingFile(const Destination& destination, const Format& format,
+                             const PageOptions& page, Profile& profile)
+    : format_(format), profile_(profile), output_(open_output(destination)) {
+  refuse_binary_on_terminal(format, output_);
+  writer_ = make_writer(format, profile, output_, page);
+  if (!output_.is_stream()) output_.flush();  // a disk that is full already is better found now
+  if (format.readable_while_written) return;
+  try {
+    interim_.emplace(NewName{output_.is_stream() ? "unfinished" : output_.path(), ".truestack"},
+                     profile);
+  } catch (const Error&) {
+    if (!output_.is_stream()) throw;  // a stream needs no folder that we may write in
+  }
+}
+
+// It is only a safeguard, and its failure must not end the recording.
+template <typename Step>
+void RecordingFile::tell_interim(Step step) {
+  try {
+    if (interim_ && interim_->writer) step(*interim_->writer);
+  } catch (const Error&) {
+    interim_->writer.reset();
+  }
+}
+
+void RecordingFile::add_sample(const Sample& sample) {
+  tell_interim([&](Sink& sink) { sink.add_sample(sample); });
+  if (!mode_held_by(format_) || mode_keeps(profile_.info.mode, sample.state))
+    writer_->add_sample(sample);
+}
+
+void RecordingFile::add_memory(const MemoryReading& reading) {
+  tell_interim([&](Sink& sink) { sink.add_memory(reading); });
+  writer_->add_memory(reading);
+}
+
+void RecordingFile::add_loss(const Loss& loss) {
+  tell_interim([&](Sink& sink) { sink.add_loss(loss); });
+  writer_->add_loss(loss);
+}
+
+void RecordingFile::flush() {
+  tell_interim([&](Sink& sink) {
+    sink.flush();
+    interim_->output.show();
+  });
+  if (!format_.readable_while_written) return;
+  writer_->flush();
+  output_.show();
+}
+
+void RecordingFile::finish() {
+  // First, because a writer may add rows to the profile, and may fail.
+  tell_interim([&](Sink& sink) {
+    sink.finish();
+    interim_->output.show();
+  });
+  writer_->finish();
+  publish();
+  if (interim_) interim_->output.withdraw();
+  interim_.reset();
+}
+
+void RecordingFile::publish() {
+  auto detour = output_.publish();
+  if (detour && detour != detour_) profile_.warnings.push_back(*detour);
+  detour_ = std::move(detour);
+}
+
+std::optional<std::string> RecordingFile::kept_path() const {
+  const OutputFile& kept = interim_ ? interim_->output : output_;
+  return kept.has_name() ? std::optional(kept.path()) : std::nullopt;
+}
+
+}  // namespace truestack

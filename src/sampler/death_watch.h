@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "os/exit_watch.h"
+#include "profile/copier.h"
+#include "profile/sink.h"
+
+namespace truestack {
+
+struct Death {
+  pid_t pid = 0;
+  int signal = 0;
+  std::string command;
+  StackId last_seen{};
+};
+
+// Notices the processes that a signal kills, and where each was at its last sample.
+class DeathWatch final : public ForwardingSink {
+ public:
+  DeathWatch(const Profile& profile, Sink& next) : ForwardingSink({&next}), profile_(profile) {}
+
+  void add_sample(const Sample& sample) override;
+
+  void watch(pid_t pid);
+  void watch_launched(pid_t pid) { watch(launched_ = pid); }
+  void look();
+
+  // Older kernels say nothing about a process that we have collected ourselves.
+  void note_exit(pid_t pid, int signal);
+
+  // Call it only when the samples of processes that have ended have all come.
+  std::vector<Death> take_deaths(bool is_last);
+
+  void renew(ProfileCopier& keep);
+
+ private:
+  struct Watched {
+    Death death;
+    int64_t seen_ns = INT64_MIN;
+    bool has_exited = false;
+  };
+
+  const Profile& profile_;
+  pid_t launched_ = 0;
+  ExitWatch exits_;
+  std::map<pid_t, Watched> processes_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,136 @@
+#include "source/keeper.h"
+
+#include <algorithm>
+
+#include "os/clock.h"
+#include "os/proc.h"
+#include "os/quiet_thread.h"
+
+namespace truestack {
+namespace {
+
+// A target decides how many names there are, and must not decide how much memory we use.
+constexpr size_t kMostFilesInProcess = 20'000;
+
+int64_t unix_now_ns() { return read_clock(CLOCK_REALTIME).value_or(0); }
+
+}  // namespace
+
+SourceKeeper::SourceKeeper(bool is_launched, bool reads)
+    : is_launched_(is_launched),
+      reads_(reads),
+      // Files get their times from the coarse clock, which is behind.
+      watched_unix_ns_(read_clock(CLOCK_REALTIME_COARSE).value_or(0)),
+      queue_(std::make_shared<Queue>()) {}
+
+SourceKeeper::~SourceKeeper() {
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->is_closed = true;
+  queue_->has_changed.notify_all();
+}
+
+void SourceKeeper::Queue::work() {
+  TextCache cache;
+  for (std::unique_lock lock(mutex);;) {
+    has_changed.wait(lock, [&] { return is_closed || !jobs.empty(); });
+    if (is_closed) return;
+    const Job& job = jobs.front();
+    lock.unlock();
+    try {
+      job.reading->found = find_source(job.loader, job.name, cache);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the samples matter more
+    }
+    job.reading->is_done = true;
+    lock.lock();
+    jobs.pop_front();
+    if (jobs.empty()) has_changed.notify_all();
+  }
+}
+
+void SourceKeeper::admit(pid_t pid, uint64_t identity, decltype(Loader::generated) generated) {
+  const auto relative = std::ranges::find(processes_, identity,
+                                          [](const auto& entry) { return entry.second.identity; });
+  if (const auto own = processes_.find(pid);
+      own != processes_.end() && own->second.identity == identity) {
+    own->second.is_dismissed = false;
+    return;
+  }
+  const bool is_fork = relative != processes_.end();
+  std::optional<Loader> loader = is_fork ? relative->second.loader : loader_of(pid);
+  if (!loader) return;
+  // A wrapper may have run for long, and written the script, before it became Python.
+  if (!is_fork && (is_launched_ || loader->began_unix_ns > unix_now_ns() - 100 * kMillisecond ||
+                   loader->began_unix_ns > watched_unix_ns_)) {
+    loader->began_unix_ns = unix_now_ns();
+    loader->first_folder = loader->view.working_folder;
+  }
+  loader->watched_unix_ns = watched_unix_ns_;
+  loader->generated = std::move(generated);
+  Process& process = processes_[pid] = {identity, std::move(*loader)};
+  look_again(pid, process);
+  if (!is_fork) read_script(pid);
+}
+
+// A script may run for less time than its first sample takes to reach us.
+void SourceKeeper::read_script(pid_t pid) {
+  const std::vector<std::string> words = arguments_of(pid);
+  const auto named = std::ranges::find_if(words, [](auto& word) { return word.ends_with(".py"); });
+  if (words.size() < 2 || (named == words.end() && words[1].starts_with('-'))) return;
+  const std::string& script = words[1].starts_with('-') ? *named : words[1];
+  read(pid, script);
+  // From 3.9, Python puts the folder before it.
+  if (!script.starts_with('/'))
+    read(pid, processes_[pid].loader.view.working_folder + "/" + script);
+}
+
+// A process may change its folder, its root and its user at any time.
+void SourceKeeper::look_again(pid_t pid, Process& process) {
+  Viewpoint& view = process.loader.view;
+  if (auto current = process.is_dismissed ? std::nullopt : Viewpoint::of(pid)) {
+    view = std::move(*current);
+  } else if (const auto exited = process.is_dismissed ? std::nullopt : user_of(pid)) {
+    view.user = exited;
+  } else if (view.user->uid == 0 || view.user->capabilities != 0) {
+    view.user = nobody();  // it may have dropped its rights before it named a file
+  }
+  process.looked_ns = now_ns();
+}
+
+void SourceKeeper::dismiss(pid_t pid, uint64_t identity) {
+  const auto process = processes_.find(pid);
+  if (process != processes_.end() && process->second.identity == identity)
+    process->second.is_dismissed = true;
+}
+
+void SourceKeeper::forget_dismissed() {
+  std::erase_if(processes_, [](const auto& entry) { return entry.second.is_dismissed; });
+}
+
+std::shared_ptr<const SourceKeeper::Reading> SourceKeeper::read(pid_t pid, const std::string& name,
+                                                                const std::string& library) {
+  const auto entry = processes_.find(pid);
+  if (entry == processes_.end() || name.empty()) return nullptr;
+  Process& process = entry->second;
+  if (const auto known = process.readings.find(name); known != process.readings.end())
+    return known->second;
+  if (process.readings.size() >= kMostFilesInProcess) return nullptr;
+  // The new files of one stack share a look. No process gives up its rights and runs code so fast.
+  if (now_ns() - process.looked_ns > 100 * kMicrosecond) look_again(pid, process);
+  const Viewpoint& view = process.loader.view;
+  has_seen_other_view_ = has_seen_other_view_ || view.root || view.user->uid != geteuid();
+  auto reading = process.readings[name] = reads_ ? std::make_shared<Reading>() : nullptr;
+  if (!reading) return nullptr;
+  if (!std::exchange(has_thread_, true))
+    start_quiet_thread([queue = queue_] { queue->work(); }).detach();
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->jobs.push_back({process.loader, {name, library}, reading});
+  queue_->has_changed.notify_all();
+  return reading;
+}
+
+void SourceKeeper::wait() const {
+  std::unique_lock lock(queue_->mutex);
+  queue_->has_changed.wait_for(lock, std::chrono::seconds(5), [&] { return queue_->jobs.empty(); });
+}
+
+}  // namespace truestack

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "source/finder.h"
+
+namespace truestack {
+
+// Reads the source of a recording's processes as soon as it is seen to run, because it may be
+// changed or deleted at any moment. The reading is done on a thread of its own: a slow disk must
+// not hold up the samples. Only `wait` may be called from other threads than the sampler's.
+class SourceKeeper {
+ public:
+  struct Reading {
+    std::atomic<bool> is_done = false;
+    std::vector<FoundSource> found;
+  };
+
+  // With `is_launched`, every process is watched from its start. Unless it `reads`, it only notes
+  // whose the processes are.
+  SourceKeeper(bool is_launched, bool reads);
+  SourceKeeper(const SourceKeeper&) = delete;
+  SourceKeeper& operator=(const SourceKeeper&) = delete;
+  ~SourceKeeper();
+
+  // For a process in which Python has been found. Forks have their parent's `identity`.
+  void admit(pid_t pid, uint64_t identity, decltype(Loader::generated) generated);
+  void dismiss(pid_t pid, uint64_t identity);
+
+  // Call it when all samples so far have been passed on.
+  void forget_dismissed();
+
+  // Null for a process that is not known.
+  std::shared_ptr<const Reading> read(pid_t pid, const std::string& name,
+                                      const std::string& library = "");
+
+  // Until all readings are done, or for a few seconds.
+  void wait() const;
+
+  // Whether a report must do with the source in the profile. If we saved none, it may look on the
+  // disk, but not with more rights than the processes had.
+  bool has_last_word() const { return reads_ || has_seen_other_view_; }
+
+ private:
+  struct Process {
+    uint64_t identity = 0;
+    Loader loader;
+    int64_t looked_ns = 0;
+    std::unordered_map<std::string, std::shared_ptr<Reading>> readings;
+    bool is_dismissed = false;
+  };
+  struct Job {
+    Loader loader;
+    SourceName name;
+    std::shared_ptr<Reading> reading;
+  };
+  // The thread shares this, and is never joined, because a file system may hang for ever.
+  struct Queue {
+    std::mutex mutex;
+    std::condition_variable has_changed;
+    std::deque<Job> jobs;  // the first is being done
+    bool is_closed = false;
+
+    void work();
+  };
+
+  static void look_again(pid_t pid, Process& process);
+  void read_script(pid_t pid);
+
+  bool is_launched_;
+  bool reads_;
+  int64_t watched_unix_ns_;
+  bool has_seen_other_view_ = false;
+  std::map<pid_t, Process> processes_;
+  std::shared_ptr<Queue> queue_;
+  bool has_thread_ = false;
+};
+
+}  // namespace truestack
