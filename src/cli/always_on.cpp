@@ -47,7 +47,7 @@ class AlwaysOn {
     outlets.finish();
     const OtlpSender::Totals totals = sender_ ? sender_->finish() : OtlpSender::Totals{};
     has_failed = has_failed || outlets.unsaved() != 0 ||
-                 (!folder_ && totals.sent == 0 && totals.dropped != 0);
+                 (!folder_ && totals.sent + totals.incomplete == 0 && totals.dropped != 0);
 
     const int status = child ? child->wait() : 0;
     for (const std::string& warning : profile.warnings) print_warning(warning);
@@ -59,6 +59,7 @@ class AlwaysOn {
  private:
   void prepare_sender(const std::string& url) {
     OtlpSettings settings = read_otlp_settings(url, std::getenv);
+    for (const std::string& warning : settings.warnings) print_warning(warning);
     if (settings.is_disabled) {
       print_warning("OTEL_SDK_DISABLED is true, so nothing is sent.");
     } else {
@@ -99,6 +100,11 @@ class AlwaysOn {
                                 format_count(totals.dropped, "period was", "periods were"),
                                 format_count(totals.dropped_samples, "sample", "samples")));
     }
+    if (totals.incomplete != 0) {
+      print_warning(fmt::format("in all, {} sent only in part, without {}.",
+                                format_count(totals.incomplete, "period was", "periods were"),
+                                format_count(totals.missing_samples, "sample", "samples")));
+    }
     if (totals.rejected_profiles != 0) {
       print_warning(fmt::format("in all, the backend rejected {}.",
                                 format_count(totals.rejected_profiles, "profile", "profiles")));
@@ -121,8 +127,12 @@ class AlwaysOn {
       text += '\n';
     }
     if (sender_) {
-      text += fmt::format("Sent {} to {}\n", format_count(totals.sent, "period", "periods"),
-                          printable(sender_->settings().shown_url));
+      const std::string_view mode = name_of(job_.sent_mode());
+      text +=
+          fmt::format("Sent {} to {}, with {}\n", format_count(totals.sent, "period", "periods"),
+                      printable(sender_->settings().shown_url),
+                      format_count(totals.sent_samples, fmt::format("{} sample", mode),
+                                   fmt::format("{} samples", mode)));
     }
     return text;
   }
@@ -140,7 +150,7 @@ void AlwaysOnOptions::add_to(std::vector<Option>& options) {
       options.end(),
       {{"--every", "TIME", "Start a new file in the folder -o after each 60s, 10m", &every},
        {"--keep", "SIZE", "Delete the oldest of those files beyond 500MB (default: 1GB)", &keep},
-       {"--otlp", "URL", "Send each period as OpenTelemetry profiles; 'env' takes OTEL_*'s URL",
+       {"--otlp", "URL", "Send cpu (or --mode) profiles to OpenTelemetry; 'env' takes OTEL_*'s URL",
         &otlp}});
 }
 

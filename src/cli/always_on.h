@@ -20,6 +20,7 @@ struct AlwaysOnOptions {
 
   void add_to(std::vector<Option>& options);
   bool is_chosen() const { return every || keep || otlp; }
+  std::string_view default_rate() const { return is_chosen() ? "100" : kDefaultRate; }
 };
 
 struct AlwaysOnJob : SamplingPlan {
@@ -29,6 +30,9 @@ struct AlwaysOnJob : SamplingPlan {
   PageOptions page;
   std::vector<std::string> warnings;  // that are known beforehand
   bool is_quiet = false;
+
+  // Backends want CPU time, and Elastic refuses all else.
+  Mode sent_mode() const { return is_mode_chosen ? mode : Mode::Cpu; }
 };
 
 // Returns the exit status. Throws Error before the target is touched.

@@ -59,26 +59,27 @@ class Branches final : public Sink {
   std::vector<Branch> branches_;
 };
 
-// One period's export request.
+// One period for the backend. If its threads never were in the mode, its profile is empty, so that
+// wrong settings show before the service is busy.
 class Export final : public Sink {
  public:
-  Export(Profile& profile, OtlpSender& sender)
-      : encoder_(make_otlp_encoder(profile, sender.settings().attributes,
-                                   [this, &profile, &sender](std::string_view message) {
-                                     sender.send(message, start_of(profile), samples_);
+  Export(Profile& profile, Mode mode, OtlpSender& sender)
+      : encoder_(make_otlp_encoder(profile, mode, sender.settings().attributes,
+                                   [&profile, &sender](std::string_view message) {
+                                     sender.send(message, start_of(profile));
                                    })) {}
 
   void add_sample(const Sample& sample) override {
-    samples_ += sample.count;
+    has_samples_ = true;
     encoder_->add_sample(sample);
   }
   void finish() override {
-    if (samples_ != 0) encoder_->finish();
+    if (has_samples_) encoder_->finish();
   }
 
  private:
   std::unique_ptr<Sink> encoder_;
-  uint64_t samples_ = 0;
+  bool has_samples_ = false;
 };
 
 }  // namespace
@@ -157,7 +158,7 @@ std::unique_ptr<Sink> PeriodOutlets::open(Profile& profile) {
     }
   }
   if (sender_ != nullptr)
-    branches->add(job_.mode, false, std::make_unique<Export>(profile, *sender_));
+    branches->add(job_.mode, true, std::make_unique<Export>(profile, job_.sent_mode(), *sender_));
   return branches;
 }
 

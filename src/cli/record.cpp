@@ -56,7 +56,7 @@ struct Plan : SamplingPlan {
 };
 
 Plan make_plan(const Arguments& arguments) {
-  Plan plan{arguments.sampling.plan("record")};
+  Plan plan{arguments.sampling.plan("record", arguments.always_on.default_rate())};
   // The name of a folder tells no format.
   const auto file = arguments.always_on.is_chosen() ? std::nullopt : arguments.output;
   if (!plan.pid) refuse_standard_output(file);
@@ -167,8 +167,7 @@ Command record_command() {
           "  truestack record -- python app.py\n"
           "  truestack record -p 1234 -d 30s -o server.truestack\n"
           "  truestack record --mode cpu -f collapsed -o stacks.txt -- pytest\n"
-          "  truestack record -p 1234 -r 100 --every 60s -o profiles --otlp "
-          "http://collector:4318\n",
+          "  truestack record -p 1234 --every 60s -o profiles --otlp http://collector:4318\n",
       .options =
           {
               {"-o,--output", "FILE", "Where to save (default: a new NAME.truestack)",
@@ -182,7 +181,7 @@ Command record_command() {
           },
       .run = [arguments] { return record(*arguments); },
   };
-  arguments->sampling.add_to(command);
+  arguments->sampling.add_to(command, "1000; 100 with --every, --otlp");
   arguments->always_on.add_to(command.options);
   arguments->host.add_to(command.options);
   return command;

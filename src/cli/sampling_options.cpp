@@ -17,12 +17,13 @@ std::string SamplingPlan::take_engine(const std::string& engine) {
   return choose_engine(engine, pid, options);
 }
 
-void SamplingOptions::add_to(Command& parent) {
+void SamplingOptions::add_to(Command& parent, std::string_view default_rates) {
   parent.launched = &command;
   parent.options.insert(
       parent.options.begin(),
       {{"-p,--pid", "PID", "Sample a running process", &pid},
-       {"-r,--rate", "RATE", "Ticks a second: 100, 10khz (default: 1000)", &rate},
+       {"-r,--rate", "RATE", fmt::format("Ticks a second: 100, 10khz (default: {})", default_rates),
+        &rate},
        {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
         &duration},
        {"--engine", "ENGINE", "auto, bpf (exact, needs root), pause (exact, short stops) or peek",
@@ -33,15 +34,17 @@ void SamplingOptions::add_to(Command& parent) {
        {"--tasks", "", "Also record what asyncio tasks await", &tasks}});
 }
 
-SamplingPlan SamplingOptions::plan(std::string_view verb) const {
+SamplingPlan SamplingOptions::plan(std::string_view verb, std::string_view default_rate) const {
   if (pid.has_value() == !command.empty()) {
     throw Error(
         fmt::format("give either a command, as in 'truestack {0} -- python app.py', or a process, "
                     "as in 'truestack {0} -p PID'.",
                     verb));
   }
-  SamplingPlan plan{.options = {.period_ns = parse_rate_as_period(rate), .opcodes = opcodes},
-                    .mode = parse_mode(mode)};
+  SamplingPlan plan{.options = {.period_ns = parse_rate_as_period(rate ? *rate : default_rate),
+                                .opcodes = opcodes},
+                    .mode = parse_mode(mode.value_or("wall")),
+                    .is_mode_chosen = mode.has_value()};
   plan.options.tasks = tasks || plan.mode == Mode::Tasks;
   plan.options.native = native;
   plan.options.debuginfod = debuginfod;

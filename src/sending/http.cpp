@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {
@@ -19,6 +20,7 @@ enum CurlOption : uint16_t {
   kNoProgress = 43,
   kNoSignal = 99,
   kTimeoutMs = 155,
+  kAllowHttp09 = 285,
   kWriteData = 10001,
   kUrl = 10002,
   kErrorBuffer = 10010,
@@ -30,6 +32,8 @@ enum CurlOption : uint16_t {
   kProgressData = 10057,
   kTrustedCertificates = 10065,
   kClientKey = 10087,
+  kUser = 10173,
+  kPassword = 10174,
   kWriteFunction = 20011,
   kHeaderFunction = 20079,
   kProgressFunction = 20219,
@@ -38,9 +42,23 @@ enum CurlOption : uint16_t {
 constexpr int kResponseCode = 0x200002;
 constexpr long kInitialiseAll = 3;
 constexpr size_t kErrorBytes = 256;
-// An unknown protocol, a malformed URL, a bad client certificate, an untrusted server, a bad CA
-// file.
-constexpr std::array kLastingFailures{1, 3, 58, 60, 77};
+
+HttpFailure failure_of(int result) {
+  switch (result) {
+    case 1:  // CURLE_UNSUPPORTED_PROTOCOL
+    case 3:  // CURLE_URL_MALFORMAT
+      return HttpFailure::BadUrl;
+    case 28:  // CURLE_OPERATION_TIMEDOUT
+      return HttpFailure::Timeout;
+    case 58:  // CURLE_SSL_CERTPROBLEM
+      return HttpFailure::BadClientCertificate;
+    case 60:  // CURLE_PEER_FAILED_VERIFICATION
+    case 77:  // CURLE_SSL_CACERT_BADFILE
+      return HttpFailure::UntrustedServer;
+    default:
+      return HttpFailure::Other;
+  }
+}
 
 // The last is the wheel's own, from cmake/spare_curl.cmake.
 constexpr std::array kLibraries{"libcurl.so.4", "libcurl-gnutls.so.4",
@@ -92,10 +110,10 @@ const Curl& curl() {
   return library;
 }
 
-size_t take_body(char* bytes, size_t /*one*/, size_t size, void* response) {
-  std::string& body = static_cast<HttpResponse*>(response)->body;
-  body.append(bytes, std::min(size, kMostBodyBytes - body.size()));
-  return size;
+size_t take_body(char* bytes, size_t /*one*/, size_t size, void* data) {
+  HttpResponse& response = *static_cast<HttpResponse*>(data);
+  response.body.append(bytes, std::min(size, kMostBodyBytes - response.body.size()));
+  return response.has_headers ? size : 0;  // another protocol may never end its answer
 }
 
 // Seconds, or a date.
@@ -110,14 +128,15 @@ std::optional<int64_t> parse_retry_after(const std::string& text) {
   return std::clamp<int64_t>(seconds, 0, kLongestRetryAfterSeconds) * kSecond;
 }
 
-size_t take_header(char* bytes, size_t /*one*/, size_t size, void* response) {
-  const std::string name = "retry-after:";
-  if (size > name.size() && strncasecmp(bytes, name.c_str(), name.size()) == 0) {
-    std::string value(bytes + name.size(), size - name.size());
-    value.erase(0, value.find_first_not_of(" \t"));
-    value.erase(value.find_last_not_of(" \t\r\n") + 1);
-    static_cast<HttpResponse*>(response)->retry_after_ns = parse_retry_after(value);
-  }
+size_t take_header(char* bytes, size_t /*one*/, size_t size, void* data) {
+  HttpResponse& response = *static_cast<HttpResponse*>(data);
+  response.has_headers = true;
+  std::string_view line(bytes, size);
+  const std::string name(take_until(line, ':'));
+  const std::string value(trim(line.substr(0, line.find_first_of("\r\n"))));
+  if (strcasecmp(name.c_str(), "retry-after") == 0)
+    response.retry_after_ns = parse_retry_after(value);
+  if (strcasecmp(name.c_str(), "content-type") == 0) response.content_type = value;
   return size;
 }
 
@@ -139,6 +158,12 @@ HttpClient::HttpClient(const HttpEndpoint& endpoint)
     curl().slist_append(headers_.get(), header.c_str());
   set(kHeaders, headers_.get());
   set(kUrl, endpoint.url.c_str());
+  if (!endpoint.user.empty() || !endpoint.password.empty()) {
+    set(kUser, endpoint.user.c_str());
+    set(kPassword, endpoint.password.c_str());
+  }
+  // HTTP/0.9 has no headers, so this shows us what a server of another protocol says.
+  set(kAllowHttp09, 1L);
   set(kUserAgent, "truestack/" TRUESTACK_VERSION);
   set(kTimeoutMs, static_cast<long>(endpoint.timeout_ns / kMillisecond));
   set(kNoSignal, 1L);
@@ -169,13 +194,16 @@ HttpResponse HttpClient::post(std::string_view body, std::function<bool()> shoul
   // Closing the connection later must find nothing of this call.
   set(kErrorBuffer, nullptr);
   set(kNoProgress, 1L);
-  if (result == 0) {
+  if (!response.has_headers && !response.body.empty()) {
+    response.failure = HttpFailure::NotHttp;
+    response.failure_text = "the answer is not HTTP";
+  } else if (result == 0) {
     long status = 0;
     curl().easy_getinfo(handle_.get(), kResponseCode, &status);
     response.status = static_cast<int>(status);
   } else {
-    response.failure = failure[0] != '\0' ? failure.data() : curl().easy_strerror(result);
-    response.is_lasting = std::ranges::count(kLastingFailures, result) != 0;
+    response.failure_text = failure[0] != '\0' ? failure.data() : curl().easy_strerror(result);
+    response.failure = failure_of(result);
   }
   return response;
 }

@@ -14,7 +14,9 @@
 namespace truestack {
 
 struct HttpEndpoint {
-  std::string url;
+  std::string url;  // without user and password, which libcurl's messages could then quote
+  std::string user;
+  std::string password;
   std::vector<std::string> headers;  // "Name: value"
   int64_t timeout_ns = 0;            // 0 for none
   // Paths of PEM files, each empty if not used.
@@ -23,12 +25,24 @@ struct HttpEndpoint {
   std::string client_key;
 };
 
+// Why no answer came.
+enum class HttpFailure : uint8_t {
+  Other,
+  Timeout,
+  BadUrl,
+  NotHttp,  // the body has the first bytes of what came instead
+  UntrustedServer,
+  BadClientCertificate
+};
+
 struct HttpResponse {
   int status = 0;  // 0 if no whole answer came
   std::string body;
   std::optional<int64_t> retry_after_ns;
-  std::string failure;      // why no answer came
-  bool is_lasting = false;  // the failure lies in the settings, such as an untrusted certificate
+  std::string content_type;
+  bool has_headers = false;
+  HttpFailure failure = HttpFailure::Other;
+  std::string failure_text;  // libcurl's, which may quote a proxy's password
 };
 
 // Keeps its connection between requests. For one thread at a time.

@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include "formats/compression.h"
-#include "formats/protobuf.h"
 #include "os/clock.h"
 #include "os/quiet_thread.h"
 
@@ -18,42 +17,8 @@ constexpr size_t kMostQueuedBytes = 32'000'000;
 constexpr int64_t kFirstBackoffNs = 500 * kMillisecond;
 constexpr int64_t kLongestBackoffNs = 30 * kSecond;
 constexpr int64_t kLongestFinishNs = 10 * kSecond;
-constexpr std::array kRetryableStatuses{429, 502, 503, 504};
-
-// An ExportProfilesServiceResponse has a partial success in field 1. That has a count in field 1
-// and, like the google.rpc.Status of a failure, a text in field 2.
-using Answer = ProtobufMessage<3>;
-constexpr uint32_t kPartialSuccess = 1;
-constexpr uint32_t kRejectedProfiles = 1;
-constexpr uint32_t kText = 2;
-constexpr size_t kMostShownBytes = 200;
-
-// A proxy answers with anything.
-Answer parse_answer(std::string_view bytes) {
-  try {
-    return Answer(bytes);
-  } catch (const Malformed&) {
-    return {};
-  }
-}
-
-std::string text_of(const Answer& answer) {
-  const std::string_view text = answer.bytes(kText).substr(0, kMostShownBytes);
-  return text.empty() ? "" : fmt::format(" ({})", text);
-}
-
-std::string describe_failure(const HttpResponse& response) {
-  if (response.status == 0) return response.failure;
-  return fmt::format("HTTP {}{}", response.status, text_of(parse_answer(response.body)));
-}
-
-std::string_view remedy_for(const HttpResponse& response) {
-  if (response.status == 0) return ". Check the URL, and OTEL_EXPORTER_OTLP_CERTIFICATE";
-  if (response.status == 401 || response.status == 403)
-    return ". Give credentials in OTEL_EXPORTER_OTLP_HEADERS";
-  if (response.status == 404) return ". Check the path, and that the backend takes profiles";
-  return response.status == 413 ? ". Choose a shorter --every" : "";
-}
+// A backend that refuses everything as too large must not get a request for each sample.
+constexpr int kMostIndivisibleParts = 8;
 
 }  // namespace
 
@@ -63,18 +28,24 @@ OtlpSender::OtlpSender(OtlpSettings settings, std::function<void(std::string_vie
       client_(settings_.endpoint),
       random_(static_cast<uint32_t>(now_ns())) {}
 
-void OtlpSender::send(std::string_view message, std::string period, uint64_t samples) {
-  Request request{.period = std::move(period), .samples = samples};
-  if (settings_.compresses) {
-    const auto gzip = make_gzip_compressor([&](std::string_view block) { request.body += block; });
-    gzip->write(message);
-    gzip->finish();
-  } else {
-    request.body = message;
+OtlpPart OtlpSender::pack(OtlpPart part) const {
+  if (!settings_.compresses) return part;
+  OtlpPart packed{.samples = part.samples};
+  const auto gzip = make_gzip_compressor([&](std::string_view block) { packed.message += block; });
+  gzip->write(part.message);
+  gzip->finish();
+  return packed;
+}
+
+void OtlpSender::send(std::string_view message, std::string name) {
+  Period period{.name = std::move(name)};
+  for (OtlpPart& part : split_otlp(message)) {
+    period.samples += part.samples;
+    period.unsent.push_back(pack(std::move(part)));
   }
   {
     const std::scoped_lock lock(mutex_);
-    queue_.push_back(std::move(request));
+    queue_.push_back(std::move(period));
   }
   drop_overflow();
   if (!thread_.joinable()) thread_ = start_quiet_thread([this] { work(); });
@@ -90,19 +61,30 @@ OtlpSender::Totals OtlpSender::finish() {
   }
   has_news_.notify_one();
   thread_.join();
-  for (const Request& request : std::exchange(queue_, {})) {
-    drop(request, fmt::format("the recording ended before it could be sent{}{}",
-                              last_failure_.empty() ? "" : ": ", last_failure_));
+  for (const Period& period : std::exchange(queue_, {})) {
+    conclude(period, fmt::format("the recording ended before it could be sent{}{}",
+                                 last_failure_.empty() ? "" : ": ", last_failure_));
   }
   return totals_;
 }
 
 void OtlpSender::work() {
-  while (std::optional<Request> request = take()) attempt(std::move(*request));
+  while (std::optional<Period> period = take()) {
+    attempt(*period);
+    if (period->unsent.empty()) {
+      conclude(*period, period->refusal);
+      continue;
+    }
+    {
+      const std::scoped_lock lock(mutex_);
+      queue_.push_front(std::move(*period));
+    }
+    drop_overflow();
+  }
 }
 
 // Waits until a request is due. Nothing once no more can be sent before the end.
-std::optional<OtlpSender::Request> OtlpSender::take() {
+std::optional<OtlpSender::Period> OtlpSender::take() {
   std::unique_lock lock(mutex_);
   for (;;) {
     has_news_.wait(lock, [&] { return !queue_.empty() || deadline_ns_ != INT64_MAX; });
@@ -111,47 +93,62 @@ std::optional<OtlpSender::Request> OtlpSender::take() {
     if (now >= next_attempt_ns_) break;
     has_news_.wait_for(lock, std::chrono::nanoseconds(next_attempt_ns_ - now));
   }
-  Request request = std::move(queue_.front());
+  Period period = std::move(queue_.front());
   queue_.pop_front();
-  return request;
+  return period;
 }
 
-void OtlpSender::attempt(Request request) {
-  HttpResponse response = client_.post(request.body, [&] { return now_ns() >= deadline_ns_; });
-  if (response.status == 0 && now_ns() >= deadline_ns_) response.failure = "no answer came in time";
-  if (response.status == 0 ? !response.is_lasting
-                           : std::ranges::count(kRetryableStatuses, response.status) != 0) {
-    retry_later(std::move(request), response);
+// Posts the period's next part.
+void OtlpSender::attempt(Period& period) {
+  HttpResponse response =
+      client_.post(period.unsent.front().message, [&] { return now_ns() >= deadline_ns_; });
+  if (response.status == 0 && response.failure == HttpFailure::Other && now_ns() >= deadline_ns_) {
+    response.failure = HttpFailure::Timeout;
+    response.failure_text = "no answer came in time";
+  }
+  const OtlpAnswer answer = understand(response, settings_);
+  if (answer.verdict == OtlpAnswer::Verdict::TryAgain) {
+    back_off(response, answer);
     return;
   }
-  if (response.status / 100 == 2) {
-    note_success(request, response);
-  } else {
-    drop(request, fmt::format("{}{}", describe_failure(response), remedy_for(response)));
-  }
+  const OtlpPart part = std::move(period.unsent.front());
+  period.unsent.pop_front();
+  if (answer.verdict == OtlpAnswer::Verdict::Taken)
+    note_success(part, period, answer);
+  else if (answer.verdict != OtlpAnswer::Verdict::TooLarge || !halve(part, period))
+    period.refusal = answer.words;
   backoff_ns_ = 0;
   last_failure_.clear();
 }
 
-void OtlpSender::note_success(const Request& request, const HttpResponse& response) {
+// Puts the halves first in line, if there are any.
+bool OtlpSender::halve(const OtlpPart& part, Period& period) const {
+  if (period.indivisible_parts >= kMostIndivisibleParts) return false;
+  Input unpacked = Input::from_bytes(part.message);
+  std::vector<OtlpPart> halves = halve_otlp(unpacked.take_rest());
+  for (size_t i = halves.size(); i-- > 0;) period.unsent.push_front(pack(std::move(halves[i])));
+  if (halves.empty()) ++period.indivisible_parts;
+  return !halves.empty();
+}
+
+void OtlpSender::note_success(const OtlpPart& part, Period& period, const OtlpAnswer& answer) {
   if (backoff_ns_ != 0) warn_(fmt::format("{} takes profiles again.", settings_.shown_url));
-  const Answer partial = parse_answer(parse_answer(response.body).bytes(kPartialSuccess));
-  const auto rejected = static_cast<uint64_t>(
-      std::max<int64_t>(static_cast<int64_t>(partial.number(kRejectedProfiles)), 0));
-  const std::string text = text_of(partial);
-  if (rejected != 0) {
+  const std::string& text = answer.words;
+  if (answer.rejected_profiles != 0) {
     warn_(fmt::format("{} rejected {} of the period from {}{}.", settings_.shown_url,
-                      format_count(rejected, "profile", "profiles"), request.period, text));
+                      format_count(answer.rejected_profiles, "profile", "profiles"), period.name,
+                      text));
   } else if (!text.empty() && std::exchange(last_advice_, text) != text) {
     warn_(fmt::format("{} took the profiles, with a warning{}.", settings_.shown_url, text));
   }
+  period.has_arrived = true;
+  period.sent_samples += part.samples;
   const std::scoped_lock lock(mutex_);
-  ++totals_.sent;
-  totals_.rejected_profiles += rejected;
+  totals_.rejected_profiles += answer.rejected_profiles;
 }
 
-void OtlpSender::retry_later(Request request, const HttpResponse& response) {
-  last_failure_ = describe_failure(response);
+void OtlpSender::back_off(const HttpResponse& response, const OtlpAnswer& answer) {
+  last_failure_ = answer.words;
   if (backoff_ns_ == 0 && now_ns() < deadline_ns_) {
     warn_(fmt::format("cannot send to {}: {}. Recording goes on, and sending will be tried again.",
                       settings_.shown_url, last_failure_));
@@ -161,33 +158,42 @@ void OtlpSender::retry_later(Request request, const HttpResponse& response) {
   const int64_t pause_ns = std::uniform_int_distribution(backoff_ns_ / 2, backoff_ns_)(random_);
   const int64_t asked_ns = response.retry_after_ns.value_or(0);
   next_attempt_ns_ = now_ns() + (asked_ns > 0 ? asked_ns : pause_ns);
-  {
-    const std::scoped_lock lock(mutex_);
-    queue_.push_front(std::move(request));
-  }
-  drop_overflow();
 }
 
 void OtlpSender::drop_overflow() {
   for (;;) {
     std::unique_lock lock(mutex_);
     size_t bytes = 0;
-    for (const Request& request : queue_) bytes += request.body.size();
+    for (const Period& period : queue_) {
+      for (const OtlpPart& part : period.unsent) bytes += part.message.size();
+    }
     if (queue_.size() <= (bytes > kMostQueuedBytes ? 1 : kMostQueued)) return;
-    const Request oldest = std::move(queue_.front());
+    const Period oldest = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
-    drop(oldest, "the queue is full");
+    conclude(oldest, "the queue is full");
   }
 }
 
-void OtlpSender::drop(const Request& request, std::string_view reason) {
-  warn_(fmt::format("the period from {} ({}) was not sent to {}: {}.", request.period,
-                    format_count(request.samples, "sample", "samples"), settings_.shown_url,
-                    reason));
+// `failure` is empty if all of the period was sent.
+void OtlpSender::conclude(const Period& period, std::string_view failure) {
+  const uint64_t missing = period.samples - period.sent_samples;
+  if (!failure.empty()) {
+    warn_(fmt::format("{}the period from {} ({}) was not sent to {}: {}.",
+                      period.has_arrived ? "a part of " : "", period.name,
+                      format_count(missing, "sample", "samples"), settings_.shown_url, failure));
+  }
   const std::scoped_lock lock(mutex_);
-  ++totals_.dropped;
-  totals_.dropped_samples += request.samples;
+  if (failure.empty()) {
+    ++totals_.sent;
+    totals_.sent_samples += period.samples;
+  } else if (period.has_arrived) {
+    ++totals_.incomplete;
+    totals_.missing_samples += missing;
+  } else {
+    ++totals_.dropped;
+    totals_.dropped_samples += missing;
+  }
 }
 
 }  // namespace truestack

@@ -1,7 +1,8 @@
 #pragma once
 
-// Sends export requests in order, from a thread of its own, and retries as OTLP/HTTP prescribes.
-// The queue is bounded: when it is full, the oldest request is dropped.
+// Sends periods in order, from a thread of its own, and retries as OTLP/HTTP prescribes. A period
+// is one or more export requests. The queue is bounded: when it is full, the oldest period is
+// dropped.
 
 #include <atomic>
 #include <condition_variable>
@@ -11,6 +12,8 @@
 #include <random>
 #include <thread>
 
+#include "formats/otlp/parts.h"
+#include "sending/otlp_answer.h"
 #include "sending/otlp_settings.h"
 
 namespace truestack {
@@ -18,10 +21,13 @@ namespace truestack {
 class OtlpSender {
  public:
   struct Totals {
-    uint64_t sent = 0;  // periods, whole or in part
+    uint64_t sent = 0;  // periods
+    uint64_t sent_samples = 0;
+    uint64_t incomplete = 0;
+    uint64_t missing_samples = 0;
     uint64_t dropped = 0;
     uint64_t dropped_samples = 0;
-    uint64_t rejected_profiles = 0;  // in periods that count as sent
+    uint64_t rejected_profiles = 0;  // in requests that count as sent
   };
 
   // `warn` is called from any thread. Throws Error.
@@ -32,26 +38,32 @@ class OtlpSender {
 
   const OtlpSettings& settings() const { return settings_; }
 
-  // Never waits for the backend. `period` names it in warnings.
-  void send(std::string_view message, std::string period, uint64_t samples);
+  // Never waits for the backend. `name` is for warnings.
+  void send(std::string_view message, std::string name);
 
   // Goes on trying for one timeout at most, and drops what is left.
   Totals finish();
 
  private:
-  struct Request {
-    std::string body;
-    std::string period;
+  struct Period {
+    std::string name;
+    std::deque<OtlpPart> unsent;  // compressed, if the settings say so
     uint64_t samples = 0;
+    uint64_t sent_samples = 0;
+    bool has_arrived = false;  // at least in part
+    std::string refusal;       // the last reason for which a part was dropped
+    int indivisible_parts = 0;
   };
 
+  OtlpPart pack(OtlpPart part) const;
   void work();
-  std::optional<Request> take();
-  void attempt(Request request);
-  void note_success(const Request& request, const HttpResponse& response);
-  void retry_later(Request request, const HttpResponse& response);
+  std::optional<Period> take();
+  void attempt(Period& period);
+  bool halve(const OtlpPart& part, Period& period) const;
+  void note_success(const OtlpPart& part, Period& period, const OtlpAnswer& answer);
+  void back_off(const HttpResponse& response, const OtlpAnswer& answer);
   void drop_overflow();
-  void drop(const Request& request, std::string_view reason);
+  void conclude(const Period& period, std::string_view failure);
 
   OtlpSettings settings_;
   std::function<void(std::string_view)> warn_;
@@ -67,7 +79,7 @@ class OtlpSender {
 
   std::mutex mutex_;
   std::condition_variable has_news_;
-  std::deque<Request> queue_;
+  std::deque<Period> queue_;
   Totals totals_;
   std::thread thread_;  // started by the first request, when the target has been launched
 };

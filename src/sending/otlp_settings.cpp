@@ -5,194 +5,304 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 #include <cerrno>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text_fields.h"
+#include "sending/url.h"
 
 namespace truestack {
 namespace {
 
 constexpr std::string_view kPath = "v1development/profiles";
 constexpr std::string_view kDefaultUrl = "http://localhost:4318";
+constexpr std::string_view kUrlRemedy =
+    "Write it as http://collector:4318. In a password, path or query, write '@' as %40, '/' as "
+    "%2F, '?' as %3F and '#' as %23";
 constexpr int64_t kDefaultTimeoutNs = 10 * kSecond;
+constexpr int32_t kShortestSharedTimeoutMs = 1000;
+// They describe the body, so only we can give them.
+constexpr std::array<std::string_view, 4> kOwnHeaders{"content-type", "content-encoding",
+                                                      "content-length", "transfer-encoding"};
+
+// What follows OTEL_EXPORTER_OTLP_ in a variable's name.
+constexpr std::string_view kProfiles = "PROFILES_";
+constexpr std::string_view kAllSignals;
+constexpr std::array<std::string_view, 3> kOtherSignals{"TRACES_", "METRICS_", "LOGS_"};
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
-bool has_control(std::string_view text) {
-  return std::ranges::any_of(text, [](char c) { return static_cast<uint8_t>(c) < ' '; });
-}
-
-// An empty one counts as unset.
+// An empty one counts as unset. No warning shows a value, since any may hold a secret.
 struct Variable {
   std::string name;
   std::string value;
 
-  [[noreturn]] void refuse(std::string_view remedy) const {
-    throw Error(fmt::format("{} is '{}'. {}", name, value, remedy));
-  }
+  bool is_set() const { return !value.empty(); }
 };
 
-Variable variable(const Environment& environment, const std::string& name) {
-  const char* value = environment(name.c_str());
-  return {name, std::string(trimmed(value == nullptr ? "" : value))};
-}
+struct Pairs {
+  std::map<std::string, std::string> values;
+  bool has_bad_entry = false;
+};
 
-// The one for profiles goes before the one for all signals.
-Variable exporter_variable(const Environment& environment, const std::string& suffix) {
-  Variable own = variable(environment, "OTEL_EXPORTER_OTLP_PROFILES_" + suffix);
-  return own.value.empty() ? variable(environment, "OTEL_EXPORTER_OTLP_" + suffix) : own;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<uint8_t>(text[i]);
-    if (uint8_t escaped = 0;
-        byte == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], &text[i + 1] + 2, escaped, 16).ptr == &text[i + 1] + 2) {
-      byte = escaped;
-      i += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
-
-// The value is never shown, since it may hold a token.
-std::map<std::string, std::string> parse_pairs(const Variable& list) {
-  std::map<std::string, std::string> pairs;
-  for (const std::string_view field : split_fields(list.value, ',')) {
+Pairs parse_pairs(std::string_view list) {
+  Pairs pairs;
+  for (const std::string_view field : split_fields(list, ',')) {
     const std::string_view pair = trimmed(field);
-    if (pair.empty()) continue;
     const size_t equals = pair.find('=');
     if (equals == 0 || equals == std::string_view::npos) {
-      throw Error(fmt::format(
-          "{} must be a list like key=value,key=value. Write a comma in a value as %2C.",
-          list.name));
+      pairs.has_bad_entry = pairs.has_bad_entry || !pair.empty();
+      continue;
     }
-    pairs[percent_decoded(trimmed(pair.substr(0, equals)))] =
+    pairs.values[percent_decoded(trimmed(pair.substr(0, equals)))] =
         percent_decoded(trimmed(pair.substr(equals + 1)));
   }
   return pairs;
 }
 
-std::vector<std::string> parse_headers(const Variable& list) {
-  std::vector<std::string> headers;
-  for (const auto& [name, value] : parse_pairs(list)) {
-    if (has_control(name) || has_control(value) || name.find_first_of(": ") != std::string::npos) {
-      throw Error(
-          fmt::format("{} has a character that an HTTP header can't hold. Write it as "
-                      "name=value,name=value, on one line.",
-                      list.name));
+void add_path(Url& url) {
+  url.path += fmt::format("{}{}", url.path.ends_with('/') ? "" : "/", kPath);
+}
+
+class SettingsReader {
+ public:
+  explicit SettingsReader(const Environment& environment) : environment_(environment) {}
+
+  OtlpSettings read(const std::string& url) {
+    read_disabled();
+    if (settings_.is_disabled) return settings_;
+    if (url == kUrlFromEnvironment)
+      read_url();
+    else
+      take_url(url);
+    note_url();
+    note_proxy_passwords();
+    read_attributes();
+    read_compression();
+    read_timeout();
+    read_headers();
+    HttpEndpoint& endpoint = settings_.endpoint;
+    SettingNames& names = settings_.names;
+    read_path(setting("CERTIFICATE"), endpoint.trusted_certificates, names.trusted_certificates);
+    read_path(credential("CLIENT_CERTIFICATE"), endpoint.client_certificate,
+              names.client_certificate);
+    read_path(credential("CLIENT_KEY"), endpoint.client_key, names.client_key);
+    return settings_;
+  }
+
+ private:
+  Variable variable(const std::string& name) const {
+    const char* value = environment_(name.c_str());
+    return {name, std::string(trimmed(value == nullptr ? "" : value))};
+  }
+  Variable exporter(std::string_view signal, std::string_view suffix) const {
+    return variable(fmt::format("OTEL_EXPORTER_OTLP_{}{}", signal, suffix));
+  }
+  // The one for profiles goes before the one for all signals.
+  Variable setting(std::string_view suffix) const {
+    const Variable own = exporter(kProfiles, suffix);
+    return own.is_set() ? own : exporter(kAllSignals, suffix);
+  }
+
+  void ignore(const Variable& given, std::string_view reason) {
+    settings_.warnings.push_back(fmt::format("{} is ignored: {}.", given.name, reason));
+  }
+
+  void read_disabled() {
+    const Variable disabled = variable("OTEL_SDK_DISABLED");
+    settings_.is_disabled = lower_case(disabled.value) == "true";
+    if (disabled.is_set() && !settings_.is_disabled && lower_case(disabled.value) != "false")
+      ignore(disabled, "it is neither true nor false");
+  }
+
+  void take_url(const std::string& text) {
+    const std::optional<Url> url = parse_url(text);
+    if (!url) throw Error(fmt::format("--otlp is not a clear HTTP or HTTPS URL. {}.", kUrlRemedy));
+    url_ = *url;
+    if (url_.path.size() <= 1) add_path(url_);
+    settings_.names.url = "--otlp";
+  }
+
+  // The protocol is checked only here: beside an explicit URL it is the profiled program's.
+  void read_url() {
+    const Variable protocol = setting("PROTOCOL");
+    if (protocol.is_set() && lower_case(protocol.value) != "http/protobuf") {
+      ignore(protocol,
+             "truestack sends only http/protobuf. If the endpoint is a gRPC port, give --otlp the "
+             "URL of the HTTP port, usually 4318");
     }
-    headers.push_back(fmt::format("{}: {}", name, value));
+    const Variable endpoint = setting("ENDPOINT");
+    settings_.names.url = endpoint.name;
+    const std::optional<Url> url = parse_url(endpoint.value);
+    url_ = url ? *url : *parse_url(kDefaultUrl);
+    if (!url || !exporter(kProfiles, "ENDPOINT").is_set()) add_path(url_);
+    is_url_a_fallback_ = !url && endpoint.is_set();
+    if (is_url_a_fallback_) {
+      ignore(endpoint, fmt::format("it is not a clear HTTP or HTTPS URL, so profiles go to {}. {}",
+                                   kDefaultUrl, kUrlRemedy));
+    }
   }
-  return headers;
-}
 
-enum class AddPath : uint8_t { Never, IfNone, Always };
-
-void set_url(OtlpSettings& settings, const Variable& given, AddPath adding) {
-  const std::string& url = given.value;
-  const std::string lowered = lower_case(url);
-  const size_t host = url.find("://") + 3;
-  const size_t path = std::min(url.find_first_of("/?#", host), url.size());
-  const size_t query = std::min(url.find_first_of("?#", host), url.size());
-  if ((!lowered.starts_with("http://") && !lowered.starts_with("https://")) || path == host ||
-      has_control(url) || url.find(' ') != std::string::npos) {
-    throw Error(fmt::format("{} is not an HTTP or HTTPS URL. Write one as http://collector:4318.",
-                            given.name));
+  void note_url() {
+    settings_.shown_url = url_.shown();
+    settings_.port = url_.port();
+    settings_.endpoint.url = url_.shown() + url_.query;
+    settings_.endpoint.user = url_.user;
+    settings_.endpoint.password = url_.password;
+    settings_.secrets.add(url_.user);  // some services take the token there
+    settings_.secrets.add(url_.password);
+    if (url_.query.empty()) return;
+    for (std::string_view field : split_fields(std::string_view(url_.query).substr(1), '&')) {
+      field.remove_prefix(field.find('=') + 1);
+      settings_.secrets.add(field);
+      settings_.secrets.add(percent_decoded(field));
+    }
   }
-  std::string base = url.substr(0, query);
-  if (adding == AddPath::Always || (adding == AddPath::IfNone && query - path <= 1))
-    base += fmt::format("{}{}", base.ends_with('/') ? "" : "/", kPath);
-  settings.endpoint.url = base + url.substr(query);
-  if (const size_t user_end = base.rfind('@', path); user_end != std::string::npos)
-    base.erase(host, user_end + 1 - host);
-  settings.shown_url = base;
-}
 
-void choose_url(OtlpSettings& settings, const std::string& url, const Environment& environment) {
-  // The protocol that is set beside an explicit URL is meant for the profiled program.
-  if (url != kUrlFromEnvironment) {
-    set_url(settings, {"--otlp", url}, AddPath::IfNone);
-    return;
+  // libcurl quotes a proxy's URL if it can't parse it.
+  void note_proxy_passwords() {
+    for (const char* name :
+         {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"}) {
+      const std::string proxy = variable(name).value;
+      if (proxy.find('@') == std::string::npos) continue;
+      const size_t scheme_end = proxy.find("://");
+      std::string_view credentials = std::string_view(proxy).substr(0, proxy.rfind('@'));
+      if (scheme_end < credentials.size()) credentials.remove_prefix(scheme_end + 3);
+      settings_.secrets.add(take_until(credentials, ':'));
+      settings_.secrets.add(credentials);
+    }
   }
-  const Variable protocol = exporter_variable(environment, "PROTOCOL");
-  if (!protocol.value.empty() && lower_case(protocol.value) != "http/protobuf") {
-    protocol.refuse(
-        "truestack sends only http/protobuf: give --otlp the URL of the backend's HTTP port, "
-        "usually 4318.");
+
+  // A backend's two standard ports, for gRPC and for HTTP, count as one.
+  bool is_our_backend(const Variable& endpoint) const {
+    const std::optional<Url> url = parse_url(endpoint.value);
+    return url && url->scheme == url_.scheme && url->host == url_.host &&
+           (url->port() == url_.port() || (url->port() == kGrpcPort && url_.port() == kHttpPort));
   }
-  Variable endpoint = exporter_variable(environment, "ENDPOINT");
-  if (endpoint.value.empty()) endpoint.value = kDefaultUrl;
-  set_url(settings, endpoint,
-          endpoint.name == "OTEL_EXPORTER_OTLP_ENDPOINT" ? AddPath::Always : AddPath::Never);
-}
 
-int64_t parse_timeout(const Variable& timeout) {
-  if (timeout.value.empty()) return kDefaultTimeoutNs;
-  const int32_t milliseconds = parse_integer<int32_t>(timeout.value).value_or(-1);
-  if (milliseconds < 0) timeout.refuse("Give it in milliseconds, as 10000.");
-  return milliseconds * kMillisecond;
-}
+  // Whether the variable for all signals was set for the backend that we send to.
+  bool may_share(std::string_view suffix) const {
+    if (const Variable all = exporter(kAllSignals, "ENDPOINT"); all.is_set())
+      return is_our_backend(all);
+    bool has_other_endpoint = false;
+    for (const std::string_view signal : kOtherSignals) {
+      const Variable endpoint = exporter(signal, "ENDPOINT");
+      if (!endpoint.is_set() || exporter(signal, suffix).is_set()) continue;
+      if (is_our_backend(endpoint)) return true;
+      has_other_endpoint = true;
+    }
+    if (has_other_endpoint) return false;
+    const Variable own = exporter(kProfiles, "ENDPOINT");
+    return own.is_set() ? is_our_backend(own) : url_.is_loopback();  // the default is this machine
+  }
 
-std::string readable_path(const Variable& path) {
-  if (!path.value.empty() && access(path.value.c_str(), R_OK) != 0)
-    path.refuse(fmt::format("{}: name a PEM file that can be read.", describe_errno(errno)));
-  return path.value;
-}
+  // As `setting`, but unset if it belongs to another backend.
+  Variable credential(std::string_view suffix) {
+    Variable given = setting(suffix);
+    const Variable own = exporter(kProfiles, suffix);
+    const Variable endpoint = exporter(kProfiles, "ENDPOINT");
+    if (!given.is_set()) return own;
+    if (!is_url_a_fallback_ &&
+        (own.is_set() ? !endpoint.is_set() || is_our_backend(endpoint) : may_share(suffix)))
+      return given;
+    ignore(given, fmt::format("it was not set for {}. What that needs goes in {}{}",
+                              settings_.shown_url, own.name,
+                              endpoint.is_set() && !is_our_backend(endpoint)
+                                  ? fmt::format(", with {} unset", endpoint.name)
+                                  : ""));
+    return {own.name, ""};
+  }
 
-ResourceAttributes read_attributes(const Environment& environment) {
-  ResourceAttributes attributes = parse_pairs(variable(environment, "OTEL_RESOURCE_ATTRIBUTES"));
-  if (Variable service = variable(environment, "OTEL_SERVICE_NAME"); !service.value.empty())
-    attributes["service.name"] = std::move(service.value);
-  utsname system{};
-  uname(&system);
-  const std::string_view machine = system.machine;
-  attributes.insert({{"host.name", system.nodename},
-                     {"host.arch", machine == "aarch64" ? "arm64" : "amd64"},
-                     {"os.type", "linux"}});
-  return attributes;
-}
+  void read_headers() {
+    const Variable list = credential("HEADERS");
+    settings_.names.headers = list.name;
+    std::vector<std::string>& headers = settings_.endpoint.headers;
+    Pairs pairs = parse_pairs(list.value);
+    for (const auto& [name, value] : pairs.values) {
+      if (has_control(name + value) || name.find_first_of(": ") != std::string::npos) {
+        pairs.has_bad_entry = true;
+      } else if (std::ranges::count(kOwnHeaders, lower_case(name)) == 0) {
+        settings_.secrets.add(value);
+        headers.push_back(fmt::format("{}: {}", name, value));
+      }
+    }
+    if (pairs.has_bad_entry) {
+      ignore({"a part of " + list.name, ""},
+             "write it as name=value,name=value, on one line, with %2C for a comma in a value");
+    }
+    headers.emplace_back("Content-Type: application/x-protobuf");
+    if (settings_.compresses) headers.emplace_back("Content-Encoding: gzip");
+  }
+
+  void read_path(const Variable& given, std::string& path, std::string& name) {
+    name = given.name;
+    if (!given.is_set() || access(given.value.c_str(), R_OK) == 0)
+      path = given.value;
+    else
+      ignore(given, fmt::format("its file can't be read ({})", describe_errno(errno)));
+  }
+
+  void read_compression() {
+    const Variable compression = setting("COMPRESSION");
+    const std::string method = lower_case(compression.value);
+    settings_.compresses = method != "none";
+    if (compression.is_set() && method != "gzip" && method != "none")
+      ignore(compression, "truestack knows only gzip and none, and takes gzip");
+  }
+
+  void read_timeout() {
+    const Variable timeout = setting("TIMEOUT");
+    const Variable own = exporter(kProfiles, "TIMEOUT");
+    settings_.endpoint.timeout_ns = kDefaultTimeoutNs;
+    settings_.names.timeout = own.name;
+    if (!timeout.is_set()) return;
+    const int32_t milliseconds = parse_integer<int32_t>(timeout.value).value_or(-1);
+    if (milliseconds < 0) {
+      ignore(timeout, "it is not a whole number of milliseconds, so a request gets 10 s");
+    } else if (!own.is_set() && milliseconds > 0 && milliseconds < kShortestSharedTimeoutMs) {
+      ignore(timeout, fmt::format("Python's SDK reads it as seconds and the specification as "
+                                  "milliseconds, so a request gets 10 s. {} sets ours, in "
+                                  "milliseconds",
+                                  own.name));
+    } else {
+      settings_.endpoint.timeout_ns = milliseconds * kMillisecond;
+      settings_.names.timeout = timeout.name;
+    }
+  }
+
+  void read_attributes() {
+    ResourceAttributes& attributes = settings_.attributes;
+    const Variable list = variable("OTEL_RESOURCE_ATTRIBUTES");
+    // The specification has the whole of it discarded.
+    if (Pairs pairs = parse_pairs(list.value); pairs.has_bad_entry)
+      ignore(list, "write it as key=value,key=value, with %2C for a comma in a value");
+    else
+      attributes = std::move(pairs.values);
+    if (Variable service = variable("OTEL_SERVICE_NAME"); service.is_set())
+      attributes["service.name"] = std::move(service.value);
+    utsname system{};
+    uname(&system);
+    const std::string_view machine = system.machine;
+    attributes.insert({{"host.name", system.nodename},
+                       {"host.arch", machine == "aarch64" ? "arm64" : "amd64"},
+                       {"os.type", "linux"}});
+  }
+
+  const Environment& environment_;
+  OtlpSettings settings_;
+  Url url_;
+  bool is_url_a_fallback_ = false;
+};
 
 }  // namespace
 
 OtlpSettings read_otlp_settings(const std::string& url, const Environment& environment) {
-  OtlpSettings settings;
-  const auto setting = [&](const char* suffix) { return exporter_variable(environment, suffix); };
-  settings.is_disabled = lower_case(variable(environment, "OTEL_SDK_DISABLED").value) == "true";
-  if (settings.is_disabled) return settings;
-  choose_url(settings, url, environment);
-  settings.attributes = read_attributes(environment);
-
-  const Variable compression = setting("COMPRESSION");
-  const std::string method = lower_case(compression.value);
-  if (!method.empty() && method != "gzip" && method != "none")
-    compression.refuse("Choose gzip or none.");
-  settings.compresses = method != "none";
-
-  HttpEndpoint& endpoint = settings.endpoint;
-  endpoint.headers = parse_headers(setting("HEADERS"));
-  endpoint.headers.emplace_back("Content-Type: application/x-protobuf");
-  if (settings.compresses) endpoint.headers.emplace_back("Content-Encoding: gzip");
-  endpoint.timeout_ns = parse_timeout(setting("TIMEOUT"));
-  endpoint.trusted_certificates = readable_path(setting("CERTIFICATE"));
-  endpoint.client_certificate = readable_path(setting("CLIENT_CERTIFICATE"));
-  endpoint.client_key = readable_path(setting("CLIENT_KEY"));
-  return settings;
+  return SettingsReader(environment).read(url);
 }
 
 }  // namespace truestack

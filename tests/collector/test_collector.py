@@ -45,6 +45,7 @@ def test_the_collector_receives_every_sample(tmp_path, monkeypatch):
     with log.open("w") as output, started(*command, stdout=output, stderr=subprocess.STDOUT):
         wait_until(lambda: "Everything is ready" in log.read_text())
         options = ["--every", "500ms", "-o", "rolled", "--native", "--otlp", f"http://{address}"]
+        options += ["--mode", "wall"]
         env = environment(OTEL_SERVICE_NAME="shop")
         done = truestack("record", *options, "--", python(), script(PROGRAM), env=env)
 

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import os
+import socket
 import threading
 import time
 from collections import Counter, namedtuple
@@ -23,8 +24,8 @@ def environment(**settings):
 
 
 @contextlib.contextmanager
-def backend(*answers, tls=None):
-    """Gives the answers in turn, then 200. The answer None never comes."""
+def backend(*answers, tls=None, rule=lambda _: Answer(200)):
+    """Gives the answers in turn, then those of `rule(message)`. The answer None never comes."""
     waiting = list(answers)
     closing = threading.Event()
 
@@ -37,7 +38,7 @@ def backend(*answers, tls=None):
                 body = gzip.decompress(body)
             message = ExportProfilesServiceRequest.FromString(body)
             server.requests.append(Request(time.monotonic(), self.path, self.headers, message))
-            answer = waiting.pop(0) if waiting else Answer(200)
+            answer = waiting.pop(0) if waiting else rule(message)
             if answer is None:
                 closing.wait()
                 self.close_connection = True
@@ -64,6 +65,13 @@ def backend(*answers, tls=None):
             server.shutdown()
 
 
+@contextlib.contextmanager
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
 def plain(value):
     return getattr(value, value.WhichOneof("value"))
 
@@ -76,18 +84,31 @@ def profiles_of(message):
     return [p for r in message.resource_profiles for s in r.scope_profiles for p in s.profiles]
 
 
+def attributes_of(row, tables):
+    attributes = (tables.attribute_table[i] for i in row.attribute_indices)
+    return {tables.string_table[a.key_strindex]: plain(a.value) for a in attributes}
+
+
+def type_of(profile, tables):
+    types = profile.sample_type, profile.period_type
+    return [tables.string_table[i] for t in types for i in (t.type_strindex, t.unit_strindex)]
+
+
+def weight_of(sample):
+    return sum(sample.values) if sample.values else len(sample.timestamps_unix_nano)
+
+
 def stacks_of(message, key="thread.name"):
     """Weights by (a sample's attribute, function names from the outermost)."""
     tables = message.dictionary
     text = tables.string_table
     weights = Counter()
     for sample in (s for profile in profiles_of(message) for s in profile.samples):
-        attributes = (tables.attribute_table[i] for i in sample.attribute_indices)
-        values = {text[a.key_strindex]: plain(a.value) for a in attributes}
+        values = attributes_of(sample, tables)
         names = [
             text[tables.function_table[line.function_index].name_strindex]
             for index in tables.stack_table[sample.stack_index].location_indices
             for line in tables.location_table[index].lines
         ]
-        weights[values.get(key), ";".join(reversed(names))] += sum(sample.values)
+        weights[values.get(key), ";".join(reversed(names))] += weight_of(sample)
     return weights

@@ -1,11 +1,13 @@
 """The otlp format and record --otlp, against OpenTelemetry's classes and a server on loopback."""
 
+import base64
 import contextlib
 import platform
 import re
 import socket
 import ssl
 import subprocess
+import threading
 from pathlib import Path
 
 import harness
@@ -16,7 +18,15 @@ from opentelemetry.proto.collector.profiles.v1development.profiles_service_pb2 i
     ExportProfilesServiceResponse,
 )
 from opentelemetry.proto.profiles.v1development.profiles_pb2 import ProfilesData
-from otlp_tools import Answer, backend, environment, profiles_of, resource_of, stacks_of
+from otlp_tools import (
+    Answer,
+    backend,
+    closed_port,
+    environment,
+    profiles_of,
+    resource_of,
+    stacks_of,
+)
 from recording import python, ready, started, state_of, wait_until
 
 SLEEPER = "import sys\ndef nap():\n print(flush=True); sys.stdin.read()\nnap()"
@@ -34,15 +44,9 @@ def sleeper():
 def send(target, url, *options, status=0, **settings):
     """Records one period, unless the options say otherwise. Returns standard error."""
     command = ["record", "-p", target.pid, "--engine", "peek", "-d", "300ms", "--otlp", url]
+    command += ["--mode", "wall"]
     env = environment(**{**PATIENT, **settings})
     return truestack(*command, *options, status=status, env=env).stderr
-
-
-@contextlib.contextmanager
-def closed_port():
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
 def test_opentelemetry_reads_our_file():
@@ -79,7 +83,7 @@ def test_each_period_arrives_as_it_was_saved(sleeper):
             *(sleeper, server.url, "--every", "100ms", "-o", "rolled"),
             OTEL_SERVICE_NAME="shop",
             OTEL_RESOURCE_ATTRIBUTES="service.name=other, team=a%2Cb",
-            OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20key",
+            OTEL_EXPORTER_OTLP_PROFILES_HEADERS="authorization=Bearer%20key",
         )
     saved = [total for p in sorted(Path("rolled").glob("pid*")) if (total := report(p)["total"])]
     assert f"Sent {len(saved)} period" in errors
@@ -102,7 +106,7 @@ def test_each_period_arrives_as_it_was_saved(sleeper):
     )
     assert b"secret" not in first.message.SerializeToString()
     (profile,) = profiles_of(first.message)
-    assert (profile.duration_nano, profile.period) == (100_000_000, 1_000_000)
+    assert (profile.duration_nano, profile.period) == (100_000_000, 10_000_000)
 
 
 def test_the_environment_gives_the_url_and_the_compression(sleeper):
@@ -150,11 +154,83 @@ def test_a_partial_success_is_reported_and_not_retried(sleeper):
 
 def test_an_absent_backend_is_reported_without_its_password(sleeper):
     with closed_port() as url:
-        url = url.replace("//", "//user:secret@")
-        errors = send(sleeper, url, "-o", "rolled", OTEL_EXPORTER_OTLP_TIMEOUT="300")
+        url = url.replace("//", "//user:secret/secret#secret?secret@")
+        errors = send(sleeper, url, "-o", "rolled", OTEL_EXPORTER_OTLP_PROFILES_TIMEOUT="300")
     assert "1 period was dropped unsent" in errors
     assert "Saved 1 file" in errors
     assert "secret" not in errors
+
+
+def test_the_applications_settings_never_keep_it_from_starting():
+    settings = {
+        "OTEL_EXPORTER_OTLP_TIMEOUT": "2.5",
+        "OTEL_EXPORTER_OTLP_COMPRESSION": "deflate",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc",
+        "OTEL_EXPORTER_OTLP_HEADERS": "no-value",
+        "OTEL_EXPORTER_OTLP_CLIENT_KEY": "missing.pem",
+        "OTEL_RESOURCE_ATTRIBUTES": "team=a,b",
+    }
+    with backend() as server:
+        env = environment(**settings, OTEL_EXPORTER_OTLP_ENDPOINT=server.url)
+        program = f"import os; print([os.environ[name] for name in {list(settings)}])"
+        done = truestack("record", "--otlp", "env", "--", python(), "-c", program, env=env)
+    assert done.stdout == f"{list(settings.values())}\n"
+    assert set(re.findall(r"(OTEL_\w+) is ignored", done.stderr)) == set(settings)
+
+
+def test_a_timeout_names_its_variable(sleeper):
+    with backend(None) as server:
+        errors = send(sleeper, server.url, status=2, OTEL_EXPORTER_OTLP_PROFILES_TIMEOUT="200")
+    assert "raise OTEL_EXPORTER_OTLP_PROFILES_TIMEOUT" in errors
+
+
+def test_the_applications_key_goes_only_to_its_own_backend(sleeper):
+    with backend() as theirs, backend(Answer(401)) as ours:
+        settings = {"ENDPOINT": theirs.url, "HEADERS": "api-key=hunter2"}
+        settings = {f"OTEL_EXPORTER_OTLP_{k}": v for k, v in settings.items()}
+        errors = send(sleeper, ours.url, status=2, **settings)
+        send(sleeper, theirs.url, **settings)
+    assert [r.headers["api-key"] for r in ours.requests + theirs.requests] == [None, "hunter2"]
+    assert "OTEL_EXPORTER_OTLP_HEADERS is ignored" in errors
+    assert "credentials in OTEL_EXPORTER_OTLP_PROFILES_HEADERS" in errors
+    assert "hunter2" not in errors
+
+
+def test_secrets_arrive_whole_and_their_echo_is_hidden(sleeper):
+    basic = base64.b64encode(b"alice:open/se#sa?me").decode()
+    echo = f"no: open/se#sa?me, {basic}, hunter2\n/in?key=tiger99 \x1b[2J"
+    with backend(Answer(403, body=echo.encode())) as server:
+        url = server.url.replace("//", "//alice:open/se#sa?me@") + "/in?key=tiger99"
+        errors = send(sleeper, url, status=2, OTEL_EXPORTER_OTLP_PROFILES_HEADERS="key=hunter2")
+    (request,) = server.requests
+    assert (request.path, request.headers["Authorization"]) == ("/in?key=tiger99", f"Basic {basic}")
+    assert rf"{server.url}/in: HTTP 403 (no: ***, ***==, *** /in?key=*** \x1b[2J)" in errors
+
+
+def test_libcurl_does_not_show_the_password_of_a_proxy(sleeper):
+    with closed_port() as url:
+        proxy = url.replace("//", "//user:sesame/sesame@")
+        settings = {"http_proxy": proxy, "OTEL_EXPORTER_OTLP_PROFILES_TIMEOUT": "200"}
+        errors = send(sleeper, url, status=2, **settings)
+    assert "was not sent" in errors
+    assert "sesame" not in errors
+
+
+def test_a_grpc_port_is_recognised(sleeper):
+    def greet_as_http2():
+        with listener.accept()[0] as connection:
+            connection.sendall(bytes.fromhex("000006 04 00 00000000 0005 00004000"))
+            while connection.recv(65536):
+                pass
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=greet_as_http2, daemon=True).start()
+        without_tls = send(sleeper, f"http://127.0.0.1:{listener.getsockname()[1]}", status=2)
+    # gRPC's own status is in a header, so even a 200 is no success.
+    with backend(Answer(200, {"Content-Type": "application/grpc", "grpc-status": 12})) as server:
+        in_http = send(sleeper, server.url, status=2)
+    for errors in without_tls, in_http:
+        assert re.search("is for gRPC.*HTTP port, usually 4318", errors)
 
 
 def test_a_hung_backend_fills_a_bounded_queue_while_recording_goes_on(sleeper):

@@ -61,6 +61,12 @@ def test_periods_follow_each_other_without_a_gap(each_engine, sleeper):
     assert report(*files())["duration_ns"] == 1_100_000_000
 
 
+@pytest.mark.parametrize(("options", "period_ns"), [([], 10**7), (["-r", "1000"], 10**6)])
+def test_the_rate_is_100_hz_unless_one_is_given(sleeper, options, period_ns):
+    roll(sleeper.pid, "--every", "1s", "-d", "100ms", *options)
+    assert report(*files())["period_ns"] == period_ns
+
+
 def test_a_launched_command_keeps_its_status_and_any_format_rolls():
     source = "import glob, time\nwhile len(glob.glob('rolled/*')) < 2: time.sleep(0.01)\nexit(7)"
     options = ["--every", "100ms", "-o", "rolled", "-f", "pprof"]

@@ -1,45 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "base/error.h"
 #include "rolling/period_cutter.h"
-#include "sending/otlp_settings.h"
 
 namespace truestack {
 namespace {
-
-using Variables = std::map<std::string, std::string>;
-
-OtlpSettings settings_of(const std::string& url, const Variables& variables = {}) {
-  return read_otlp_settings(url, [&](const char* name) {
-    return variables.contains(name) ? variables.at(name).c_str() : nullptr;
-  });
-}
-
-TEST(OtlpSettings, ResolveTheUrlAsSpecified) {
-  const auto url_of = [](const std::string& url, const Variables& variables = {}) {
-    return settings_of(url, variables).endpoint.url;
-  };
-  const Variables::value_type all{"OTEL_EXPORTER_OTLP_ENDPOINT", "http://a.invalid/base/"};
-  const Variables::value_type own{"OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT", "http://b.invalid"};
-  EXPECT_EQ(url_of("env"), "http://localhost:4318/v1development/profiles");
-  EXPECT_EQ(url_of("env", {all}), "http://a.invalid/base/v1development/profiles");
-  EXPECT_EQ(url_of("env", {all, own}), "http://b.invalid");
-  EXPECT_EQ(url_of("https://c.invalid:1/", {own}), "https://c.invalid:1/v1development/profiles");
-  EXPECT_EQ(url_of("http://c.invalid/own?key=1"), "http://c.invalid/own?key=1");
-  EXPECT_EQ(settings_of("http://me:word@c.invalid/own?key=1").shown_url, "http://c.invalid/own");
-}
-
-TEST(OtlpSettings, RefuseWhatCannotBeMeant) {
-  for (const char* url : {"", "c.invalid:4318", "http://", "grpc://c.invalid"})
-    EXPECT_THROW(settings_of(url), Error) << url;
-  for (const auto& [suffix, value] : Variables{{"PROTOCOL", "grpc"},
-                                               {"TIMEOUT", "10s"},
-                                               {"COMPRESSION", "zip"},
-                                               {"HEADERS", "no-value"},
-                                               {"PROFILES_HEADERS", "a=b%0D%0Ac: d"},
-                                               {"CERTIFICATE", "/no/such/file"}})
-    EXPECT_THROW(settings_of("env", {{"OTEL_EXPORTER_OTLP_" + suffix, value}}), Error) << suffix;
-}
 
 struct Collected final : Sink {
   void add_sample(const Sample& sample) override { samples.push_back(sample); }

@@ -62,5 +62,8 @@ constexpr std::string_view kParentPidKey = "process.parent_pid";
 constexpr std::string_view kTidKey = "thread.id";
 constexpr std::string_view kThreadNameKey = "thread.name";
 constexpr std::string_view kFrameTypeKey = "profile.frame.type";
+// There is no frame type for a marker, so it has Python's, and this attribute beside it.
+constexpr std::string_view kFrameKindKey = "truestack.frame.kind";
+constexpr std::string_view kMarkerKind = "marker";
 
 }  // namespace truestack::otlp

@@ -25,6 +25,12 @@ int64_t signed_number(const Message& message, uint32_t field) {
   return static_cast<int64_t>(message.number(field));
 }
 
+std::optional<Mode> mode_called(std::string_view type) {
+  std::string name(type);
+  std::ranges::replace(name, '_', '-');
+  return find_mode(name);
+}
+
 // The dictionary comes last, so the file is held whole.
 class Reader {
  public:
@@ -101,8 +107,8 @@ class Reader {
     } else if (!kind.empty()) {
       info.unit = valid_utf8(kind);
     }
-    info.mode = find_mode(text(period_type.number(value_type::kType)))
-                    .value_or(find_mode(kind).value_or(Mode::Wall));
+    info.mode = mode_called(text(period_type.number(value_type::kType)))
+                    .value_or(mode_called(kind).value_or(Mode::Wall));
     const auto positive = [&](uint32_t field) {
       const int64_t value = signed_number(whole, field);
       return value > 0 ? std::optional(value) : std::nullopt;
@@ -171,8 +177,10 @@ class Reader {
     const uint64_t mapping_index = place.number(location::kMapping);
     const Message map(mapping_index == 0 ? "" : row(dictionary::kMappings, mapping_index));
     const std::string_view library = text(map.number(mapping::kFile));
+    const std::vector<uint64_t>& attributes = place.numbers(location::kAttributes);
+    const bool is_marker = text_of(value_of(attributes, kFrameKindKey)) == kMarkerKind;
     const std::string_view type =
-        text_of(value_of(place.numbers(location::kAttributes), kFrameTypeKey));
+        is_marker ? kMarkerKind : text_of(value_of(attributes, kFrameTypeKey));
     uint64_t address = place.number(location::kAddress);
     if (address != 0) address += map.number(mapping::kOffset) - map.number(mapping::kStart);
 
@@ -207,7 +215,9 @@ class Reader {
         library.empty() ? line_or_unknown(signed_number(entry, function::kStartLine)) : kUnknown)];
     if (type == "cpython") code.kind = FrameKind::Python;
     if (type == "kernel") code.kind = FrameKind::Kernel;
-    if (type == "native" || (!library.empty() && code.kind == FrameKind::Python))
+    if (type == kMarkerKind) code.kind = FrameKind::Marker;
+    if ((type == "native" && code.kind != FrameKind::Jit) ||
+        (!library.empty() && code.kind == FrameKind::Python))
       code.kind = FrameKind::Native;
     const bool has_own_source = !library.empty() && file != library;
     return {.function = stacks.intern(code),

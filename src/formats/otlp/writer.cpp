@@ -1,34 +1,19 @@
 #include <algorithm>
-#include <array>
-#include <protozero/pbf_writer.hpp>
-#include <random>
-#include <unordered_map>
 
 #include "analysis/numbering.h"
 #include "base/text.h"
 #include "formats/naming.h"
-#include "formats/otlp/fields.h"
+#include "formats/otlp/encoding.h"
 #include "formats/otlp/otlp.h"
-#include "formats/protobuf.h"
+#include "formats/ticks.h"
 #include "formats/units.h"
 
 namespace truestack {
 namespace otlp {
 namespace {
 
-using protozero::pbf_writer;
-
-std::string bytes_field(uint32_t field, std::string_view bytes) {
-  std::string message;
-  pbf_writer(message).add_bytes(field, bytes.empty() ? "" : bytes.data(), bytes.size());
-  return message;
-}
-
-std::string packed_field(uint32_t field, const std::vector<int64_t>& values) {
-  std::string message;
-  pbf_writer(message).add_packed_int64(field, values.begin(), values.end());
-  return message;
-}
+// Beyond this many, listing each sample's time would take too much memory.
+constexpr double kMostTimes = 10'000'000;
 
 std::string text_value(std::string_view text) {
   return bytes_field(any_value::kString, valid_utf8(text));
@@ -36,10 +21,12 @@ std::string text_value(std::string_view text) {
 
 std::string integer_value(int64_t number) { return number_fields({{any_value::kInteger, number}}); }
 
-std::string_view frame_type(FrameKind kind) {
-  if (kind == FrameKind::Python) return "cpython";
-  if (kind == FrameKind::Kernel) return "kernel";
-  return kind == FrameKind::Native ? "native" : "";
+// Elastic refuses a whole profile for one location without a type.
+std::string_view frame_type(const Function& code) {
+  if (code.kind == FrameKind::Kernel) return "kernel";
+  const bool is_native =
+      code.kind == FrameKind::Native || (code.kind == FrameKind::Jit && code.line == kUnknown);
+  return is_native ? "native" : "cpython";
 }
 
 std::string_view state_name(WaitReason wait) {
@@ -47,68 +34,60 @@ std::string_view state_name(WaitReason wait) {
   return wait == WaitReason::Cpu ? "runnable" : name_of(wait);
 }
 
-// The tables that all profiles of a message share. Equal rows have one index, and row 0 is empty.
-class Dictionary {
- public:
-  Dictionary() {
-    for (uint32_t table = dictionary::kMappings; table <= dictionary::kStacks; ++table)
-      index(table, "");
-  }
-
-  int64_t index(uint32_t table, const std::string& row) {
-    auto& rows = rows_.at(table);
-    const auto [entry, is_new] = rows.try_emplace(row, std::ssize(rows));
-    if (is_new) pbf_writer(bytes_).add_bytes(table, row);
-    return entry->second;
-  }
-  int64_t text(std::string_view words) { return index(dictionary::kStrings, std::string(words)); }
-  int64_t attribute(std::string_view key, const std::string& value) {
-    return index(dictionary::kAttributes, number_fields({{attribute::kKey, text(key)}}) +
-                                              bytes_field(attribute::kValue, value));
-  }
-
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  std::array<std::unordered_map<std::string, int64_t>, dictionary::kStacks + 1> rows_;
-  std::string bytes_;
-};
-
+// Elastic stores a sample for each time of a row. Pyroscope counts the times too, or takes a single
+// value, and refuses several. So a row of CPU samples has all its times and no value. Any other row
+// has its sum and its first time: Elastic takes only CPU samples, and sleepers have very many
+// times.
 class Encoder final : public Sink {
  public:
-  Encoder(Profile& profile, ResourceAttributes attributes,
+  Encoder(Profile& profile, std::optional<Mode> mode, ResourceAttributes attributes,
           std::function<void(std::string_view)> consume)
       : profile_(profile),
         stacks_(profile.stacks),
+        mode_(mode),
         attributes_(std::move(attributes)),
         consume_(std::move(consume)) {}
 
   void add_sample(const Sample& sample) override {
+    last_thread_ = sample.thread;
+    if (mode_ && !mode_keeps(*mode_, sample.state)) return;
     const bool is_running = sample.state.is(StateBit::OnCpu);
     const WaitReason wait = is_running ? WaitReason::None : sample.wait;
-    const uint32_t row = numbers_.number(sample.thread, sample.stack, is_running, wait);
-    if (row == rows_.size()) rows_.push_back({sample.thread, sample.stack, is_running, wait});
-    rows_[row].weight += sample.weight;
+    const uint32_t number = numbers_.number(sample.thread, sample.stack, is_running, wait);
+    if (number == rows_.size())
+      rows_.push_back({sample.thread, sample.stack, is_running, wait, sample.time_ns});
+    Row& row = rows_[number];
+    row.weight += sample.weight;
+    total_ += sample.weight;
+    lists_times_ = lists_times_ && mode() == Mode::Cpu && profile_.info.unit == "samples" &&
+                   profile_.info.has_times && sample.weight >= 0 && total_ <= kMostTimes;
+    if (!lists_times_) return;
+    const auto count = static_cast<uint64_t>(time_rounder_.round(sample.weight));
+    for (uint64_t i = 0; i < count; ++i) row.times_ns.push_back(time_in_run(sample, i, count));
   }
 
   void finish() override {
     const StackId no_frames = placeholder(stacks_);
     locations_.resize(stacks_.frame_count());
+    lists_times_ = lists_times_ && profile_.info.start_unix_ns > 0;
     std::map<ProcessId, std::string> samples;
     RunningRounder rounder;
     const double scale = whole_unit(profile_.info.unit).second;
     for (const Row& row : rows_) {
+      if (lists_times_ && row.times_ns.empty()) continue;
       const StackId id = row.stack == StackId::None ? no_frames : row.stack;
-      samples[profile_.threads[row.thread].process] +=
-          bytes_field(profile::kSamples,
-                      number_fields({{sample::kStack, stack_index(id)}}) +
-                          packed_field(sample::kAttributes, attributes_of(row)) +
-                          packed_field(sample::kValues, {rounder.round(row.weight * scale)}));
+      const std::string amount =
+          lists_times_ ? times_field(row.times_ns)
+                       : packed_field(sample::kValues, {rounder.round(row.weight * scale)}) +
+                             times_field({row.first_ns});
+      samples[profile_.threads[row.thread].process] += bytes_field(
+          profile::kSamples, number_fields({{sample::kStack, stack_index(id)}}) +
+                                 packed_field(sample::kAttributes, attributes_of(row)) + amount);
     }
-    if (samples.empty()) samples[ProcessId::None];
+    if (samples.empty()) samples[profile_.threads[last_thread_].process];
     std::string message;
     for (const auto& [process, own] : samples)
-      message += bytes_field(top::kResourceProfiles, resource_profiles_of(process, own));
+      message += resource_field(resource_of(profile_.processes[process]), profile_header() + own);
     consume_(message + bytes_field(top::kDictionary, dictionary_.bytes()));
   }
 
@@ -118,8 +97,26 @@ class Encoder final : public Sink {
     StackId stack{};
     bool is_running = false;
     WaitReason wait{};
+    int64_t first_ns = 0;
     double weight = 0;
+    std::vector<int64_t> times_ns;
   };
+
+  Mode mode() const { return mode_.value_or(profile_.info.mode); }
+
+  // The protocol wants them within the profile's own span.
+  std::string times_field(std::vector<int64_t> times_ns) const {
+    const Info& info = profile_.info;
+    if (info.start_unix_ns <= 0) return "";
+    const int64_t last_ns = info.duration_ns > 0 ? *info.duration_ns - 1 : INT64_MAX;
+    for (int64_t& time : times_ns)
+      time = later(*info.start_unix_ns, std::clamp<int64_t>(time, 0, last_ns));
+    std::ranges::sort(times_ns);
+    std::string message;
+    protozero::pbf_writer(message).add_packed_sfixed64(sample::kTimes, times_ns.begin(),
+                                                       times_ns.end());
+    return message;
+  }
 
   std::vector<int64_t> attributes_of(const Row& row) {
     std::vector<int64_t> indices;
@@ -168,15 +165,15 @@ class Encoder final : public Sink {
                     number_fields({{line::kFunction, function_index},
                                    {line::kLine, std::max(frame.line, 0)},
                                    {line::kColumn, std::max<int64_t>(frame.column, -1) + 1}}));
-    if (const std::string_view type = frame_type(code.kind); !type.empty()) {
-      row += packed_field(location::kAttributes,
-                          {dictionary_.attribute(kFrameTypeKey, text_value(type))});
-    }
+    std::vector attributes{dictionary_.attribute(kFrameTypeKey, text_value(frame_type(code)))};
+    if (code.kind == FrameKind::Marker)
+      attributes.push_back(dictionary_.attribute(kFrameKindKey, text_value(kMarkerKind)));
+    row += packed_field(location::kAttributes, attributes);
     return dictionary_.index(dictionary::kLocations, row);
   }
 
   // A command's arguments stay here, because they may hold secrets.
-  std::string resource_of(const Process& process) const {
+  std::string resource_of(const Process& process) {
     std::map<std::string, std::string> values;
     const std::string& command = stacks_[process.command];
     const std::string program = command.substr(0, command.find(' '));
@@ -184,7 +181,14 @@ class Encoder final : public Sink {
         text_value(program.empty() ? "unknown_service"
                                    : "unknown_service:" + program.substr(program.rfind('/') + 1));
     if (!program.empty()) values["process.command"] = text_value(program);
-    if (process.pid != 0) values[std::string(kPidKey)] = integer_value(process.pid);
+    if (process.pid != 0) {
+      values[std::string(kPidKey)] = integer_value(process.pid);
+      // Pyroscope makes labels only of text, and shows just one of the profiles that have the same
+      // labels and start. After an exec, a pid has a second profile.
+      const int earlier = programs_[process.pid]++;
+      values["truestack.process"] = text_value(std::to_string(process.pid) +
+                                               (earlier == 0 ? "" : "." + std::to_string(earlier)));
+    }
     if (process.parent_pid != 0)
       values[std::string(kParentPidKey)] = integer_value(process.parent_pid);
     if (process.python_version != StringId::None) {
@@ -207,55 +211,48 @@ class Encoder final : public Sink {
 
   std::string profile_header() {
     const Info& info = profile_.info;
-    const std::string_view mode = name_of(info.mode);
+    std::string type(name_of(mode()));
+    std::ranges::replace(type, '-', '_');  // Pyroscope makes a metric's name of it
     const std::string_view unit = whole_unit(info.unit).first;
     const bool is_time = nanoseconds_in(unit).has_value();
-    std::string message = type_field(profile::kSampleType, is_time ? mode : unit,
+    std::string message = type_field(profile::kSampleType, is_time ? type : unit,
                                      is_time || unit == "bytes" ? unit : "count");
-    if (info.period_ns > 0 || info.mode != Mode::Wall)
-      message += type_field(profile::kPeriodType, mode, "nanoseconds");
-    if (info.start_unix_ns > 0)
-      pbf_writer(message).add_fixed64(profile::kStartTime,
-                                      static_cast<uint64_t>(*info.start_unix_ns));
-    // By this a backend can tell a request that was repeated.
-    std::string id(16, '\0');
-    for (char& byte : id) byte = static_cast<char>(random_());
+    if (info.period_ns > 0 || mode() != Mode::Wall)
+      message += type_field(profile::kPeriodType, type, "nanoseconds");
     return message +
-           number_fields({{profile::kDuration, std::max<int64_t>(info.duration_ns.value_or(0), 0)},
-                          {profile::kPeriod, info.period_ns.value_or(0)}}) +
-           bytes_field(profile::kId, id);
-  }
-
-  std::string resource_profiles_of(ProcessId process, const std::string& samples) {
-    const std::string producer =
-        bytes_field(scope::kName, "truestack") + bytes_field(scope::kVersion, TRUESTACK_VERSION);
-    return bytes_field(resource_profiles::kResource, resource_of(profile_.processes[process])) +
-           bytes_field(resource_profiles::kScopeProfiles,
-                       bytes_field(scope_profiles::kScope, producer) +
-                           bytes_field(scope_profiles::kProfiles, profile_header() + samples));
+           identity_fields(info.start_unix_ns.value_or(0),
+                           std::max<int64_t>(info.duration_ns.value_or(0), 0)) +
+           number_fields({{profile::kPeriod, info.period_ns.value_or(0)}});
   }
 
   Profile& profile_;
   Stacks& stacks_;
+  std::optional<Mode> mode_;
   ResourceAttributes attributes_;
   std::function<void(std::string_view)> consume_;
   Numbering<ThreadId, StackId, bool, WaitReason> numbers_;
   std::vector<Row> rows_;
+  double total_ = 0;
+  bool lists_times_ = true;
+  RunningRounder time_rounder_;
+  ThreadId last_thread_{};  // names the resource of an empty profile
   Dictionary dictionary_;
-  std::vector<int64_t> locations_;  // by frame
-  std::random_device random_;
+  std::vector<int64_t> locations_;   // by frame
+  std::map<int64_t, int> programs_;  // by pid
 };
 
 }  // namespace
 }  // namespace otlp
 
-std::unique_ptr<Sink> make_otlp_encoder(Profile& profile, ResourceAttributes attributes,
+std::unique_ptr<Sink> make_otlp_encoder(Profile& profile, std::optional<Mode> mode,
+                                        ResourceAttributes attributes,
                                         std::function<void(std::string_view)> consume) {
-  return std::make_unique<otlp::Encoder>(profile, std::move(attributes), std::move(consume));
+  return std::make_unique<otlp::Encoder>(profile, mode, std::move(attributes), std::move(consume));
 }
 
 std::unique_ptr<Sink> make_otlp_writer(Profile& profile, OutputFile& output) {
-  return make_otlp_encoder(profile, {}, [&output](std::string_view bytes) { output.write(bytes); });
+  return make_otlp_encoder(profile, std::nullopt, {},
+                           [&output](std::string_view bytes) { output.write(bytes); });
 }
 
 }  // namespace truestack
