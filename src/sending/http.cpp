@@ -50,6 +50,11 @@ HttpFailure failure_of(int result) {
       return HttpFailure::BadUrl;
     case 28:  // CURLE_OPERATION_TIMEDOUT
       return HttpFailure::Timeout;
+    case 52:  // CURLE_GOT_NOTHING
+    case 55:  // CURLE_SEND_ERROR
+    case 56:  // CURLE_RECV_ERROR
+    case 92:  // CURLE_HTTP2_STREAM
+      return HttpFailure::HungUp;
     case 58:  // CURLE_SSL_CERTPROBLEM
       return HttpFailure::BadClientCertificate;
     case 60:  // CURLE_PEER_FAILED_VERIFICATION

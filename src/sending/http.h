@@ -29,6 +29,7 @@ struct HttpEndpoint {
 enum class HttpFailure : uint8_t {
   Other,
   Timeout,
+  HungUp,
   BadUrl,
   NotHttp,  // the body has the first bytes of what came instead
   UntrustedServer,

@@ -94,16 +94,18 @@ OtlpAnswer without_status(const HttpResponse& response, const OtlpSettings& sett
     case HttpFailure::BadUrl:
     case HttpFailure::NotHttp:
       return answer(Verdict::Refused, check_url);
+    case HttpFailure::HungUp:
     case HttpFailure::Other:
       break;
   }
-  // A gRPC server may also just hang up.
-  if (settings.port == kGrpcPort)
-    return answer(Verdict::TryAgain, check_url + ": 4317 is usually for gRPC, and 4318 for HTTP");
-  const bool may_need_certificate = settings.shown_url.starts_with("https:") &&
-                                    response.failure_text.find("alert") != std::string::npos;
-  return answer(Verdict::TryAgain,
-                may_need_certificate ? check_url + ", and " + client : check_url);
+  // A TLS server refuses a client's certificate with an alert.
+  if (response.failure_text.find(" alert ") != std::string::npos)
+    return answer(Verdict::TryAgain, check_url + ", and " + client);
+  // Over TLS, gRPC's C library only resets the stream.
+  const bool may_be_grpc = response.failure == HttpFailure::HungUp || settings.port == kGrpcPort;
+  return answer(
+      Verdict::TryAgain,
+      check_url + (may_be_grpc ? ": its port may be for gRPC, and HTTP's is usually 4318" : ""));
 }
 
 std::string remedy_for(int status, const OtlpSettings& settings) {

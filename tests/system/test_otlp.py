@@ -69,6 +69,17 @@ def test_opentelemetry_reads_our_file():
     assert rows(write("theirs", data.SerializeToString())) == rows("in")
 
 
+def test_we_read_a_file_whose_markers_have_no_frame_type():
+    data = ProfilesData.FromString(
+        Path(convert(write("in", "main (app.py:1);[gc] 3\n"), "otlp")).read_bytes()
+    )
+    (marker,) = (row for row in data.dictionary.location_table if len(row.attribute_indices) == 2)
+    marker.ClearField("attribute_indices")
+    assert (
+        report(write("older", data.SerializeToString()))["functions"] == report("in")["functions"]
+    )
+
+
 def test_we_read_a_file_from_another_writer(shared):
     path = shared / "corpus/others/made-otlp.pb"
     theirs = stacks_of(ProfilesData.FromString(path.read_bytes()))

@@ -141,6 +141,13 @@ TEST(OtlpAnswer, ALongReasonKeepsItsEnd) {
   EXPECT_LT(answer.words.size(), 700);
 }
 
+TEST(OtlpAnswer, AServerThatHangsUpMayBeForGrpc) {
+  const OtlpAnswer answer = understand({.failure = HttpFailure::HungUp}, settings_of("env"));
+  EXPECT_EQ(answer.verdict, OtlpAnswer::Verdict::TryAgain);
+  EXPECT_NE(answer.words.find("OTEL_EXPORTER_OTLP_ENDPOINT: its port may be for gRPC"),
+            std::string::npos);
+}
+
 struct OtlpParts : testing::Test {
   OtlpParts() {
     made.profile.info = {.period_ns = kMillisecond,
