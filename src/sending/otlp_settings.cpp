@@ -204,7 +204,7 @@ class SettingsReader {
   // As `setting`, but unset if it belongs to another backend.
   Variable credential(std::string_view suffix) {
     Variable given = setting(suffix);
-    const Variable own = exporter(kProfiles, suffix);
+    Variable own = exporter(kProfiles, suffix);
     const Variable endpoint = exporter(kProfiles, "ENDPOINT");
     if (!given.is_set()) return own;
     if (!is_url_a_fallback_ &&
