@@ -49,7 +49,7 @@ class AlwaysOn {
     outlets.finish();
     const OtlpSender::Totals totals = sender_ ? sender_->finish() : OtlpSender::Totals{};
     has_failed = has_failed || outlets.unsaved() != 0 ||
-                 (!folder_ && totals.sent == 0 && totals.dropped != 0);
+                 (!folder_ && totals.sent + totals.incomplete == 0 && totals.dropped != 0);
 
     const int status = child ? child->wait() : 0;
     obituaries.print();
@@ -62,6 +62,7 @@ class AlwaysOn {
  private:
   void prepare_sender(const std::string& url) {
     OtlpSettings settings = read_otlp_settings(url, std::getenv);
+    for (const std::string& warning : settings.warnings) print_warning(warning);
     if (settings.is_disabled) {
       print_warning("OTEL_SDK_DISABLED is true, so nothing is sent.");
     } else {
@@ -105,6 +106,11 @@ class AlwaysOn {
                                 format_count(totals.dropped, "period was", "periods were"),
                                 format_count(totals.dropped_samples, "sample", "samples")));
     }
+    if (totals.incomplete != 0) {
+      print_warning(fmt::format("in all, {} sent only in part, without {}.",
+                                format_count(totals.incomplete, "period was", "periods were"),
+                                format_count(totals.missing_samples, "sample", "samples")));
+    }
     if (totals.rejected_profiles != 0) {
       print_warning(fmt::format("in all, the backend rejected {}.",
                                 format_count(totals.rejected_profiles, "profile", "profiles")));
@@ -129,8 +135,12 @@ class AlwaysOn {
         text += "The pages hold source code. --no-source leaves it out.\n";
     }
     if (sender_) {
-      text += fmt::format("Sent {} to {}\n", format_count(totals.sent, "period", "periods"),
-                          printable(sender_->settings().shown_url));
+      const std::string_view mode = name_of(job_.sent_mode());
+      text +=
+          fmt::format("Sent {} to {}, with {}\n", format_count(totals.sent, "period", "periods"),
+                      printable(sender_->settings().shown_url),
+                      format_count(totals.sent_samples, fmt::format("{} sample", mode),
+                                   fmt::format("{} samples", mode)));
     }
     return text;
   }
@@ -148,7 +158,7 @@ void AlwaysOnOptions::add_to(std::vector<Option>& options) {
       options.end(),
       {{"--every", "TIME", "Start a new file in the folder -o after each 60s, 10m", &every},
        {"--keep", "SIZE", "Delete the oldest of those files beyond 500MB (default: 1GB)", &keep},
-       {"--otlp", "URL", "Send each period as OpenTelemetry profiles; 'env' takes OTEL_*'s URL",
+       {"--otlp", "URL", "Send cpu (or --mode) profiles to OpenTelemetry; 'env' takes OTEL_*'s URL",
         &otlp}});
 }
 

@@ -1,5 +1,6 @@
 #include "sampler/death_watch.h"
 
+#include "base/quantity.h"
 #include "os/proc.h"
 
 namespace truestack {
@@ -8,18 +9,26 @@ void DeathWatch::add_sample(const Sample& sample) {
   const Thread& thread = profile_.threads[sample.thread];
   const auto process = processes_.find(static_cast<pid_t>(profile_.processes[thread.process].pid));
   if (process != processes_.end() && !sample.state.is(StateBit::TaskTime)) {
-    // Every thread is seen until the end. It is likelier that one that ran brought it about, and
-    // failing that, the main one says the most.
-    const int64_t period_ns = profile_.info.period_ns.value_or(0);
-    const bool runs = sample.state.is(StateBit::OnCpu) || sample.state.is(StateBit::HoldsGil);
-    const int64_t seen_ns = sample.time_ns + sample.duration_ns + (runs ? 20 * period_ns : 0) +
-                            (thread.is_main ? period_ns : 0);
-    if (Watched& watched = process->second; seen_ns >= watched.seen_ns) {
-      watched.seen_ns = seen_ns;
-      watched.death.last_seen = sample.stack;
-    }
+    const Sighting sighting{sample.time_ns + sample.duration_ns, sample.stack};
+    Watched& watched = process->second;
+    if (index_of(sample.thread) >= last_waits_.size()) last_waits_.resize(profile_.threads.size());
+    StackId& last_wait = last_waits_[index_of(sample.thread)];
+    if (!sample.state.is(StateBit::OnCpu)) last_wait = sample.stack;
+    // The signal wakes every waiting thread, to die.
+    if (sample.stack != last_wait) watched.running = std::max(watched.running, sighting);
+    if (thread.is_main) watched.main = std::max(watched.main, sighting);
+    watched.any = std::max(watched.any, sighting);
   }
   ForwardingSink::add_sample(sample);
+}
+
+// A thread that ran until the end is the likeliest to have brought it about.
+StackId DeathWatch::last_seen(const Watched& watched) const {
+  const int64_t lately_ns = 30 * kMillisecond + 2 * profile_.info.period_ns.value_or(0);
+  if (watched.running.stack != StackId::None &&
+      watched.running.time_ns + lately_ns >= watched.any.time_ns)
+    return watched.running.stack;
+  return watched.main.stack != StackId::None ? watched.main.stack : watched.any.stack;
 }
 
 void DeathWatch::watch(pid_t pid) {
@@ -44,8 +53,9 @@ void DeathWatch::note_exit(pid_t pid, int signal) {
 std::vector<Death> DeathWatch::take_deaths(bool is_last) {
   std::vector<Death> deaths;
   std::erase_if(processes_, [&](auto& entry) {
-    const Watched& watched = entry.second;
+    Watched& watched = entry.second;
     if (!watched.has_exited || (entry.first == launched_ && !is_last)) return false;
+    watched.death.last_seen = last_seen(watched);
     if (watched.death.signal != 0) deaths.push_back(watched.death);
     return true;
   });
@@ -53,7 +63,11 @@ std::vector<Death> DeathWatch::take_deaths(bool is_last) {
 }
 
 void DeathWatch::renew(ProfileCopier& keep) {
-  for (auto& [pid, watched] : processes_) watched.death.last_seen = keep(watched.death.last_seen);
+  last_waits_.clear();
+  for (auto& [pid, watched] : processes_) {
+    for (Sighting* each : {&watched.running, &watched.main, &watched.any})
+      each->stack = keep(each->stack);
+  }
 }
 
 }  // namespace truestack

@@ -36,16 +36,25 @@ class DeathWatch final : public ForwardingSink {
   void renew(ProfileCopier& keep);
 
  private:
+  struct Sighting {
+    int64_t time_ns = 0;
+    StackId stack{};
+
+    auto operator<=>(const Sighting&) const = default;
+  };
   struct Watched {
     Death death;
-    int64_t seen_ns = INT64_MIN;
+    Sighting running, main, any;  // the last of each kind of thread
     bool has_exited = false;
   };
+
+  StackId last_seen(const Watched& watched) const;
 
   const Profile& profile_;
   pid_t launched_ = 0;
   ExitWatch exits_;
   std::map<pid_t, Watched> processes_;
+  std::vector<StackId> last_waits_;  // by ThreadId
 };
 
 }  // namespace truestack

@@ -21,6 +21,7 @@ SourceKeeper::SourceKeeper(bool is_launched, bool reads)
       reads_(reads),
       // Files get their times from the coarse clock, which is behind.
       watched_unix_ns_(read_clock(CLOCK_REALTIME_COARSE).value_or(0)),
+      own_user_(user_of(getpid())),
       queue_(std::make_shared<Queue>()) {}
 
 SourceKeeper::~SourceKeeper() {
@@ -92,7 +93,9 @@ void SourceKeeper::look_again(pid_t pid, Process& process) {
     view.user = exited;
   } else if (view.user->uid == 0 || view.user->capabilities != 0) {
     view.user = nobody();  // it may have dropped its rights before it named a file
+    return;
   }
+  has_seen_other_view_ = has_seen_other_view_ || view.root || view.user != own_user_;
   process.looked_ns = now_ns();
 }
 
@@ -116,8 +119,6 @@ std::shared_ptr<const SourceKeeper::Reading> SourceKeeper::read(pid_t pid, const
   if (process.readings.size() >= kMostFilesInProcess) return nullptr;
   // The new files of one stack share a look. No process gives up its rights and runs code so fast.
   if (now_ns() - process.looked_ns > 100 * kMicrosecond) look_again(pid, process);
-  const Viewpoint& view = process.loader.view;
-  has_seen_other_view_ = has_seen_other_view_ || view.root || view.user->uid != geteuid();
   auto reading = process.readings[name] = reads_ ? std::make_shared<Reading>() : nullptr;
   if (!reading) return nullptr;
   if (!std::exchange(has_thread_, true))

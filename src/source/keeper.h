@@ -69,12 +69,13 @@ class SourceKeeper {
     void work();
   };
 
-  static void look_again(pid_t pid, Process& process);
+  void look_again(pid_t pid, Process& process);
   void read_script(pid_t pid);
 
   bool is_launched_;
   bool reads_;
   int64_t watched_unix_ns_;
+  std::optional<User> own_user_;
   bool has_seen_other_view_ = false;
   std::map<pid_t, Process> processes_;
   std::shared_ptr<Queue> queue_;

@@ -151,7 +151,7 @@ def test_a_killed_profiler_leaves_a_recording_that_opens(options, left):
     with ready(harness.TRUESTACK, "record", *options, "--", python(), program) as profiler:
         wait_until(lambda: any(has_function(path, "waiting") for path in Path().glob(left)))
         profiler.kill()
-    (path,) = set(Path().iterdir()) - {Path("app.py")}
+    (path,) = Path().glob("*.truestack")
     assert "waiting" in names(path)
 
 
