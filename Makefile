@@ -11,7 +11,7 @@ PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic
 TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
   libc6-dbg libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
-  libcurl4 openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
+  libcurl4 musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
 # With the compiler's name and flags of test-build, so that ccache already has the objects.
 PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_CXX_COMPILER_LAUNCHER=ccache CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_OPTIONS)"

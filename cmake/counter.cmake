@@ -1,6 +1,6 @@
-# The counter's library, and the copy of it that the program carries.
+# The counter's library, its loader, and the copies of them that the program carries.
 
-# It is loaded into every process under `truestack count`, so it needs only the C library.
+# It is loaded into every Python under `truestack count`, so it needs only the C library.
 file(GLOB sources CONFIGURE_DEPENDS src/counter/*.cpp)
 add_library(counter_objects OBJECT ${sources}
   src/base/error.cpp src/base/text.cpp src/cpython/layout.cpp src/cpython/line_table.cpp)
@@ -20,5 +20,32 @@ if(SKBUILD)
   install(TARGETS counter DESTINATION truestack/lib)
 endif()
 
-# With its own copy, `count` works wherever the program is.
+# It is loaded into every process, whatever its C library. So it is not linked to ours, which would
+# ask for symbol versions, and it has nothing that a compiler's runtime would have to provide.
+file(GLOB sources CONFIGURE_DEPENDS src/counter/loader/*.cpp)
+add_library(loader_objects OBJECT ${sources})
+target_include_directories(loader_objects PRIVATE src)
+target_compile_options(loader_objects PRIVATE -O2 -fno-exceptions -fno-stack-protector
+  -fno-sanitize=all -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  target_compile_options(loader_objects PRIVATE -mno-outline-atomics)
+endif()
+if(CMAKE_CROSSCOMPILING)
+  add_dependencies(cli loader_objects)
+endif()
+
+set(exports ${PROJECT_SOURCE_DIR}/cmake/loader.map)
+add_library(loader SHARED $<TARGET_OBJECTS:loader_objects>)
+set_target_properties(loader PROPERTIES OUTPUT_NAME truestack_loader
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
+# Before glibc 2.34 dlsym is in libdl. Binding late would not be safe after vfork.
+target_link_libraries(loader PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
+target_link_options(loader PRIVATE -nostdlib -fno-sanitize=all LINKER:--version-script=${exports}
+  LINKER:-z,now LINKER:-z,nodelete)
+
+# The launcher prepares its command as the loader does all later ones.
+target_sources(cli PRIVATE src/counter/loader/follower.cpp src/counter/loader/program.cpp)
+
+# With its own copies, `count` works wherever the program is.
 truestack_embed(truestack kCounterLibrary $<TARGET_FILE:counter>)
+truestack_embed(truestack kLoaderLibrary $<TARGET_FILE:loader>)

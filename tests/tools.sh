@@ -7,7 +7,7 @@ set -eu
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
 python_packages="vmprof==0.6.0 austin-python==2.4.0 jsonschema==4.23.0"
 server_packages="aiohttp==3.12.15 uvloop==0.21.0"
-count_packages="coverage==7.10.7 greenlet==3.2.4"
+count_packages="coverage==7.10.7 greenlet==3.2.4 pytest-randomly==5.1.0"
 # What --native is tried on, and its peer in the benchmark.
 native_packages="numpy==2.5.5 numba==0.68.1 orjson==3.13.0 py-spy==0.4.4"
 node_packages="speedscope@1.25.0 @paulirish/trace_engine@0.0.71 @firefox-devtools/profiler-cli@0.10.0"
@@ -45,7 +45,7 @@ if ! is_current count "$count_packages"; then
   rm -rf "$tools/count"
   # shellcheck disable=SC2086
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/count" \
-    --python-version 3.12 --only-binary :all: $count_packages
+    --python-version 3.12 --only-binary :all: --no-deps $count_packages
   echo "$count_packages" >"$tools/count/installed"
 fi
 

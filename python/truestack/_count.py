@@ -10,9 +10,11 @@ import functools
 import inspect
 import io
 import os
+import sys
 import threading
 from typing import TYPE_CHECKING, Any, Callable, TypeVar, cast
 
+from ._children import STARTING_EVENTS, starts_python, used_multiprocessing
 from ._errors import Error
 from ._files import find
 
@@ -33,6 +35,8 @@ class _Counter:
         library.truestack_counter_image_number.restype = ctypes.c_uint64
         library.truestack_counter_snapshot.restype = ctypes.py_object
         library.truestack_counter_nothing.restype = ctypes.py_object
+        library.truestack_counter_is_excluded.restype = ctypes.c_bool
+        library.truestack_counter_nothing.argtypes = [ctypes.c_bool]
         library.truestack_counter_start.argtypes = [ctypes.c_bool]
         library.truestack_counter_exclude.argtypes = [ctypes.c_bool]
         self._library = library
@@ -41,6 +45,17 @@ class _Counter:
         self.users = 0
         # Stands for the Counts that stopped it, until another one starts it.
         self.stopped_by: object = None
+        self.children = 0  # Python processes that were started while a Counts counted
+        self._is_watching = False
+
+    def watch_for_children(self) -> None:
+        def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in STARTING_EVENTS and self.users and not self.call("is_excluded"):
+                self.children += starts_python(event, arguments)
+
+        if not self._is_watching:
+            self._is_watching = True
+            sys.addaudithook(on_audit)
 
     def call(self, name: str, *arguments: object) -> Any:
         try:
@@ -86,6 +101,8 @@ class Counts:
         self._images: list[bytes] = []
         self._baseline = b""
         self._image_number: int | None = None
+        self._children_at_start = 0
+        self._lacks_child = False
         self._token = object()
         self._profile: Profile | None = None
 
@@ -99,6 +116,8 @@ class Counts:
             if self.is_counting:
                 raise Error("these counts have been started already. Call stop() first.")
             counter = _load()
+            counter.watch_for_children()
+            self._children_at_start = counter.children
             if counter.users or counter.is_launched:
                 self._baseline = counter.call("snapshot", -1)
             elif counter.stopped_by is self._token:
@@ -131,29 +150,41 @@ class Counts:
         """Forgets what was counted so far. Counting goes on, if it has not stopped."""
         with _lock:
             self._images = []
+            self._lacks_child = False
             self._token = object()
             self._profile = None
             if self.is_counting:
                 self._baseline = _load().call("snapshot", -1)
                 self._image_number = _load().call("image_number")
+                self._children_at_start = _load().children
 
     def _period(self) -> bytes:
         counter = _load()
+        self._lacks_child |= counter.children != self._children_at_start
         now: bytes = counter.call("snapshot", 1)
         # A child that `truestack count` follows begins an image of its own.
         is_same = counter.call("image_number") == self._image_number
         return self._baseline + now if is_same else now
 
+    def _read(self, images: list[bytes]) -> Profile:
+        from ._profile import load
+
+        if self._lacks_child or not images:
+            images = [*images, _load().call("nothing", self._lacks_child)]
+        profile = load(io.BytesIO(b"".join(images)))
+        if self._lacks_child or not used_multiprocessing(profile):
+            return profile
+        self._lacks_child = True
+        return self._read(images)
+
     @property
     def profile(self) -> Profile:
         """What has been counted so far, as `truestack.load` would give it."""
-        from ._profile import load
-
         with _lock:
             if self.is_counting:
-                return load(io.BytesIO(b"".join([*self._images, self._period()])))
+                return self._read([*self._images, self._period()])
             if self._profile is None:
-                self._profile = load(io.BytesIO(b"".join(self._images) or _load().call("nothing")))
+                self._profile = self._read(self._images)
             return self._profile
 
     @property

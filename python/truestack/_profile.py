@@ -79,6 +79,7 @@ class Profile:
         self.mode: str = self._report["mode"]
         self.command: str | None = self._report["command"]
         self.quality: dict[str, Any] = self._report["quality"]
+        self.omissions: list[str] = self._report["omissions"]
 
     def _ask(self, question: str) -> Any:
         return _capi.call_for_json(f"profile_{question}", self._handle)

@@ -5,7 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import argparse
+
     import pytest
+
+_SEEDING = "truestack-seeding"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -25,13 +29,34 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+def _is_asked_for(options: argparse.Namespace) -> bool:
+    names = ("truestack_save", "truestack_baseline", "truestack_fail_above")
+    return any(getattr(options, name, None) is not None for name in names)
+
+
+def _start_seeding(config: pytest.Config) -> None:
+    from ._test_random import Seeding
+
+    if not config.pluginmanager.has_plugin(_SEEDING):
+        config.pluginmanager.register(Seeding(config), _SEEDING)
+
+
+# Before the first conftest.py, which may choose a seed.
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if _is_asked_for(early_config.known_args_namespace):
+        _start_seeding(early_config)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "truestack(fail_above='5%', count=True): a test's own limit of growth; or don't count it.",
     )
-    options = ("truestack_save", "truestack_baseline", "truestack_fail_above")
-    if any(config.getoption(option) is not None for option in options):
+    if _is_asked_for(config.option):
         from ._test_gate import Gate
+        from ._test_runs import Runs
 
-        config.pluginmanager.register(Gate(config), "truestack-gate")
+        _start_seeding(config)
+        gate = Gate(config)
+        config.pluginmanager.register(gate, "truestack-gate")
+        config.pluginmanager.register(Runs(gate), "truestack-runs")

@@ -276,7 +276,7 @@ GateResult check_gate(const Comparison& comparison, const Gate& gate) {
         "percentages always total 100, so --fail-above has nothing to check. Compare amounts, or "
         "use --fail-function-above.");
   }
-  GateResult result;
+  GateResult result{.is_incomplete = gate.is_set() && comparison.is_incomplete()};
   if (gate.total && exceeds(comparison.total, *gate.total)) {
     result.total_failed = comparison.total.verdict == Verdict::Grew;
     result.total_undecided = !result.total_failed && comparison.total.verdict != Verdict::Same;

@@ -47,6 +47,11 @@ struct Comparison {
   std::vector<CallChange> edges;          // only of counts; largest difference first
   std::vector<std::string> warnings;
 
+  const std::vector<std::string>& omissions(size_t side) const {
+    return sides.at(side)->profile.info.omissions;
+  }
+  bool is_incomplete() const { return !omissions(0).empty() || !omissions(1).empty(); }
+
   // A matched function as it is after or, if it is gone, as it was before.
   std::pair<const Stacks&, FunctionId> latest(const Match& match) const {
     const size_t side = match[1].empty() ? 0 : 1;
@@ -70,9 +75,10 @@ struct Gate {
 struct GateResult {
   bool total_failed = false;
   bool total_undecided = false;  // above the limit, but within noise
+  bool is_incomplete = false;    // a side has omissions, so what grew can't be known
   std::vector<const FunctionChange*> failed_functions;
 
-  bool failed() const { return total_failed || !failed_functions.empty(); }
+  bool failed() const { return total_failed || is_incomplete || !failed_functions.empty(); }
 };
 
 // Throws Error if the comparison can't answer.

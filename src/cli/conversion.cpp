@@ -5,6 +5,7 @@
 #include "formats/estimate.h"
 #include "formats/losses.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 
 namespace truestack {
 
@@ -17,6 +18,8 @@ void write_converted(Profile& profile, const Format& format, Sink& writer,
                      const std::function<void(Sink&)>& produce) {
   DetailWatcher watcher(writer);
   produce(watcher);
+  if (!profile.info.omissions.empty() && format.keeps != kAllDetails)
+    mark_incomplete(profile, format.name);
   if (profile.call_graph && !format.holds_call_graphs) {
     estimate_samples(profile, watcher);
     profile.warnings.push_back(fmt::format(

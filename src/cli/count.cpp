@@ -23,6 +23,7 @@
 namespace truestack {
 
 extern const std::string_view kCounterLibrary;  // from cmake/counter.cmake
+extern const std::string_view kLoaderLibrary;
 
 namespace {
 
@@ -74,19 +75,6 @@ size_t wait_for_orphans(const Child& child) {
   }
 }
 
-void read_counts(const CountFolder& folder, Profile& profile) {
-  const std::vector<std::string> refusals = folder.refusals();
-  if (!folder.read(profile)) {
-    throw Error("nothing was counted: " +
-                (refusals.empty() ? "the command ran no Python code, or cleared LD_PRELOAD before "
-                                    "it did, as sudo and tox do. Put 'truestack count --' directly "
-                                    "before the Python command."
-                                  : join(refusals, " ")));
-  }
-  for (const std::string& cause : refusals)
-    profile.warnings.push_back("a process was not counted: " + cause);
-}
-
 std::string summarise(Profile& profile) {
   const Tally no_samples;
   const Selection selection(profile, no_samples, {}, {profile.info.unit});
@@ -102,9 +90,11 @@ int count(const Arguments& arguments) {
   OutputFile output =
       open_output(choose_destination(arguments.output, name_of_command(arguments.command), format));
   refuse_binary_on_terminal(format, output);
-  CountFolder folder(kCounterLibrary);
-  folder.add_to_environment();
+  CountFolder folder(kCounterLibrary, kLoaderLibrary);
   const std::string repeatability = arguments.keep_randomness ? "" : remove_randomness();
+  std::vector<std::string> handed_down;
+  if (!arguments.keep_randomness) handed_down = {"PYTHONHASHSEED", "MIMALLOC_ARENA_RESERVE"};
+  folder.add_to_environment(arguments.command, handed_down);
 
   const auto start = std::chrono::system_clock::now();
   Child child(arguments.command, arguments.keeps_root);
@@ -116,10 +106,10 @@ int count(const Arguments& arguments) {
     Profile profile;
     if (const size_t running = wait_for_orphans(child)) {
       folder.keep_library();
-      profile.warnings.push_back(format_count(running, "process is", "processes are") +
-                                 " still running. What they do from now on is not counted.");
+      profile.info.omissions.push_back(format_count(running, "process is", "processes are") +
+                                       " still running. What they do from now on is not counted.");
     }
-    read_counts(folder, profile);
+    folder.read(profile);
     profile.info.command = join_command(arguments.command);
     profile.info.start_unix_ns = std::chrono::nanoseconds(start.time_since_epoch()).count();
     profile.info.duration_ns = std::chrono::nanoseconds(duration).count();

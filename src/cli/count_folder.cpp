@@ -7,18 +7,22 @@
 #include <algorithm>
 #include <cstdlib>
 #include <random>
+#include <tuple>
 
 #include "base/error.h"
+#include "base/text_fields.h"
+#include "cli/count_journal.h"
+#include "counter/loader/follower.h"
 #include "formats/counter/counter.h"
 #include "formats/counter/image.h"
+#include "formats/counter/process.h"
 #include "os/output_file.h"
+#include "present/words.h"
 
 namespace truestack {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kPreloadSeparators = ": ";
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -41,6 +45,18 @@ fs::path make_root() {
       "writable, not mounted noexec, and has no space or colon in its path.");
 }
 
+void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.publish();
+  fs::permissions(path, fs::perms{mode});
+}
+
+CountedProcess process_in(const fs::path& image) {
+  Input input(image);
+  return read_counted_process(input);
+}
+
 // The files one after the other, each up to a whole word.
 class Concatenation final : public Source {
  public:
@@ -61,16 +77,14 @@ class Concatenation final : public Source {
 
 }  // namespace
 
-CountFolder::CountFolder(std::string_view library) : root_(make_root()) {
+CountFolder::CountFolder(std::string_view counter, std::string_view loader) : root_(make_root()) {
   // A counted process may become another user. Those can't list the root, and so can only find the
   // images through the environment of a counted process.
   std::random_device random;
   images_ = root_ / fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
   try {
-    OutputFile file(root_ / image::kLibraryName);
-    file.write(library);
-    file.publish();
-    fs::permissions(file.path(), fs::perms{0755});
+    write_file(root_ / loader::kCounterName, counter, 0755);
+    write_file(root_ / loader::kLoaderName, loader, 0755);
     fs::create_directory(images_);
     fs::permissions(images_, fs::perms{01733});
     fs::permissions(root_, fs::perms{0711});
@@ -87,28 +101,39 @@ void CountFolder::remove() const {
   fs::remove_all(keeps_library_ ? images_ : root_, ignored);
 }
 
-void CountFolder::add_to_environment() const {
-  std::string preload;
-  const std::string inherited = variable("LD_PRELOAD");
-  for (std::string_view rest = inherited; !rest.empty();) {
-    const std::string_view library = rest.substr(0, rest.find_first_of(kPreloadSeparators));
-    rest.remove_prefix(std::min(library.size() + 1, rest.size()));
-    // A process has one counter: under an outer `count`, ours.
-    if (!library.empty() && !library.ends_with(image::kLibraryName))
-      preload += fmt::format("{}:", library);
+void CountFolder::add_to_environment(const std::vector<std::string>& command,
+                                     const std::vector<std::string>& handed_down) const {
+  // They become our environment, and so must last.
+  static std::string defaults;
+  static loader::Follower follower;
+  static loader::Journal journal;
+  static std::vector<char*> room;
+  for (const std::string& name : handed_down) {
+    const std::string value = variable(name.c_str());
+    if (!value.empty()) defaults += fmt::format("{}={}{}", name, value, '\0');
   }
-  setenv("LD_PRELOAD", (preload + (root_ / image::kLibraryName).string()).c_str(), 1);
-  setenv(image::kFolderVariable, images_.c_str(), 1);
-  // A program built with AddressSanitizer otherwise refuses to start after any preloaded library.
-  setenv("ASAN_OPTIONS", ("verify_asan_link_order=0:" + variable("ASAN_OPTIONS")).c_str(), 1);
+  follower.begin(images_.native(), defaults, journal);
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  room.resize(follower.room_for(environ) / sizeof(char*) + 1);
+  environ = follower.environment_for(loader::Program(arguments[0], true), arguments.data(), environ,
+                                     static_cast<void*>(room.data()));
+  try {
+    write_file(images_ / loader::kDefaultsName, defaults, 0644);
+    write_file(images_ / loader::kJournalName,
+               {reinterpret_cast<const char*>(&journal), sizeof journal}, 0666);
+  } catch (const std::exception& error) {
+    throw Error(fmt::format("{} Or set TMPDIR to another folder.", error.what()));
+  }
 }
 
-std::vector<fs::path> CountFolder::files(std::string_view extension) const {
+std::vector<fs::path> CountFolder::images() const {
   std::vector<fs::path> paths;
   std::error_code failure;
   for (const fs::directory_entry& entry : fs::directory_iterator(images_, failure)) {
-    if (entry.path().extension() == extension && fs::is_regular_file(entry.symlink_status()) &&
-        entry.file_size() != 0)
+    if (entry.path().extension() == image::kImageExtension &&
+        fs::is_regular_file(entry.symlink_status()) && entry.file_size() != 0)
       paths.push_back(entry.path());
   }
   if (failure) {
@@ -121,21 +146,56 @@ std::vector<fs::path> CountFolder::files(std::string_view extension) const {
   return paths;
 }
 
-std::vector<std::string> CountFolder::refusals() const {
-  constexpr size_t kLongest = 1000;
-  std::vector<std::string> causes;
-  for (const fs::path& path : files(image::kRefusalExtension)) {
-    std::string cause(Input(path).take(kLongest));
-    if (std::ranges::count(causes, cause) == 0) causes.push_back(std::move(cause));
-  }
-  return causes;
-}
-
-bool CountFolder::read(Profile& profile) const {
-  Input input("the counter's file", std::make_unique<Concatenation>(files(image::kImageExtension)));
+void CountFolder::read(Profile& profile) const {
+  Input input("the counter's file", std::make_unique<Concatenation>(images()));
   ForwardingSink nowhere({});
   read_counter_images(input, profile, nowhere);
-  return profile.processes.size() > 1;
+  const std::vector<std::string> causes = read_journal(images_ / loader::kJournalName).causes;
+  if (profile.processes.size() == 1) {
+    throw Error("nothing was counted: " +
+                (causes.empty() ? "the command ran no Python code, or had it run out of reach, as "
+                                  "sudo and docker do. Put 'truestack count --' directly before "
+                                  "the Python command."
+                                : join(causes, " ")));
+  }
+  std::vector<std::string>& omissions = profile.info.omissions;
+  for (const std::string& cause : causes)
+    omissions.push_back("a process was not counted: " + cause);
+  profile.warnings.insert(profile.warnings.end(), omissions.begin(), omissions.end());
+}
+
+std::vector<UnfinishedProcess> CountFolder::unfinished() const {
+  std::map<int64_t, int> deaths = deaths_;
+  deaths.merge(read_journal(images_ / loader::kJournalName).deaths);
+  // An image's name begins with its pid. After an exec, the last one tells.
+  std::map<int64_t, fs::path> last_images;
+  for (const fs::path& path : images()) {
+    const std::string name = path.filename();
+    const auto pid = parse_integer<int64_t>(std::string_view(name).substr(0, name.find('-')));
+    if (pid && deaths.contains(*pid)) last_images[*pid] = path;
+  }
+  std::vector<UnfinishedProcess> processes;
+  for (const auto& [pid, path] : last_images) {
+    const CountedProcess process = process_in(path);
+    processes.push_back({pid, deaths[pid], process.command, process.last_seen});
+  }
+  return processes;
+}
+
+std::vector<CountedPlace> CountFolder::places() const {
+  std::map<std::tuple<uid_t, gid_t, std::string>, std::set<std::string>> files;
+  for (const fs::path& path : images()) {
+    struct stat status{};
+    if (lstat(path.c_str(), &status) != 0) continue;
+    CountedProcess process = process_in(path);
+    files[{status.st_uid, status.st_gid, process.working_folder}].merge(process.files);
+  }
+  std::vector<CountedPlace> all;
+  for (auto& [place, names] : files) {
+    const auto& [uid, gid, folder] = place;
+    all.push_back({uid, gid, folder, std::move(names)});
+  }
+  return all;
 }
 
 }  // namespace truestack

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,33 +13,57 @@
 
 namespace truestack {
 
-// A temporary folder with the counter's library, where each counted process keeps its image.
+// A counted process that a signal killed.
+struct UnfinishedProcess {
+  int64_t pid = 0;
+  int signal = 0;
+  std::string command;
+  std::string last_seen;  // "work (app.py:12)", or empty
+};
+
+// What is needed to see a counted process's source as it did.
+struct CountedPlace {
+  uid_t uid = 0;  // these three are as when its counting began
+  gid_t gid = 0;
+  std::string working_folder;
+  std::set<std::string> files;
+};
+
+// A temporary folder with the counter and its loader, where each counted process keeps its image.
 class CountFolder {
  public:
   // Throws Error.
-  explicit CountFolder(std::string_view library);
+  CountFolder(std::string_view counter, std::string_view loader);
   CountFolder(const CountFolder&) = delete;
   CountFolder& operator=(const CountFolder&) = delete;
   ~CountFolder();
 
-  // Makes the programs that we start load the counter.
-  void add_to_environment() const;
+  // Changes our environment to the one that `command` must be started with. Its descendants get
+  // our variables of the `handed_down` names, unless they have their own. Throws Error.
+  void add_to_environment(const std::vector<std::string>& command,
+                          const std::vector<std::string>& handed_down) const;
 
   // For processes that outlive us: the programs that they start would complain of its absence.
   void keep_library() { keeps_library_ = true; }
 
-  // Why processes were not counted. Each cause comes once.
-  std::vector<std::string> refusals() const;
+  // Adds the counts and their omissions, and a warning for each omission that the profile then has.
+  // Throws Error if no process was counted.
+  void read(Profile& profile) const;
 
-  // False if no process was counted.
-  bool read(Profile& profile) const;
+  // For a process that we collected ourselves. The others' parents have told already.
+  void note_death(int64_t pid, int signal) { deaths_[pid] = signal; }
+  std::vector<UnfinishedProcess> unfinished() const;
+
+  // One for each owner and folder.
+  std::vector<CountedPlace> places() const;
 
  private:
-  std::vector<std::filesystem::path> files(std::string_view extension) const;
+  std::vector<std::filesystem::path> images() const;
   void remove() const;
 
   std::filesystem::path root_;
   std::filesystem::path images_;
+  std::map<int64_t, int> deaths_;
   bool keeps_library_ = false;
 };
 

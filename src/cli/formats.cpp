@@ -17,6 +17,7 @@
 #include "formats/merge.h"
 #include "formats/mode_selection.h"
 #include "formats/mojo/mojo.h"
+#include "formats/omissions.h"
 #include "formats/otlp/otlp.h"
 #include "formats/perf/perf.h"
 #include "formats/pprof/pprof.h"
@@ -213,6 +214,7 @@ void read_profile(Input& input, Profile& profile, Sink& sink) {
         "{} is cut off or damaged. It was read as far as it can be decompressed.", input.name()));
   }
   profile.warnings.insert(profile.warnings.end(), input.warnings.begin(), input.warnings.end());
+  gather_omissions(input.name(), profile);
 }
 
 void read_profile(const std::string& path, Profile& profile, Sink& sink) {

@@ -10,10 +10,11 @@ namespace {
 constexpr std::string_view kBuiltinFile = "<built-in>";
 
 // The modules of our package that count, and that read the counts.
-constexpr std::array<std::string_view, 8> kOwnFiles{
-    "/truestack/__init__.py", "/truestack/_count.py", "/truestack/_test_gate.py",
-    "/truestack/_profile.py", "/truestack/_capi.py",  "/truestack/_rows.py",
-    "/truestack/_tables.py",  "/truestack/_errors.py"};
+constexpr std::array<std::string_view, 10> kOwnFiles{
+    "/truestack/__init__.py",    "/truestack/_count.py",  "/truestack/_test_gate.py",
+    "/truestack/_profile.py",    "/truestack/_capi.py",   "/truestack/_rows.py",
+    "/truestack/_tables.py",     "/truestack/_errors.py", "/truestack/_children.py",
+    "/truestack/_test_random.py"};
 
 Owner owner_of(const FunctionName& function) {
   const auto is_its_file = [&](std::string_view end) { return function.file.ends_with(end); };

@@ -49,6 +49,8 @@ void Counter::start(bool from_zero) {
     const std::scoped_lock guard(lock_);
     if (from_zero || !image_) begin_image();
     ++run_;
+    next_interpreter_id_ = python_.next_interpreter_id();
+    look_for_subinterpreters();
     unready_threads();
   }
   events_->start();
@@ -61,6 +63,8 @@ void Counter::stop() {
   if (!is_counting_ || is_launched()) return;
   is_counting_ = false;
   events_->stop();
+  const std::scoped_lock guard(lock_);
+  look_for_subinterpreters();
 }
 
 // Needs the lock.
@@ -82,6 +86,7 @@ std::string Counter::snapshot(int32_t sign) {
   python_.exclusively([&] {
     const std::scoped_lock guard(lock_);
     follow_fork();
+    if (is_counting_) look_for_subinterpreters();
     if (image_) bytes = image_->copy(sign);
   });
   return bytes;
@@ -104,6 +109,11 @@ void Counter::exclude(bool begins) {
 void Counter::note(image::Trouble trouble) {
   const std::scoped_lock guard(lock_);
   image_->note(trouble);
+}
+
+void Counter::look_for_subinterpreters() {
+  if (python_.has_subinterpreter() || python_.next_interpreter_id() != next_interpreter_id_)
+    image_->note(image::kSubinterpreter);
 }
 
 void Counter::reclaim_threads() {

@@ -47,6 +47,8 @@ class Counter {
 
   void exclude(bool begins);
   void note(image::Trouble trouble);
+  // Needs the lock.
+  void look_for_subinterpreters();
 
   const Python& python() const { return python_; }
 
@@ -99,6 +101,7 @@ class Counter {
   size_t reclaim_at_ = 32;
   uint64_t run_ = 0;  // how often counting has started
   uint64_t image_number_ = 0;
+  int64_t next_interpreter_id_ = 0;  // when counting last started
   bool is_counting_ = false;
   bool has_forked_ = false;
 };

@@ -48,10 +48,20 @@ void* truestack_counter_snapshot(int32_t sign) {
   return guarded([&](Counter& counter) { return as_bytes(counter.snapshot(sign)); });
 }
 
-// An image without counts.
-void* truestack_counter_nothing() {
+// For an audit hook, which has no events of its own: whether the code that it was called for
+// counts.
+bool truestack_counter_is_excluded() {
   return guarded([](Counter& counter) {
-    return as_bytes(ImageWriter("", counter.python().version.text()).copy(1));
+    return counter.stack_of(counter.python().current_thread()).is_excluded();
+  });
+}
+
+// An image without counts.
+void* truestack_counter_nothing(bool lacks_child) {
+  return guarded([&](Counter& counter) {
+    ImageWriter empty("", counter.python().version.text());
+    if (lacks_child) empty.note(image::kChildNotFollowed);
+    return as_bytes(empty.copy(1));
   });
 }
 }

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 
 #include "base/error.h"
 #include "os/descriptor.h"
@@ -17,24 +19,30 @@ namespace {
 constexpr size_t kBlockBytes = 2048;
 constexpr size_t kMappingUnit = 64 * 1024;  // the largest size of a page
 constexpr size_t kMostUnitsAtOnce = 16;
-constexpr size_t kCommandBytes = 1024;
+constexpr size_t kCommandBytes = 4096;
 
 std::string read_command() {
   std::string text(kCommandBytes, '\0');
   const Descriptor file(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
   text.resize(
       static_cast<size_t>(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0)));
-  if (text.ends_with('\0')) text.pop_back();
-  std::ranges::replace(text, '\0', ' ');
-  return text;
+  // In a part of an argument, a secret could no longer be recognised.
+  if (text.size() == kCommandBytes && !text.ends_with(std::string_view("\0\0", 2)))
+    return text.substr(0, text.rfind('\0') + 1) + "...";
+  // A process that sets its title pads it with zeros.
+  return text.substr(0, text.find_last_not_of('\0') + 1);
 }
 
-}  // namespace
+std::string working_folder() {
+  std::array<char, PATH_MAX> path{};
+  return getcwd(path.data(), path.size()) == nullptr ? "" : path.data();
+}
 
-std::string create_process_file(const std::string& folder, std::string_view extension) {
+std::string create_process_file(const std::string& folder) {
   // A process that calls exec needs a second file.
   for (int number = 0;; ++number) {
-    std::string path = fmt::format("{}/{:010}-{:04}{}", folder, getpid(), number, extension);
+    std::string path =
+        fmt::format("{}/{:010}-{:04}{}", folder, getpid(), number, image::kImageExtension);
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (file.get() >= 0) {
       fchmod(file.get(), 0666);  // the process may become another user; the folder's name is secret
@@ -45,9 +53,12 @@ std::string create_process_file(const std::string& folder, std::string_view exte
   }
 }
 
+}  // namespace
+
 ImageWriter::ImageWriter(const std::string& folder, std::string_view python_version) {
-  if (!folder.empty()) path_ = create_process_file(folder, image::kImageExtension);
+  if (!folder.empty()) path_ = create_process_file(folder);
   const std::string command = read_command();
+  const std::string start = working_folder();
   Cursor cursor;
   header_ = add(cursor,
                 image::Header{.signature = image::kSignature,
@@ -55,8 +66,9 @@ ImageWriter::ImageWriter(const std::string& folder, std::string_view python_vers
                               .pid = getpid(),
                               .parent_pid = getppid(),
                               .version_size = static_cast<uint32_t>(python_version.size()),
-                              .command_size = static_cast<uint32_t>(command.size())},
-                std::string(python_version) + command);
+                              .command_size = static_cast<uint32_t>(command.size()),
+                              .folder_size = static_cast<uint32_t>(start.size())},
+                std::string(python_version) + command + start);
 }
 
 ImageWriter::~ImageWriter() {

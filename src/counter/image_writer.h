@@ -42,6 +42,8 @@ class ImageWriter {
   // Needs no lock.
   void note(image::Trouble trouble) { std::atomic_ref(header_->troubles) |= trouble; }
 
+  image::Place* last_place() { return &header_->last_place; }
+
   std::string copy(int32_t sign) const;
 
  private:
@@ -58,8 +60,5 @@ class ImageWriter {
   std::vector<bool> has_function_;
   uint32_t clocks_ = 0;
 };
-
-// Makes an empty file for this process in `folder`. Throws Error.
-std::string create_process_file(const std::string& folder, std::string_view extension);
 
 }  // namespace truestack::counter

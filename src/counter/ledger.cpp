@@ -1,11 +1,16 @@
 #include "counter/ledger.h"
 
+#include "counter/counter.h"
+
 namespace truestack::counter {
 
 Ledger::Ledger(std::shared_ptr<ImageWriter> image, Catalog& catalog, std::mutex& lock)
     : image_(std::move(image)), catalog_(catalog), lock_(lock) {
   const std::scoped_lock guard(lock_);
   clock_ = image_->add(cursor_, image::Clock{.id = image_->new_clock_id()});
+  // Threads that run at the same time would fight over its cache line.
+  if (clock_->id == 1 || !Counter::existing().python().version.free_threaded)
+    last_place_ = image_->last_place();
 }
 
 Callee& Ledger::callee_of(const KnownFunction& function, Body* body) {
@@ -86,6 +91,8 @@ Segment& Ledger::lone_segment(Callee& callee, uint32_t instruction) {
 }
 
 Segment& Ledger::add_segment(Callee& callee, Position from, const std::vector<uint32_t>& path) {
+  // No event tells of a subinterpreter, but some code always runs for the first time after one.
+  Counter::existing().look_for_subinterpreters();
   std::vector<image::LineShare> shares;
   uint32_t opcodes = 0;
   for (const uint32_t index : path) {
@@ -101,7 +108,8 @@ Segment& Ledger::add_segment(Callee& callee, Position from, const std::vector<ui
                      .lines = static_cast<uint32_t>(shares.size())},
       {reinterpret_cast<const char*>(shares.data()), shares.size() * sizeof(image::LineShare)});
   Site& site = callee.sites[path.back()];
-  site.segments = &segments_.emplace_back(Segment{from, opcodes, record, site.segments});
+  site.segments = &segments_.emplace_back(
+      Segment{from, opcodes, record, site.segments, {callee.function->second, shares.back().line}});
   return *site.segments;
 }
 

@@ -19,6 +19,7 @@ struct Segment {
   uint32_t opcodes;
   image::Segment* record;
   Segment* next;
+  image::Place end;
 };
 
 // An instruction, or the inside of a C function: a place where segments end and calls begin.
@@ -85,6 +86,7 @@ class Ledger {
     ++segment.record->runs;
     entered_by.record->self += segment.opcodes;
     clock_->opcodes += segment.opcodes;
+    *last_place_ = segment.end;
   }
   static void count_call(const Edge& edge) {
     ++edge.record->calls;
@@ -138,6 +140,8 @@ class Ledger {
   Segment& add_segment(Callee& callee, Position from, const std::vector<uint32_t>& path);
 
   image::Clock* clock_ = nullptr;
+  image::Place* last_place_ = &unshared_place_;
+  image::Place unshared_place_{};
   std::array<Edge*, 1U << kRecentBits> recent_{};
   std::shared_ptr<ImageWriter> image_;
   ImageWriter::Cursor cursor_;

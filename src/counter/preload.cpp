@@ -1,16 +1,16 @@
-// How `truestack count` gets into a process: through LD_PRELOAD, and an audit hook that waits for
-// the program to begin. Python sees neither, so sys.path, sitecustomize, -I and -S play no part.
-// In a process that has no CPython, nothing happens.
+// How `truestack count` gets into a Python: the loader calls in before main(), and an audit hook
+// waits for the program to begin. Python sees neither, so sys.path, sitecustomize, -I and -S play
+// no part.
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <stdexcept>
 
 #include "counter/counter.h"
-#include "os/descriptor.h"
+#include "counter/loader/journal.h"
 
 namespace truestack::counter {
 namespace {
@@ -24,6 +24,7 @@ struct HookEntry {
 };
 
 HookEntry** hook_list = nullptr;
+loader::Journal* journal = nullptr;
 
 // CPython has no function for it. A hook that stayed would slow every audited call, and with
 // `-X dev` its entry would be freed by another allocator than made it.
@@ -56,11 +57,14 @@ void launch(const char* folder) {
     counter.note(image::kSeedIgnored);
 }
 
-void report_refusal(const char* folder, std::string_view cause) try {
-  const std::string path = create_process_file(folder, image::kRefusalExtension);
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-  std::ignore = write(file.get(), cause.data(), cause.size());
-} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `truestack count` has ended
+void refuse(const char* cause) { journal->note(loader::Cause::Refused, cause); }
+
+// Python's own main() may end without a program, as for a script that isn't there.
+bool is_embedded() {
+  int count = 0;
+  wchar_t** arguments = nullptr;
+  require<void(int*, wchar_t***)>("Py_GetArgcArgv")(&count, &arguments);
+  return count == 0;
 }
 
 int on_audit(const char* event, Object* arguments, void* data) {
@@ -69,10 +73,13 @@ int on_audit(const char* event, Object* arguments, void* data) {
     const bool is_ending = std::string_view(event) == "cpython._PySys_ClearAuditHooks";
     if (!is_ending && !begins_program(event, arguments)) return 0;
     remove_hook(on_audit);
-    if (!is_ending) launch(folder);
+    if (!is_ending)
+      launch(folder);
+    else if (is_embedded())
+      refuse("the program that embeds it ran no script, and only imported modules or called them.");
   } catch (const std::exception& error) {
     remove_hook(on_audit);
-    report_refusal(folder, error.what());
+    refuse(error.what());
   }
   return 0;
 }
@@ -88,22 +95,31 @@ std::span<HookEntry*> words_of_runtime() {
           static_cast<ElfW(Sym)*>(symbol)->st_size / sizeof(void*)};
 }
 
-[[gnu::constructor]] void wait_for_program() {
-  const char* folder = std::getenv(image::kFolderVariable);
-  auto* add_hook = reinterpret_cast<int (*)(AuditHook, void*)>(find_symbol("PySys_AddAuditHook"));
-  auto* is_initialized = reinterpret_cast<int (*)()>(find_symbol("Py_IsInitialized"));
-  dlerror();  // the program must not find a failure of ours there
-  if (folder == nullptr || add_hook == nullptr || is_initialized == nullptr ||
-      is_initialized() != 0)
-    return;
+void wait_for_program(const char* folder) {
+  if (require<int()>("Py_IsInitialized")() != 0)
+    throw std::runtime_error("a library had started Python before the program's main().");
 
   // The head of the list is the one word that adding a hook changes.
   const std::span<HookEntry*> words = words_of_runtime();
   const std::vector<HookEntry*> earlier(words.begin(), words.end());
-  if (words.empty() || add_hook(on_audit, strdup(folder)) != 0) return;
+  if (words.empty() ||
+      require<int(AuditHook, void*)>("PySys_AddAuditHook")(on_audit, strdup(folder)) != 0)
+    throw std::runtime_error("this Python took no audit hook. Use a build of CPython.");
   const auto changed = std::ranges::mismatch(words, earlier).in1;
   if (changed != words.end()) hook_list = &*changed;
 }
 
 }  // namespace
+
+extern "C" [[gnu::visibility("default")]] loader::Entry truestack_counter_wait_for_program;
+
+void truestack_counter_wait_for_program(const char* folder, loader::Journal* shared) {
+  journal = shared;
+  try {
+    wait_for_program(folder);
+  } catch (const std::exception& error) {
+    refuse(error.what());
+  }
+}
+
 }  // namespace truestack::counter

@@ -132,6 +132,15 @@ class Python {
   bool has_flags(const RawFrame* frame, long flags) const;
   std::vector<ThreadState*> threads() const;
 
+  // The id that the next interpreter will get, and whether there is more than one now.
+  int64_t next_interpreter_id() const {
+    return field<int64_t>(runtime_, layout.runtime_interpreters + 2 * kPointer);
+  }
+  bool has_subinterpreter() const {
+    return field<void*>(runtime_, layout.runtime_interpreters) !=
+           field<void*>(runtime_, layout.runtime_interpreters + kPointer);  // the newest, the main
+  }
+
   // Runs `action` while no other thread runs Python code or is in the middle of an event.
   void exclusively(const std::function<void()>& action) const;
 
@@ -156,6 +165,7 @@ class Python {
   const Object* function_type_;
   const Object* method_type_;
   const Object* descriptor_type_;
+  const void* runtime_ = require_symbol("_PyRuntime");
   ssize_t stamp_slot_ = -1;
 };
 

@@ -105,6 +105,8 @@ class ShadowStack {
     Ledger::count_call(*active.builtin);
   }
 
+  bool is_excluded() const { return !top_->counts_calls; }
+
   // Begins or ends `truestack.exclude()`. It holds for the thread or, under a coroutine, for as
   // long as that is on the stack.
   void exclude(const RawFrame* frame, bool begins);

@@ -128,6 +128,8 @@ class Tracing final : public EventSource {
       const auto serial = field<uint64_t>(thread, layout.thread_serial);
       if (serial <= known) continue;
       newest_thread_ = std::max(newest_thread_, serial);
+      if (known != 0 && python_.current_frame(thread) != nullptr)
+        counter_.note(image::kThreadFoundLate);
       if (hook_in(thread, profile_slot_) != profile_hook) mend_profile(thread);
       mend_trace(thread);
     }

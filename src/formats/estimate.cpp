@@ -7,6 +7,7 @@
 
 #include "formats/graph_cycles.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 #include "formats/units.h"
 
 namespace truestack {
@@ -33,8 +34,10 @@ class Estimator {
 
   void run() {
     std::vector<uint32_t> order = order_without_cycles();
-    const StackId root =
-        profile_.stacks.push(StackId::None, profile_.stacks.marker(kEstimatedMarker));
+    Stacks& stacks = profile_.stacks;
+    StackId root = stacks.push(StackId::None, stacks.marker(kEstimatedMarker));
+    // It has no cost, and so would get no stack of its own.
+    if (has_incomplete_marker(stacks)) root = stacks.push(root, stacks.marker(kIncompleteMarker));
     for (; !order.empty(); order.pop_back()) visit(order.back(), root);
   }
 

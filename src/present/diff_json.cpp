@@ -58,7 +58,8 @@ void write_comparison(JsonWriter& json, const Comparison& comparison, const Gate
   json.key("gate");
   if (gate.is_set()) {
     json.begin_object().field("failed", result.failed());
-    json.field("total_failed", result.total_failed).end_object();
+    json.field("total_failed", result.total_failed);
+    json.field("incomplete", result.is_incomplete).end_object();
   } else {
     json.null();
   }

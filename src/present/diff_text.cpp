@@ -114,6 +114,8 @@ std::string render_table(const ChangeTable& changes, const Listing& listing,
 
 std::string describe_total(const Comparison& comparison) {
   if (comparison.unit.is_percent()) return "Comparing each function's share of its profile.";
+  if (comparison.is_incomplete())
+    return "A profile is incomplete, so whether the total changed is not known.";
   const Change& total = comparison.total;
   const std::string size = spell_amount(comparison.unit, std::abs(total.difference()));
   const std::string noise = spell_amount(comparison.unit, total.noise.value_or(0));
@@ -184,6 +186,12 @@ std::vector<std::string> describe_gate(const Comparison& comparison, const Gate&
                                        const GateResult& result,
                                        std::string (*quote)(std::string_view)) {
   std::vector<std::string> sentences;
+  for (size_t side = 0; result.is_incomplete && side < 2; ++side) {
+    for (const std::string& omission : comparison.omissions(side)) {
+      sentences.push_back(fmt::format("Gate failed: the {} profile is incomplete: {}",
+                                      side == 0 ? "earlier" : "later", quote(omission)));
+    }
+  }
   if (result.total_failed) {
     sentences.push_back(fmt::format("Gate failed: the total ({}) is above the limit of {:g}%.",
                                     spell_growth(comparison.total), 100 * *gate.total));

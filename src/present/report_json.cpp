@@ -109,6 +109,9 @@ void write_overview(JsonWriter& json, const Selection& selection) {
   json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);
   json.field("unfiltered_total", selection.unfiltered_total);
   json.field("estimated", selection.is_estimate);
+  json.key("omissions").begin_array();
+  for (const std::string& omission : info.omissions) json.value(omission);
+  json.end_array();
   write_quality(json, info);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import textwrap
 from pathlib import Path
@@ -34,10 +35,10 @@ def with_package(*paths, **more):
 
 
 def tools():
-    """The folder with coverage.py and greenlet, built for Python 3.12."""
+    """The folder with coverage.py, greenlet and pytest-randomly, built for Python 3.12."""
     folder = CACHE / "tools/count"
     if not (folder / "installed").exists():
-        missing("coverage.py and greenlet (tests/tools.sh)")
+        missing("coverage.py, greenlet and pytest-randomly (tests/tools.sh)")
     return folder
 
 
@@ -62,6 +63,23 @@ def run(version, *arguments, env=None):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def run_pytest(size, *options, status=0, version="3.14", paths=()):
+    command = [python(version), "-m", "pytest", "-p", "truestack.pytest_plugin", *options]
+    variables = {"SIZE": str(size), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+    env = with_package(Path(pytest.__file__).parents[1], *paths, **variables)
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def compile_c(source, name, *options, compiler="gcc"):
+    if not shutil.which(compiler):
+        missing(compiler)
+    command = [compiler, "-o", name, write(source, f"{name}.c"), *map(str, options)]
+    subprocess.run(command, check=True, timeout=100)
+    return os.path.abspath(name)
 
 
 def edges(profile):

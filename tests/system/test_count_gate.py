@@ -1,11 +1,9 @@
 """`diff` on counts, and the pytest plugin."""
 
 import json
-import subprocess
 from pathlib import Path
 
-import pytest
-from counting import environment, with_package, write
+from counting import environment, run_pytest, write
 from harness import python, truestack
 
 APP = """
@@ -107,15 +105,6 @@ TESTS = """
 """
 
 
-def run_pytest(size, *options, status=0, version="3.14"):
-    command = [python(version), "-m", "pytest", "-p", "truestack.pytest_plugin", *options]
-    variables = {"SIZE": str(size), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
-    env = with_package(Path(pytest.__file__).parents[1], **variables)
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=200)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
 def test_plugin():
     write(TESTS, "test_app.py")
     assert "truestack: 5 saved" in run_pytest(100, "--truestack-save=base")
@@ -170,7 +159,6 @@ def test_workers_of_xdist_count_what_one_process_does():
     text = run_pytest(2, *options, status=1)
     assert "truestack: 1 grew, 3 within the limit" in text
     assert "FAILED test_app.py::test_run[3]" in text
-    assert "compare with -n 0" in text
 
 
 def test_plugin_is_inert_and_checks_its_options():

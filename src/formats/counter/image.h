@@ -35,11 +35,19 @@ enum Trouble : uint32_t {
   kTracerReplaced = 1U << 2U,
   kProfilerReplaced = 1U << 3U,
   kSeedIgnored = 1U << 4U,
+  kSubinterpreter = 1U << 5U,
+  kThreadFoundLate = 1U << 6U,
+  kChildNotFollowed = 1U << 7U,
+};
+
+struct alignas(8) Place {
+  uint32_t function;
+  int32_t line;
 };
 
 constexpr uint64_t kSignature = 0x0A'73'74'6E'75'6F'63'00;
 
-// Followed by the version and the command.
+// Followed by the version, the command's arguments with a NUL after each, and the working folder.
 struct Header {
   static constexpr Kind kKind = Kind::Header;
   Prefix prefix;
@@ -50,6 +58,8 @@ struct Header {
   int32_t parent_pid;
   uint32_t version_size;
   uint32_t command_size;
+  uint32_t folder_size;
+  Place last_place;  // of the last instruction that was counted
 };
 
 // Followed by the name and the file.
@@ -110,10 +120,6 @@ struct Segment {
   uint32_t lines;
 };
 
-// How `truestack count` and the counter find each other.
-constexpr const char* kFolderVariable = "TRUESTACK_COUNT_FOLDER";
-constexpr std::string_view kLibraryName = "libtruestack_counter.so";
 constexpr std::string_view kImageExtension = ".counts";
-constexpr std::string_view kRefusalExtension = ".refusal";  // text: why a process isn't counted
 
 }  // namespace truestack::image

@@ -3,22 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 
-#include "base/error.h"
+#include "base/quantity.h"
 #include "formats/counter/counter.h"
-#include "formats/counter/image.h"
+#include "formats/counter/records.h"
 #include "formats/naming.h"
 
 namespace truestack {
 namespace {
 
-constexpr uint32_t kMaxRecordBytes = 64 * 1024 * 1024;
+using image::take;
+using image::take_text;
 
 struct Explanation {
   image::Trouble trouble;
   std::string_view text;
+  bool is_omission = true;
 };
 
 constexpr std::array kExplanations{
@@ -28,29 +31,23 @@ constexpr std::array kExplanations{
                 "are too low: a function jumped without an event, as under a debugger"},
     Explanation{image::kTracerReplaced,
                 "are too low: it set a trace function, as coverage tools and debuggers do. Use "
-                "Python 3.12 or "
-                "later, where both can run"},
+                "Python 3.12 or later, where both can run"},
     Explanation{image::kProfilerReplaced,
                 "lack calls into C: it set a profile function. Use Python 3.12 or later, where "
                 "both can run"},
     Explanation{image::kSeedIgnored,
                 "may differ between runs: with -E or -I, Python ignores PYTHONHASHSEED. Leave that "
-                "option out"},
+                "option out",
+                false},
+    Explanation{image::kSubinterpreter,
+                "are too low: it had a subinterpreter, and those are not counted"},
+    Explanation{image::kThreadFoundLate,
+                "are too low: a thread that C code started ran Python before it was found. Use "
+                "Python 3.12 or later"},
+    Explanation{image::kChildNotFollowed,
+                "are too low: it started another Python process, which only 'truestack count' "
+                "follows. Use that, or start the process within truestack.exclude()"},
 };
-
-// Removes a T from the start of `bytes`. What is missing reads as zero.
-template <typename T>
-T take(std::string_view& bytes) {
-  T value{};
-  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
-  return value;
-}
-
-std::string_view take_text(std::string_view& bytes, size_t size) {
-  const std::string_view text = bytes.substr(0, size);
-  bytes.remove_prefix(text.size());
-  return text;
-}
 
 // These wrap around while one image is taken off another.
 struct Sums {
@@ -70,15 +67,10 @@ class Reader {
   explicit Reader(Profile& profile) : profile_(profile), stacks_(profile.stacks) {}
 
   void read(Input& input) {
-    for (;;) {
-      std::string_view start = input.peek(sizeof(image::Prefix));
-      if (start.size() < sizeof(image::Prefix)) break;
-      const auto prefix = take<image::Prefix>(start);
-      if (prefix.size > kMaxRecordBytes || prefix.size % image::kAlignment != 0)
-        throw Error(fmt::format("{} is damaged. Count again.", input.name()));
-      add(prefix.kind, input.take(std::max(prefix.size, image::kAlignment)));
-    }
+    image::for_each_record(input,
+                           [&](image::Kind kind, std::string_view bytes) { add(kind, bytes); });
     end_image();
+    explain_troubles();
     profile_.info.unit = "opcodes";
     profile_.call_graph = graph();
   }
@@ -121,18 +113,28 @@ class Reader {
 
   void begin_image(std::string_view bytes) {
     end_image();
-    const auto header = take<image::Header>(bytes);
+    const image::Beginning beginning(bytes);
+    const image::Header& header = beginning.header;
     image_.sign = header.sign < 0 ? UINT64_MAX : 1;
-    const StringId version = stacks_.intern(take_text(bytes, header.version_size));
-    const StringId command = stacks_.intern(take_text(bytes, header.command_size));
+    const StringId version = stacks_.intern(beginning.version);
+    const StringId command = stacks_.intern(beginning.command);
     const Process process{header.pid, header.parent_pid, command, version};
     if (profile_.processes.size() == 1) profile_.info.command = stacks_[command];
     if (process != last_process_) profile_.processes.add(last_process_ = process);
-    for (const auto& [trouble, text] : kExplanations) {
-      if ((header.troubles & trouble) == 0) continue;
-      std::string warning = fmt::format("the counts of process {} {}.", header.pid, text);
-      if (std::ranges::count(profile_.warnings, warning) == 0)
-        profile_.warnings.push_back(std::move(warning));
+    for (const Explanation& explanation : kExplanations) {
+      if ((header.troubles & explanation.trouble) != 0)
+        troubled_[explanation.trouble].insert(header.pid);
+    }
+  }
+
+  void explain_troubles() {
+    for (const auto& [trouble, text, is_omission] : kExplanations) {
+      const std::set<int32_t>& pids = troubled_[trouble];
+      if (pids.empty()) continue;
+      const std::string others =
+          pids.size() == 1 ? "" : fmt::format(" (and {} more)", format_count(pids.size() - 1));
+      (is_omission ? profile_.info.omissions : profile_.warnings)
+          .push_back(fmt::format("the counts of process {}{} {}.", *pids.begin(), others, text));
     }
   }
 
@@ -191,6 +193,7 @@ class Reader {
   Stacks& stacks_;
   Image image_;
   Process last_process_;
+  std::map<image::Trouble, std::set<int32_t>> troubled_;
   std::map<FunctionId, Sums> nodes_;
   std::map<std::tuple<FunctionId, int32_t, FunctionId>, Sums> edges_;
   std::map<std::pair<FunctionId, int32_t>, uint64_t> lines_;
