@@ -20,7 +20,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "profile_parse": (c_void_p, c_char_p, c_size_t),
     "profile_filter": (c_void_p, c_void_p, _STRINGS, c_bool),
     "profile_warnings": (c_void_p, c_void_p),
-    "profile_save": (c_void_p, c_void_p, c_char_p, c_char_p),
+    "profile_save": (c_void_p, c_void_p, c_char_p, c_char_p, c_bool, c_bool),
     "profile_report": (c_void_p, c_void_p),
     "profile_lines": (c_void_p, c_void_p),
     "profile_calls": (c_void_p, c_void_p),

@@ -192,13 +192,14 @@ class Counts:
         """The opcodes so far."""
         return int(self.profile.total)
 
-    def save(self, path: AnyPath, format: str | None = None) -> list[str]:
+    def save(self, path: AnyPath, format: str | None = None, *, source: bool = True) -> list[str]:
         """Writes what has been counted so far, in `format` or in the one that the extension tells.
 
         Returns notes on what that format could not hold.
         """
         has_extension = bool(os.path.splitext(os.fsdecode(path))[1])
-        return self.profile.save(path, format or (None if has_extension else "truestack"))
+        chosen = format or (None if has_extension else "truestack")
+        return self.profile._save(path, chosen, source, is_own_count=True)
 
     def __enter__(self) -> Counts:
         return self.start()

@@ -183,13 +183,17 @@ class Profile:
             options += ["--show-plumbing", ""]
         return Profile(_Handle("profile_filter", self._handle, _capi.strings(options), False))
 
-    def save(self, path: AnyPath, format: str | None = None) -> list[str]:
+    def save(self, path: AnyPath, format: str | None = None, *, source: bool = True) -> list[str]:
         """Writes it in `format`, or in the one that the extension tells.
 
         Returns notes on what that format could not hold.
         """
+        return self._save(path, format, source, is_own_count=False)
+
+    def _save(self, path: AnyPath, format: str | None, source: bool, is_own_count: bool) -> list[str]:
         arguments = (self._handle, _capi.encode_path(path), _capi.encode(format or ""))
-        return list(map(reworded, _capi.call_for_json("profile_save", *arguments)))
+        notes = _capi.call_for_json("profile_save", *arguments, source, is_own_count)
+        return list(map(reworded, notes))
 
     def __repr__(self) -> str:
         return f"<Profile: {self.total:g} {self.unit} in {len(self.functions)} functions>"

@@ -9,6 +9,9 @@
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
 #include "cli/conversion.h"
+#include "cli/page_options.h"
+#include "formats/losses.h"
+#include "source/counted_source.h"
 
 namespace truestack::capi {
 namespace {
@@ -34,6 +37,14 @@ FilterOptions parse_filter(const std::vector<std::string>& words) {
         option->target);
   }
   return filter;
+}
+
+void add_own_source(Profile& count) {
+  std::optional<Loader> own = loader_of(getpid());
+  if (!own) return;
+  own->view.user.reset();
+  own->watched_unix_ns = own->began_unix_ns;
+  add_counted_source(count, [&](const std::string&) { return std::vector{*own}; });
 }
 
 char* warnings_of(const Profile& profile) {
@@ -80,15 +91,21 @@ TRUESTACK_EXPORT char* truestack_profile_warnings(const HeldProfile* held, char*
   return guarded(error, [&] { return warnings_of(held->profile); });
 }
 
-// An empty `format_name` leaves the choice to the path. Returns the warnings, as a JSON array.
+// An empty `format_name` leaves the choice to the path. With `is_own_count`, the source is taken
+// from this process. Returns the warnings, as a JSON array.
 TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const char* path,
-                                              const char* format_name, char** error) {
+                                              const char* format_name, bool with_source,
+                                              bool is_own_count, char** error) {
   return guarded(error, [&] {
     const Format& format = choose_output_format(format_name, path);
     OutputFile output(path);
     refuse_binary_on_terminal(format, output);
     Profile profile = held->copy();
-    write_converted(profile, format, *format.make_writer(profile, output),
+    if (with_source && is_own_count && format.keeps == kAllDetails) add_own_source(profile);
+    const PageOptions page{.omits_source = !with_source, .on_source = [&](size_t) {
+      profile.warnings.emplace_back("the page holds source code. source=False leaves it out.");
+    }};
+    write_converted(profile, format, *make_writer(format, profile, output, page),
                     [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); });
     if (auto detour = output.publish()) profile.warnings.push_back(std::move(*detour));
     return warnings_of(profile);

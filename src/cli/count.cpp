@@ -12,13 +12,17 @@
 #include "cli/command.h"
 #include "cli/conversion.h"
 #include "cli/count_folder.h"
+#include "cli/deaths.h"
 #include "cli/destination.h"
 #include "cli/page_options.h"
+#include "formats/losses.h"
 #include "os/child.h"
 #include "os/clock.h"
 #include "os/proc.h"
+#include "present/dump_text.h"
 #include "present/report_text.h"
 #include "present/words.h"
+#include "source/counted_source.h"
 
 namespace truestack {
 
@@ -75,6 +79,37 @@ size_t wait_for_orphans(const Child& child) {
   }
 }
 
+void add_deaths(CountFolder& folder, const Child& child, Info& info) {
+  const int signal = child.fatal_signal();
+  if (signal != 0) {
+    folder.note_death(child.pid(), signal);
+    info.omissions.push_back(fmt::format("{} ended the command early.", signal_name(signal)));
+  }
+  std::string last_seen;
+  for (const UnfinishedProcess& each : folder.unfinished()) {
+    if (each.pid == child.pid())
+      last_seen = each.last_seen;
+    else
+      add_death(info, describe_death(each.pid, each.signal, each.command, each.last_seen, false), false);
+  }
+  add_death(info, describe_death(child.pid(), signal, "", last_seen, true), true);
+}
+
+// Without `reads`, it only keeps reports from reading another user's files with our rights.
+void add_source(const CountFolder& folder, bool reads, Profile& profile) {
+  const int64_t start = *profile.info.start_unix_ns;
+  std::map<std::pair<uid_t, gid_t>, User> users;
+  std::map<std::string, std::vector<Loader>> loaders;
+  for (const CountedFile& file : folder.files()) {
+    const auto [user, is_new] = users.try_emplace({file.uid, file.gid});
+    if (is_new) user->second = user_with(file.uid, file.gid);
+    profile.info.has_source = profile.info.has_source || file.uid != geteuid();
+    loaders[valid_utf8(file.name)].push_back(
+        {{.user = user->second, .working_folder = file.working_folder}, file.first_folder, start, start});
+  }
+  if (reads) add_counted_source(profile, [&](const std::string& name) { return loaders[name]; });
+}
+
 std::string summarise(Profile& profile) {
   const Tally no_samples;
   const Selection selection(profile, no_samples, {}, {profile.info.unit});
@@ -109,16 +144,20 @@ int count(const Arguments& arguments) {
       profile.info.omissions.push_back(format_count(running, "process is", "processes are") +
                                        " still running. What they do from now on is not counted.");
     }
+    add_deaths(folder, child, profile.info);
+    for (const std::string& death : profile.info.deaths) print_error(death);
     folder.read(profile);
     profile.info.command = join_command(arguments.command);
     profile.info.start_unix_ns = std::chrono::nanoseconds(start.time_since_epoch()).count();
     profile.info.duration_ns = std::chrono::nanoseconds(duration).count();
     std::string summary = "\n" + summarise(profile);
-    write_converted(profile, format, *make_writer(format, profile, output, arguments.page),
+    add_source(folder, format.keeps == kAllDetails && !arguments.page.omits_source, profile);
+    std::string source_note;
+    write_converted(profile, format, *make_writer(format, profile, output, noting_source(arguments.page, source_note)),
                     [](Sink&) {});
     publish(output);
     for (const std::string& warning : profile.warnings) print_warning(warning);
-    summary += "\n" + wrap(repeatability, Terminal::of(STDERR_FILENO).width);
+    summary += "\n" + wrap(repeatability, Terminal::of(STDERR_FILENO).width) + source_note;
     if (!arguments.quiet)
       std::fprintf(stderr, "%sSaved %s\n", summary.c_str(), printable(output.path()).c_str());
   } catch (const std::exception& error) {

@@ -182,20 +182,18 @@ std::vector<UnfinishedProcess> CountFolder::unfinished() const {
   return processes;
 }
 
-std::vector<CountedPlace> CountFolder::places() const {
-  std::map<std::tuple<uid_t, gid_t, std::string>, std::set<std::string>> files;
+std::set<CountedFile> CountFolder::files() const {
+  std::set<CountedFile> files;
   for (const fs::path& path : images()) {
-    struct stat status{};
-    if (lstat(path.c_str(), &status) != 0) continue;
-    CountedProcess process = process_in(path);
-    files[{status.st_uid, status.st_gid, process.working_folder}].merge(process.files);
+    struct stat owner{};
+    if (lstat(path.c_str(), &owner) != 0) continue;
+    for (CountedFile file : process_in(path).files) {
+      // A process writes its own image, and only root can have become someone else.
+      if (owner.st_uid != 0) std::tie(file.uid, file.gid) = std::pair(owner.st_uid, owner.st_gid);
+      files.insert(std::move(file));
+    }
   }
-  std::vector<CountedPlace> all;
-  for (auto& [place, names] : files) {
-    const auto& [uid, gid, folder] = place;
-    all.push_back({uid, gid, folder, std::move(names)});
-  }
-  return all;
+  return files;
 }
 
 }  // namespace truestack

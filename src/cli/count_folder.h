@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <filesystem>
 #include <map>
 #include <set>
@@ -9,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/counter/process.h"
 #include "profile/profile.h"
 
 namespace truestack {
@@ -19,14 +18,6 @@ struct UnfinishedProcess {
   int signal = 0;
   std::string command;
   std::string last_seen;  // "work (app.py:12)", or empty
-};
-
-// What is needed to see a counted process's source as it did.
-struct CountedPlace {
-  uid_t uid = 0;  // these three are as when its counting began
-  gid_t gid = 0;
-  std::string working_folder;
-  std::set<std::string> files;
 };
 
 // A temporary folder with the counter and its loader, where each counted process keeps its image.
@@ -54,8 +45,7 @@ class CountFolder {
   void note_death(int64_t pid, int signal) { deaths_[pid] = signal; }
   std::vector<UnfinishedProcess> unfinished() const;
 
-  // One for each owner and folder.
-  std::vector<CountedPlace> places() const;
+  std::set<CountedFile> files() const;
 
  private:
   std::vector<std::filesystem::path> images() const;

@@ -33,11 +33,6 @@ std::string read_command() {
   return text.substr(0, text.find_last_not_of('\0') + 1);
 }
 
-std::string working_folder() {
-  std::array<char, PATH_MAX> path{};
-  return getcwd(path.data(), path.size()) == nullptr ? "" : path.data();
-}
-
 std::string create_process_file(const std::string& folder) {
   // A process that calls exec needs a second file.
   for (int number = 0;; ++number) {
@@ -54,6 +49,14 @@ std::string create_process_file(const std::string& folder) {
 }
 
 }  // namespace
+
+std::string working_folder() {
+  const int saved_errno = errno;
+  std::array<char, PATH_MAX> path{};
+  const bool is_known = getcwd(path.data(), path.size()) != nullptr;
+  errno = saved_errno;
+  return is_known ? path.data() : "";
+}
 
 ImageWriter::ImageWriter(const std::string& folder, std::string_view python_version) {
   if (!folder.empty()) path_ = create_process_file(folder);

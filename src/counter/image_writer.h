@@ -10,6 +10,9 @@
 
 namespace truestack::counter {
 
+// Empty if it has been deleted.
+std::string working_folder();
+
 // Hands out the records of an image. They never move. Needs the counter's lock.
 class ImageWriter {
  public:

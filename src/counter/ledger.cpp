@@ -1,5 +1,7 @@
 #include "counter/ledger.h"
 
+#include <unistd.h>
+
 #include "counter/counter.h"
 
 namespace truestack::counter {
@@ -23,13 +25,16 @@ Callee& Ledger::callee_of(const KnownFunction& function, Body* body) {
     const auto& [name, id] = function;
     const std::scoped_lock guard(lock_);
     if (image_->introduce_function(id)) {
+      const bool is_relative = !name.is_builtin && name.file.find_first_of("/<") != 0;
+      const std::string folder = is_relative ? working_folder() : "";
       image_->add(cursor_,
                   image::Function{.id = id,
                                   .is_builtin = name.is_builtin ? 1U : 0U,
                                   .line = name.line,
                                   .name_size = static_cast<uint32_t>(name.name.size()),
-                                  .file_size = static_cast<uint32_t>(name.file.size())},
-                  name.name + name.file);
+                                  .file_size = static_cast<uint32_t>(name.file.size()),
+ .folder_size = static_cast<uint32_t>(folder.size()), .uid = geteuid(), .gid = getegid()},
+                  name.name + name.file + folder);
     }
     image::Node*& node = nodes_[&function];
     if (node == nullptr)

@@ -64,5 +64,5 @@ def test_a_death_after_the_recording_is_said_too():
 
 def test_no_gate_passes_on_a_count_that_was_cut_short():
     truestack("count", "-o", OUT, "--", python(), script(DYING), 9, status=137)
-    done = truestack("diff", OUT, OUT, "--fail-above", "1%", status=GATE_REFUSES)
-    assert "killed" in done.stdout + done.stderr
+    done = truestack("diff", OUT, OUT, "--fail-above", "1%", status=1)
+    assert "SIGKILL ended the command early" in " ".join(done.stdout.split())

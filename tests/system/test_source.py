@@ -101,8 +101,9 @@ def test_a_recording_has_the_source_that_ran(version, make, monkeypatch):
     assert shown() == LINE
 
 
-@pytest.mark.parametrize("make", [zipapp, coding_line, folder_that_is_not_utf8])
-def test_a_count_has_it_too(make):
+@pytest.mark.parametrize("make", [zipapp, coding_line, relative_name, folder_that_is_not_utf8, written_by_the_program])
+def test_a_count_has_it_too(make, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     truestack("count", "-o", OUT, "--", python(), *make(), errors="replace")
     assert shown() == LINE
 
@@ -250,6 +251,9 @@ def test_root_reads_nothing_that_the_target_could_not(kind):
         assert "sys.stdin.read()" in shown(function="wait")
         seen += everything_shown(OUT)
         attach(target.pid, "--no-source")
+        seen += everything_shown(OUT)
+    if kind == "dropped its rights":
+        truestack("count", "-o", OUT, "--", *command, input="")
         seen += everything_shown(OUT)
     assert "PRIVATE" not in seen
 

@@ -62,7 +62,8 @@ struct Header {
   Place last_place;  // of the last instruction that was counted
 };
 
-// Followed by the name and the file.
+// Followed by the name, the file and, if that is relative, the working folder. The folder and the
+// ids are those of its first call: they say how the source may be read.
 struct Function {
   static constexpr Kind kKind = Kind::Function;
   Prefix prefix;
@@ -71,6 +72,9 @@ struct Function {
   int32_t line;
   uint32_t name_size;
   uint32_t file_size;
+  uint32_t folder_size;
+  uint32_t uid;
+  uint32_t gid;
 };
 
 // The opcodes that one thread has run. A total loses the clock when its outermost call begins and

@@ -48,6 +48,9 @@ CountedProcess read_counted_process(Input& input) {
       PythonFunction& function = functions[record.id];
       function.name = image::take_text(bytes, record.name_size);
       function.file = image::take_text(bytes, record.file_size);
+      const std::string folder(image::take_text(bytes, record.folder_size));
+      process.files.insert({function.file, record.uid, record.gid, folder,
+                            folder.empty() ? "" : process.working_folder});
     } else if (kind == image::Kind::Edge) {
       const auto record = image::take<image::Edge>(bytes);
       if (record.is_open == 0) return;
@@ -55,7 +58,6 @@ CountedProcess read_counted_process(Input& input) {
       threads[record.clock].callers.insert(record.caller);
     }
   });
-  for (const auto& [id, function] : functions) process.files.insert(function.file);
   if (const auto found = functions.find(innermost_function(threads, last));
       found != functions.end()) {
     const bool has_line = found->first == last.function && last.line > 0;

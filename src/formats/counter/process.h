@@ -8,12 +8,23 @@
 
 namespace truestack {
 
+// A file of Python code, and how a process stood when it ran that.
+struct CountedFile {
+  std::string name;  // as the code has it
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  std::string working_folder;  // these two only for a relative name
+  std::string first_folder;    // when counting began
+
+  auto operator<=>(const CountedFile&) const = default;
+};
+
 // What one image says of its process, apart from the counts.
 struct CountedProcess {
   int64_t pid = 0;
   std::string command;
   std::string working_folder;   // when counting began
-  std::set<std::string> files;  // of the Python code that it ran, as that code names them
+  std::set<CountedFile> files;
   std::string last_seen;        // the innermost open function: "work (app.py:12)", or empty
 };
 

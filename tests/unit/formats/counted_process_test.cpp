@@ -37,7 +37,7 @@ TEST(CountedProcess, SaysWhatRanWhere) {
   EXPECT_EQ(process.pid, 7);
   EXPECT_EQ(process.command, "python 'a b'");
   EXPECT_EQ(process.working_folder, "/srv");
-  EXPECT_EQ(process.files, std::set{"app.py"s});
+  EXPECT_EQ(process.files, std::set{CountedFile{"app.py"}});
   EXPECT_EQ(process.last_seen, "");
 }
 
