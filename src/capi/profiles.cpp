@@ -43,7 +43,6 @@ void add_own_source(Profile& count) {
   std::optional<Loader> own = loader_of(getpid());
   if (!own) return;
   own->view.user.reset();
-  own->watched_unix_ns = own->began_unix_ns;
   add_counted_source(count, [&](const std::string&) { return std::vector{*own}; });
 }
 

@@ -41,7 +41,8 @@ int convert(const Arguments& arguments) {
   const RowPrefix prefix = parse_prefix(arguments.prefix, format);
   const std::optional<Mode> mode =
       arguments.mode ? parse_mode(*arguments.mode) : mode_held_by(format);
-  refuse_to_destroy(arguments.output, format.name, {}, {});
+  // No other format can give a recording back.
+  refuse_to_destroy(arguments.output, format.name == "truestack" ? format.name : kLossyOutput, {}, {});
   OutputFile output(arguments.output);
   refuse_binary_on_terminal(format, output);
 

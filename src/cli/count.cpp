@@ -90,13 +90,13 @@ void add_deaths(CountFolder& folder, const Child& child, Info& info) {
     if (each.pid == child.pid())
       last_seen = each.last_seen;
     else
-      add_death(info, describe_death(each.pid, each.signal, each.command, each.last_seen, false), false);
+      add_death(info, describe_death(each.pid, each.signal, each.command, each.last_seen, false), each.signal, false);
   }
-  add_death(info, describe_death(child.pid(), signal, "", last_seen, true), true);
+  add_death(info, describe_death(child.pid(), signal, "", last_seen, true), signal, true);
 }
 
 // Without `reads`, it only keeps reports from reading another user's files with our rights.
-void add_source(const CountFolder& folder, bool reads, Profile& profile) {
+void add_source(const CountFolder& folder, const std::shared_ptr<NewPaths>& new_paths, bool reads, Profile& profile) {
   const int64_t start = *profile.info.start_unix_ns;
   std::map<std::pair<uid_t, gid_t>, User> users;
   std::map<std::string, std::vector<Loader>> loaders;
@@ -105,7 +105,7 @@ void add_source(const CountFolder& folder, bool reads, Profile& profile) {
     if (is_new) user->second = user_with(file.uid, file.gid);
     profile.info.has_source = profile.info.has_source || file.uid != geteuid();
     loaders[valid_utf8(file.name)].push_back(
-        {{.user = user->second, .working_folder = file.working_folder}, file.first_folder, start, start});
+        {{.user = user->second, .working_folder = file.working_folder}, file.first_folder, start, new_paths});
   }
   if (reads) add_counted_source(profile, [&](const std::string& name) { return loaders[name]; });
 }
@@ -131,6 +131,7 @@ int count(const Arguments& arguments) {
   if (!arguments.keep_randomness) handed_down = {"PYTHONHASHSEED", "MIMALLOC_ARENA_RESERVE"};
   folder.add_to_environment(arguments.command, handed_down);
 
+  const auto new_paths = std::make_shared<NewPaths>();
   const auto start = std::chrono::system_clock::now();
   Child child(arguments.command, arguments.keeps_root);
   const int status = child.wait();
@@ -151,7 +152,7 @@ int count(const Arguments& arguments) {
     profile.info.start_unix_ns = std::chrono::nanoseconds(start.time_since_epoch()).count();
     profile.info.duration_ns = std::chrono::nanoseconds(duration).count();
     std::string summary = "\n" + summarise(profile);
-    add_source(folder, format.keeps == kAllDetails && !arguments.page.omits_source, profile);
+    add_source(folder, new_paths, format.keeps == kAllDetails && !arguments.page.omits_source, profile);
     std::string source_note;
     write_converted(profile, format, *make_writer(format, profile, output, noting_source(arguments.page, source_note)),
                     [](Sink&) {});

@@ -45,14 +45,17 @@ std::optional<std::string> describe_death(int64_t pid, int signal, const std::st
   return text;
 }
 
-void add_death(Info& info, std::optional<std::string> sentence, bool is_launched) {
-  constexpr size_t kMostNamed = 10;
-  std::vector<std::string>& deaths = info.deaths;
+void add_death(Info& info, std::optional<std::string> sentence, int signal, bool is_launched) {
+  constexpr int kMostNamed = 5;
   if (!sentence) return;
+  std::vector<std::string>& deaths = info.deaths;
+  const std::string cause = "killed by " + signal_name(signal);
+  const auto alike = std::ranges::count_if(
+      deaths, [&](const std::string& each) { return each.find(cause) != std::string::npos; });
   if (is_launched) {
     deaths.insert(deaths.begin(), std::move(*sentence));
-  } else if (deaths.size() <= kMostNamed) {
-    deaths.push_back(deaths.size() < kMostNamed ? *sentence : "more processes were killed.");
+  } else if (alike <= kMostNamed) {
+    deaths.push_back(alike < kMostNamed ? *sentence : fmt::format("more processes were {}.", cause));
   }
 }
 

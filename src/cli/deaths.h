@@ -14,8 +14,8 @@ namespace truestack {
 std::optional<std::string> describe_death(int64_t pid, int signal, const std::string& command,
                                           const std::string& last_seen, bool is_launched);
 
-// Adds to the profile's deaths, the command's first. Of other processes it names only a few.
-void add_death(Info& info, std::optional<std::string> sentence, bool is_launched);
+// Adds to the profile's deaths, the command's first. Of others it names a few for each signal.
+void add_death(Info& info, std::optional<std::string> sentence, int signal, bool is_launched);
 
 // What there is to say about the processes of a recording.
 class Obituaries {
@@ -24,7 +24,7 @@ class Obituaries {
   Obituaries(Profile& profile, const Child* child) : profile_(profile), child_(child) {}
 
   std::optional<std::string> describe(const Death& death);
-  void add(const Death& death) { add_death(profile_.info, describe(death), is_launched(death)); }
+  void add(const Death& death) { add_death(profile_.info, describe(death), death.signal, is_launched(death)); }
 
   // Call it once the command has ended, which may be long after the recording did.
   void print() const;

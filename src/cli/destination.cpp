@@ -17,13 +17,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As in `app.py`, `--config=app.toml` and `data=input.csv`.
+// As in `app.py` and `--config=app.toml`, and with `in_scripts` as in `sh -c "python app.py"`.
 bool is_named_by(const std::vector<std::string>& command, const fs::path& folder,
-                 const std::string& path) {
-  return std::ranges::any_of(command, [&](const std::string& word) {
+                 const std::string& path, bool in_scripts) {
+  const auto is_it = [&](std::string_view word) {
     std::error_code ignored;
     return fs::equivalent(folder / word, path, ignored) ||
            fs::equivalent(folder / word.substr(word.find('=') + 1), path, ignored);
+  };
+  return std::ranges::any_of(command, [&](const std::string& word) {
+    return is_it(word) || (in_scripts && std::ranges::any_of(split_as_shell(word), is_it));
   });
 }
 
@@ -51,14 +54,17 @@ void refuse_to_destroy(const std::optional<std::string>& path, std::string_view 
   if (start.empty() || OutputFile(*path).is_stream()) return;
   std::error_code ignored;
   std::string_view what;
-  if (format_name.empty() && !fs::path(*path).has_extension() && !looks_like_truestack(start))
-    what = "a file that is not a recording";
+  const bool is_recording = looks_like_truestack(start);
+  const bool has_extension = fs::path(*path).has_extension();
+  if (format_name.empty() && !has_extension && !is_recording) what = "a file that is not a recording";
+  if (format_name == kLossyOutput && is_recording) what = "a recording with less than it holds";
   if (start.starts_with("#!") || start.starts_with("\177ELF") ||
       fs::canonical(*path, ignored).extension() == ".py")
     what = "a program";
-  if (is_named_by(command, ".", *path) ||
-      (pid && !looks_like_truestack(start) &&
-       is_named_by(arguments_of(*pid), fmt::format("/proc/{}/cwd", *pid), *path)))
+  // The recording `app` is not the module in `python -m app`.
+  const bool is_given = pid ? !is_recording && is_named_by(arguments_of(*pid), fmt::format("/proc/{}/cwd", *pid), *path, true)
+                            : (has_extension || !is_recording) && is_named_by(command, ".", *path, !is_recording);
+  if (is_given || (!command.empty() && fs::equivalent("/dev/stdin", *path, ignored)))
     what = "a file that the program is given";
   if (!what.empty())
     throw Error(fmt::format("-o {} would replace {}. Choose another name.", *path, what));

@@ -30,6 +30,9 @@ const Format& choose_saved_format(const std::string& name, const std::optional<s
 // Throws Error: standard output belongs to a launched command.
 void refuse_standard_output(const std::optional<std::string>& path);
 
+// In place of a format's name, for an output that must not replace a recording.
+constexpr std::string_view kLossyOutput = "text";
+
 // Throws Error if `path` is a program, or a file that the command or the running process names.
 // Where neither `format_name` nor an extension says that it is a profile, it must be one.
 void refuse_to_destroy(const std::optional<std::string>& path, std::string_view format_name,

@@ -20,6 +20,7 @@ RecordingFile::RecordingFile(const Destination& destination, const Format& forma
   try {
     interim_.emplace(NewName{output_.is_stream() ? "unfinished" : output_.path(), ".truestack"},
                      profile);
+    interim_->output.take_rights_from(output_);
   } catch (const Error&) {
     if (!output_.is_stream()) throw;  // a stream needs no folder that we may write in
   }

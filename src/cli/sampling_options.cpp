@@ -18,8 +18,8 @@ std::string SamplingPlan::take_engine(const std::string& engine) {
   return choose_engine(engine, pid, options);
 }
 
-void SamplingPlan::keep_source(bool reads) {
-  options.source = std::make_shared<SourceKeeper>(!pid, reads);
+void SamplingPlan::keep_source(bool reads, bool is_endless) {
+  options.source = std::make_shared<SourceKeeper>(SourceKeeper::Options{!pid, is_endless, reads});
 }
 
 void SamplingOptions::add_to(Command& parent, std::string_view default_rates) {

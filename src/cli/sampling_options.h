@@ -25,7 +25,7 @@ struct SamplingPlan {
   std::string take_engine(const std::string& engine);
 
   // Makes `options.source`. Unless it `reads`, that only notes whose the processes are.
-  void keep_source(bool reads);
+  void keep_source(bool reads, bool is_endless = false);
 };
 
 // The options of every command that samples a live program.

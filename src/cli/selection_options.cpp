@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text_fields.h"
+#include "cli/destination.h"
 #include "cli/formats.h"
 #include "formats/estimate.h"
 #include "formats/naming.h"
@@ -73,6 +74,7 @@ void OutputOptions::check_against(std::span<const std::string> inputs) const {
       throw Error(
           fmt::format("-o {} would replace that profile with text. Choose another name.", path));
   }
+  refuse_to_destroy(path, kLossyOutput, {}, {});
 }
 
 LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,

@@ -14,6 +14,7 @@
 #include "os/access.h"
 #include "os/clock.h"
 #include "os/thread_activity.h"
+#include "present/dump_text.h"
 #include "sampler/recorder.h"
 #include "source/source_sink.h"
 #include "top/held_output.h"
@@ -39,14 +40,14 @@ class Archive {
         format_(choose_saved_format(arguments.format, arguments.output)) {
     if (arguments.output == "-" || arguments.output == "/dev/stdout")
       throw Error("top draws on standard output, so the profile can't go there. Give -o a file.");
-    if (arguments.output) const OutputFile trial(*arguments.output);
+    if (arguments.output) next_ = open(*arguments.output);
   }
 
   // Each time to the same file. Returns what to tell the user.
   std::string save(const std::string& name, SourceSink& source) {
     try {
-      OutputFile output =
-          open_output(choose_destination(path ? path : arguments_.output, name, format_));
+      const auto file = next_ ? std::move(next_) : open(choose_destination(path ? path : arguments_.output, name, format_));
+      OutputFile& output = *file;
       source.catch_up();
       Profile copy = profile_;  // writers add to it, and the recording goes on
       const auto writer =
@@ -55,8 +56,9 @@ class Archive {
         ModeFilter threads(Mode::Wall, {&sink});
         log.replay(mode_held_by(format_) ? threads : sink, "Saving");
       });
-      output.publish();
+      if (auto detour = output.publish()) profile_.warnings.push_back(std::move(*detour));
       path = output.path();
+      if (!output.is_stream()) next_ = open(*path);
       return "Saved " + *path;
     } catch (const Error& error) {
       return fmt::format("Not saved: {}", error.what());
@@ -68,6 +70,12 @@ class Archive {
   std::string source_note;
 
  private:
+  static std::unique_ptr<OutputFile> open(const Destination& destination) {
+    return std::visit([](const auto& each) { return std::make_unique<OutputFile>(each); }, destination);
+  }
+
+  // Opened early, because an output replaces only the file that was there at that time.
+  std::unique_ptr<OutputFile> next_;
   const Arguments& arguments_;
   Profile& profile_;
   const Format& format_;
@@ -107,7 +115,8 @@ Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Arc
 
   dashboard.has_running_command = child != nullptr && !child->poll();
   if (child != nullptr && !dashboard.has_running_command) {
-    dashboard.ending = fmt::format("The command ended with status {}", child->wait());
+    dashboard.ending = child->fatal_signal() != 0
+ ? "The command was killed by " + signal_name(child->fatal_signal()) : fmt::format("The command ended with status {}", child->wait());
   } else {
     const bool is_time_up =
         plan.options.duration_ns && profile.info.duration_ns >= plan.options.duration_ns;

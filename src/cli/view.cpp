@@ -28,7 +28,6 @@ Destination choose_path(const Arguments& arguments) {
   if (arguments.opens && arguments.output == "-")
     throw Error("a browser can't open standard output. Give -o a file, or leave out --open.");
   OutputOptions{.path = *arguments.output}.check_against(arguments.inputs);
-  refuse_to_destroy(arguments.output, "html", {}, {});
   return *arguments.output;
 }
 

@@ -32,6 +32,16 @@ size_t Code::memory_bytes() const {
          units_.size() * (sizeof(Unit) + sizeof(FrameId));
 }
 
+Sighting Code::sighting() const {
+  const std::hash<std::string> hash;
+  Sighting seen{file_, hash_values(hash(file_), hash(name_), first_line_)};
+  // Two lambdas may share a name and a line.
+  if (name_.ends_with('>') || name_.ends_with("__annotate__")) return seen;
+  for (const Location& each : locations_)
+    seen.shape = hash_values(seen.shape, each.first_unit, each.line, each.end_column);
+  return seen;
+}
+
 FrameId Code::intern_frame(Stacks& stacks, int32_t unit, bool with_instruction) {
   FrameId& known = frames_[static_cast<size_t>(unit) + 1];
   if (known != FrameId::None) return known;

@@ -1,12 +1,20 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cpython/line_table.h"
 #include "profile/stacks.h"
 
 namespace truestack {
+
+// Of a code object that has been seen to run.
+struct Sighting {
+  std::string file;
+  uint64_t function = 0;  // stands for its file, name and first line
+  uint64_t shape = 0;     // stands for the lines and columns of its instructions
+};
 
 // What we keep of a code object. Positions are in units of two bytes.
 class Code {
@@ -28,6 +36,11 @@ class Code {
   // `unit` is -1 before the first instruction. A Code serves one Stacks and one `with_instruction`.
   FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction);
 
+  // Adds itself the first time.
+  void report_sighting(std::vector<Sighting>& sightings) {
+    if (!std::exchange(was_sighted_, true)) sightings.push_back(sighting());
+  }
+
   // For when that Stacks starts anew.
   void forget_ids() {
     function_ = FunctionId::None;
@@ -35,11 +48,14 @@ class Code {
   }
 
  private:
+  Sighting sighting() const;
+
   std::string name_;
   std::string file_;
   int32_t first_line_;
   std::vector<Location> locations_;
   std::vector<Unit> units_;
+  bool was_sighted_ = false;
   FunctionId function_{};
   std::vector<FrameId> frames_;  // by unit + 1
 };

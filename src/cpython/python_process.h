@@ -32,6 +32,9 @@ class PythonProcess {
     peek_.read(thread, footprint, stack);
   }
 
+  // Code that a sample has had for the first time, until someone takes it from here.
+  std::vector<Sighting>& sightings() { return sightings_; }
+
   bool holds_gil(const PythonThread& thread) {
     return truestack::holds_gil(runtime_.layout, memory_, thread);
   }
@@ -48,6 +51,7 @@ class PythonProcess {
   ThreadList threads_;
   ExactReader exact_;
   PeekReader peek_;
+  std::vector<Sighting> sightings_;
   Address last_collector_{};
   std::map<std::pair<Address, uint32_t>, ThreadNames> names_;
 };

@@ -95,7 +95,13 @@ std::string command_of(const CoreFile& core, Memory& memory) {
   }
   // A process that sets its title writes it over the strings.
   const bool is_intact = !arguments.empty() && arguments[0].find(' ') == std::string::npos;
-  return is_intact ? join_command(arguments) : masked_command(text_of(core.process().pr_psargs));
+  // In a part of an argument, a secret could no longer be recognised.
+  if (length >= kLongestCommand) arguments.back() = "...";
+  if (is_intact) return join_command(arguments);
+  std::string title = text_of(core.process().pr_psargs);
+  if (title.size() + 1 >= sizeof core.process().pr_psargs)
+    title = title.substr(0, title.rfind(' ') + 1) + "...";
+  return masked_command(title);
 }
 
 Registers registers_of(const CoreFile::Thread& thread) {

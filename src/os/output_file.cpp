@@ -226,6 +226,12 @@ std::optional<std::string> OutputFile::publish() {
                      asked_path_, path_);
 }
 
+void OutputFile::take_rights_from(const OutputFile& other) {
+  if (!other.old_ || other.is_stream()) return;
+  std::ignore = fchown(file_.fd(), other.old_->st_uid, other.old_->st_gid);
+  fchmod(file_.fd(), other.old_->st_mode & 0777U);
+}
+
 void OutputFile::withdraw() {
   if (state_ == State::Named && !is_stream() && is_in_place())
     unlink((fs::path(folder_) / name_).c_str());

@@ -39,6 +39,9 @@ class OutputFile {
   // Returns a warning if that is not the path that was asked for.
   std::optional<std::string> publish();
 
+  // Gives it the owner and mode of the file that `other` will replace, if there is one.
+  void take_rights_from(const OutputFile& other);
+
   // Deletes what was shown.
   void withdraw();
 

@@ -46,6 +46,8 @@ std::string quote_for_shell(std::span<const std::string> arguments) {
   return line;
 }
 
+}  // namespace
+
 std::vector<std::string> split_as_shell(std::string_view line) {
   std::vector<std::string> words(1);
   char quote = 0;
@@ -63,8 +65,6 @@ std::vector<std::string> split_as_shell(std::string_view line) {
   }
   return words;
 }
-
-}  // namespace
 
 bool descriptors_are_scarce(int fd) {
   constexpr rlim_t kReserve = 64;

@@ -62,6 +62,8 @@ std::string join_command(std::span<const std::string> arguments);
 std::string masked_command(std::string_view line);
 std::string command_line(pid_t pid);
 
+std::vector<std::string> split_as_shell(std::string_view line);
+
 // With their secrets.
 std::vector<std::string> arguments_of(pid_t pid);
 

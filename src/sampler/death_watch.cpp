@@ -9,15 +9,15 @@ void DeathWatch::add_sample(const Sample& sample) {
   const Thread& thread = profile_.threads[sample.thread];
   const auto process = processes_.find(static_cast<pid_t>(profile_.processes[thread.process].pid));
   if (process != processes_.end() && !sample.state.is(StateBit::TaskTime)) {
-    const Sighting sighting{sample.time_ns + sample.duration_ns, sample.stack};
+    const Seen seen{sample.time_ns + sample.duration_ns, sample.stack};
     Watched& watched = process->second;
     if (index_of(sample.thread) >= last_waits_.size()) last_waits_.resize(profile_.threads.size());
     StackId& last_wait = last_waits_[index_of(sample.thread)];
     if (!sample.state.is(StateBit::OnCpu)) last_wait = sample.stack;
     // The signal wakes every waiting thread, to die.
-    if (sample.stack != last_wait) watched.running = std::max(watched.running, sighting);
-    if (thread.is_main) watched.main = std::max(watched.main, sighting);
-    watched.any = std::max(watched.any, sighting);
+    if (sample.stack != last_wait) watched.running = std::max(watched.running, seen);
+    if (thread.is_main) watched.main = std::max(watched.main, seen);
+    watched.any = std::max(watched.any, seen);
   }
   ForwardingSink::add_sample(sample);
 }
@@ -37,6 +37,13 @@ void DeathWatch::watch(pid_t pid) {
   Watched& watched = processes_[pid];
   watched.death.pid = pid;
   if (!command.empty()) watched.death.command = command;
+}
+
+void DeathWatch::note_new_program(pid_t pid) {
+  const auto process = processes_.find(pid);
+  if (process == processes_.end() || process->second.has_exited) return;
+  process->second = {.death = {pid}};
+  if (pid != launched_) processes_.erase(process);
 }
 
 void DeathWatch::look() {
@@ -65,7 +72,7 @@ std::vector<Death> DeathWatch::take_deaths(bool is_last) {
 void DeathWatch::renew(ProfileCopier& keep) {
   last_waits_.clear();
   for (auto& [pid, watched] : processes_) {
-    for (Sighting* each : {&watched.running, &watched.main, &watched.any})
+    for (Seen* each : {&watched.running, &watched.main, &watched.any})
       each->stack = keep(each->stack);
   }
 }

@@ -27,6 +27,9 @@ class DeathWatch final : public ForwardingSink {
   void watch_launched(pid_t pid) { watch(launched_ = pid); }
   void look();
 
+  // After an exec, the process is watched again only if it runs Python again.
+  void note_new_program(pid_t pid);
+
   // Older kernels say nothing about a process that we have collected ourselves.
   void note_exit(pid_t pid, int signal);
 
@@ -36,15 +39,15 @@ class DeathWatch final : public ForwardingSink {
   void renew(ProfileCopier& keep);
 
  private:
-  struct Sighting {
+  struct Seen {
     int64_t time_ns = 0;
     StackId stack{};
 
-    auto operator<=>(const Sighting&) const = default;
+    auto operator<=>(const Seen&) const = default;
   };
   struct Watched {
     Death death;
-    Sighting running, main, any;  // the last of each kind of thread
+    Seen running, main, any;  // the last of each kind of thread
     bool has_exited = false;
   };
 

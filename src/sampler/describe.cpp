@@ -7,13 +7,15 @@
 namespace truestack {
 namespace {
 
-StackId push_frames(Session& session, StackId stack, const ThreadStack& from, bool in_gc) {
+StackId push_frames(Session& session, PythonProcess& python, StackId stack, const ThreadStack& from, bool in_gc) {
   Stacks& stacks = session.profile.stacks;
   if (from.is_truncated) stack = stacks.push(stack, stacks.marker(kTruncatedMarker));
   for (const PythonFrame& frame : from.frames) {
-    if (frame.is_visible())
-      stack = stacks.push(
-          stack, frame.code->code.intern_frame(stacks, frame.unit, session.options.opcodes));
+    if (frame.is_visible()) {
+      Code& code = frame.code->code;
+      code.report_sighting(python.sightings());
+      stack = stacks.push(stack, code.intern_frame(stacks, frame.unit, session.options.opcodes));
+    }
     if (in_gc && frame.address == from.collecting_frame) {
       stack = stacks.push(stack, stacks.marker(kGcMarker));
       in_gc = false;
@@ -73,7 +75,7 @@ std::optional<Observation> describe(Session& session, PythonProcess& python,
     if (stack.handles_exception)
       sample.state.set(StateBit::HandlesException, *stack.handles_exception);
     sample.interpreter = thread.interpreter.id;
-    sample.stack = push_frames(session, sample.stack, stack, in_gc.value_or(false));
+    sample.stack = push_frames(session, python, sample.stack, stack, in_gc.value_or(false));
     observation.is_unsure = stack.is_unsure;
     observation.is_truncated = observation.is_truncated || stack.is_truncated;
   }

@@ -24,6 +24,7 @@ constexpr int64_t kSettledNs = 250 * kMillisecond;
 Program::Program(Session& session, pid_t pid, int64_t now)
     : session_(session), pid_(pid), start_ns_(now), memory_(pid), statm_(pid, "statm") {
   searching_.restart(now);
+  if (session_.deaths != nullptr) session_.deaths->note_new_program(pid);
 }
 
 Program::~Program() {
@@ -95,12 +96,10 @@ void Program::start_python(Runtime runtime, const NativeProcess* parent) {
 }
 
 void Program::ask_for_new_source() {
-  const Stacks& stacks = session_.profile.stacks;
-  uint32_t& seen = session_.functions_seen;
-  for (; session_.options.source && seen < stacks.function_count(); ++seen) {
-    const Function& function = stacks[FunctionId{seen}];
-    if (function.kind == FrameKind::Python)
-      session_.options.source->read(pid_, stacks[function.file]);
+  if (!python_) return;
+  for (const Sighting& each : std::exchange(python_->sightings(), {})) {
+    if (session_.options.source)
+      session_.options.source->note_function(pid_, each.file, each.function, each.shape);
   }
 }
 

@@ -191,7 +191,6 @@ void Recorder::renew_if_grown() {
   ProfileCopier keep(old, profile);
   sampler_->renew(keep);
   deaths_.renew(keep);
-  session_.functions_seen = static_cast<uint32_t>(profile.stacks.function_count());
   if (session_.native) session_.native->forget_ids();
   rolling_->on_renewed(keep);
   rows_after_renewal_ = count_rows(profile);

@@ -52,7 +52,6 @@ struct Session {
   uint64_t spared_samples = 0;
   uint64_t refused_stops = 0;
 
-  uint32_t functions_seen = 1;  // those whose source has been asked for
   int task_readers = 0;         // processes with tasks, which share the time for reading them
 
   void note_obstacle(const std::string& text) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "analysis/origin.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_fields.h"
+#include "source/masking.h"
 
 namespace truestack {
 namespace {
@@ -90,7 +90,7 @@ bool is_in_function(const SourceText& text, const Stacks& stacks, const Frame& f
 
 std::string line_to_show(std::string_view line) {
   constexpr size_t kLongest = 1000;
-  const std::string masked = mask_source_line(std::string(line.substr(0, 2 * kLongest)));
+  const std::string masked = mask_source_line(line.substr(0, 2 * kLongest));
   return valid_utf8(masked.substr(0, kLongest)) + (line.size() > kLongest ? "…" : "");
 }
 

@@ -33,8 +33,7 @@ int64_t start_unix_ns(pid_t pid) {
 }
 
 // An import leaves the time and size of the source in __pycache__. If that was before the process
-// began, the file has only had its mode or links changed. If it was while we watched, the program
-// has written the module itself, or has reloaded it.
+// began, the file has only had its mode or links changed. Later, it may have been another process's.
 bool was_imported_as_it_is(const Loader& loader, const std::string& path, const OpenedFile& file) {
   constexpr std::string_view kExtension = ".py";
   constexpr int kOldestMinor = 8;
@@ -47,8 +46,7 @@ bool was_imported_as_it_is(const Loader& loader, const std::string& path, const 
         fmt::format("{}__pycache__/{}.cpython-3{}.pyc", path.substr(0, name),
                     path.substr(name, path.size() - name - kExtension.size()), minor));
     if (!compiled || compiled->modified_unix_ns < file.modified_unix_ns ||
-        (compiled->changed_unix_ns > loader.began_unix_ns &&
-         compiled->modified_unix_ns < loader.watched_unix_ns))
+        (compiled->changed_unix_ns > loader.began_unix_ns && !loader.new_paths))
       continue;
     const std::string bytes = read_part(compiled->fd, 0, kHeaderBytes);
     const View header(bytes.data(), bytes.size());
@@ -58,6 +56,12 @@ bool was_imported_as_it_is(const Loader& loader, const std::string& path, const 
       return true;
   }
   return false;
+}
+
+bool is_as_loaded(const Loader& loader, const std::string& path, const OpenedFile& file) {
+  return file.changed_unix_ns <= loader.began_unix_ns ||
+         (loader.new_paths && !loader.view.root && loader.new_paths->has(path)) ||
+         was_imported_as_it_is(loader, path, file);
 }
 
 std::vector<std::string> paths_for(const Loader& loader, const std::string& name) {
@@ -97,9 +101,7 @@ std::vector<FoundSource> find_source(const Loader& loader, const SourceName& wan
     auto text = file ? cache.read(*file) : nullptr;
     if (!text) continue;
     const bool is_named = is_named_as_source(*file, *text);
-    const bool may_differ = library ? file->modified_unix_ns > library->modified_unix_ns
-                                    : file->changed_unix_ns > loader.began_unix_ns &&
-                                          !was_imported_as_it_is(loader, path, *file);
+    const bool may_differ = library ? file->modified_unix_ns > library->modified_unix_ns : !is_as_loaded(loader, path, *file);
     found.push_back({.text = std::move(text),
                      .may_differ = may_differ,
                      .needs_confirming = !name.starts_with('/') && !loader.first_folder,

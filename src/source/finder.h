@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "source/excerpt.h"
+#include "source/new_paths.h"
 #include "source/text_cache.h"
 
 namespace truestack {
@@ -16,8 +17,10 @@ struct Loader {
   Viewpoint view;
   // Relative names may be from the folder that it began in. Nothing if that is not known.
   std::optional<std::string> first_folder;
-  int64_t began_unix_ns = 0;            // it loaded nothing before
-  int64_t watched_unix_ns = INT64_MAX;  // since when we have been looking on
+  int64_t began_unix_ns = 0;  // it loaded nothing before
+  // In a run that we launched and that is not endless, a file that changes is likelier to be the
+  // program's own work than a deploy. This is null otherwise.
+  std::shared_ptr<const NewPaths> new_paths;
   // What the program gave `linecache` for a name, as notebooks and code generators do.
   std::function<std::optional<std::string>(const std::string&)> generated;
 };

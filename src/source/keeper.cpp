@@ -16,11 +16,12 @@ int64_t unix_now_ns() { return read_clock(CLOCK_REALTIME).value_or(0); }
 
 }  // namespace
 
-SourceKeeper::SourceKeeper(bool is_launched, bool reads)
-    : is_launched_(is_launched),
-      reads_(reads),
-      // Files get their times from the coarse clock, which is behind.
-      watched_unix_ns_(read_clock(CLOCK_REALTIME_COARSE).value_or(0)),
+SourceKeeper::SourceKeeper(Options options)
+    : options_(options),
+      new_paths_(options.is_launched && options.reads && !options.is_endless
+                     ? std::make_shared<NewPaths>()
+                     : nullptr),
+      watched_unix_ns_(unix_now_ns()),
       own_user_(user_of(getpid())),
       queue_(std::make_shared<Queue>()) {}
 
@@ -60,12 +61,11 @@ void SourceKeeper::admit(pid_t pid, uint64_t identity, decltype(Loader::generate
   std::optional<Loader> loader = is_fork ? relative->second.loader : loader_of(pid);
   if (!loader) return;
   // A wrapper may have run for long, and written the script, before it became Python.
-  if (!is_fork && (is_launched_ || loader->began_unix_ns > unix_now_ns() - 100 * kMillisecond ||
-                   loader->began_unix_ns > watched_unix_ns_)) {
+  if (!is_fork && (options_.is_launched || loader->began_unix_ns > watched_unix_ns_)) {
     loader->began_unix_ns = unix_now_ns();
     loader->first_folder = loader->view.working_folder;
   }
-  loader->watched_unix_ns = watched_unix_ns_;
+  loader->new_paths = new_paths_;
   loader->generated = std::move(generated);
   Process& process = processes_[pid] = {identity, std::move(*loader)};
   look_again(pid, process);
@@ -119,12 +119,29 @@ std::shared_ptr<const SourceKeeper::Reading> SourceKeeper::read(pid_t pid, const
   if (process.readings.size() >= kMostFilesInProcess) return nullptr;
   // The new files of one stack share a look. No process gives up its rights and runs code so fast.
   if (now_ns() - process.looked_ns > 100 * kMicrosecond) look_again(pid, process);
-  auto reading = process.readings[name] = reads_ ? std::make_shared<Reading>() : nullptr;
-  if (!reading) return nullptr;
+  return process.readings[name] = start_reading(process.loader, {name, library});
+}
+
+void SourceKeeper::note_function(pid_t pid, const std::string& file, uint64_t function, uint64_t shape) {
+  constexpr size_t kMostFunctions = 50'000;
+  if (!read(pid, file) || file.starts_with('<')) return;
+  Process& process = processes_[pid];
+  if (process.shapes.size() > kMostFunctions) process.shapes.clear();
+  if (std::exchange(process.shapes.try_emplace(function, shape).first->second, shape) == shape) return;
+  look_again(pid, process);
+  Loader loader = process.loader;
+  loader.began_unix_ns = unix_now_ns();
+  process.readings[file] = start_reading(std::move(loader), {file});
+  ++reloads_;
+}
+
+std::shared_ptr<SourceKeeper::Reading> SourceKeeper::start_reading(Loader loader, SourceName name) {
+  if (!options_.reads) return nullptr;
   if (!std::exchange(has_thread_, true))
     start_quiet_thread([queue = queue_] { queue->work(); }).detach();
+  auto reading = std::make_shared<Reading>();
   const std::scoped_lock lock(queue_->mutex);
-  queue_->jobs.push_back({process.loader, {name, library}, reading});
+  queue_->jobs.push_back({std::move(loader), std::move(name), reading});
   queue_->has_changed.notify_all();
   return reading;
 }

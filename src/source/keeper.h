@@ -21,9 +21,13 @@ class SourceKeeper {
     std::vector<FoundSource> found;
   };
 
-  // With `is_launched`, every process is watched from its start. Unless it `reads`, it only notes
-  // whose the processes are.
-  SourceKeeper(bool is_launched, bool reads);
+  struct Options {
+    bool is_launched = false;  // so every process is watched from its start
+    bool is_endless = false;
+    bool reads = true;  // if not, it only notes whose the processes are
+  };
+
+  explicit SourceKeeper(Options options);
   SourceKeeper(const SourceKeeper&) = delete;
   SourceKeeper& operator=(const SourceKeeper&) = delete;
   ~SourceKeeper();
@@ -39,12 +43,17 @@ class SourceKeeper {
   std::shared_ptr<const Reading> read(pid_t pid, const std::string& name,
                                       const std::string& library = "");
 
+  // For a function that is seen to run, before any sample of it is passed on. A function whose
+  // `shape` has changed shows that its file was reloaded, which is then read again.
+  void note_function(pid_t pid, const std::string& file, uint64_t function, uint64_t shape);
+  uint64_t reloads() const { return reloads_; }
+
   // Until all readings are done, or for a few seconds.
   void wait() const;
 
   // Whether a report must do with the source in the profile. If we saved none, it may look on the
   // disk, but not with more rights than the processes had.
-  bool has_last_word() const { return reads_ || has_seen_other_view_; }
+  bool has_last_word() const { return options_.reads || has_seen_other_view_; }
 
  private:
   struct Process {
@@ -52,6 +61,7 @@ class SourceKeeper {
     Loader loader;
     int64_t looked_ns = 0;
     std::unordered_map<std::string, std::shared_ptr<Reading>> readings;
+    std::unordered_map<uint64_t, uint64_t> shapes;  // by function
     bool is_dismissed = false;
   };
   struct Job {
@@ -70,10 +80,12 @@ class SourceKeeper {
   };
 
   void look_again(pid_t pid, Process& process);
+  std::shared_ptr<Reading> start_reading(Loader loader, SourceName name);
   void read_script(pid_t pid);
 
-  bool is_launched_;
-  bool reads_;
+  Options options_;
+  std::shared_ptr<const NewPaths> new_paths_;
+  uint64_t reloads_ = 0;
   int64_t watched_unix_ns_;
   std::optional<User> own_user_;
   bool has_seen_other_view_ = false;

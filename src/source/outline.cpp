@@ -1,6 +1,7 @@
 #include "source/outline.h"
 
 #include <algorithm>
+#include <cctype>
 #include <optional>
 
 #include "base/text_fields.h"
@@ -11,36 +12,75 @@ namespace {
 // Knows just enough of Python to tell where a statement ends.
 class StatementScanner {
  public:
-  bool is_inside_statement() const { return depth_ > 0 || !quote_.empty() || is_continued_; }
+  bool is_inside_statement() const {
+    return open_.size() > 1 || open_.back().brackets > 0 || is_continued_;
+  }
 
   void scan(std::string_view line) {
+    constexpr size_t kDeepest = 300;  // beyond CPython's own limit
     is_continued_ = false;
-    for (size_t at = 0; at < line.size(); ++at) {
-      const char c = line[at];
-      if (c == '\\') {
-        is_continued_ = ++at == line.size();
-      } else if (!quote_.empty()) {
-        if (c != quote_.front() || !line.substr(at).starts_with(quote_)) continue;
-        at += quote_.size() - 1;
-        quote_ = {};
-      } else if (c == '"' || c == '\'') {
-        const bool is_triple = at + 2 < line.size() && line[at + 1] == c && line[at + 2] == c;
-        quote_ = line.substr(at, is_triple ? 3 : 1);
-        at += quote_.size() - 1;
-      } else if (c == '#') {
-        break;
-      } else if (c == '(' || c == '[' || c == '{') {
-        ++depth_;
-      } else if (c == ')' || c == ']' || c == '}') {
-        depth_ = std::max(depth_ - 1, 0);
+    for (size_t at = 0; at < line.size() && open_.size() < kDeepest;) {
+      if (line[at] == '\\') {
+        is_continued_ = at + 1 == line.size();
+        at += line.substr(at).starts_with("\\{") ? 1 : 2;
+      } else {
+        at += open_.back().is_code ? scan_code(line, at) : scan_text(line.substr(at));
       }
     }
-    if (quote_.size() == 1 && !is_continued_) quote_ = {};
+    if (open_.back().quote.size() == 1 && !is_continued_) open_.pop_back();
   }
 
  private:
-  int depth_ = 0;
-  std::string_view quote_;
+  // The file's code, a string, or the code or the format in a field of an f-string. From 3.12 a
+  // field may hold any code, with the string's own quotes too.
+  struct Part {
+    bool is_code = true;
+    int brackets = 0;
+    std::string_view quote;
+    bool has_fields = false;
+  };
+
+  // Both return how many bytes they have used.
+  size_t scan_code(std::string_view line, size_t at) {
+    const char c = line[at];
+    Part& part = open_.back();
+    if (c == '#') return line.size() - at;
+    if (c == '"' || c == '\'') {
+      const bool is_triple = at + 2 < line.size() && line[at + 1] == c && line[at + 2] == c;
+      open_.push_back({false, 0, line.substr(at, is_triple ? 3 : 1), has_fields(line.substr(0, at))});
+      return is_triple ? 3 : 1;
+    }
+    const bool ends_code_of_field = open_.size() > 1 && part.brackets == 0;
+    if (c == '(' || c == '[' || c == '{') ++part.brackets;
+    if (c == ')' || c == ']' || c == '}') part.brackets = std::max(part.brackets - 1, 0);
+    if (c == ':' && ends_code_of_field) part = {.is_code = false, .has_fields = true};
+    if (c == '}' && ends_code_of_field) open_.pop_back();
+    return 1;
+  }
+
+  size_t scan_text(std::string_view rest) {
+    const Part part = open_.back();
+    const std::string_view end = part.quote.empty() ? "}" : part.quote;
+    if (rest.front() == end.front() && rest.starts_with(end)) {
+      open_.pop_back();
+      return end.size();
+    }
+    if (!part.has_fields || rest.front() != '{') return 1;
+    if (!part.quote.empty() && rest.starts_with("{{")) return 2;
+    open_.emplace_back();
+    return 1;
+  }
+
+  // Whether the prefix that `code` ends with is that of an f-string or a t-string.
+  static bool has_fields(std::string_view code) {
+    const size_t size = code.size() - (code.find_last_not_of("fFtTrR") + 1);
+    const std::string_view prefix = code.substr(code.size() - size);
+    code.remove_suffix(size);
+    return size <= 2 && prefix.find_first_of("fFtT") != std::string_view::npos &&
+           (code.empty() || std::isalpha(static_cast<uint8_t>(code.back())) == 0);
+  }
+
+  std::vector<Part> open_ = std::vector<Part>(1);
   bool is_continued_ = false;
 };
 

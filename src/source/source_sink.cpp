@@ -16,6 +16,10 @@ void SourceSink::add_sample(const Sample& sample) {
   const Stacks& stacks = profile_.stacks;
   const ProcessId process = profile_.threads[sample.thread].process;
   const auto pid = static_cast<pid_t>(profile_.processes[process].pid);
+  if (std::exchange(reloads_, keeper_.reloads()) != keeper_.reloads()) {
+    walked_for_.clear();
+    seen_.clear();
+  }
   if (index_of(sample.stack) >= walked_for_.size()) walked_for_.resize(stacks.stack_count());
   if (seen_.size() > kMostRemembered) seen_.clear();
   for (StackId id = sample.stack;

@@ -32,6 +32,7 @@ class SourceSink final : public ForwardingSink {
   Excerpts excerpts_;
   std::vector<ProcessId> walked_for_;  // by StackId
   std::unordered_set<uint64_t> seen_;  // a process and a frame
+  uint64_t reloads_ = 0;
   std::vector<Wanted> wanted_;
 };
 

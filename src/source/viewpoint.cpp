@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include <algorithm>
 #include <climits>
@@ -58,6 +60,7 @@ class Walk {
       if (S_ISLNK(status.st_mode) && follow(entry, status)) {
         ++links;
       } else if (S_ISDIR(status.st_mode) && allows(status, S_IXOTH)) {
+        note_move(entry, status);
         folders_.push_back(std::move(entry));
       } else {
         break;
@@ -83,6 +86,15 @@ class Walk {
         status.st_gid == user.gid || std::ranges::count(user.groups, status.st_gid) != 0;
     const mode_t for_others = is_member ? right << 3U : right;
     return (status.st_mode & (status.st_uid == user.uid ? right << 6U : for_others)) != 0;
+  }
+
+  // A change of its entries sets both of a folder's times, and a rename only one. But so does
+  // overlayfs, to every folder above a container's first write.
+  void note_move(const Descriptor& folder, const struct stat& status) {
+    struct statfs volume{};
+    if (unix_ns(status.st_ctim) > std::max(unix_ns(status.st_mtim), changed_unix_ns_) &&
+        fstatfs(folder.get(), &volume) == 0 && volume.f_type != OVERLAYFS_SUPER_MAGIC)
+      changed_unix_ns_ = unix_ns(status.st_ctim);
   }
 
   bool follow(const Descriptor& link, const struct stat& status) {

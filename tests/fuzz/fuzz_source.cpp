@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "base/secrets.h"
 #include "os/proc.h"
 #include "source/excerpt.h"
+#include "source/masking.h"
 
 namespace truestack {
 namespace {
@@ -32,6 +32,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   truestack::take_excerpts(bytes);
   truestack::masked_command(bytes);
-  if (truestack::mask_source_line(std::string(bytes)).size() != size) std::abort();
+  if (truestack::mask_source_line(bytes).size() != size) std::abort();
   return 0;
 }

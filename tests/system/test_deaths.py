@@ -56,6 +56,16 @@ def test_a_child_that_crashes_is_named(verb):
     assert "killed" not in truestack(verb, *command, 15, "parent").stderr
 
 
+def test_a_child_that_is_not_python_is_not_taken_for_its_parent(each_engine):
+    program = script("""
+        import os, time
+        pid = os.fork()
+        if pid == 0: time.sleep(0.1); os.execvp("sleep", ["sleep", "9"])
+        time.sleep(0.5); os.kill(pid, 9); os.wait()
+    """)
+    assert "killed" not in launch(python(), program).stderr
+
+
 def test_a_death_after_the_recording_is_said_too():
     program = script("import os, time\ntime.sleep(0.5)\nos.kill(os.getpid(), 9)")
     done = launch(python(), program, options=["-q", "-d", "0.2"], status=137)

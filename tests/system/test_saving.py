@@ -127,6 +127,7 @@ def test_a_stream_is_appended_to(path):
         (["-o", "link.truestack"], ["tool"]),
         (["-o", "module.py", "-f", "pstats"], ["-m", "module"]),
         (["-o", "page.html"], ["tool", "--input=page.html"]),
+        (["-o", "tool", "-f", "pstats"], ["tool.py", "python ./tool"]),
     ],
 )
 def test_the_programs_own_files_are_refused_as_output(verb, options, arguments):
@@ -153,6 +154,14 @@ def test_a_killed_profiler_leaves_a_recording_that_opens(options, left):
         profiler.kill()
     (path,) = Path().glob("*.truestack")
     assert "waiting" in names(path)
+
+
+def test_no_report_replaces_a_recording_or_a_program():
+    launch(python(), script(NAP))
+    truestack("convert", OUT, "-o", "other.truestack")
+    for command in (["report"], ["view"], ["diff", OUT], ["convert", "-f", "collapsed"]):
+        for path in (OUT, "other.truestack", "app.py"):
+            assert "would replace" in truestack(*command, OUT, "-o", path, status=2).stderr
 
 
 def test_nothing_is_left_beside_a_finished_file():

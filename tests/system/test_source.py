@@ -93,7 +93,7 @@ def deleting_itself():
 )
 @pytest.mark.parametrize("version", FEW_VERSIONS)
 def test_a_recording_has_the_source_that_ran(version, make, monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     launch(harness.python(version), *make(), errors="replace")
     for path in Path().rglob("*.py*"):
         if path.is_file():
@@ -103,7 +103,7 @@ def test_a_recording_has_the_source_that_ran(version, make, monkeypatch):
 
 @pytest.mark.parametrize("make", [zipapp, coding_line, relative_name, folder_that_is_not_utf8, written_by_the_program])
 def test_a_count_has_it_too(make, monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     truestack("count", "-o", OUT, "--", python(), *make(), errors="replace")
     assert shown() == LINE
 
@@ -134,7 +134,7 @@ def test_the_api_saves_source_unless_told_not_to():
     assert api.run(source) == [True, True, False, False]
 
 
-@pytest.mark.parametrize("how", ["in place", "by an older copy", "by a link"])
+@pytest.mark.parametrize("how", ["in place", "by an older copy", "by a link", "by a folder"])
 def test_a_file_that_was_replaced_before_the_recording_is_not_passed_off(how):
     for name, text in {"old": WAIT, "new": WAIT.replace("sys.stdin", "deployed")}.items():
         Path(name).mkdir()
@@ -147,12 +147,40 @@ def test_a_file_that_was_replaced_before_the_recording_is_not_passed_off(how):
             Path("old/app.py").write_text(Path("new/app.py").read_text())
         elif how == "by an older copy":
             os.replace("new/app.py", "old/app.py")
+        elif how == "by a folder":
+            os.rename("old", "gone")
+            os.rename("new", "old")
         else:
             os.remove("current")
             os.symlink("new", "current")
         attach(target.pid)
     assert shown(function="wait") is None
     assert "had changed since" in " ".join(truestack("report", OUT, "--lines").stdout.split())
+
+
+CHANGING = """
+    import importlib, os, sys, job
+    {before}
+    with open("next", "w") as file: file.write(open("job.py").read().replace("word", "other"))
+    os.replace("next", "job.py")
+    {after}
+    job.work()
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("job.work()", "", {LINE}),
+        ("", "", {LINE, None}),
+        ("job.work()", "importlib.reload(job)", {None}),
+    ],
+    ids=["seen before", "not seen before", "reloaded"],
+)
+def test_a_file_that_changes_during_the_recording_is_not_passed_off(before, after, expected):
+    script(WORK.removesuffix("work()\n"), "job.py")
+    launch(python(), script(CHANGING.format(before=before, after=after)))
+    assert shown() in expected
 
 
 def test_only_what_explains_a_cost_is_saved():

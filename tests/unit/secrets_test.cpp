@@ -1,8 +1,7 @@
-#include "base/secrets.h"
-
 #include <gtest/gtest.h>
 
 #include "os/proc.h"
+#include "source/masking.h"
 
 namespace truestack {
 namespace {
@@ -27,7 +26,9 @@ TEST(Secrets, AreMaskedInCommandLines) {
       {"app --user bob:hunter2", "app --user bob:***"},
       {"sh -c 'app --token hunter2 x'", "sh -c 'app --token *** x'"},
       {R"x(python -c 'connect(password="hunter2")')x", R"x(python -c 'connect(password="***")')x"},
-      {"app postgres://u:hunt", "app postgres://u:***"},
+      {"sh -c 'API_TOKEN=hunter2 app --secret \\\n  hunter2 -n 4'", "sh -c 'API_TOKEN=*** app --secret \\\n  *** -n 4'"},
+      {"app -H x-api-key:hunter2 --user=bob:hunter2", "app -H x-api-key:*** --user=bob:***"},
+      {"env DB_PASSWORD_PROD=a app --password1 b --openai-key c --pass-phrase d", "env DB_PASSWORD_PROD=*** app --password1 *** --openai-key *** --pass-phrase ***"},
   };
   for (const auto& [line, masked] : cases) {
     EXPECT_EQ(masked_command(line), masked);
@@ -41,7 +42,7 @@ TEST(Secrets, LookAlikesAreLeftAlone) {
         "app --no-auth serve", "app --token --verbose", "uvicorn app.auth:create_app",
         "app http://localhost:8000/a http://[::1]:80 git@host:repo ssh://git@host/repo",
         "pytest -p no:cacheprovider tests/test_auth.py::test_token -k password",
-        "gunicorn: worker [shop:app]", "python -c 'if token == 3: pass'"}) {
+        "app --skip-auth in.csv --auth -v --eos-token '</s>'", "app 'http://localhost:8000/users?email=bob@example.com'", "app mongodb://h1:27017,h2:27017 sqlite://:memory:", "gunicorn: worker [shop:app]", "python -c 'if token == 3: pass'"}) {
     EXPECT_EQ(masked_command(line), line);
   }
 }
@@ -54,13 +55,21 @@ TEST(Secrets, AreMaskedInSourceWithoutMovingItsColumns) {
       {R"(config["token"] = "hunter2")", R"(config["token"] = "*******")"},
       {R"({"PASSWORD": "hunter2"})", R"({"PASSWORD": "*******"})"},
       {R"(getenv("DB_PASSWORD", "hunter2"))", R"(getenv("DB_PASSWORD", "*******"))"},
+      {R"(connect("UID=bob;PWD=hunter2;A=1"))", R"(connect("UID=bob;PWD=*******;A=1"))"},
+      {R"(run(["db", "--password", "hunter2"]))", R"(run(["db", "--password", "*******"]))"},
+      {R"(run("db --password hunter2 -v"))", R"(run("db --password ******* -v"))"},
+      {R"(password: Optional[str] = "hunter2")", R"(password: Optional[str] = "*******")"},
+      {R"(token = SecretStr("hunter2"))", R"(token = SecretStr("*******"))"},
+      {R"(password = get("WORD") or "hunter2")", R"(password = get("WORD") or "*******")"},
+      {R"(get(url, auth=("robert", "hunter2")))", R"(get(url, auth=("robert", "*******")))"},
+      {R"(if password == "hunter2":)", R"(if password == "*******":)"},
       {R"(URL = "amqp://u:hunter2@mq//")", R"(URL = "amqp://u:*******@mq//")"},
   };
   for (const auto& [line, masked] : cases) EXPECT_EQ(mask_source_line(line), masked);
   for (const std::string line :
        {R"(token = data["token"])", "connect(password=password)", "if token == 'while':",
         "token = ')'", "rows.sort(key='name')", R"(f"postgres://{user}:{password}@{host}")",
-        "def login(password: str, token=None):", "except KeyError: pass"}) {
+        "def login(password: str, token=None):", "except KeyError: pass", R"(pw = input("Password: ").strip())", R"(print("token:", token, "for", user))", R"(base + "?token=" + quote(token) + "&page=2")", R"(raise Error("bad token: expected a name"))", R"({"Authorization": "Bearer " + token})", R"({"Authorization": f"Bearer {token}"})", R"(load(unk_token="[UNK]"))"}) {
     EXPECT_EQ(mask_source_line(line), line);
   }
 }

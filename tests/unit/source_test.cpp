@@ -70,6 +70,16 @@ TEST_F(Excerpt, ATextFitsOnlyIfItHasTheFunctionAtItsPlace) {
   for (const int32_t line : {3, 12, 19}) EXPECT_EQ(fit("<module>", 1, line), Fit::Contradicted);
 }
 
+TEST(Outline, FollowsTheFieldsOfFormattedStrings) {
+  for (const std::string line :
+       {R"py(print(f"{"#" * 10}"))py", R"py(print(f"{d["("]!r:#>{width}} {{"))py",
+        R"py(print(rf'\{x:"^9}', "{" if"{"else t"{a[1:]}"))py", "print(f'{x\n  + 1}')"}) {
+    const SourceText text("def f():\n  " + line + "\nSETTING = 1\ndef g(): pass\n", true);
+    ASSERT_EQ(text.definitions().size(), 2) << line;
+    EXPECT_EQ(text.definitions()[0].last, text.line_count() - 2) << line;
+  }
+}
+
 TEST(SourceText, IsReadInTheEncodingThatItDeclares) {
   const auto last_line = [](std::string_view bytes) {
     const auto text = SourceText::decode(bytes, true);
