@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include "base/out_of_memory.h"
 #include "formats/progress.h"
 
 namespace truestack::capi {
@@ -29,7 +30,7 @@ void report_exception(char** error) noexcept {
   try {
     throw;
   } catch (const std::bad_alloc&) {
-    *error = strdup("there is not enough memory for this profile.");
+    *error = strdup(OutOfMemory().what());
   } catch (const std::exception& failure) {
     *error = strdup(failure.what());
   }

@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "capi/boundary.h"
 #include "formats/limits.h"
+#include "formats/pprof/legacy.h"
 #include "formats/vmprof/records.h"
 #include "formats/vmprof/symbols.h"
 #include "native/elf_file.h"
@@ -26,6 +27,8 @@ class RawProfile {
         header_ = records.header();
         note(*record);
         kTableLimit.check(names_.size() + stacks_.size(), input.name());
+        kWholeFileLimit.check(name_bytes_, input.name());
+        kHeldSampleLimit.check(samples_.size(), input.name());
       }
     } catch (const Malformed& problem) {
       if (samples_.empty()) {
@@ -70,6 +73,7 @@ class RawProfile {
   };
 
   static vmprof::Widths widths_of(Input& input) {
+    refuse_legacy_pprof(input);
     if (const auto widths = vmprof::find_widths(input.peek(40))) return *widths;
     throw Error(fmt::format(input.peek(1).empty()
                                 ? fmt::runtime("{} is empty. Call disable() before reading it.")
@@ -88,6 +92,7 @@ class RawProfile {
         [[fallthrough]];
       case vmprof::kNativeSymbol:
         names_.emplace_back(record.id, record.text);
+        name_bytes_ += record.text.size();
         break;
       case vmprof::kInterpreter:
       case vmprof::kHeader:
@@ -98,6 +103,7 @@ class RawProfile {
         break;
       case vmprof::kMetadata:
         metadata_[record.key] = record.text;
+        name_bytes_ += record.key.size() + record.text.size();
         break;
       case vmprof::kTrailer:
         symbols_.add_maps(record.text);
@@ -133,6 +139,7 @@ class RawProfile {
   Stacks unused_;
   vmprof::Symbols symbols_{unused_};
   std::vector<std::pair<uint64_t, std::string>> names_;  // an id may have several
+  uint64_t name_bytes_ = 0;
   std::map<std::vector<uint64_t>, size_t> stacks_;
   std::vector<RawSample> samples_;
   std::map<std::string, std::string> metadata_;

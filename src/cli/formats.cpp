@@ -11,17 +11,19 @@
 #include "formats/chrome/chrome.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/counter/counter.h"
+#include "formats/damage.h"
 #include "formats/firefox/firefox.h"
-#include "formats/limits.h"
 #include "formats/losses.h"
 #include "formats/merge.h"
 #include "formats/mode_selection.h"
 #include "formats/mojo/mojo.h"
 #include "formats/otlp/otlp.h"
 #include "formats/perf/perf.h"
+#include "formats/pprof/legacy.h"
 #include "formats/pprof/pprof.h"
 #include "formats/pstats/pstats.h"
 #include "formats/speedscope/speedscope.h"
+#include "formats/table_limits.h"
 #include "formats/tachyon/tachyon.h"
 #include "formats/truestack/truestack.h"
 #include "formats/vmprof/vmprof.h"
@@ -155,6 +157,7 @@ std::string names_with(Function Format::* ability) {
 }
 
 const Format& recognise(Input& input) {
+  refuse_legacy_pprof(input);
   for (const Format& format : kFormats) {
     if (format.is_text) input.decode_as_text();
     if (format.read != nullptr && format.recognise(input.peek(kSniffBytes))) return format;
@@ -203,14 +206,17 @@ const Format& choose_output_format(std::string_view name, std::string_view path)
 void read_profile(Input& input, Profile& profile, Sink& sink) {
   const Format& format = recognise(input);
   profile.format = format.name;
-  TableLimits limited(profile, input.name(), sink);
+  TableLimits limited(profile, input, sink);
   format.read(input, profile, limited);
+  limited.conclude();
   const auto says_so = [&](const std::string& text) {
     return text.starts_with(input.name() + " is cut off");
   };
   if (input.was_cut_off() && std::ranges::none_of(profile.warnings, says_so)) {
-    profile.warnings.push_back(fmt::format(
-        "{} is cut off or damaged. It was read as far as it can be decompressed.", input.name()));
+    note_damage(
+        profile,
+        fmt::format("{} is cut off or damaged. It was read as far as it can be decompressed.",
+                    input.name()));
   }
   profile.warnings.insert(profile.warnings.end(), input.warnings.begin(), input.warnings.end());
 }

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <type_traits>
 
+#include "base/out_of_memory.h"
 #include "cli/command.h"
 
 namespace truestack {
@@ -101,8 +102,12 @@ int run(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   truestack::occupy_standard_descriptors();
+  std::set_new_handler([] { throw truestack::OutOfMemory(); });
   try {
     return truestack::run({argv + 1, argv + argc});
+  } catch (const std::bad_alloc&) {
+    truestack::print_error(truestack::OutOfMemory().what());
+    return truestack::kFailure;
   } catch (const std::exception& error) {
     truestack::print_error(error.what());
     return truestack::kFailure;

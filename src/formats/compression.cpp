@@ -4,17 +4,20 @@
 #include <fmt/core.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
-#include <new>
+#include <utility>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 #include "formats/limits.h"
 
 namespace truestack {
 namespace {
 
 constexpr size_t kBlockBytes = 128 * 1024;
+constexpr uint64_t kSuspectBytes = 16U << 20U;
 constexpr int kGzipWindow = 16 + MAX_WBITS;  // zlib's way to ask for gzip framing
 
 class Decompressor : public Source {
@@ -29,13 +32,10 @@ class Decompressor : public Source {
     const Step step = decompress(bytes, &buffer[held]);
     buffer.resize(held + step.made);
     compressed_.skip(step.used);
-    used_ += step.used;
-    made_ += step.made;
-    if (made_ > std::max(kFreeDecompressedBytes, used_ * kMaxCompressionRatio)) {
-      throw Error(fmt::format(
-          "{} decompresses to more than 1 GiB and {} times its size, which is the limit. It is "
-          "damaged, or must be decompressed first.",
-          compressed_.name(), kMaxCompressionRatio));
+    check_decompressed(made_ += step.made, stored_bytes(), compressed_.name());
+    if (made_ > std::max(kSuspectBytes, stored_bytes() * kMaxCompressionRatio) &&
+        !std::exchange(has_looked_ahead_, true)) {
+      look_ahead(compressed_, made_);
     }
     if (step.used + step.made > 0) is_whole_ = step.at_boundary;
     ended_ = step.failed || step.used + step.made == 0;
@@ -46,6 +46,7 @@ class Decompressor : public Source {
   }
 
   bool was_cut_off() const final { return (ended_ && !is_whole_) || compressed_.was_cut_off(); }
+  uint64_t stored_bytes() const final { return compressed_.stored_bytes(); }
 
  protected:
   struct Step {
@@ -58,10 +59,13 @@ class Decompressor : public Source {
   // `block` has room for kBlockBytes.
   virtual Step decompress(std::string_view bytes, char* block) = 0;
 
+  // Refuses at once what would pass the limit later. Parsing takes far longer than decompressing.
+  virtual void look_ahead(Input& /*compressed*/, uint64_t /*made*/) {}
+
  private:
   Input compressed_;
-  uint64_t used_ = 0;
   uint64_t made_ = 0;
+  bool has_looked_ahead_ = false;
   bool is_whole_ = false;
   bool ended_ = false;
 };
@@ -69,22 +73,41 @@ class Decompressor : public Source {
 class GzipSource final : public Decompressor {
  public:
   explicit GzipSource(Input compressed) : Decompressor(std::move(compressed)) {
-    if (inflateInit2(&stream_, kGzipWindow) != Z_OK) throw std::bad_alloc();
+    if (inflateInit2(&stream_, kGzipWindow) != Z_OK) throw OutOfMemory();
   }
   ~GzipSource() override { inflateEnd(&stream_); }
 
  private:
   Step decompress(std::string_view bytes, char* block) override {
+    return inflate_block(stream_, bytes, block);
+  }
+
+  void look_ahead(Input& compressed, uint64_t made) override {
+    z_stream copy{};
+    if (inflateCopy(&copy, &stream_) != Z_OK) throw OutOfMemory();
+    const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&copy, inflateEnd);
+    std::string block(kBlockBytes, '\0');
+    std::string_view rest = compressed.peek(kFreeDecompressedBytes / kMaxCompressionRatio);
+    while (!rest.empty()) {
+      const Step step = inflate_block(copy, rest, block.data());
+      if (step.failed || step.used + step.made == 0) return;
+      rest.remove_prefix(step.used);
+      check_decompressed(made += step.made, compressed.stored_bytes(), compressed.name());
+    }
+  }
+
+  static Step inflate_block(z_stream& stream, std::string_view bytes, char* block) {
     bytes = bytes.substr(0, kBlockBytes);
-    stream_.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-    stream_.avail_in = static_cast<uInt>(bytes.size());
-    stream_.next_out = reinterpret_cast<Bytef*>(block);
-    stream_.avail_out = kBlockBytes;
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    const Step step{bytes.size() - stream_.avail_in, kBlockBytes - stream_.avail_out,
+    stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+    stream.avail_in = static_cast<uInt>(bytes.size());
+    stream.next_out = reinterpret_cast<Bytef*>(block);
+    stream.avail_out = kBlockBytes;
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw OutOfMemory();
+    const Step step{bytes.size() - stream.avail_in, kBlockBytes - stream.avail_out,
                     status == Z_STREAM_END,
                     status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR};
-    if (step.at_boundary) inflateReset(&stream_);
+    if (step.at_boundary) inflateReset(&stream);
     return step;
   }
 
@@ -94,7 +117,7 @@ class GzipSource final : public Decompressor {
 class ZstdSource final : public Decompressor {
  public:
   explicit ZstdSource(Input compressed) : Decompressor(std::move(compressed)) {
-    if (context_ == nullptr) throw std::bad_alloc();
+    if (context_ == nullptr) throw OutOfMemory();
   }
   ~ZstdSource() override { ZSTD_freeDCtx(context_); }
 
@@ -103,7 +126,7 @@ class ZstdSource final : public Decompressor {
     ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
     ZSTD_outBuffer out{block, kBlockBytes, 0};
     const size_t status = ZSTD_decompressStream(context_, &out, &in);
-    return {in.pos, out.pos, status == 0, ZSTD_isError(status) != 0};
+    return {in.pos, out.pos, status == 0, is_zstd_failure(status)};
   }
 
   ZSTD_DCtx* context_ = ZSTD_createDCtx();
@@ -114,7 +137,7 @@ class GzipCompressor final : public Compressor {
   explicit GzipCompressor(Consumer consumer) : consumer_(std::move(consumer)) {
     if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8,
                      Z_DEFAULT_STRATEGY) != Z_OK) {
-      throw std::bad_alloc();
+      throw OutOfMemory();
     }
   }
   ~GzipCompressor() override { deflateEnd(&stream_); }
@@ -142,7 +165,7 @@ class GzipCompressor final : public Compressor {
 class ZstdCompressor final : public Compressor {
  public:
   ZstdCompressor(int level, uint64_t size, Consumer consumer) : consumer_(std::move(consumer)) {
-    if (context_ == nullptr) throw std::bad_alloc();
+    if (context_ == nullptr) throw OutOfMemory();
     ZSTD_CCtx_setParameter(context_, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setPledgedSrcSize(context_, size);
   }
@@ -158,7 +181,7 @@ class ZstdCompressor final : public Compressor {
     do {
       ZSTD_outBuffer out{block_.data(), kBlockBytes, 0};
       pending = ZSTD_compressStream2(context_, &out, &in, directive);
-      if (ZSTD_isError(pending) != 0) {
+      if (is_zstd_failure(pending)) {
         throw Error(fmt::format("cannot compress: {}.", ZSTD_getErrorName(pending)));
       }
       consumer_({block_.data(), out.pos});
@@ -171,6 +194,11 @@ class ZstdCompressor final : public Compressor {
 };
 
 }  // namespace
+
+bool is_zstd_failure(size_t status) {
+  if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) throw OutOfMemory();
+  return ZSTD_isError(status) != 0;
+}
 
 std::unique_ptr<Source> gunzip(Input compressed) {
   return std::make_unique<GzipSource>(std::move(compressed));

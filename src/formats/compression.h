@@ -12,6 +12,9 @@ namespace truestack {
 std::unique_ptr<Source> gunzip(Input compressed);
 std::unique_ptr<Source> unzstd(Input compressed);
 
+// Whether a result of zstd's is an error. Throws OutOfMemory, which must not pass for damage.
+bool is_zstd_failure(size_t status);
+
 // Compresses a stream, and hands on the result block by block.
 class Compressor {
  public:

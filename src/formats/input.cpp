@@ -34,13 +34,17 @@ class FileSource final : public Source {
     if (got < 0) fail(name_);
     buffer.resize(held + static_cast<size_t>(got));
     progress_.advance(static_cast<uint64_t>(got));
+    read_bytes_ += static_cast<uint64_t>(got);
     return got > 0;
   }
+
+  uint64_t stored_bytes() const override { return read_bytes_; }
 
  private:
   Descriptor fd_;
   std::string name_;
   Progress progress_;
+  uint64_t read_bytes_ = 0;
 };
 
 }  // namespace
@@ -69,6 +73,7 @@ Input Input::from_bytes(std::string bytes) {
 
 void Input::fill(size_t size) {
   if (ended_) return;
+  if (before_block) before_block();
   buffer_.erase(0, std::exchange(position_, 0));
   while (!ended_ && buffer_.size() < size) ended_ = !source_->append_to(buffer_);
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ class Source {
 
   // Whether the end came too early, where the source can tell.
   virtual bool was_cut_off() const { return false; }
+
+  // How many bytes of the file, as it is stored, the blocks so far came from; 0 if not known.
+  virtual uint64_t stored_bytes() const { return 0; }
 };
 
 // Whether each sample's own time is needed. If not, a reader may join equal samples into runs,
@@ -64,6 +68,8 @@ class Input {
   // Known only at the end, and only for compressed data.
   bool was_cut_off() const { return source_ && source_->was_cut_off(); }
 
+  uint64_t stored_bytes() const { return source_ ? source_->stored_bytes() : buffer_.size(); }
+
   const std::string& name() const { return name_; }
 
   // Empty unless the bytes come from a named file.
@@ -73,6 +79,9 @@ class Input {
   int regular_file() const { return regular_file_; }
 
   Timing timing = Timing::Exact;
+
+  // If set, it is called before more is read, and may throw.
+  std::function<void()> before_block;
 
   // For the user, from the layers below a reader, which have no profile to put them in.
   std::vector<std::string> warnings;

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include "profile/profile.h"
-#include "profile/sink.h"
+#include "formats/bytes.h"
 
 namespace truestack {
 
@@ -26,6 +26,9 @@ constexpr Limit kLineLimit{16U << 20U, "bytes in one line or name"};
 constexpr Limit kTableLimit{5'000'000, "distinct names, frames or calls"};
 constexpr Limit kStackLimit{30'000'000, "distinct stacks"};
 constexpr Limit kThreadLimit{1'000'000, "threads"};
+constexpr Limit kProcessLimit{1'000'000, "processes"};
+constexpr Limit kCountLimit{INT64_MAX, "samples in all"};
+constexpr Limit kRepeatLimit{1U << 30U, "bytes in repeated uses of long names and records"};
 constexpr Limit kSampleLimit{1'000'000'000, "separate samples"};
 constexpr Limit kWholeFileLimit{256U << 20U, "bytes that must be held in memory"};
 constexpr Limit kNestingLimit{64, "levels of nesting"};
@@ -36,24 +39,28 @@ constexpr Limit kTimelineLimit{100'000, "profiles in one file"};
 constexpr uint64_t kFreeDecompressedBytes = 1U << 30U;
 constexpr uint64_t kMaxCompressionRatio = 200;
 
-// Throws Error if the profile has grown beyond the limits on names, frames, stacks or threads.
-void check_table_limits(const Profile& profile, std::string_view subject);
+// Throws Error if `made` is too much for compressed data. `stored` is Input::stored_bytes(), so
+// that one layer of compression doesn't earn another more room.
+void check_decompressed(uint64_t made, uint64_t stored, std::string_view subject);
 
-// Checks that every so many samples.
-class TableLimits final : public ForwardingSink {
+// A name or record of a stated size. A size that the input doesn't have is Malformed, whatever the
+// limit says.
+std::string_view take_sized(ByteReader& reader, uint64_t size, std::string_view subject);
+
+// Where a file refers to rows by number, a few bytes can ask for the work of a very long row, again
+// and again. Rows of a usual size are free.
+class RepeatMeter {
  public:
-  TableLimits(const Profile& profile, std::string subject, Sink& next)
-      : ForwardingSink({&next}), profile_(profile), subject_(std::move(subject)) {}
+  explicit RepeatMeter(std::string subject) : subject_(std::move(subject)) {}
 
-  void add_sample(const Sample& sample) override {
-    if (++samples_ % 16 == 0) check_table_limits(profile_, subject_);
-    ForwardingSink::add_sample(sample);
+  void add(size_t bytes) {
+    constexpr size_t kUsualBytes = 4096;
+    if (bytes > kUsualBytes) kRepeatLimit.check(bytes_ += bytes, subject_);
   }
 
  private:
-  const Profile& profile_;
   std::string subject_;
-  unsigned samples_ = 0;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace truestack

@@ -46,13 +46,14 @@ std::optional<std::string_view> LineReader::next() {
   // The two bytes after the line's end must be at hand too: it may be CR CR LF.
   while (end == std::string_view::npos || (text[end] == '\r' && end + 2 >= text.size())) {
     const size_t held = text.size();
-    kLineLimit.check(held, input_.name());
+    kLineLimit.check(std::min(held, end), input_.name());
     text = input_.peek(held * 2);
     end = find_line_end(text);
     if (text.size() == held) break;
   }
   terminated_ = end != std::string_view::npos;
   std::string_view line = text.substr(0, end);
+  kLineLimit.check(line.size(), input_.name());
   const std::string_view after = text.substr(line.size());
   size_t end_bytes = terminated_ ? 1 : 0;
   if (after.starts_with("\r\n")) end_bytes = 2;

@@ -271,7 +271,7 @@ void replay(const std::vector<Part>& parts, const SampleLog& log, Profile& profi
   for (const auto& [offset_ns, part] : by_offset) {
     const int64_t end_ns = later(offset_ns, part->length_ns);
     Adjuster adjuster(*part, rows.add(part->rows, part->pid_space, offset_ns, end_ns), sink);
-    kThreadLimit.check(profile.threads.size(), "the merged profile");
+    kThreadLimit.check(profile.threads.size() - 1, "the merged profile");
     log.replay(adjuster, "Merging", part->log_begin, part->log_end);
   }
 }

@@ -9,10 +9,12 @@
 #include <vector>
 
 #include "formats/bytes.h"
+#include "formats/limits.h"
 
 namespace truestack {
 
-// A parsed message, of which the fields below `kFields` are kept. Throws Malformed.
+// A parsed message, of which the fields below `kFields` are kept. Throws Malformed, or Error where
+// a field comes more often than a table may have rows.
 template <uint32_t kFields>
 class ProtobufMessage {
  public:
@@ -20,19 +22,29 @@ class ProtobufMessage {
   explicit ProtobufMessage(std::string_view bytes) { parse(bytes); }
 
   void parse(std::string_view bytes) {
+    parse(bytes, 0, [](std::string_view) {});
+  }
+
+  // Hands each message in the field `streamed` to `visit`, and doesn't keep it.
+  template <typename Visit>
+  void parse(std::string_view bytes, uint32_t streamed, Visit visit) {
     for (auto& numbers : numbers_) numbers.clear();
     for (auto& parts : parts_) parts.clear();
     try {
       for (protozero::pbf_reader reader(bytes.data(), bytes.size()); reader.next();) {
         const uint32_t field = reader.tag();
         if (field < kFields && reader.wire_type() == protozero::pbf_wire_type::varint) {
-          numbers_.at(field).push_back(reader.get_uint64());
+          append(numbers_.at(field), reader.get_uint64());
         } else if (field < kFields && reader.wire_type() == protozero::pbf_wire_type::fixed64) {
-          numbers_.at(field).push_back(reader.get_fixed64());
+          append(numbers_.at(field), reader.get_fixed64());
         } else if (field < kFields &&
                    reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
           const protozero::data_view part = reader.get_view();
-          parts_.at(field).emplace_back(part.data(), part.size());
+          if (field == streamed) {
+            visit(std::string_view(part.data(), part.size()));
+          } else {
+            append(parts_.at(field), {part.data(), part.size()});
+          }
         } else {
           reader.skip();
         }
@@ -50,7 +62,7 @@ class ProtobufMessage {
   const std::vector<uint64_t>& numbers(uint32_t field) {
     for (const std::string_view packed : parts_.at(field)) {
       for (ByteReader reader(packed); !reader.at_end();)
-        numbers_.at(field).push_back(reader.varint());
+        append(numbers_.at(field), reader.varint());
     }
     parts_.at(field).clear();
     return numbers_.at(field);
@@ -63,6 +75,13 @@ class ProtobufMessage {
   }
 
  private:
+  template <typename Value>
+  static void append(std::vector<Value>& values, Value value) {
+    constexpr Limit kFieldLimit{kTableLimit.most, "entries in one table or record"};
+    values.push_back(value);
+    kFieldLimit.check(values.size(), "the profile");
+  }
+
   std::array<std::vector<uint64_t>, kFields> numbers_;
   std::array<std::vector<std::string_view>, kFields> parts_;
 };

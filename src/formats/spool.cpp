@@ -36,6 +36,8 @@ class RangeSource final : public Source {
     return !block.empty();
   }
 
+  uint64_t stored_bytes() const override { return std::min(at_, spool_.stored_bytes()); }
+
  private:
   const Spool& spool_;
   uint64_t at_;
@@ -50,7 +52,7 @@ Spool::Spool(Input& input) {
   if (input.regular_file() >= 0 && fstat(input.regular_file(), &status) == 0) {
     file_ = Descriptor(fcntl(input.regular_file(), F_DUPFD_CLOEXEC, 3));
     if (file_) {
-      file_bytes_ = static_cast<uint64_t>(status.st_size);
+      stored_bytes_ = file_bytes_ = static_cast<uint64_t>(status.st_size);
       return;
     }
   }
@@ -58,6 +60,7 @@ Spool::Spool(Input& input) {
     append(block);
     input.skip(block.size());
   }
+  stored_bytes_ = input.stored_bytes();
 }
 
 void Spool::append(std::string_view bytes) {

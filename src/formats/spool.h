@@ -21,6 +21,9 @@ class Spool {
   void append(std::string_view bytes);
   uint64_t size() const { return file_bytes_ + tail_.size(); }
 
+  // The size of the input that it holds, before that was decompressed.
+  uint64_t stored_bytes() const { return stored_bytes_; }
+
   // Fewer bytes at the end.
   std::string read(uint64_t offset, uint64_t size) const;
 
@@ -32,6 +35,7 @@ class Spool {
 
   Descriptor file_;
   uint64_t file_bytes_ = 0;
+  uint64_t stored_bytes_ = 0;
   std::string tail_;
 };
 

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <unordered_map>
 #include <utility>
 
@@ -10,6 +12,7 @@
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
 #include "formats/callgrind/records.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
@@ -20,6 +23,7 @@ namespace callgrind {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kMostEvents = 64;  // that are searched for a cost
 
 uint64_t parse_number(std::string_view word) {
   const bool is_hex = word.starts_with("0x");
@@ -30,6 +34,13 @@ uint64_t parse_number(std::string_view word) {
 
 double parse_cost(std::string_view word) {
   if (word.empty()) return 0;
+  if (word.find('.') != kNone) {
+    double cost = 0;
+    const char* end = word.data() + word.size();
+    const auto result = std::from_chars(std::to_address(word.begin()), end, cost);
+    expect(result.ec == std::errc() && result.ptr == end && std::abs(cost) < 1e20);
+    return cost;
+  }
   // Xdebug and others write negative costs for memory that was freed.
   if (word.starts_with('-')) return -static_cast<double>(parse_number(word.substr(1)));
   return static_cast<double>(parse_number(word));
@@ -67,7 +78,11 @@ class Reader {
   void read() {
     LineReader lines(input_);
     while (const auto line = lines.next()) {
-      if (!lines.was_terminated() && !line->starts_with("totals:") && !accepts_open_line()) break;
+      if (!lines.was_terminated() && !line->starts_with("totals:")) {
+        is_cut_off_ = ends_with_totals_ || input_.was_cut_off();
+        if (is_cut_off_) break;
+        has_open_line_ = true;
+      }
       try {
         read_line(trim(*line));
       } catch (const Malformed&) {
@@ -76,8 +91,8 @@ class Reader {
         if (lines.was_terminated() && !events_.empty() && skipped_++ == 0)
           first_skipped_ = lines.number();
       }
-      kTableLimit.check(records_.size() + functions_.size() + files_.size() + objects_.size(),
-                        input_.name());
+      kTableLimit.check(records_.size(), input_.name());
+      kTableLimit.check(functions_.size() + files_.size() + objects_.size(), input_.name());
     }
     if (!lines.was_terminated() && has_totals_ && last_totals_ * 5 < records_.total()) {
       is_cut_off_ = true;  // they have lost a digit
@@ -91,24 +106,15 @@ class Reader {
     int32_t line;
   };
 
-  bool accepts_open_line() {
-    is_cut_off_ = ends_with_totals_ || input_.was_cut_off();
-    if (is_cut_off_) return false;
-    warn(
-        "has no line end after its last line. If it was cut off, that line's cost may be too "
-        "small.");
-    return true;
-  }
-
-  void warn(std::string_view text) {
-    profile_.warnings.push_back(fmt::format("{} {}", input_.name(), text));
+  std::string about_input(std::string_view text) const {
+    return fmt::format("{} {}", input_.name(), text);
   }
 
   void read_line(std::string_view line) {
     if (line.starts_with(kTotal) && has_function_) {
       records_.state_total(place_.function, parse_cost(trim(line.substr(kTotal.size()))));
     }
-    if (line.empty() || line.starts_with('#')) return;
+    if (line.empty() || line.starts_with('#') || line.starts_with("====")) return;  // Xdebug's rule
     if (std::string_view("0123456789+-*").find(line[0]) != kNone) {
       read_costs(line);
       return;
@@ -126,11 +132,10 @@ class Reader {
     Info& info = profile_.info;
     if (key == "events") {
       const std::string_view first = take_word(value);
-      if (!events_.empty() && first != info.unit) {
+      if (!events_.empty() && first != event_at(0)) {
         throw Error(fmt::format("{} has parts with different events, {} and {}. Open them apart.",
-                                input_.name(), info.unit, first));
+                                input_.name(), event_at(0), first));
       }
-      info.unit = first;
       events_ = fmt::format("{}{}", first, value);
     } else if (key == "positions") {
       line_column_ = kNone;
@@ -139,12 +144,14 @@ class Reader {
       }
     } else if (key == "creator") {
       ends_with_totals_ = value.starts_with("callgrind-") || value.starts_with("truestack");
+      ends_with_summary_ = value.starts_with("xdebug");
+      lacks_last_line_end_ = value == "yappi";
     } else if (key == "cmd") {
       info.command = value;
     } else if (key == "thread") {
       threads_.thread(0, parse_number(take_word(value)));
     } else if (key == "summary") {
-      summary_ += parse_cost(take_word(value));
+      summary_ = summary_.value_or(0) + parse_cost(take_word(value));
     } else if (key == "totals") {
       has_totals_ = true;
       last_totals_ = parse_cost(take_word(value));
@@ -170,7 +177,10 @@ class Reader {
       place_.file = file_ = files_.read(value, stacks);
     } else if (key == "fi" || key == "fe") {
       place_.file = files_.read(value, stacks);
+      is_file_unused_ = key == "fi";
     } else if (key == "fn") {
+      // lsprofcalltree gives a function's file with `fi=`, which is meant for inlined lines.
+      if (std::exchange(is_file_unused_, false)) file_ = place_.file;
       has_function_ = false;  // if the name is not sound, its costs must not go to the one before
       place_ = {.function = {object_, file_, function_name(value)}, .file = file_};
       records_.define(place_.function);
@@ -217,11 +227,32 @@ class Reader {
     return line_or_unknown(static_cast<int64_t>(line));
   }
 
+  std::string_view event_at(size_t column) const {
+    std::string_view rest = events_;
+    for (; column > 0; --column) take_word(rest);
+    return take_word(rest);
+  }
+
+  // Of the first event that has any cost. Until one has, all its costs were zero.
+  double take_cost(std::string_view text) {
+    for (size_t column = 0; column <= cost_column_.value_or(kMostEvents) && !text.empty();
+         ++column) {
+      const double cost = parse_cost(take_word(text));
+      if (cost == 0) continue;
+      if (column != cost_column_) records_.forget_costs();
+      cost_column_ = column;
+      return cost;
+    }
+    return 0;
+  }
+
   void read_costs(std::string_view text) {
     const std::optional<Call> call = std::exchange(call_, std::nullopt);
     expect(has_function_ && !events_.empty());
     place_.line = take_line(text, line_);
-    const double cost = parse_cost(take_word(text));
+    is_file_unused_ = false;
+    ++cost_lines_;
+    const double cost = take_cost(text);
     if (!call) {
       records_.add_self(place_, cost);
       return;
@@ -233,23 +264,54 @@ class Reader {
                       file.has_value(), call->line, call->count, cost);
   }
 
+  // The format allows a summary above the sum of the costs, so that alone shows no cut.
+  bool lacks_end() const {
+    if (has_totals_) return false;
+    if (ends_with_totals_ || (ends_with_summary_ && !summary_)) return true;
+    const bool is_short = summary_ > records_.total() || (has_open_line_ && lacks_last_line_end_);
+    return is_short && (cost_lines_ == 0 || records_.lacks_callees());
+  }
+
+  // Writers round each cost down, and leave their own work out.
+  bool falls_far_short() const {
+    constexpr double kUsualShare = 0.9;
+    return !has_totals_ && summary_ && cost_column_ == 0 &&
+           records_.total() + static_cast<double>(cost_lines_) < *summary_ * kUsualShare;
+  }
+
+  void describe_gaps() {
+    if (is_cut_off_) {
+      note_damage(profile_, about_input("is cut off. It was read up to its last whole line."));
+    } else if (falls_far_short()) {
+      note_damage(profile_,
+                  about_input(fmt::format("has costs for only {:.0f}% of the total in its summary.",
+                                          100 * records_.total() / *summary_)));
+    } else if (has_open_line_ && !lacks_last_line_end_) {
+      profile_.warnings.push_back(about_input(
+          "has no line end after its last line. If it was cut off, that line's cost may be too "
+          "small."));
+    }
+    if (skipped_ == 0) return;
+    note_damage(profile_,
+                about_input(fmt::format(
+                    "has {} not in callgrind's format, from line {} on, which were left out.",
+                    format_count(skipped_, "line that is", "lines that are"), first_skipped_)));
+  }
+
   void conclude() {
-    is_cut_off_ = is_cut_off_ || call_ ||
-                  (!has_totals_ && (ends_with_totals_ || records_.total() < summary_));
+    is_cut_off_ = is_cut_off_ || call_ || lacks_end();
     if (events_.empty() || (records_.size() == 0 && is_cut_off_)) {
-      throw Error(fmt::format("{} is cut off before its first cost. Copy or record it again.",
-                              input_.name()));
+      throw Error(about_input("is cut off before its first cost. Copy or record it again."));
     }
-    if (is_cut_off_) warn("is cut off. It was read up to its last whole line.");
-    if (skipped_ > 0) {
-      warn(fmt::format(
-          "has {} that are not in callgrind's format, from line {} on, which were left out.",
-          format_count(skipped_, "line", "lines"), first_skipped_));
+    describe_gaps();
+    const std::string_view event = event_at(cost_column_.value_or(0));
+    profile_.info.unit = event.empty() ? "cost" : event;
+    if (events_ != event) {
+      profile_.warnings.push_back(
+          about_input(fmt::format("has the events {}. Only the first{} was read.", events_,
+                                  cost_column_ > 0 ? " that has any cost" : "")));
     }
-    if (events_ != profile_.info.unit) {
-      warn(fmt::format("has the events {}. Only the first was read.", events_));
-    }
-    profile_.call_graph = records_.build(profile_.stacks, calls_are_counted_);
+    profile_.call_graph = records_.build(profile_.stacks, calls_are_counted_, input_.name());
   }
 
   Input& input_;
@@ -262,17 +324,23 @@ class Reader {
   std::string events_;
   size_t columns_ = 1;
   size_t line_column_ = 0;
-  double summary_ = 0;
+  std::optional<size_t> cost_column_;
+  uint64_t cost_lines_ = 0;
+  std::optional<double> summary_;  // of the first event
   double last_totals_ = 0;
   bool calls_are_counted_ = true;
   bool ends_with_totals_ = false;  // the file's creator always writes them
+  bool ends_with_summary_ = false;
+  bool lacks_last_line_end_ = false;  // and never writes that
   bool has_totals_ = false;
+  bool has_open_line_ = false;
 
   StringId object_{};
   StringId file_{};
   Place place_;
   uint64_t line_ = 0;
   bool has_function_ = false;
+  bool is_file_unused_ = false;  // no cost has come since `fi=`
   std::optional<StringId> callee_object_;
   std::optional<StringId> callee_file_;
   StringId callee_name_{};

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "formats/graph_builder.h"
 #include "formats/graph_cycles.h"
+#include "formats/limits.h"
 #include "formats/naming.h"
 
 namespace truestack::callgrind {
@@ -59,9 +61,24 @@ void Records::add_call(const Place& place, const Symbol& callee, bool names_file
   sum.cost += cost;
 }
 
+void Records::forget_costs() {
+  for (Cost& cost : costs_) cost.cost = 0;
+  total_ = 0;
+}
+
+bool Records::lacks_callees() const {
+  std::set<StringId> names;
+  for (const Known& known : functions_) {
+    if (known.is_defined) names.insert(known.symbol.name);
+  }
+  return std::ranges::any_of(functions_, [&](const Known& known) {
+    return !known.is_defined && (known.has_stated_file || !names.contains(known.symbol.name));
+  });
+}
+
 // Some writers leave out `cfi=` where it equals the one before, though the default is the caller's
 // file. Such a callee is defined nowhere, and means the one function of its name that is.
-std::vector<FunctionId> Records::intern_functions(Stacks& stacks) {
+std::vector<FunctionId> Records::intern_functions(Stacks& stacks, const std::string& input_name) {
   std::map<StringId, std::vector<uint32_t>> defined;
   for (uint32_t i = 0; i < functions_.size(); ++i) {
     if (functions_[i].is_defined) defined[functions_[i].symbol.name].push_back(i);
@@ -76,14 +93,18 @@ std::vector<FunctionId> Records::intern_functions(Stacks& stacks) {
   }
   std::vector<FunctionId> ids;
   ids.reserve(meant.size());
+  RepeatMeter repeats(input_name);
   for (const uint32_t i : meant) {
-    ids.push_back(function_of(stacks, functions_[i].symbol, functions_[i].line));
+    const Symbol& symbol = functions_[i].symbol;
+    for (const StringId text : {symbol.object, symbol.file, symbol.name})
+      repeats.add(stacks[text].size());
+    ids.push_back(function_of(stacks, symbol, functions_[i].line));
   }
   return ids;
 }
 
-CallGraph Records::build(Stacks& stacks, bool calls_are_counted) {
-  const std::vector<FunctionId> ids = intern_functions(stacks);
+CallGraph Records::build(Stacks& stacks, bool calls_are_counted, const std::string& input_name) {
+  const std::vector<FunctionId> ids = intern_functions(stacks, input_name);
   const auto counted = [&](uint64_t calls) {
     return calls_are_counted ? std::optional(calls) : std::nullopt;
   };

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/numbering.h"
@@ -34,10 +36,16 @@ class Records {
   void add_call(const Place& place, const Symbol& callee, bool names_file, int32_t callee_line,
                 uint64_t count, double cost);
 
-  size_t size() const { return functions_.size() + costs_.size(); }
+  // Sets every cost so far to zero.
+  void forget_costs();
+
+  // Whether a function is called that is defined nowhere.
+  bool lacks_callees() const;
+
+  size_t size() const { return std::max(functions_.size(), costs_.size()); }
   double total() const { return total_; }
 
-  CallGraph build(Stacks& stacks, bool calls_are_counted);
+  CallGraph build(Stacks& stacks, bool calls_are_counted, const std::string& input_name);
 
  private:
   static constexpr uint32_t kSelf = UINT32_MAX;
@@ -61,7 +69,7 @@ class Records {
 
   uint32_t number(const Symbol& symbol);
   Cost& cost_at(const Place& place, uint32_t callee);
-  std::vector<FunctionId> intern_functions(Stacks& stacks);
+  std::vector<FunctionId> intern_functions(Stacks& stacks, const std::string& input_name);
 
   Numbering<StringId, StringId, StringId> function_numbers_;
   std::vector<Known> functions_;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -8,6 +9,7 @@
 #include "formats/austin.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/collapsed/syntax.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
@@ -51,13 +53,49 @@ bool is_title(const std::vector<std::string>& lines, const Rows& rows, size_t at
   return (words.find(' ') != kNone && !spaces_are_usual) || (is_set_off(at) && !is_set_off(model));
 }
 
+// The stacks of the opening lines, from the first that can't be a title.
+std::vector<std::string_view> opening_stacks(const std::vector<std::string>& lines) {
+  std::vector<std::string_view> stacks;
+  bool is_certain = false;
+  for (const std::string& line : lines) {
+    const auto row = is_remark(line) ? std::nullopt : parse_row(line);
+    if (!row) continue;
+    if (!is_certain && is_unmistakable(*row)) {
+      is_certain = true;
+      stacks.clear();
+    }
+    stacks.push_back(row->stack);
+  }
+  return stacks;
+}
+
+// A name may end in a number too. It is a count only if every row has one, and if the rows differ
+// without it, as difffolded's do.
+Counts find_counts(const std::vector<std::string>& lines, const std::string& input_name) {
+  std::set<std::string_view> seen;
+  bool has_more = true;
+  for (const std::string_view stack : opening_stacks(lines)) {
+    const auto rest = parse_row(stack);
+    if (!rest || rest->stack.empty()) return Counts::One;
+    has_more = has_more && parse_row(rest->stack);
+    if (!seen.insert(rest->stack).second && !has_more) return Counts::One;
+  }
+  if (seen.empty()) return Counts::One;
+  if (has_more && seen.size() > 1) {
+    throw Error(fmt::format(
+        "{} has three or more numbers at the end of each row. Keep only the one to be read.",
+        input_name));
+  }
+  return Counts::Two;
+}
+
 // How many lines at the top are not rows.
-size_t count_title_lines(const std::vector<std::string>& lines) {
+size_t count_title_lines(const std::vector<std::string>& lines, Counts counts) {
   Rows rows(lines.size());
   size_t first_row = kNone;
   size_t model = kNone;
   for (size_t i = 0; i < lines.size(); ++i) {
-    if (!is_remark(lines[i])) rows[i] = parse_row(lines[i]);
+    if (!is_remark(lines[i])) rows[i] = parse_row(lines[i], counts);
     if (rows[i] && first_row == kNone) first_row = i;
     if (rows[i] && model == kNone && is_unmistakable(*rows[i])) model = i;
   }
@@ -75,13 +113,23 @@ class Reader {
 
   void read() {
     LineReader lines(input_);
-    const size_t title_lines = count_title_lines(first_lines(input_.peek(kOpeningBytes)));
+    const std::string_view opening = input_.peek(kOpeningBytes);
+    // A line without its end may have lost a count.
+    const size_t last_end = opening.find_last_of("\r\n");
+    const Counts counts = find_counts(first_lines(opening.substr(0, last_end)), input_.name());
+    const size_t title_lines = count_title_lines(first_lines(opening), counts);
+    if (counts == Counts::Two) {
+      warn(fmt::format(
+          "{} has two counts in each row, as difffolded writes them. The second was read. To "
+          "compare, give the two original files to 'truestack diff'.",
+          input_.name()));
+    }
     while (const auto line = lines.next()) {
       if (is_remark(*line)) {
         if (lines.was_terminated() || !input_.was_cut_off()) read_remark(*line);
         continue;
       }
-      const auto row = parse_row(*line);
+      const auto row = parse_row(*line, counts);
       if (lines.number() <= title_lines) {
         if (row)
           warn(fmt::format("line {} of {} was taken for a title, and left out.", lines.number(),
@@ -170,6 +218,8 @@ class Reader {
   }
 
   FrameId frame_of(std::string_view text) {
+    constexpr size_t kEntryBytes = 80;
+    constexpr size_t kMostRememberedBytes = 64U << 20U;
     if (const auto found = frames_.find(text); found != frames_.end()) return found->second;
     Stacks& stacks = profile_.stacks;
     const Label label = parse_label(text);
@@ -177,7 +227,12 @@ class Reader {
                                     ? stacks.intern(Function{*label.kind, stacks.intern(label.name),
                                                              stacks.intern(label.file)})
                                     : intern_function(stacks, label.name, label.file);
-    kTableLimit.check(frames_.size(), input_.name());
+    // It only saves time, and must not double the memory that many or long names take.
+    remembered_bytes_ += text.size() + kEntryBytes;
+    if (remembered_bytes_ > kMostRememberedBytes) {
+      frames_.clear();
+      remembered_bytes_ = 0;
+    }
     return frames_[std::string(text)] = stacks.intern(Frame{function, label.line});
   }
 
@@ -189,10 +244,12 @@ class Reader {
                               input_.name()));
     }
     if (is_cut_off_) {
-      warn(fmt::format("{} is cut off. It was read up to its last whole row.", input_.name()));
+      note_damage(profile_, fmt::format("{} is cut off. It was read up to its last whole row.",
+                                        input_.name()));
     }
     if (skipped_ > 0) {
-      warn(
+      note_damage(
+          profile_,
           fmt::format("{} has {} without a count at the end, from line {} on, which were left out.",
                       input_.name(), format_count(skipped_, "line", "lines"), first_skipped_));
     }
@@ -209,6 +266,7 @@ class Reader {
   ThreadFinder threads_;
   AustinMetadata austin_;
   std::unordered_map<std::string, FrameId, TextHash, std::equal_to<>> frames_;
+  size_t remembered_bytes_ = 0;
   std::string previous_;
   std::vector<Step> path_;
   uint64_t rows_ = 0;
@@ -224,9 +282,11 @@ bool looks_like_collapsed(std::string_view start) {
   if (start.find('\0') != std::string_view::npos) return false;
   std::vector<std::string> lines = first_lines(start);
   if (lines.empty()) return false;
-  // One very deep stack may fill all that we see.
+  // One very deep stack, or a very long name, may fill all that we see.
   if (start.size() >= collapsed::kOpeningBytes && lines.size() == 1) {
-    return !start.starts_with('{') && std::ranges::count(start, ';') > 100;
+    return start.substr(0, 2).find_first_of("{\"") == std::string_view::npos &&
+           (std::ranges::count(start, ';') > 100 ||
+            start.find(';') < start.find_first_of("{=\n\r"));
   }
   size_t rows = 0;
   size_t others = 0;

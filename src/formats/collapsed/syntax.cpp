@@ -100,7 +100,7 @@ std::optional<int32_t> take_line(std::string_view& text) {
 
 }  // namespace
 
-std::optional<Row> parse_row(std::string_view line) {
+std::optional<Row> parse_row(std::string_view line, Counts counts) {
   const size_t blank = line.find_last_of(" \t");
   if (blank == kNone) return std::nullopt;
   Row row{.stack = trim(line.substr(0, blank))};
@@ -114,6 +114,10 @@ std::optional<Row> parse_row(std::string_view line) {
   const auto weight = parse_weight(metrics);
   if (!weight) return std::nullopt;
   row.weight = *weight;
+  if (counts == Counts::One) return row;
+  const auto earlier = parse_row(row.stack);
+  if (!earlier || earlier->stack.empty()) return std::nullopt;
+  row.stack = earlier->stack;
   return row;
 }
 

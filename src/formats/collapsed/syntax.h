@@ -14,7 +14,11 @@ struct Row {
   std::optional<bool> idle;  // in Austin's `time,idle,memory`
 };
 
-std::optional<Row> parse_row(std::string_view line);
+// How many numbers end each row. Differential flame graphs have two: before and after.
+enum class Counts : uint8_t { One, Two };
+
+// Its weight is the last count.
+std::optional<Row> parse_row(std::string_view line, Counts counts = Counts::One);
 
 // The process and thread that a row starts with.
 struct Owner {

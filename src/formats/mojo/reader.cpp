@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -7,6 +8,7 @@
 #include "base/hash.h"
 #include "formats/austin.h"
 #include "formats/bytes.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/mojo/mojo.h"
@@ -46,7 +48,8 @@ class Reader {
         stacks_(profile.stacks),
         sink_(sink),
         threads_(profile),
-        austin_(profile.info) {}
+        austin_(profile.info),
+        long_names_(input.name()) {}
 
   void read() {
     std::optional<Malformed> problem;
@@ -63,7 +66,10 @@ class Reader {
                               name_, problem->what()));
     }
     austin_.start_samples();
-    if (problem) warn(fmt::format("{}. It was read up to its last whole sample.", problem->what()));
+    if (problem) {
+      note_damage(profile_, fmt::format("{} {}. It was read up to its last whole sample.", name_,
+                                        problem->what()));
+    }
     if (has_tasks_) warn("has asyncio tasks, which were left out. Its threads were read.");
     if (has_memory_ && !austin_.measures_memory()) {
       warn("has times and changes in memory. Only the times were read.");
@@ -75,6 +81,11 @@ class Reader {
   using Key = std::pair<int64_t, int64_t>;
   struct KeyHash {
     size_t operator()(Key key) const { return hash_values(key.first, key.second); }
+  };
+
+  struct Chain {
+    StackId stack{};
+    uint64_t depth = 0;
   };
 
   void warn(std::string_view text) {
@@ -107,7 +118,10 @@ class Reader {
 
   std::string string_by_key() {
     const int64_t key = integer();
-    return key == 1 ? "<unknown>" : stacks_[look_up(strings_, key)];
+    if (key == 1) return "<unknown>";
+    const std::string& found = stacks_[look_up(strings_, key)];
+    long_names_.add(found.size());
+    return found;
   }
 
   void read_version() {
@@ -177,7 +191,7 @@ class Reader {
       default:
         throw Malformed();
     }
-    kTableLimit.check(strings_.size() + frames_.size() + stacks_.frame_count(), name_);
+    kTableLimit.check(std::max(strings_.size(), frames_.size()), name_);
   }
 
   void read_metric(bool is_memory) {
@@ -230,17 +244,15 @@ class Reader {
   // The metric comes last, so a sample without one is not whole.
   void end_sample() {
     if (!std::exchange(in_sample_, false) || !weight_) return;
-    std::vector<StackId>& chain = previous_[sample_.thread];
-    if (!repeats_) chain.clear();
-    while (!chain.empty() &&
-           stacks_[stacks_.innermost_function(chain.back())].kind != FrameKind::Python) {
-      chain.pop_back();
+    Chain& chain = previous_[sample_.thread];
+    if (!repeats_) chain = {};
+    while (chain.depth > 0 &&
+           stacks_[stacks_.innermost_function(chain.stack)].kind != FrameKind::Python) {
+      chain = {stacks_[chain.stack].caller, chain.depth - 1};
     }
-    for (const FrameId frame : path_) {
-      chain.push_back(stacks_.push(chain.empty() ? StackId::None : chain.back(), frame));
-    }
-    kDepthLimit.check(chain.size(), name_);
-    sample_.stack = chain.empty() ? StackId::None : chain.back();
+    kDepthLimit.check(chain.depth += path_.size(), name_);
+    for (const FrameId frame : path_) chain.stack = stacks_.push(chain.stack, frame);
+    sample_.stack = chain.stack;
     sample_.weight = *weight_;
     sink_.add_sample(sample_);
     ++samples_;
@@ -253,10 +265,11 @@ class Reader {
   Sink& sink_;
   ThreadFinder threads_;
   AustinMetadata austin_;
+  RepeatMeter long_names_;
   int64_t version_ = 0;
   std::unordered_map<Key, StringId, KeyHash> strings_;
   std::unordered_map<Key, FrameId, KeyHash> frames_;
-  std::map<ThreadId, std::vector<StackId>> previous_;  // each thread's last stack, and its callers
+  std::map<ThreadId, Chain> previous_;
   uint64_t samples_ = 0;
   bool has_tasks_ = false;
   bool has_memory_ = false;

@@ -41,9 +41,8 @@ class Reader {
     expect(!parts_.empty());
     settle_info();
     for (const Part& part : parts_) {
-      const Message whole(part.bytes);
-      for (const std::string_view bytes : whole.messages(profile::kSamples))
-        read_sample(Message(bytes), part.pid);
+      Message().parse(part.bytes, profile::kSamples,
+                      [&](std::string_view bytes) { read_sample(Message(bytes), part.pid); });
     }
   }
 
@@ -55,6 +54,7 @@ class Reader {
 
   std::string_view row(uint32_t table, uint64_t index) const {
     expect(index < dictionary_.messages(table).size());
+    repeats_.add(dictionary_.messages(table)[index].size());
     return dictionary_.messages(table)[index];
   }
   std::string_view text(uint64_t index) const { return row(dictionary::kStrings, index); }
@@ -90,7 +90,19 @@ class Reader {
     }
   }
 
-  Info info_of(const Message& whole) const {
+  static bool has_weight(const Part& part) {
+    bool found = false;
+    Message().parse(part.bytes, profile::kSamples, [&](std::string_view bytes) {
+      if (found) return;
+      Message message(bytes);
+      found = weight_of(message) != 0;
+    });
+    return found;
+  }
+
+  Info info_of(const Part& part) const {
+    Message whole;
+    whole.parse(part.bytes, profile::kSamples, [](std::string_view) {});
     const Message type(whole.bytes(profile::kSampleType));
     const Message period_type(whole.bytes(profile::kPeriodType));
     const std::string_view kind = text(type.number(value_type::kType));
@@ -116,9 +128,10 @@ class Reader {
   }
 
   void settle_info() {
-    Info& info = profile_.info = info_of(Message(parts_[0].bytes));
+    const auto first = std::ranges::find_if(parts_, has_weight);
+    Info& info = profile_.info = info_of(first == parts_.end() ? parts_[0] : *first);
     const size_t left_out = std::erase_if(parts_, [&](const Part& part) {
-      const Info own = info_of(Message(part.bytes));
+      const Info own = info_of(part);
       if (own.unit != info.unit || own.mode != info.mode || own.period_ns != info.period_ns)
         return true;
       if (own.start_unix_ns != info.start_unix_ns) info.start_unix_ns.reset();
@@ -127,12 +140,12 @@ class Reader {
       return false;
     });
     if (left_out == 0) return;
-    profile_.warnings.push_back(
-        fmt::format("{} has several sample types or rates. Only the first, in {}, was read.", name_,
-                    info.unit));
+    profile_.warnings.push_back(fmt::format(
+        "{} has several sample types or rates. Only the first that is not empty, in {}, was read.",
+        name_, info.unit));
   }
 
-  void read_sample(Message message, int64_t pid) {
+  static double weight_of(Message& message) {
     double weight = 0;
     for (const uint64_t value : message.numbers(sample::kValues))
       weight += static_cast<double>(static_cast<int64_t>(value));
@@ -141,6 +154,11 @@ class Reader {
       weight = static_cast<double>(packed_times != 0 ? packed_times
                                                      : message.numbers(sample::kTimes).size());
     }
+    return weight;
+  }
+
+  void read_sample(Message message, int64_t pid) {
+    const double weight = weight_of(message);
     if (weight == 0) return;
     Sample read = sample_of_total(profile_.info, stack_at(message.number(sample::kStack)), weight);
     const std::vector<uint64_t>& attributes = message.numbers(sample::kAttributes);
@@ -160,6 +178,7 @@ class Reader {
       std::vector<FrameId>& frames = frames_[locations[i]];
       if (frames.empty()) frames = frames_at(Message(row(dictionary::kLocations, locations[i])));
       kDepthLimit.check(depth += frames.size(), name_);
+      repeats_.add(frames.size() * sizeof(Stack));
       for (const FrameId frame : frames) id = profile_.stacks.push(id, frame);
     }
     return stacks_[index] = without_placeholder(profile_.stacks, id);
@@ -176,6 +195,7 @@ class Reader {
     uint64_t address = place.number(location::kAddress);
     if (address != 0) address += map.number(mapping::kOffset) - map.number(mapping::kStart);
 
+    kDepthLimit.check(place.messages(location::kLines).size(), name_);
     std::vector<FrameId> frames;
     for (const std::string_view bytes : place.messages(location::kLines)) {
       const Message entry(bytes);
@@ -202,6 +222,7 @@ class Reader {
     const std::string_view name =
         text(name_index != 0 ? name_index : entry.number(function::kSystemName));
     const std::string_view file = text(entry.number(function::kFile));
+    repeats_.add(library.size());
     Function code = stacks[intern_function(
         stacks, name, library.empty() ? file : library,
         library.empty() ? line_or_unknown(signed_number(entry, function::kStartLine)) : kUnknown)];
@@ -218,6 +239,7 @@ class Reader {
   Profile& profile_;
   Sink& sink_;
   ThreadFinder threads_;
+  mutable RepeatMeter repeats_{name_};
   Message dictionary_;
   std::vector<Part> parts_;
   std::unordered_map<uint64_t, StackId> stacks_;

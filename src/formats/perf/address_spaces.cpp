@@ -16,7 +16,8 @@ namespace {
 constexpr std::string_view kKernel = "[kernel.kallsyms]";
 constexpr std::string_view kGenerated = "[JIT]";
 constexpr int32_t kKernelPid = -1;
-constexpr Limit kMappingLimit{50'000'000, "mappings inherited by forked processes"};
+constexpr Limit kMappingLimit{10'000'000, "mappings at one time"};
+constexpr Limit kInheritedLimit{50'000'000, "mappings inherited by forked processes"};
 
 bool is_anonymous(std::string_view path) {
   return path.starts_with("//anon") || path.starts_with("/dev/zero") ||
@@ -45,7 +46,8 @@ AddressSpaces::Space& AddressSpaces::own_space(int32_t pid) {
   if (!space) space = std::make_shared<Space>();
   if (space.use_count() > 1) {
     copied_mappings_ += space->size();
-    kMappingLimit.check(copied_mappings_, "the recording");
+    kInheritedLimit.check(copied_mappings_, kSubject);
+    live_mappings_ += space->size();
     space = std::make_shared<Space>(*space);
   }
   return *space;
@@ -53,32 +55,50 @@ AddressSpaces::Space& AddressSpaces::own_space(int32_t pid) {
 
 void AddressSpaces::map(const Record& mapping) {
   const std::string& path = mapping.name;
+  const auto hold = [&](size_t bytes) { kWholeFileLimit.check(held_bytes_ += bytes, kSubject); };
   if (mapping.pid == kKernelPid && path.starts_with(kKernel)) {
     kernel_anchor_ = path.substr(kKernel.size());
     kernel_anchor_address_ = mapping.file_offset;
     kernel_build_id_ = mapping.build_id;
   } else if (mapping.pid == kKernelPid) {
+    hold(2 * (path.size() + kEntryBytes));  // it may split another
     kernel_modules_.assign(mapping.start, mapping.size, path);
   } else if (base_name(path).starts_with("jit-") && path.ends_with(".dump")) {
+    hold(path.size() + kEntryBytes);
     jit_dumps_[mapping.pid] = path;  // mapped only so that perf learns of it
   } else {
     Binary* binary = nullptr;
     if (!is_anonymous(path)) {
-      binary = &binaries_.try_emplace({path, mapping.build_id}, Binary{path, mapping.build_id})
-                    .first->second;
+      const auto [entry, is_new] =
+          binaries_.try_emplace({path, mapping.build_id}, Binary{path, mapping.build_id});
+      if (is_new) hold(sizeof *entry + 2 * path.size() + kEntryBytes);
+      binary = &entry->second;
     }
-    own_space(mapping.pid)
-        .assign(mapping.start, mapping.size,
-                {binary, mapping.file_offset - mapping.start, mapping.pid});
+    Space& space = own_space(mapping.pid);
+    live_mappings_ -= space.size();
+    space.assign(mapping.start, mapping.size,
+                 {binary, mapping.file_offset - mapping.start, mapping.pid});
+    kMappingLimit.check(live_mappings_ += space.size(), kSubject);
+    kTableLimit.check(spaces_.size(), kSubject);
   }
 }
 
-void AddressSpaces::fork(int32_t parent_pid, int32_t pid) { spaces_[pid] = spaces_[parent_pid]; }
+void AddressSpaces::fork(int32_t parent_pid, int32_t pid) {
+  exec(pid);
+  spaces_[pid] = spaces_[parent_pid];
+  kTableLimit.check(spaces_.size(), kSubject);
+}
+
+void AddressSpaces::exec(int32_t pid) {
+  const auto old = spaces_.extract(pid);
+  if (old && old.mapped().use_count() == 1) live_mappings_ -= old.mapped()->size();
+}
 
 FrameId AddressSpaces::frame_at(int32_t pid, const Record::Address& address) {
   if (address.in_kernel) return frame_in_kernel(address);
-  const std::shared_ptr<Space>& space = spaces_[pid];
-  const Mapping* mapping = space ? space->find(address.value) : nullptr;
+  const auto space = spaces_.find(pid);
+  const bool is_known = space != spaces_.end() && space->second;
+  const Mapping* mapping = is_known ? space->second->find(address.value) : nullptr;
   if (mapping == nullptr || mapping->binary == nullptr)
     return frame_in_generated_code(pid, mapping, address);
   return frame_in_binary(*mapping->binary, address.value + mapping->bias, address.is_return);

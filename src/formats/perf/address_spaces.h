@@ -25,7 +25,7 @@ class AddressSpaces {
 
   void map(const Record& mapping);
   void fork(int32_t parent_pid, int32_t pid);
-  void exec(int32_t pid) { spaces_.erase(pid); }
+  void exec(int32_t pid);
 
   FrameId frame_at(int32_t pid, const Record::Address& address);
 
@@ -63,6 +63,8 @@ class AddressSpaces {
   std::map<std::pair<std::string, std::string>, Binary> binaries_;
   std::map<int32_t, std::shared_ptr<Space>> spaces_;  // shared after a fork, until one changes
   size_t copied_mappings_ = 0;
+  size_t live_mappings_ = 0;
+  size_t held_bytes_ = 0;  // by paths
   std::map<int32_t, std::string> jit_dumps_;
   std::map<int32_t, Symbols> generated_;
   std::set<int32_t> lacking_maps_;

@@ -4,8 +4,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "formats/bytes.h"
+#include "formats/compression.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/perf/data_records.h"
 #include "formats/perf/perf.h"
@@ -38,7 +41,9 @@ enum ToolRecord : uint32_t {
 class DataReader {
  public:
   DataReader(Input& input, Profile& profile, Sink& sink)
-      : input_(input), profile_(profile), timeline_(recording_, input.path(), profile, sink) {}
+      : input_(input), profile_(profile), sink_(sink) {
+    begin_timeline();
+  }
 
   void read() {
     const std::string_view start = input_.peek(kPipeHeaderSize);
@@ -103,8 +108,23 @@ class DataReader {
                       "script' instead.",
                       input_.name()));
     }
-    Input records = file.stream(data.offset, end, input_.name(), "Reading");
-    read_records(records);
+    const auto read_all = [&] {
+      Input records = file.stream(data.offset, end, input_.name(), "Reading");
+      read_records(records);
+    };
+    read_all();
+    if (const auto other_event = timeline_->flush()) {
+      begin_timeline();
+      timeline_->choose_event(*other_event);
+      read_all();
+    }
+  }
+
+  void begin_timeline() {
+    timeline_ = std::make_unique<perf::Timeline>(recording_, input_.path(), profile_, sink_);
+    zstd_.reset();
+    decompressed_.clear();
+    decompressed_bytes_ = 0;
   }
 
   void read_events(const Spool& file, std::string_view entries, uint64_t entry_size) {
@@ -142,9 +162,9 @@ class DataReader {
       const std::string_view body = reader.bytes(header.body_size);
       ByteReader fields(body);
       if (header.type == Compressed) {
-        decompress(body);
+        decompress(body, records);
       } else if (header.type == CompressedWithSize) {
-        decompress(fields.bytes(fields.integer(8)));
+        decompress(fields.bytes(fields.integer(8)), records);
       } else if (header.type == TracingData || header.type == AuxTrace) {
         // Their data follows them, uncounted in their size.
         for (uint64_t left = fields.integer(header.type == AuxTrace ? 8 : 4); left > 0;)
@@ -167,27 +187,24 @@ class DataReader {
     } else if (header.type == BuildId) {
       recording_.add_build_id(header.misc, body);
     } else if (header.type == EndOfRound) {
-      timeline_.end_round();
+      timeline_->end_round();
     } else if (auto record = recording_.decode(header.type, header.misc, body)) {
-      timeline_.add(std::move(*record));
+      timeline_->add(std::move(*record));
     }
   }
 
   // All compressed records are parts of one stream, and a record inside may span two of them.
-  void decompress(std::string_view part) {
+  void decompress(std::string_view part, const Input& records) {
     constexpr size_t kBlock = 1U << 17U;
     if (!zstd_) zstd_.reset(ZSTD_createDCtx());
-    compressed_bytes_ += part.size();
+    if (!zstd_) throw OutOfMemory();
     ZSTD_inBuffer in{part.data(), part.size(), 0};
     for (bool is_full = true; in.pos < in.size || is_full;) {
       block_.resize(kBlock);
       ZSTD_outBuffer out{block_.data(), kBlock, 0};
-      expect(ZSTD_isError(ZSTD_decompressStream(zstd_.get(), &out, &in)) == 0);
+      expect(!is_zstd_failure(ZSTD_decompressStream(zstd_.get(), &out, &in)));
       is_full = out.pos == out.size;
-      decompressed_bytes_ += out.pos;
-      const Limit limit{std::max(kFreeDecompressedBytes, compressed_bytes_ * kMaxCompressionRatio),
-                        "bytes when decompressed"};
-      limit.check(decompressed_bytes_, input_.name());
+      check_decompressed(decompressed_bytes_ += out.pos, records.stored_bytes(), input_.name());
 
       std::string_view rest = decompressed_.append(block_, 0, out.pos);
       while (rest.size() >= RecordHeader::kSize) {
@@ -201,13 +218,13 @@ class DataReader {
   }
 
   void finish() {
-    timeline_.finish(input_.name());
+    timeline_->finish(input_.name());
     profile_.info.command = valid_utf8(recording_.command());
-    if (!problem_.empty() && timeline_.samples() == 0)
+    if (!problem_.empty() && timeline_->samples() == 0)
       throw Error(fmt::format("{} {}: not one sample in it is whole.", input_.name(), problem_));
     if (!problem_.empty()) {
-      profile_.warnings.push_back(
-          fmt::format("{} {}. It was read up to its last whole sample.", input_.name(), problem_));
+      note_damage(profile_, fmt::format("{} {}. It was read up to its last whole sample.",
+                                        input_.name(), problem_));
     }
     if (std::ranges::any_of(recording_.events(), &perf::EventType::needs_unwinding)) {
       profile_.warnings.push_back(
@@ -220,13 +237,13 @@ class DataReader {
 
   Input& input_;
   Profile& profile_;
+  Sink& sink_;
   perf::Recording recording_;
-  perf::Timeline timeline_;
+  std::unique_ptr<perf::Timeline> timeline_;
   std::string problem_;
   std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> zstd_{nullptr, ZSTD_freeDCtx};
   std::string block_;
   std::string decompressed_;
-  uint64_t compressed_bytes_ = 0;
   uint64_t decompressed_bytes_ = 0;
 };
 

@@ -10,6 +10,7 @@
 
 #include "base/quantity.h"
 #include "formats/bytes.h"
+#include "formats/limits.h"
 #include "native/elf_file.h"
 
 namespace truestack::perf {
@@ -19,10 +20,14 @@ namespace {
 constexpr uint64_t kFormatLost = 1U << 4U;
 constexpr uint16_t kMappingHasBuildId = 1U << 14U;
 constexpr uint16_t kBuildIdHasSize = 1U << 15U;
+constexpr uint32_t kRecordUserChain = 22;                           // CALLCHAIN_DEFERRED
+constexpr uint64_t kContextDeferred = static_cast<uint64_t>(-640);  // USER_DEFERRED
 
 constexpr size_t kBuildIdBytes = 20;
-constexpr size_t kMostEvents = 10'000;
+constexpr Limit kEventLimit{10'000, "kinds of event"};
 constexpr uint16_t kDefaultMaxStack = 127;
+constexpr size_t kLongestUserChain = 510;   // the kernel's UNWIND_MAX_ENTRIES
+constexpr size_t kLongestThreadName = 255;  // the kernel's have 15 bytes
 
 std::string until_nul(std::string_view bytes) {
   return std::string(bytes.substr(0, bytes.find('\0')));
@@ -62,7 +67,10 @@ void take_chain(ByteReader& reader, bool in_kernel, Record& sample) {
   bool is_return = false;
   for (uint64_t left = reader.integer(8); left > 0; --left) {
     const uint64_t address = reader.integer(8);
-    if (address >= PERF_CONTEXT_MAX) {
+    if (address == kContextDeferred && left > 1) {
+      sample.cookie = reader.integer(8);
+      --left;
+    } else if (address >= PERF_CONTEXT_MAX) {
       in_kernel = address == PERF_CONTEXT_KERNEL;
       is_return = false;
     } else {
@@ -100,12 +108,18 @@ std::optional<Record> decode_other(uint32_t type, uint16_t misc, std::string_vie
       return Record{.kind = (misc & PERF_RECORD_MISC_COMM_EXEC) != 0 ? Kind::Exec : Kind::Name,
                     .pid = take_id(reader),
                     .tid = take_id(reader),
-                    .name = until_nul(body.substr(8))};
+                    .name = until_nul(body.substr(8, kLongestThreadName))};
     case PERF_RECORD_FORK: {
       Record fork{.kind = Kind::Fork, .pid = take_id(reader), .parent_pid = take_id(reader)};
       fork.tid = take_id(reader);
       fork.parent_tid = take_id(reader);
       return fork;
+    }
+    case kRecordUserChain: {
+      Record chain{.kind = Kind::UserChain, .cookie = reader.integer(8)};
+      take_chain(reader, false, chain);
+      chain.is_truncated = chain.chain.size() == kLongestUserChain;
+      return chain;
     }
     case PERF_RECORD_LOST:
       reader.integer(8);
@@ -142,7 +156,8 @@ RecordHeader RecordHeader::of(std::string_view bytes) {
 }
 
 void Recording::add_event(std::string_view attributes, std::string_view ids) {
-  expect(attributes.size() >= PERF_ATTR_SIZE_VER0 && events_.size() < kMostEvents);
+  expect(attributes.size() >= PERF_ATTR_SIZE_VER0);
+  kEventLimit.check(events_.size() + 1, kSubject);
   perf_event_attr given{};
   std::memcpy(&given, attributes.data(), std::min(attributes.size(), sizeof given));
   const bool is_software = given.type == PERF_TYPE_SOFTWARE;
@@ -151,6 +166,7 @@ void Recording::add_event(std::string_view attributes, std::string_view ids) {
     const bool is_clock = is_software && given.config <= PERF_COUNT_SW_TASK_CLOCK;
     period = is_clock && period != 0 ? kSecond / period : 0;
   }
+  kWholeFileLimit.check(held_bytes_ += ids.size() / 8 * kEntryBytes, kSubject);
   for (ByteReader reader(ids); !reader.at_end();) events_by_id_[reader.integer(8)] = events_.size();
   events_.push_back({default_name(given), period, given.sample_type, given.read_format,
                      given.sample_max_stack != 0 ? given.sample_max_stack : kDefaultMaxStack,
@@ -192,6 +208,7 @@ void Recording::add_build_id(uint16_t misc, std::string_view body) {
   expect(body.size() > kPathOffset);
   const size_t size =
       (misc & kBuildIdHasSize) != 0 ? static_cast<uint8_t>(body[4 + kBuildIdBytes]) : kBuildIdBytes;
+  kWholeFileLimit.check(held_bytes_ += body.size() + 2 * kEntryBytes, kSubject);
   build_ids_[until_nul(body.substr(kPathOffset))] =
       to_hex(body.substr(4, std::min(size, kBuildIdBytes)));
 }
@@ -238,7 +255,7 @@ Record Recording::decode_sample(uint16_t misc, std::string_view body) const {
   sample.period = has(PERF_SAMPLE_PERIOD) ? reader.integer(8) : event.period;
   if (has(PERF_SAMPLE_READ)) skip_counters(reader, event.read_format);
   if (has(PERF_SAMPLE_CALLCHAIN)) take_chain(reader, in_kernel, sample);
-  sample.is_truncated = sample.chain.size() == event.max_stack;
+  sample.is_truncated = !sample.cookie && sample.chain.size() == event.max_stack;
   if (!has(PERF_SAMPLE_IP)) return sample;
 
   // With precise events, the chain starts where the interrupt came, a little after the event.
@@ -250,21 +267,26 @@ Record Recording::decode_sample(uint16_t misc, std::string_view body) const {
   return sample;
 }
 
-std::optional<uint64_t> Recording::time_in_trailer(std::string_view body) const {
-  if (events_.empty() || !events_[0].has_trailers) return std::nullopt;
+void Recording::read_trailer(std::string_view body, Record& record) const {
+  if (events_.empty() || !events_[0].has_trailers) return;
   const uint64_t fields = events_[event_of(body, false)].sample_fields;
-  if ((fields & PERF_SAMPLE_TIME) == 0) return std::nullopt;
   const size_t from_end =
-      size_of(fields, PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-                          PERF_SAMPLE_IDENTIFIER);
+      size_of(fields, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                          PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
   expect(body.size() >= from_end);
-  return load_integer(body.substr(body.size() - from_end, 8));
+  ByteReader reader(body.substr(body.size() - from_end));
+  ByteReader ids(reader.bytes(size_of(fields, PERF_SAMPLE_TID)));
+  if (record.kind == Record::Kind::UserChain && !ids.at_end()) {
+    record.pid = take_id(ids);
+    record.tid = take_id(ids);
+  }
+  if ((fields & PERF_SAMPLE_TIME) != 0) record.time = reader.integer(8);
 }
 
 std::optional<Record> Recording::decode(uint32_t type, uint16_t misc, std::string_view body) const {
   if (type == PERF_RECORD_SAMPLE) return decode_sample(misc, body);
   std::optional<Record> record = decode_other(type, misc, body);
-  if (record) record->time = time_in_trailer(body);
+  if (record) read_trailer(body, *record);
   return record;
 }
 

@@ -23,9 +23,24 @@ struct EventType {
   bool needs_unwinding = false;  // the callers are in a copy of the stack or in branch records
 };
 
+// For errors at a limit, where the file's name is not at hand.
+constexpr std::string_view kSubject = "the recording";
+
+// About what a std::map takes for a small entry.
+constexpr size_t kEntryBytes = 64;
+
 // Those kinds of the kernel's records that a profile needs.
 struct Record {
-  enum class Kind : uint8_t { Sample, Mapping, Name, Exec, Fork, LostRecords, LostSamples };
+  enum class Kind : uint8_t {
+    Sample,
+    UserChain,
+    Mapping,
+    Name,
+    Exec,
+    Fork,
+    LostRecords,
+    LostSamples
+  };
 
   struct Address {
     uint64_t value;
@@ -38,10 +53,11 @@ struct Record {
   int32_t pid = 0;
   int32_t tid = 0;
 
-  size_t event = 0;  // Sample
+  size_t event = 0;  // Sample and UserChain
   uint64_t period = 0;
   std::vector<Address> chain;  // innermost first
   bool is_truncated = false;
+  std::optional<uint64_t> cookie;  // matches a sample with the UserChain that it still lacks
 
   uint64_t start = 0;  // Mapping
   uint64_t size = 0;   // also the number lost
@@ -74,12 +90,13 @@ class Recording {
  private:
   size_t event_of(std::string_view body, bool is_sample) const;
   Record decode_sample(uint16_t misc, std::string_view body) const;
-  std::optional<uint64_t> time_in_trailer(std::string_view body) const;
+  void read_trailer(std::string_view body, Record& record) const;
   void name_events(std::string_view descriptions);
 
   std::vector<EventType> events_;
   std::map<uint64_t, size_t> events_by_id_;
   std::map<std::string, std::string> build_ids_;
+  uint64_t held_bytes_ = 0;
   std::string command_;
   std::string kernel_release_;
   bool is_part_of_folder_ = false;

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/damage.h"
 #include "formats/lines.h"
 #include "formats/perf/names.h"
 #include "formats/perf/perf.h"
@@ -172,13 +173,14 @@ class GraphMaker {
   // Whether the row's own function, left out, is what a line at the top of its tree hangs from.
   bool hangs_from_row(const ReportRow& row, const TreeLine& line, double share) const {
     if (table_.shows_callees) return true;
-    if (!table_.starts_with_symbol || tree_name(line.name) == tree_name(row.symbol)) return false;
+    if (!table_.starts_with_symbol || tree_name(line.name) == row_name_) return false;
     // Towards callees, the row's own samples are shown with their whole stack instead.
     return !to_callees_ || share > row.self + 2 * kRounding;
   }
 
   void add_tree(const ReportRow& row, FunctionId own) {
     const std::vector<double> shares = shares_of(row, is_fractal_);
+    row_name_ = tree_name(row.symbol);
     std::map<Call, double> calls;
     std::map<Call, int> calls_on_path;
     std::map<FunctionId, int> functions_on_path{{own, 1}};
@@ -209,6 +211,7 @@ class GraphMaker {
   Stacks& stacks_;
   bool is_fractal_;
   bool to_callees_;
+  std::string row_name_;               // as its tree spells it
   std::vector<FunctionId> functions_;  // by row
   std::map<std::string, FunctionId> by_name_;
   std::map<FunctionId, CallGraph::Node> nodes_;
@@ -303,8 +306,7 @@ void read_perf_report(Input& input, Profile& profile, Sink& /*sink*/) {
                                            report.tables.size(), table.event));
   }
   if (report.is_cut_off) {
-    profile.warnings.push_back(
-        fmt::format("{} is cut off. Its last line was left out.", input.name()));
+    note_damage(profile, fmt::format("{} is cut off. Its last line was left out.", input.name()));
   }
   warn_of_gaps(table, input.name(), profile);
 }

@@ -57,8 +57,9 @@ std::string_view take_last_value(std::string_view& text, bool is_aligned) {
 
 // One word for each value of a row.
 std::vector<std::string> parse_titles(std::string_view line) {
+  constexpr size_t kMostColumns = 256;
   std::vector<std::string> titles;
-  while (!line.empty()) {
+  while (!line.empty() && titles.size() < kMostColumns) {
     const std::string_view word = take_word(line);
     if (word != "Shared" && word != "[IPC" && !word.empty()) titles.emplace_back(word);
   }
@@ -110,6 +111,8 @@ class Parser {
     return report_.tables.empty() ? report_.tables.emplace_back() : report_.tables.back();
   }
 
+  void hold(size_t bytes) { kWholeFileLimit.check(held_bytes_ += bytes, input_.name()); }
+
   // Markdown takes the `#` away.
   bool read_comment(std::string_view line) {
     const std::string_view text = without_hash(line);
@@ -132,6 +135,7 @@ class Parser {
 
   void begin_table(std::string_view text) {
     kTableLimit.check(++entries_, input_.name());
+    hold(sizeof(ReportTable) + text.size());
     if (!table().rows.empty()) report_.tables.emplace_back();
     table().samples = parse_integer<uint64_t>(take_word(text));
     const size_t open = text.find('\'');
@@ -170,6 +174,7 @@ class Parser {
     for (size_t i = 0; has_title("Period") && i < events; ++i) take_word(before);
     table().starts_with_symbol = trim(before).empty();
     read_names(row, before, text.substr(level + 4), line.find("%  ") != kNowhere);
+    hold(sizeof row + row.symbol.size() + row.object.size());
     forks_.clear();
     return true;
   }
@@ -221,6 +226,8 @@ class Parser {
       return;  // no tree starts with a bare name
     }
     next.name = trim(name);
+    kDepthLimit.check(next.depth + 1, input_.name());
+    hold(sizeof next + next.name.size());
     tree.push_back(std::move(next));
   }
 
@@ -230,6 +237,7 @@ class Parser {
   std::vector<Fork> forks_;  // that still await a sibling
   bool is_in_row_ = false;
   uint64_t entries_ = 0;
+  uint64_t held_bytes_ = 0;
 };
 
 }  // namespace

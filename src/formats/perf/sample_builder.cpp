@@ -4,9 +4,20 @@
 
 #include <algorithm>
 
+#include "base/quantity.h"
+#include "formats/limits.h"
+#include "formats/perf/data_records.h"
 #include "formats/perf/names.h"
 
 namespace truestack::perf {
+namespace {
+
+size_t size_of(const Observation& observation) {
+  return sizeof observation + observation.command.size() +
+         observation.frames.size() * sizeof(FrameId);
+}
+
+}  // namespace
 
 void SampleBuilder::choose_event(std::string_view event) { event_ = plain_event_name(event); }
 
@@ -56,11 +67,74 @@ ThreadId SampleBuilder::thread_of(const Observation& observation) {
 }
 
 void SampleBuilder::add(const Observation& observation) {
+  constexpr size_t kMostWaitingBytes = 128U << 20U;
+  if (!start_ns_) start_ns_ = observation.time_ns;
+  if (!observation.cookie && !waiting_threads_.contains(observation.tid)) {
+    deliver(observation, StackId::None);
+    return;
+  }
+  Deferral& deferral = deferral_of(observation.tid);
+  // With a new cookie, the thread has been back in user space, and the chain was lost.
+  if (observation.cookie && !deferral.waiting.empty() &&
+      deferral.waiting.front().cookie != observation.cookie) {
+    release(observation.tid);
+  }
+  deferral.waiting.push_back(observation);
+  waiting_threads_.insert(observation.tid);
+  waiting_bytes_ += size_of(observation);
+  if (deferral.has_chain_for(observation)) release(observation.tid);
+  while (waiting_bytes_ > kMostWaitingBytes) release(*waiting_threads_.begin());
+}
+
+void SampleBuilder::add_user_chain(int64_t tid, uint64_t cookie,
+                                   const std::vector<FrameId>& frames) {
+  Deferral& deferral = deferral_of(tid);
+  deferral.cookie = cookie;
+  deferral.chain = StackId::None;
+  for (size_t i = frames.size(); i-- > 0;)
+    deferral.chain = profile_.stacks.push(deferral.chain, frames[i]);
+  deferral.depth = frames.size();
+  deferral.is_truncated =
+      !frames.empty() && profile_.stacks.is_marker(frames.back(), kTruncatedMarker);
+  kStackLimit.check(profile_.stacks.stack_count() - 1, kSubject);
+  kTableLimit.check(profile_.stacks.frame_count() - 1, kSubject);
+  release(tid);
+}
+
+SampleBuilder::Deferral& SampleBuilder::deferral_of(int64_t tid) {
+  Deferral& deferral = deferrals_[tid];
+  kThreadLimit.check(deferrals_.size(), kSubject);
+  return deferral;
+}
+
+void SampleBuilder::release(int64_t tid) {
+  Deferral& deferral = deferral_of(tid);
+  Stacks& stacks = profile_.stacks;
+  for (const Observation& observation : std::exchange(deferral.waiting, {})) {
+    waiting_bytes_ -= size_of(observation);
+    StackId callers{};
+    if (deferral.has_chain_for(observation)) {
+      kDepthLimit.check(deferral.depth + observation.frames.size(), kSubject);
+      callers = observation.has_user_frame ? stacks[deferral.chain].caller : deferral.chain;
+      if (deferral.is_truncated) ++truncated_;
+    } else if (observation.cookie) {
+      callers = stacks.push(StackId::None, stacks.marker(kTruncatedMarker));
+      ++truncated_;
+      ++without_user_chain_;
+    }
+    deliver(observation, callers);
+  }
+  waiting_threads_.erase(tid);
+}
+
+void SampleBuilder::deliver(const Observation& observation, StackId callers) {
   Info& info = profile_.info;
   Stacks& stacks = profile_.stacks;
   if (count_++ == 0) settle_unit(observation);
 
-  Sample sample{.thread = thread_of(observation)};
+  Sample sample{.thread = thread_of(observation), .stack = callers};
+  if (!observation.frames.empty() && stacks.is_marker(observation.frames.back(), kTruncatedMarker))
+    ++truncated_;
   for (size_t i = observation.frames.size(); i-- > 0;)
     sample.stack = stacks.push(sample.stack, observation.frames[i]);
   if (sample.stack == StackId::None) sample.stack = stacks.push({}, stacks.marker(kNoName));
@@ -69,8 +143,7 @@ void SampleBuilder::add(const Observation& observation) {
         static_cast<double>(observation.period) / static_cast<double>(info.period_ns.value_or(1));
   }
   if (info.mode == Mode::Cpu) sample.state.set(StateBit::OnCpu, true);
-  if (observation.time_ns && info.has_times) {
-    if (!start_ns_) start_ns_ = observation.time_ns;
+  if (observation.time_ns && start_ns_ && info.has_times) {
     sample.time_ns = std::max<int64_t>(*observation.time_ns - *start_ns_, 0);
     info.duration_ns = std::max(info.duration_ns.value_or(0), sample.time_ns);
   }
@@ -78,7 +151,13 @@ void SampleBuilder::add(const Observation& observation) {
 }
 
 void SampleBuilder::finish(const std::string& input_name) {
+  while (!waiting_threads_.empty()) release(*waiting_threads_.begin());
   profile_.info.quality.observations = count_;
+  if (without_user_chain_ > 0) {
+    profile_.warnings.push_back(
+        fmt::format("{} lacks the deferred user stack of {}, shown under {}.", input_name,
+                    format_count(without_user_chain_, "sample", "samples"), kTruncatedMarker));
+  }
   if (other_events_.empty()) return;
   std::string others;
   for (const std::string& event : other_events_) others += (others.empty() ? "" : ", ") + event;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/perf/names.h"
@@ -33,6 +34,7 @@ struct FrameLine {
   uint64_t address = 0;
   std::string_view symbol;
   std::string_view object;
+  bool has_object = false;  // which may be empty
 };
 
 std::optional<int64_t> parse_time(std::string_view word) {
@@ -110,6 +112,7 @@ std::optional<FrameLine> parse_frame(std::string_view text) {
   FrameLine frame{*address, trim(text)};
   const size_t open = last_group(frame.symbol);
   if (open != kNowhere && (open == 0 || frame.symbol[open - 1] == ' ')) {
+    frame.has_object = true;
     frame.object = frame.symbol.substr(open + 1, frame.symbol.size() - open - 2);
     frame.symbol = trim(frame.symbol.substr(0, open));
   }
@@ -117,6 +120,37 @@ std::optional<FrameLine> parse_frame(std::string_view text) {
   if (plus != kNowhere && parse_integer<uint64_t>(frame.symbol.substr(plus + 3), 16))
     frame.symbol = frame.symbol.substr(0, plus);
   return frame;
+}
+
+// COMMAND TID ... DEFERRED CALLCHAIN [cookie: HEX]
+struct ChainHeader {
+  int64_t tid;
+  uint64_t cookie;
+};
+
+std::optional<ChainHeader> parse_chain_header(std::string_view line) {
+  constexpr std::string_view kTitle = " DEFERRED CALLCHAIN [cookie: ";
+  const size_t at = line.ends_with(']') ? line.rfind(kTitle) : kNowhere;
+  if (at == kNowhere) return std::nullopt;
+  const std::string as_sample = std::string(line.substr(0, at)) + " event:";
+  const auto header = parse_header(as_sample);
+  line.remove_suffix(1);
+  const auto cookie = parse_integer<uint64_t>(line.substr(at + kTitle.size()), 16);
+  return header && cookie ? std::optional(ChainHeader{header->tid, *cookie}) : std::nullopt;
+}
+
+// What --show-mmap-events and the like add.
+bool is_other_record(std::string_view line) {
+  return !line.starts_with('\t') &&
+         (line.starts_with("PERF_RECORD_") || line.find(" PERF_RECORD_") != kNowhere);
+}
+
+// What `-F +srcline` puts under a frame: FILE:LINE or OBJECT[ADDRESS].
+bool is_source_line(std::string_view line) {
+  if (!line.starts_with("  ")) return false;
+  const std::string_view place = take_word(line);
+  return (line.empty() || line == " (inlined)") &&
+         (place.ends_with(']') || place.find(':') != kNowhere);
 }
 
 class ScriptReader {
@@ -132,7 +166,7 @@ class ScriptReader {
       const bool is_understood = read_line(*line, lines.was_terminated());
       if (!lines.was_terminated() && !is_understood) {
         is_cut_off_ = true;
-      } else if (!is_understood && has_begun_) {
+      } else if (!is_understood && has_begun_ && !is_source_line(*line)) {
         ++skipped_;
       }
     }
@@ -141,6 +175,12 @@ class ScriptReader {
 
  private:
   bool read_line(std::string_view line, bool is_terminated) {
+    if (is_other_record(line)) return is_terminated;
+    if (const auto header = parse_chain_header(line)) {
+      begin_entry(true);
+      chain_ = header;
+      return true;
+    }
     if (const auto header = line.starts_with('\t') ? std::nullopt : parse_header(line)) {
       const auto frame = parse_frame(header->rest);
       if (!is_terminated && !(frame && is_whole(*frame))) return false;
@@ -148,7 +188,11 @@ class ScriptReader {
       return true;
     }
     const auto frame = has_begun_ ? parse_frame(line) : std::nullopt;
-    if (!frame || !is_whole(*frame)) return false;
+    if (!frame) return false;
+    // Without its object, a frame differs from a sentence only by its place.
+    const bool is_in_chain = is_terminated && (line.starts_with('\t') || line.starts_with(' ') ||
+                                               frame->symbol == perf::kNoName);
+    if (!is_whole(*frame) && !is_in_chain) return false;
     // A tracepoint's fields, after the event, may have passed for a frame.
     if (std::exchange(is_one_line_, false)) sample_.frames.clear();
     is_after_blank_ = false;
@@ -157,15 +201,20 @@ class ScriptReader {
   }
 
   bool is_whole(const FrameLine& frame) {
-    has_objects_ = has_objects_ || !frame.object.empty();
-    return !has_objects_ || !frame.object.empty();
+    has_objects_ = has_objects_ || frame.has_object;
+    return !has_objects_ || frame.has_object;
+  }
+
+  void begin_entry(bool is_kept) {
+    end_entry();
+    has_begun_ = true;
+    is_after_blank_ = false;
+    is_one_line_ = false;
+    is_kept_ = is_kept;
   }
 
   void begin_sample(const Header& header) {
-    end_sample();
-    has_begun_ = true;
-    is_after_blank_ = false;
-    is_kept_ = builder_.keeps(header.event);
+    begin_entry(builder_.keeps(header.event));
     sample_.command = header.command;
     sample_.pid = header.pid;
     sample_.tid = header.tid;
@@ -178,7 +227,11 @@ class ScriptReader {
 
   void add_frame(const FrameLine& frame) {
     if (!is_kept_) return;
-    kDepthLimit.check(sample_.frames.size(), input_.name());
+    if (frame.symbol == "(cookie)" || (frame.symbol.empty() && frame.object == "cookie")) {
+      sample_.cookie = frame.address;
+      return;
+    }
+    kDepthLimit.check(sample_.frames.size() + 1, input_.name());
     Stacks& stacks = profile_.stacks;
     const bool in_kernel = perf::is_kernel_address(frame.address);
     if (frame.symbol.empty() || frame.symbol == perf::kNoName) {
@@ -192,35 +245,41 @@ class ScriptReader {
     sample_.frames.push_back(stacks.intern(Frame{.function = function}));
   }
 
-  void end_sample() {
-    if (is_kept_) builder_.add(sample_);
-    if (!sample_.frames.empty()) roots_.insert(sample_.frames.back());
+  void end_entry() {
+    if (chain_) {
+      builder_.add_user_chain(chain_->tid, chain_->cookie, sample_.frames);
+    } else if (is_kept_) {
+      builder_.add(sample_);
+    }
+    if (!sample_.frames.empty() && !sample_.cookie) roots_.insert(sample_.frames.back());
     sample_.frames.clear();
+    sample_.cookie.reset();
+    chain_.reset();
   }
 
   // perf ends a call chain with a blank line, which editors and clipboards often drop. A chain
   // without one is still whole if it ends where another did.
   bool is_last_sample_whole() const {
     if (is_one_line_ || !is_kept_) return true;
-    if (is_after_blank_) return true;
+    if (is_after_blank_ || sample_.cookie) return true;
     if (sample_.frames.empty() || is_cut_off_) return false;
     return roots_.empty() || roots_.contains(sample_.frames.back());
   }
 
   void finish() {
     const bool is_whole = is_last_sample_whole();
-    if (is_whole) end_sample();
+    if (is_whole) end_entry();
     builder_.finish(input_.name());
+    if (builder_.truncated() > 0) profile_.info.quality.truncated = builder_.truncated();
     if (builder_.count() == 0)
       throw Error(fmt::format("{} is cut off before its first sample ends.", input_.name()));
     if (!is_whole || is_cut_off_) {
-      profile_.warnings.push_back(
-          fmt::format("{} is cut off. It was read up to its last whole sample.", input_.name()));
+      note_damage(profile_, fmt::format("{} is cut off. It was read up to its last whole sample.",
+                                        input_.name()));
     }
     if (skipped_ > 0) {
-      profile_.warnings.push_back(
-          fmt::format("{} has {} neither a sample nor a frame.", input_.name(),
-                      format_count(skipped_, "line that is", "lines that are")));
+      note_damage(profile_, fmt::format("{} has {} neither a sample nor a frame.", input_.name(),
+                                        format_count(skipped_, "line that is", "lines that are")));
     }
   }
 
@@ -228,6 +287,7 @@ class ScriptReader {
   Profile& profile_;
   perf::SampleBuilder builder_;
   perf::Observation sample_;
+  std::optional<ChainHeader> chain_;  // set if the frames are not a sample's
   std::set<FrameId> roots_;
   uint64_t skipped_ = 0;
   bool has_begun_ = false;
@@ -245,11 +305,11 @@ bool looks_like_perf_script(std::string_view start) {
   for (const std::string& line : first_lines(start)) {
     if (line.empty() || line.starts_with('#')) continue;
     const auto frame = parse_frame(line);
-    if (is_after_header && frame && (line.starts_with('\t') || !frame->object.empty())) return true;
+    if (is_after_header && frame && (line.starts_with('\t') || frame->has_object)) return true;
     const auto header = parse_header(line);
     if (header && header->time_ns && !header->event.empty()) return true;
     const auto own_frame = header ? parse_frame(header->rest) : std::nullopt;
-    if (own_frame && !own_frame->object.empty()) return true;
+    if (own_frame && own_frame->has_object) return true;
     is_after_header = header.has_value();
   }
   return false;

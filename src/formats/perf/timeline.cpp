@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "formats/limits.h"
+
 namespace truestack::perf {
 namespace {
 
@@ -13,7 +15,8 @@ std::string folder_of(const std::string& path) {
 }
 
 size_t size_of(const Record& record) {
-  return sizeof record + record.chain.size() * sizeof(Record::Address) + record.name.size();
+  return sizeof record + record.chain.size() * sizeof(Record::Address) + record.name.size() +
+         kEntryBytes;
 }
 
 }  // namespace
@@ -54,6 +57,10 @@ void Timeline::apply(const Record& record) {
     case Record::Kind::Sample:
       add_sample(record);
       break;
+    case Record::Kind::UserChain:
+      name_frames(record);
+      builder_.add_user_chain(record.tid, record.cookie.value_or(0), sample_.frames);
+      break;
     case Record::Kind::Mapping:
       spaces_.map(record);
       break;
@@ -76,6 +83,12 @@ void Timeline::apply(const Record& record) {
       lost_samples_ += record.size;
       break;
   }
+  kTableLimit.check(names_.size(), kSubject);
+}
+
+void Timeline::choose_event(const std::string& event) {
+  builder_.choose_event(event);
+  has_chosen_event_ = true;
 }
 
 void Timeline::add_sample(const Record& record) {
@@ -84,21 +97,32 @@ void Timeline::add_sample(const Record& record) {
     const auto first = std::ranges::find(events, false, &EventType::is_dummy);
     if (first != events.end()) builder_.choose_event(first->name);
   }
+  if (!first_event_) first_event_ = events[record.event].name;
   if (!builder_.keeps(events[record.event].name)) return;
+  has_kept_sample_ = true;
   sample_.command = names_[record.tid];
   sample_.pid = record.pid;
   sample_.tid = record.tid;
   sample_.time_ns.reset();
   if (record.time) sample_.time_ns = static_cast<int64_t>(*record.time & INT64_MAX);
   sample_.period = record.period;
+  sample_.cookie = record.cookie;
+  name_frames(record);
+  // The user chain starts with the sample's own address, if that is not the kernel's.
+  sample_.has_user_frame = !record.chain.empty() && !record.chain.back().in_kernel;
+  builder_.add(sample_);
+}
+
+void Timeline::name_frames(const Record& record) {
   sample_.frames.clear();
   for (const Record::Address& address : record.chain)
     sample_.frames.push_back(spaces_.frame_at(record.pid, address));
-  if (record.is_truncated) {
-    sample_.frames.push_back(profile_.stacks.marker(kTruncatedMarker));
-    ++truncated_;
-  }
-  builder_.add(sample_);
+  if (record.is_truncated) sample_.frames.push_back(profile_.stacks.marker(kTruncatedMarker));
+}
+
+std::optional<std::string> Timeline::flush() {
+  apply_until(UINT64_MAX);
+  return has_kept_sample_ ? std::nullopt : first_event_;
 }
 
 void Timeline::finish(const std::string& input_name) {
@@ -106,7 +130,7 @@ void Timeline::finish(const std::string& input_name) {
   builder_.finish(input_name);
   // Newer versions of perf state the same losses in both ways.
   profile_.info.quality.lost = std::max(lost_records_, lost_samples_);
-  profile_.info.quality.truncated = truncated_;
+  profile_.info.quality.truncated = builder_.truncated();
   for (std::string& warning : spaces_.warnings()) profile_.warnings.push_back(std::move(warning));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "formats/perf/address_spaces.h"
@@ -15,10 +16,16 @@ class Timeline {
   // `path` is that of the recording, or empty.
   Timeline(const Recording& recording, const std::string& path, Profile& profile, Sink& sink);
 
+  // Without this, the first event is read.
+  void choose_event(const std::string& event);
+
   void add(Record record);
 
   // perf empties each CPU's buffer in turn, so nothing older than the previous round can follow.
   void end_round();
+
+  // Applies what is left. If the chosen event has no sample, it names the first that has.
+  std::optional<std::string> flush();
 
   void finish(const std::string& input_name);
   uint64_t samples() const { return builder_.count(); }
@@ -27,6 +34,7 @@ class Timeline {
   void apply_until(uint64_t time);
   void apply(const Record& record);
   void add_sample(const Record& record);
+  void name_frames(const Record& record);
 
   const Recording& recording_;
   Profile& profile_;
@@ -39,9 +47,10 @@ class Timeline {
   std::map<int32_t, std::string> names_;
   Observation sample_;
   bool has_chosen_event_ = false;
+  bool has_kept_sample_ = false;
+  std::optional<std::string> first_event_;
   uint64_t lost_records_ = 0;
   uint64_t lost_samples_ = 0;
-  uint64_t truncated_ = 0;
 };
 
 }  // namespace truestack::perf

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
@@ -33,7 +34,7 @@ constexpr bool holds_bytes(uint64_t field) {
 }
 
 // The outermost message is streamed, since it may be larger than memory, or cut off.
-Field take_field(ByteReader& reader) {
+Field take_field(ByteReader& reader, std::string_view name) {
   const uint64_t key = reader.varint();
   Field field{.number = key >> 3U};
   const bool has_bytes = (key & 7U) == 2;
@@ -41,8 +42,7 @@ Field take_field(ByteReader& reader) {
   expect(field.number > top::kDefaultSampleType || field.number == top::kComment ||
          has_bytes == holds_bytes(field.number));
   field.value = reader.varint();
-  expect(!has_bytes || field.value <= kLineLimit.most);
-  if (has_bytes) field.bytes = reader.bytes(field.value);
+  if (has_bytes) field.bytes = take_sized(reader, field.value, name);
   return field;
 }
 
@@ -64,7 +64,10 @@ class Reader {
   void read() {
     std::optional<Malformed> problem;
     try {
-      for_each_field("Reading names", [&](const Field& field) { note(field); });
+      for_each_field("Reading names", [&](const Field& field) {
+        note(field);
+        return true;
+      });
     } catch (const Malformed& found) {
       problem = found;
     }
@@ -80,15 +83,17 @@ class Reader {
           fmt::format("{} {}: no sample is whole and has its names. Copy or record it again.",
                       name_, problem.value_or(Malformed(true)).what()));
     }
-    profile_.warnings.push_back(fmt::format("{} {}. Only its whole samples were read.", name_,
-                                            problem.value_or(Malformed()).what()));
+    note_damage(profile_, fmt::format("{} {}. Only its whole samples were read.", name_,
+                                      problem.value_or(Malformed()).what()));
   }
 
  private:
+  // Until `visit` returns false.
   template <typename Visit>
   void for_each_field(std::string job, Visit visit) {
     Input stream = file_.stream(0, file_.size(), name_, std::move(job));
-    for (ByteReader reader(stream); !reader.at_end();) visit(take_field(reader));
+    for (ByteReader reader(stream); !reader.at_end() && visit(take_field(reader, name_));) {
+    }
   }
 
   void note(const Field& field) {
@@ -106,6 +111,7 @@ class Reader {
 
   const std::string& text(uint64_t index) const {
     expect(index < strings_.size());
+    repeats_.add(strings_[index].size());
     return strings_[index];
   }
 
@@ -113,6 +119,7 @@ class Reader {
     const auto& rows = rows_.at(table - top::kMapping);
     const auto found = rows.find(id);
     expect(found != rows.end());
+    repeats_.add(found->second.size());
     return Message(found->second);
   }
 
@@ -121,19 +128,23 @@ class Reader {
                           text(type.number(value_type::kUnit)));
   }
 
+  const std::string& kind_of(size_t column) const {
+    return text(Message(sample_types_[column]).number(value_type::kType));
+  }
+
   void settle_info() {
     expect(!sample_types_.empty());
     column_ = sample_types_.size() - 1;
     for (size_t i = 0; i < sample_types_.size(); ++i) {
       const Message type(sample_types_[i]);
       const uint64_t wanted = numbers_[top::kDefaultSampleType];
-      if (wanted != 0 && text(type.number(value_type::kType)) == text(wanted)) column_ = i;
+      if (wanted != 0 && kind_of(i) == text(wanted)) column_ = i;
       if (unit_of(type) == "samples") count_column_ = i;
     }
+    const size_t default_column = std::exchange(column_, filled_column());
     Info& info = profile_.info;
-    const Message type(sample_types_[column_]);
-    const std::string& kind = text(type.number(value_type::kType));
-    info.unit = unit_of(type);
+    const std::string& kind = kind_of(column_);
+    info.unit = unit_of(Message(sample_types_[column_]));
     const Message period_type(period_type_);
     info.mode = find_mode(text(period_type.number(value_type::kType)))
                     .value_or(find_mode(kind).value_or(Mode::Wall));
@@ -146,7 +157,11 @@ class Reader {
     if (const auto scale = nanoseconds_in(unit_of(period_type)); scale && positive(top::kPeriod)) {
       info.period_ns = nearest_integer(*scale * static_cast<double>(*positive(top::kPeriod)));
     }
-    if (sample_types_.size() > (count_column_.value_or(column_) == column_ ? 1 : 2)) {
+    if (column_ != default_column) {
+      profile_.warnings.push_back(
+          fmt::format("{} has nothing of its default sample type, {}, so {} was read.", name_,
+                      kind_of(default_column), kind));
+    } else if (sample_types_.size() > (count_column_.value_or(column_) == column_ ? 1 : 2)) {
       profile_.warnings.push_back(
           fmt::format("{} has several sample types. Only its default, {}, was read.", name_, kind));
     }
@@ -160,15 +175,35 @@ class Reader {
   void for_each_sample(std::string job, Visit visit) {
     Message message;
     for_each_field(std::move(job), [&](const Field& field) {
-      if (field.number != top::kSample) return;
+      if (field.number != top::kSample) return true;
       message.parse(field.bytes);
       expect(message.numbers(sample::kValue).size() == sample_types_.size());
-      visit(message);
+      return visit(message);
     });
   }
 
   static double value(Message& message, size_t column) {
     return static_cast<double>(static_cast<int64_t>(message.numbers(sample::kValue)[column]));
+  }
+
+  // The default column or, if that holds only zeros, the last that doesn't. Counts of samples come
+  // after all others.
+  size_t filled_column() {
+    std::vector<bool> is_filled(sample_types_.size());
+    try {
+      for_each_sample("Reading units", [&](Message& message) {
+        for (size_t i = 0; i < is_filled.size(); ++i) {
+          if (value(message, i) != 0) is_filled[i] = true;
+        }
+        return !is_filled[column_];
+      });
+    } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch): read_samples() meets it again
+    }
+    if (is_filled[column_]) return column_;
+    for (size_t i = is_filled.size(); i-- > 0;) {
+      if (is_filled[i] && i != count_column_) return i;
+    }
+    return count_column_ && is_filled[*count_column_] ? *count_column_ : column_;
   }
 
   // Whether every time is just a count of samples times the period.
@@ -179,9 +214,9 @@ class Reader {
     bool agrees = true;
     try {
       for_each_sample("Reading units", [&](Message& message) {
-        agrees =
-            agrees && value(message, column_) * *scale ==
-                          value(message, *count_column_) * static_cast<double>(*info.period_ns);
+        agrees = value(message, column_) * *scale ==
+                 value(message, *count_column_) * static_cast<double>(*info.period_ns);
+        return agrees;
       });
     } catch (const Malformed&) {
       return agrees;
@@ -192,13 +227,13 @@ class Reader {
   void read_samples() {
     for_each_sample("Reading samples", [&](Message& message) {
       Sample sample = sample_of_total(profile_.info, StackId::None, value(message, column_));
-      if (sample.weight == 0) return;
+      if (sample.weight == 0) return true;
       try {
         sample.stack = stack_of(message.numbers(sample::kLocation));
         sample.thread = thread_of(message.messages(sample::kLabel));
       } catch (const Malformed&) {
         ++broken_;
-        return;
+        return true;
       }
       if (count_column_ && value(message, *count_column_) > 0) {
         sample.count = message.numbers(sample::kValue)[*count_column_];
@@ -206,6 +241,7 @@ class Reader {
       if (const auto bit = required_bit(profile_.info.mode)) sample.state.set(*bit, true);
       sink_.add_sample(sample);
       ++delivered_;
+      return true;
     });
   }
 
@@ -217,6 +253,7 @@ class Reader {
       if (found == frames_.end())
         found = frames_.emplace(locations[i], frames_of(locations[i])).first;
       kDepthLimit.check(depth += found->second.size(), name_);
+      repeats_.add(found->second.size() * sizeof(Stack));
       for (const FrameId frame : found->second) stack = profile_.stacks.push(stack, frame);
     }
     return without_placeholder(profile_.stacks, stack);
@@ -234,6 +271,7 @@ class Reader {
       if (frame.address != 0)
         frame.address += map.number(mapping::kOffset) - map.number(mapping::kStart);
     }
+    kDepthLimit.check(place.messages(location::kLine).size(), name_);
     std::vector<FrameId> frames;
     for (const std::string_view bytes : place.messages(location::kLine)) {
       const Message entry(bytes);
@@ -267,6 +305,7 @@ class Reader {
       frame.function = intern_function(stacks, name, file, line_or_unknown(start));
       return;
     }
+    repeats_.add(library.size());
     const FrameKind by_library = guess_kind(name, library);
     frame.function =
         stacks.intern(Function{by_library == FrameKind::Python ? FrameKind::Native : by_library,
@@ -298,6 +337,7 @@ class Reader {
   Profile& profile_;
   Sink& sink_;
   ThreadFinder threads_;
+  mutable RepeatMeter repeats_{name_};
   std::vector<std::string> sample_types_;
   std::string period_type_;
   std::vector<std::string> strings_;
@@ -323,7 +363,7 @@ bool looks_like_pprof(std::string_view start) {
   ByteReader reader(start);
   try {
     for (int i = 0; i < 50 && !reader.at_end(); ++i) {
-      const Field field = take_field(reader);
+      const Field field = take_field(reader, "");
       if (field.number > top::kLastKnown) return false;
       if (field.number == top::kString && field.bytes.empty()) is_distinctive = true;
       if (field.number == top::kString || !holds_bytes(field.number)) continue;

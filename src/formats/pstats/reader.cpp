@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "formats/damage.h"
 #include "formats/graph_builder.h"
 #include "formats/graph_cycles.h"
 #include "formats/limits.h"
@@ -39,8 +40,8 @@ class Reader {
                       name_, problem->what()));
     }
     if (problem) {
-      profile_.warnings.push_back(
-          fmt::format("{} {}. It was read up to its last whole function.", name_, problem->what()));
+      note_damage(profile_, fmt::format("{} {}. It was read up to its last whole function.", name_,
+                                        problem->what()));
     }
     if (problem && looks_sampled()) is_sampled_ = true;
     build();
@@ -101,6 +102,7 @@ class Reader {
     const int32_t line = line_or_unknown(nearest_integer(item(key, 1).number));
     const std::string_view file = item(key, 0).text;
     const std::string_view name = item(key, 2).text;
+    repeats_.add(file.size() + name.size());
     Stacks& stacks = profile_.stacks;
     if (is_sampled_) return stacks.intern(Frame{intern_function(stacks, name, file), line});
     Function function = stacks[intern_function(stacks, name, file, line)];
@@ -108,7 +110,7 @@ class Reader {
     return stacks.intern(Frame{stacks.intern(function)});
   }
 
-  // We write 0 where the calls were not counted.
+  // We write 0, and pyinstrument -1, where the calls were not counted.
   std::optional<uint64_t> calls(const Object& count) const {
     if (!has_calls_) return std::nullopt;
     return std::max<int64_t>(0, nearest_integer(count.number));
@@ -150,7 +152,7 @@ class Reader {
 
   void build() {
     has_calls_ = !is_sampled_ && std::ranges::any_of(entries_, [&](const Entry& entry) {
-      return item(entry.value, 1).number != 0;
+      return item(entry.value, 1).number > 0;
     });
     for (const Entry& entry : entries_) add_entry(entry);
     CallGraph& graph = profile_.call_graph.emplace(builder_.take());
@@ -181,6 +183,7 @@ class Reader {
   std::string name_;
   Unmarshaller data_;
   Profile& profile_;
+  RepeatMeter repeats_{name_};
   std::vector<Entry> entries_;
   GraphBuilder builder_;
   double total_ = 0;

@@ -185,7 +185,7 @@ class Handler {
   void push(FrameId frame) {
     kDepthLimit.check(++depth_, stream_.name);
     stack_ = document_.paths.push(stack_, frame);
-    kStackLimit.check(document_.paths.stack_count(), stream_.name);
+    kStackLimit.check(document_.paths.stack_count() - 1, stream_.name);
   }
 
   void apply_event() {

@@ -4,7 +4,6 @@
 #include <deque>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "formats/bytes.h"
 #include "profile/stacks.h"
@@ -33,7 +32,7 @@ struct Document {
 
   std::string exporter;
   std::optional<double> period_ns;
-  std::vector<NamedFrame> frames;
+  std::deque<NamedFrame> frames;
   std::deque<Timeline> timelines;
   Stacks paths;  // in which a FrameId is an index into `frames`, plus 1
   std::optional<Malformed> problem;

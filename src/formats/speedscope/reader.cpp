@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/collapsed/syntax.h"
+#include "formats/damage.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
 #include "formats/speedscope/document.h"
@@ -53,8 +54,8 @@ class Converter {
           fmt::format("{} {}: no sample is whole and has its names. Copy or record it again.",
                       name_, document_.problem->what()));
     }
-    profile_.warnings.push_back(
-        fmt::format("{} {}. Only its whole samples were read.", name_, document_.problem->what()));
+    note_damage(profile_, fmt::format("{} {}. Only its whole samples were read.", name_,
+                                      document_.problem->what()));
   }
 
  private:

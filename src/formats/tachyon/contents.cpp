@@ -98,10 +98,12 @@ std::vector<FrameId> read_frames(std::string_view table, bool has_columns,
                                  const std::vector<std::string_view>& strings, Stacks& stacks,
                                  const std::string& name) {
   std::vector<FrameId> frames;
+  RepeatMeter repeats(name);
   try {
     for (ByteReader reader(table); !reader.at_end();) {
       FrameEntry entry = take_frame(reader, has_columns);
       expect(entry.file < strings.size() && entry.name < strings.size());
+      repeats.add(strings[entry.name].size() + strings[entry.file].size());
       entry.place.function = intern_function(stacks, strings[entry.name], strings[entry.file]);
       frames.push_back(stacks.intern(entry.place));
       kTableLimit.check(frames.size(), name);
@@ -168,7 +170,7 @@ Contents read_contents(const Spool& file, const std::string& name, Profile& prof
   std::vector<std::string_view> strings;
   const uint64_t string_bytes = header.frames_at - header.strings_at;
   for (ByteReader reader(std::string_view(tables).substr(0, string_bytes)); !reader.at_end();) {
-    strings.push_back(reader.bytes(reader.varint()));
+    strings.push_back(take_sized(reader, reader.varint(), name));
     kTableLimit.check(strings.size(), name);
   }
 

@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "formats/bytes.h"
 #include "formats/compression.h"
+#include "formats/damage.h"
 #include "formats/limits.h"
 #include "formats/naming.h"
 #include "formats/tachyon/contents.h"
@@ -178,10 +179,10 @@ void read_file(Input& input, Profile& profile, Sink& sink) {
   const bool is_sound = reader.read_all() && contents.is_whole;
   if (!is_sound || reader.delivered() != contents.samples) {
     if (reader.delivered() == 0) throw Malformed(!contents.is_whole);
-    profile.warnings.push_back(fmt::format("{} {}. {} of its {} samples are whole, and were read.",
-                                           input.name(), Malformed(!contents.is_whole).what(),
-                                           format_count(reader.delivered()),
-                                           format_count(contents.samples)));
+    note_damage(profile,
+                fmt::format("{} {}. {} of its {} samples are whole, and were read.", input.name(),
+                            Malformed(!contents.is_whole).what(), format_count(reader.delivered()),
+                            format_count(contents.samples)));
   }
   if (reader.at_depth_limit() > 0) profile.info.quality.truncated = reader.at_depth_limit();
 }

@@ -9,6 +9,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/bytes.h"
+#include "formats/compression.h"
+#include "formats/damage.h"
+#include "formats/limits.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
 
@@ -26,13 +29,16 @@ struct Ids {
 
 class Reader {
  public:
-  Reader(Profile& profile, Sink& sink) : profile_(profile), sink_(sink) {}
+  Reader(const Input& input, Profile& profile, Sink& sink)
+      : input_(input), profile_(profile), sink_(sink), repeats_(input.name()) {}
 
   void read_block(std::string_view compressed) {
     const auto size = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
     expect(size <= schema::kMaxBlockBytes);
+    check_decompressed(decompressed_bytes_ += size, input_.stored_bytes(), input_.name());
     block_.resize(size);
-    expect(ZSTD_decompress(block_.data(), size, compressed.data(), compressed.size()) == size);
+    const size_t made = ZSTD_decompress(block_.data(), size, compressed.data(), compressed.size());
+    expect(!is_zstd_failure(made) && made == size);
     time_ = 0;
     try {
       for (protozero::pbf_reader records(block_); records.next();) {
@@ -57,27 +63,25 @@ class Reader {
         has_info_ = true;
         break;
       case Record::String:
-        ids<StringId>().push_back(stacks.intern(std::string_view(body.data(), body.size())));
+        append(ids<StringId>(), stacks.intern(std::string_view(body.data(), body.size())));
         break;
       case Record::Function:
-        ids<FunctionId>().push_back(stacks.intern(decode<Function>(body)));
+        define_function(decode<Function>(body));
         break;
       case Record::Frame:
-        ids<FrameId>().push_back(stacks.intern(decode<Frame>(body)));
+        append(ids<FrameId>(), stacks.intern(decode<Frame>(body)));
         break;
-      case Record::Stack: {
-        const auto stack = decode<Stack>(body);
-        ids<StackId>().push_back(stacks.push(stack.caller, stack.frame));
+      case Record::Stack:
+        define_stack(decode<Stack>(body));
         break;
-      }
       case Record::Process:
-        define(profile_.processes, body);
+        define(profile_.processes, body, kProcessLimit);
         break;
       case Record::Thread:
-        define(profile_.threads, body);
+        define(profile_.threads, body, kThreadLimit);
         break;
       case Record::Task:
-        define(profile_.tasks, body);
+        define(profile_.tasks, body, kTableLimit);
         break;
       case Record::Sample:
         sink_.add_sample(decode_event<Sample>(body));
@@ -92,16 +96,17 @@ class Reader {
         profile_.call_graph = CallGraph{.total = decode<schema::GraphHeader>(body).total};
         break;
       case Record::GraphNode:
-        graph().nodes.push_back(decode<CallGraph::Node>(body));
+        append(graph().nodes, decode<CallGraph::Node>(body));
         break;
       case Record::GraphEdge:
-        graph().edges.push_back(decode<CallGraph::Edge>(body));
+        append(graph().edges, decode<CallGraph::Edge>(body));
         break;
       case Record::GraphLine:
-        graph().lines.push_back(decode<CallGraph::Line>(body));
+        append(graph().lines, decode<CallGraph::Line>(body));
         break;
       case Record::SourceLine:
-        profile_.source.push_back(decode<SourceLine>(body));
+        append(profile_.source, decode<SourceLine>(body));
+        kWholeFileLimit.check(source_bytes_ += profile_.source.back().text.size(), input_.name());
         break;
       case Record::End:
         has_ended_ = true;
@@ -109,6 +114,26 @@ class Reader {
       default:  // from a later release
         break;
     }
+  }
+
+  template <typename Row>
+  void append(std::vector<Row>& rows, Row row, const Limit& limit = kTableLimit) const {
+    limit.check(rows.size(), input_.name());
+    rows.push_back(std::move(row));
+  }
+
+  void define_function(const Function& function) {
+    Stacks& stacks = profile_.stacks;
+    repeats_.add(stacks[function.name].size() + stacks[function.file].size());
+    append(ids<FunctionId>(), stacks.intern(function));
+  }
+
+  void define_stack(const Stack& stack) {
+    const StackId id = profile_.stacks.push(stack.caller, stack.frame);
+    append(ids<StackId>(), id, kStackLimit);
+    depths_.resize(profile_.stacks.stack_count());
+    depths_[index_of(id)] = depths_[index_of(stack.caller)] + 1;
+    kDepthLimit.check(depths_[index_of(id)], input_.name());
   }
 
   CallGraph& graph() {
@@ -122,10 +147,10 @@ class Reader {
   }
 
   template <typename Id, typename Row>
-  void define(Table<Id, Row>& table, protozero::data_view body) {
+  void define(Table<Id, Row>& table, protozero::data_view body, const Limit& limit) {
     const auto [number, row] = decode<schema::Numbered<Row>>(body);
     expect(number != 0 && number <= ids<Id>().size());
-    if (number == ids<Id>().size()) ids<Id>().push_back(table.add({}));
+    if (number == ids<Id>().size()) append(ids<Id>(), table.add({}), limit);
     table[ids<Id>()[number]] = row;
   }
 
@@ -160,16 +185,18 @@ class Reader {
     decode_field(message, value.emplace());
   }
 
-  static void decode_field(protozero::pbf_reader& message, std::string& value) {
+  void decode_field(protozero::pbf_reader& message, std::string& value) {
     expect(message.wire_type() == pbf_wire_type::length_delimited);
     value = valid_utf8(message.get_string());
+    kLineLimit.check(value.size(), input_.name());
   }
 
-  static void decode_field(protozero::pbf_reader& message, std::vector<std::string>& values) {
-    decode_field(message, values.emplace_back());
+  void decode_field(protozero::pbf_reader& message, std::vector<std::string>& values) {
+    append(values, {});
+    decode_field(message, values.back());
   }
 
-  static void decode_field(protozero::pbf_reader& message, Mode& value) {
+  void decode_field(protozero::pbf_reader& message, Mode& value) {
     std::string name;
     decode_field(message, name);
     const auto mode = find_mode(name);
@@ -201,12 +228,17 @@ class Reader {
     }
   }
 
+  const Input& input_;
   Profile& profile_;
   Sink& sink_;
+  RepeatMeter repeats_;
   std::string block_;
   std::tuple<Ids<StringId>, Ids<FunctionId>, Ids<FrameId>, Ids<StackId>, Ids<ProcessId>,
              Ids<ThreadId>, Ids<TaskId>>
       ids_;
+  std::vector<uint32_t> depths_;  // by StackId
+  uint64_t decompressed_bytes_ = 0;
+  uint64_t source_bytes_ = 0;
   uint64_t time_ = 0;
   bool has_info_ = false;
   bool has_ended_ = false;
@@ -232,7 +264,7 @@ bool looks_like_truestack(std::string_view start) { return start.starts_with(sch
 
 void read_truestack(Input& input, Profile& profile, Sink& sink) {
   check_header(input);
-  Reader reader(profile, sink);
+  Reader reader(input, profile, sink);
   std::string_view problem = "is still being written, or was cut off";
   try {
     while (!reader.has_ended() && input.peek(4).size() == 4) {
@@ -249,11 +281,11 @@ void read_truestack(Input& input, Profile& profile, Sink& sink) {
     throw Error(fmt::format("{} {}: not even its first block is whole.", input.name(), problem));
   }
   if (!reader.has_ended()) {
-    profile.warnings.push_back(
-        fmt::format("{} {}. It was read up to its last whole block.", input.name(), problem));
+    note_damage(profile, fmt::format("{} {}. It was read up to its last whole block.", input.name(),
+                                     problem));
   } else if (!input.peek(1).empty()) {
-    profile.warnings.push_back(
-        fmt::format("{} has data after its end, which was ignored.", input.name()));
+    note_damage(profile,
+                fmt::format("{} has data after its end, which was ignored.", input.name()));
   }
 }
 

@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/limits.h"
+#include "base/text.h"
+#include "formats/damage.h"
 #include "formats/spool.h"
 #include "formats/units.h"
 #include "formats/vmprof/records.h"
@@ -56,7 +57,7 @@ class Reader {
     while (const Record* record = records.next()) {
       header_ = records.header();
       note(*record);
-      kTableLimit.check(symbols_.size(), input_.name());
+      symbols_.check_limits(input_.name());
     }
   }
 
@@ -78,8 +79,7 @@ class Reader {
         start_ns_ = record.time_ns;
         break;
       case kMetadata:
-        if (record.key == "argv")
-          info.command = profile_.stacks[profile_.stacks.intern(record.text)];
+        if (record.key == "argv") info.command = valid_utf8(record.text);
         break;
       case kTrailer:
         symbols_.add_maps(record.text);
@@ -97,10 +97,11 @@ class Reader {
       throw Error(fmt::format("{} {} before its first whole sample. Copy or record it again.",
                               input_.name(), problem.what()));
     }
-    profile_.warnings.push_back(fmt::format(
-        "{} {}. It was read up to its last whole record, and {} functions have no name, because "
-        "vmprof writes names last.",
-        input_.name(), problem.what(), symbols_.python_names().empty() ? "its" : "perhaps some"));
+    note_damage(profile_, fmt::format("{} {}. It was read up to its last whole record, and {} "
+                                      "functions have no name, because "
+                                      "vmprof writes names last.",
+                                      input_.name(), problem.what(),
+                                      symbols_.python_names().empty() ? "its" : "perhaps some"));
   }
 
   void read_samples() {

@@ -45,11 +45,7 @@ RecordReader::RecordReader(Input& input)
   word();
 }
 
-std::string RecordReader::text() {
-  const uint64_t size = word();
-  expect(size <= kLineLimit.most);
-  return std::string(reader_.bytes(size));
-}
+std::string RecordReader::text() { return std::string(take_sized(reader_, word(), name_)); }
 
 int64_t RecordReader::unix_time() {
   const auto seconds = static_cast<int64_t>(reader_.integer(8));
@@ -136,7 +132,7 @@ void RecordReader::read_sample() {
 void RecordReader::read_slots() {
   record_.marker = kSample;
   record_.count = word();
-  expect(record_.count <= kSampleLimit.most);
+  kSampleLimit.check(record_.count, name_);
   read_words();
   if (record_.count > 0) return;
   record_.marker = kTrailer;

@@ -25,6 +25,9 @@ enum ModeBit : uint8_t { kMemory = 1, kLines = 2, kNative = 4, kTagged = 8, kWal
 
 constexpr unsigned kNewestVersion = 7;
 
+// In 2015, stacks held native addresses, and Python frames had ids from here up.
+constexpr uint64_t kFirstVirtualId = 0x7000'0000'0000'0000;
+
 // The sizes of a C long and of a pointer on the machine that recorded.
 struct Widths {
   size_t word;

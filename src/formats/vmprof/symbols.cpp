@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <climits>
 #include <filesystem>
 
 #include "formats/limits.h"
@@ -12,9 +13,6 @@ namespace truestack::vmprof {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-
-// In 2015, stacks held native addresses, and Python frames had ids from here up.
-constexpr uint64_t kFirstVirtualId = 0x7000'0000'0000'0000;
 
 enum Tag : uint8_t { kInterpreted = 1, kCompiled = 3, kGarbageCollector = 5, kNativeCode = 7 };
 
@@ -41,6 +39,11 @@ Name split_name(std::string_view text) {
 
 }  // namespace
 
+void Symbols::check_limits(std::string_view subject) const {
+  kTableLimit.check(python_.size() + native_.size(), subject);
+  kWholeFileLimit.check(name_bytes_, subject);
+}
+
 void Symbols::add_maps(std::string_view text) {
   for (const std::string& whole_line : first_lines(text, kTableLimit.most)) {
     std::string_view line = whole_line;
@@ -51,7 +54,8 @@ void Symbols::add_maps(std::string_view text) {
     const auto offset = parse_integer<uint64_t>(take_word(line), 16);
     take_word(line);
     take_word(line);
-    if (start && end && offset) mappings_[*end] = {*start, *offset, std::string(trim(line))};
+    if (start && end && offset && trim(line).size() <= PATH_MAX)
+      mappings_[*end] = {*start, *offset, std::string(trim(line))};
   }
 }
 
@@ -82,7 +86,7 @@ void Symbols::add_side_file(Input& file) {
     if (const auto id = parse_integer<uint64_t>(word.substr(2, word.size() - 3), 16)) {
       add_python(*id, fmt::format("py{}:{}", name.substr(middle), name.substr(3, middle - 3)));
     }
-    kTableLimit.check(size(), file.name());
+    check_limits(file.name());
   }
 }
 
@@ -150,23 +154,24 @@ void Symbols::decode_mixed(const std::vector<uint64_t>& words) {
 void Symbols::add_frame(FrameKind kind, uint64_t id, int32_t line) {
   const uint32_t number = frame_numbers_.number(kind, id, line);
   if (number == frames_.size()) {
-    frames_.push_back(stacks_.intern(kind == FrameKind::Native ? native_frame(id)
-                                                               : python_frame(kind, id, line)));
+    frames_.push_back(stacks_.intern(
+        kind == FrameKind::Native ? native_frame(id) : Frame{python_function(kind, id), line}));
   }
   path_.push_back(frames_[number]);
 }
 
-Frame Symbols::python_frame(FrameKind kind, uint64_t id, int32_t line) {
+FunctionId Symbols::python_function(FrameKind kind, uint64_t id) {
+  FunctionId& function = functions_[{kind, id}];
+  if (function != FunctionId::None) return function;
   const auto found = python_.find(id);
   if (found == python_.end()) {
-    return {stacks_.intern(Function{kind, stacks_.intern(fmt::format("<unnamed {:#x}>", id))}),
-            line};
+    return function =
+               stacks_.intern(Function{kind, stacks_.intern(fmt::format("<unnamed {:#x}>", id))});
   }
   const Name name = split_name(found->second);
   if (guess_kind(name.function, name.file) == FrameKind::Marker) kind = FrameKind::Marker;
-  return {stacks_.intern(
-              Function{kind, stacks_.intern(name.function), stacks_.intern(name.file), name.line}),
-          line};
+  return function = stacks_.intern(
+             Function{kind, stacks_.intern(name.function), stacks_.intern(name.file), name.line});
 }
 
 Frame Symbols::native_frame(uint64_t id) {

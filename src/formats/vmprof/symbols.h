@@ -25,8 +25,8 @@ class Symbols {
   explicit Symbols(Stacks& stacks) : stacks_(stacks) {}
 
   // The first name of an id is the right one.
-  void add_python(uint64_t id, const std::string& name) { python_.try_emplace(id, name); }
-  void add_native(uint64_t id, const std::string& name) { native_.try_emplace(id, name); }
+  void add_python(uint64_t id, const std::string& name) { add_name(python_, id, name); }
+  void add_native(uint64_t id, const std::string& name) { add_name(native_, id, name); }
 
   // The text of /proc/PID/maps.
   void add_maps(std::string_view text);
@@ -35,7 +35,9 @@ class Symbols {
   // missing.
   std::optional<std::string> add_side_file_of(const Input& input);
 
-  size_t size() const { return python_.size() + native_.size(); }
+  // Throws Error if the names are too many or too long.
+  void check_limits(std::string_view subject) const;
+
   const std::map<uint64_t, std::string>& python_names() const { return python_; }
   const std::map<uint64_t, Mapping>& mappings() const { return mappings_; }
 
@@ -45,17 +47,22 @@ class Symbols {
   StackId stack_of(const Header& header, const std::vector<uint64_t>& words);
 
  private:
+  void add_name(std::map<uint64_t, std::string>& names, uint64_t id, const std::string& name) {
+    if (names.try_emplace(id, name).second) name_bytes_ += name.size();
+  }
   void add_side_file(Input& file);
   void decode_plain(const std::vector<uint64_t>& words, bool has_lines);
   void decode_tagged(const std::vector<uint64_t>& words);
   void decode_mixed(const std::vector<uint64_t>& words);
   void add_frame(FrameKind kind, uint64_t id, int32_t line = kUnknown);
-  Frame python_frame(FrameKind kind, uint64_t id, int32_t line);
+  FunctionId python_function(FrameKind kind, uint64_t id);
   Frame native_frame(uint64_t id);
 
   Stacks& stacks_;
   std::map<uint64_t, std::string> python_;
   std::map<uint64_t, std::string> native_;
+  uint64_t name_bytes_ = 0;
+  std::map<std::pair<FrameKind, uint64_t>, FunctionId> functions_;
   std::map<uint64_t, Mapping> mappings_;  // by end
   Numbering<FrameKind, uint64_t, int32_t> frame_numbers_;
   std::vector<FrameId> frames_;

@@ -156,6 +156,28 @@ TEST(Vmprof, NamesNativeFramesOf2015FromTheMemoryMap) {
   EXPECT_EQ(stacks[stacks.innermost_function(stacks[stack].caller)].kind, FrameKind::Jit);
 }
 
+TEST(Damage, StaysWithASavedCopy) {
+  std::string rows;
+  for (int i = 0; i < 20'000; ++i) rows += fmt::format("main;f{} 1\n", i);
+  const Loaded whole = load_bytes(rows);
+  EXPECT_TRUE(whole.profile.info.omissions.empty());
+  for (const char* format : {"truestack", "tachyon", "vmprof", "callgrind", "pstats", "collapsed",
+                             "pprof", "speedscope"}) {
+    std::string bytes = save_as(format, whole);
+    bytes.resize(bytes.size() - 3);
+    const Loaded cut = load_bytes(bytes);
+    ASSERT_EQ(cut.profile.info.omissions.size(), 1U) << format;
+    EXPECT_EQ(cut.profile.info.omissions[0], cut.profile.warnings.at(0));
+    EXPECT_EQ(load_bytes(save_as("truestack", cut)).profile.info.omissions,
+              cut.profile.info.omissions);
+  }
+  for (const std::string& bytes :
+       {"a 1 1.0: cycles:\n\t1 f (a)\n\na 1 1.1: cycles:\n\t1 f"s, "100.00%  a  [.] f\n 0.00% a"s,
+        "MOJ\1\2\1a\0\x09\1\2"s, "a;b 1\n???\na;c 1\n"s}) {
+    EXPECT_EQ(load_bytes(bytes).profile.info.omissions.size(), 1U) << bytes;
+  }
+}
+
 Weights totals_of(const Loaded& loaded) {
   Weights totals;
   for (const auto& node : loaded.profile.call_graph->nodes)
