@@ -190,7 +190,9 @@ class Profile:
         """
         return self._save(path, format, source, is_own_count=False)
 
-    def _save(self, path: AnyPath, format: str | None, source: bool, is_own_count: bool) -> list[str]:
+    def _save(
+        self, path: AnyPath, format: str | None, source: bool, is_own_count: bool
+    ) -> list[str]:
         arguments = (self._handle, _capi.encode_path(path), _capi.encode(format or ""))
         notes = _capi.call_for_json("profile_save", *arguments, source, is_own_count)
         return list(map(reworded, notes))

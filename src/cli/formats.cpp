@@ -11,7 +11,6 @@
 #include "formats/chrome/chrome.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/counter/counter.h"
-#include "formats/damage.h"
 #include "formats/firefox/firefox.h"
 #include "formats/losses.h"
 #include "formats/merge.h"

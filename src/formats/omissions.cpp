@@ -3,40 +3,26 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 namespace truestack {
-namespace {
 
-// How readers say that a part of their file could not be read.
-constexpr std::array<std::string_view, 6> kWordsOfLoss{" is cut off",
-                                                       " or cut off",
-                                                       " or was cut off",
-                                                       " damaged",
-                                                       " on, which were left out",
-                                                       " neither a sample nor a frame"};
-
-bool tells_of_loss(std::string warning, const std::string& name) {
-  const size_t place = warning.find(name);
-  if (place == std::string::npos) return false;
-  warning.erase(place, name.size());
-  return std::ranges::any_of(kWordsOfLoss, [&](std::string_view words) {
-    return warning.find(words) != std::string::npos;
-  });
+void note_damage(Profile& profile, std::string sentence) {
+  profile.info.omissions.push_back(sentence);
+  profile.warnings.push_back(std::move(sentence));
 }
-
-}  // namespace
 
 void gather_omissions(const std::string& name, Profile& profile) {
   std::vector<std::string>& omissions = profile.info.omissions;
   if (omissions.empty() && has_incomplete_marker(profile.stacks))
     omissions.emplace_back("a part was already missing when it was saved in another format.");
-  const size_t saved = omissions.size();
-  for (const std::string& warning : profile.warnings) {
-    if (tells_of_loss(warning, name)) omissions.push_back(warning);
+  const std::set<std::string> told(profile.warnings.begin(), profile.warnings.end());
+  for (const std::string& death : profile.info.deaths)
+    profile.warnings.push_back(fmt::format("in {}, {}", name, death));
+  for (const std::string& omission : omissions) {
+    if (!told.contains(omission))
+      profile.warnings.push_back(fmt::format("{} is incomplete: {}", name, omission));
   }
-  for (size_t i = 0; i < saved; ++i)
-    profile.warnings.push_back(fmt::format("{} is incomplete: {}", name, omissions[i]));
 }
 
 void mark_incomplete(Profile& profile, std::string_view format) {

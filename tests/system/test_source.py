@@ -101,7 +101,9 @@ def test_a_recording_has_the_source_that_ran(version, make, monkeypatch):
     assert shown() == LINE
 
 
-@pytest.mark.parametrize("make", [zipapp, coding_line, relative_name, folder_that_is_not_utf8, written_by_the_program])
+@pytest.mark.parametrize(
+    "make", [zipapp, coding_line, relative_name, folder_that_is_not_utf8, written_by_the_program]
+)
 def test_a_count_has_it_too(make, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     truestack("count", "-o", OUT, "--", python(), *make(), errors="replace")

@@ -12,11 +12,12 @@
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
 #include "formats/callgrind/records.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
 #include "formats/thread_ids.h"
+#include "os/proc.h"
 
 namespace truestack {
 namespace callgrind {
@@ -147,7 +148,7 @@ class Reader {
       ends_with_summary_ = value.starts_with("xdebug");
       lacks_last_line_end_ = value == "yappi";
     } else if (key == "cmd") {
-      info.command = value;
+      info.command = masked_command(value);
     } else if (key == "thread") {
       threads_.thread(0, parse_number(take_word(value)));
     } else if (key == "summary") {

@@ -9,12 +9,13 @@
 #include "formats/austin.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/collapsed/syntax.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
 #include "formats/thread_ids.h"
 #include "formats/units.h"
+#include "os/proc.h"
 
 namespace truestack {
 namespace collapsed {
@@ -192,7 +193,7 @@ class Reader {
     sample.interpreter = owner.interpreter;
     if (!owner.command.empty() && owner.pid != 0) {
       const ProcessId process = threads_.process(owner.pid);
-      profile_.processes[process].command = profile_.stacks.intern(owner.command);
+      profile_.processes[process].command = profile_.stacks.intern(masked_command(owner.command));
     }
     sample.state = austin_.state(false);
     if (row.idle) sample.state.set(StateBit::OnCpu, !*row.idle);

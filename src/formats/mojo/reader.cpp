@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "formats/austin.h"
 #include "formats/bytes.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/mojo/mojo.h"

@@ -8,12 +8,13 @@
 #include "base/text.h"
 #include "formats/bytes.h"
 #include "formats/compression.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/perf/data_records.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/timeline.h"
 #include "formats/spool.h"
+#include "os/proc.h"
 
 namespace truestack {
 namespace {
@@ -219,7 +220,7 @@ class DataReader {
 
   void finish() {
     timeline_->finish(input_.name());
-    profile_.info.command = valid_utf8(recording_.command());
+    profile_.info.command = valid_utf8(masked_command(recording_.command()));
     if (!problem_.empty() && timeline_->samples() == 0)
       throw Error(fmt::format("{} {}: not one sample in it is whole.", input_.name(), problem_));
     if (!problem_.empty()) {

@@ -10,7 +10,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/lines.h"
 #include "formats/perf/names.h"
 #include "formats/perf/perf.h"

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/perf/names.h"

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/graph_builder.h"
 #include "formats/graph_cycles.h"
 #include "formats/limits.h"

@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "formats/bytes.h"
 #include "formats/compression.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/naming.h"
 #include "formats/tachyon/contents.h"

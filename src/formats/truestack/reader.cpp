@@ -2,6 +2,7 @@
 #include <zstd.h>
 
 #include <cmath>
+#include <map>
 #include <protozero/pbf_reader.hpp>
 #include <tuple>
 #include <type_traits>
@@ -10,10 +11,11 @@
 #include "base/text.h"
 #include "formats/bytes.h"
 #include "formats/compression.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
+#include "os/proc.h"
 
 namespace truestack {
 namespace {
@@ -60,10 +62,11 @@ class Reader {
     switch (type) {
       case Record::Info:
         profile_.info = decode<Info>(body);
+        profile_.info.command = masked_command(profile_.info.command);
         has_info_ = true;
         break;
       case Record::String:
-        append(ids<StringId>(), stacks.intern(std::string_view(body.data(), body.size())));
+        define_string({body.data(), body.size()});
         break;
       case Record::Function:
         define_function(decode<Function>(body));
@@ -75,7 +78,9 @@ class Reader {
         define_stack(decode<Stack>(body));
         break;
       case Record::Process:
+        is_in_process_ = true;
         define(profile_.processes, body, kProcessLimit);
+        is_in_process_ = false;
         break;
       case Record::Thread:
         define(profile_.threads, body, kThreadLimit);
@@ -106,7 +111,7 @@ class Reader {
         break;
       case Record::SourceLine:
         append(profile_.source, decode<SourceLine>(body));
-        kWholeFileLimit.check(source_bytes_ += profile_.source.back().text.size(), input_.name());
+        kWholeFileLimit.check(held_bytes_ += profile_.source.back().text.size(), input_.name());
         break;
       case Record::End:
         has_ended_ = true;
@@ -120,6 +125,26 @@ class Reader {
   void append(std::vector<Row>& rows, Row row, const Limit& limit = kTableLimit) const {
     limit.check(rows.size(), input_.name());
     rows.push_back(std::move(row));
+  }
+
+  // The first release saved commands with their secrets. A copy holds every string that is interned,
+  // so one that may be such a command waits until its use is known.
+  void define_string(std::string_view text) {
+    std::vector<StringId>& known = ids<StringId>();
+    kLineLimit.check(text.size(), input_.name());
+    const bool waits = text.find(' ') != std::string_view::npos && masked_command(text) != text;
+    if (waits) {
+      kWholeFileLimit.check(held_bytes_ += text.size(), input_.name());
+      waiting_[known.size()] = text;
+    }
+    append(known, waits ? StringId::None : profile_.stacks.intern(text));
+  }
+
+  void settle_string(uint64_t number) {
+    if (const auto text = waiting_.extract(number)) {
+      ids<StringId>()[number] =
+          profile_.stacks.intern(is_in_process_ ? masked_command(text.mapped()) : text.mapped());
+    }
   }
 
   void define_function(const Function& function) {
@@ -220,6 +245,7 @@ class Reader {
       value = number > index_of(WaitReason::Stopped) ? WaitReason::Other : static_cast<T>(number);
     } else if constexpr (std::is_enum_v<T>) {
       expect(number < ids<T>().size());
+      if constexpr (std::is_same_v<T, StringId>) settle_string(number);
       value = ids<T>()[number];
     } else if constexpr (std::is_signed_v<T>) {
       value = static_cast<T>(protozero::decode_zigzag64(number));
@@ -237,8 +263,10 @@ class Reader {
              Ids<ThreadId>, Ids<TaskId>>
       ids_;
   std::vector<uint32_t> depths_;  // by StackId
+  std::map<uint64_t, std::string> waiting_;  // by string number
+  bool is_in_process_ = false;
   uint64_t decompressed_bytes_ = 0;
-  uint64_t source_bytes_ = 0;
+  uint64_t held_bytes_ = 0;
   uint64_t time_ = 0;
   bool has_info_ = false;
   bool has_ended_ = false;

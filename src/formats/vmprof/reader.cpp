@@ -6,12 +6,13 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "formats/damage.h"
+#include "formats/omissions.h"
 #include "formats/spool.h"
 #include "formats/units.h"
 #include "formats/vmprof/records.h"
 #include "formats/vmprof/symbols.h"
 #include "formats/vmprof/vmprof.h"
+#include "os/proc.h"
 
 namespace truestack {
 namespace vmprof {
@@ -79,7 +80,7 @@ class Reader {
         start_ns_ = record.time_ns;
         break;
       case kMetadata:
-        if (record.key == "argv") info.command = valid_utf8(record.text);
+        if (record.key == "argv") info.command = valid_utf8(masked_command(record.text));
         break;
       case kTrailer:
         symbols_.add_maps(record.text);
