@@ -30,7 +30,9 @@ constexpr std::string_view kHarmlessKeys =
 
 bool is_upper(char c) { return std::isupper(static_cast<uint8_t>(c)) != 0; }
 bool is_lower(char c) { return std::islower(static_cast<uint8_t>(c)) != 0; }
-bool is_of_name(char c) { return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_' || c == '-'; }
+bool is_of_name(char c) {
+  return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_' || c == '-';
+}
 bool is_quote(char c) { return c == '"' || c == '\''; }
 
 bool is_among(const std::string& word, std::string_view words) {
@@ -87,8 +89,8 @@ std::optional<SecretSpan> value_of(std::string_view text, std::string_view name,
   // In "app.auth:create_app" a colon is part of a name, and in "bad token: ..." of a sentence.
   const std::string last = words_of(name).back();
   const bool is_header = name.find('-') != kNowhere || last == "authorization" || last == "cookie";
-  if (rest.starts_with(':') && ((is_quoted && sign != end) || is_header ||
-                                (kind == TextKind::Command && from > sign + 1)))
+  if (rest.starts_with(':') &&
+      ((is_quoted && sign != end) || is_header || (kind == TextKind::Command && from > sign + 1)))
     return value_at(text, from, "\n\"'");
   return std::nullopt;
 }
@@ -109,7 +111,8 @@ std::optional<SecretSpan> secret_in_url(std::string_view text, size_t from) {
                                               : std::nullopt;
   }
   const size_t digits = skip(url, colon + 1, kDigits) - colon - 1;
-  const bool is_port = digits > 1 && digits <= kLongestPort && end_at(url, colon, "/?") == colon + 1 + digits;
+  const bool is_port =
+      digits > 1 && digits <= kLongestPort && end_at(url, colon, "/?") == colon + 1 + digits;
   return is_port ? std::nullopt : std::optional(SecretSpan{from + colon + 1, from + at});
 }
 
@@ -129,8 +132,10 @@ std::string mask_argument(std::string_view option, std::string_view text) {
   // One setting may have any value. What a shell is given only begins with one.
   const size_t equals = text.find('=');
   const std::string_view name = equals == kNowhere ? "" : text.substr(0, equals);
-  const bool is_script = option.starts_with('-') && !option.starts_with("--") && option.ends_with('c');
-  if (!is_script && is_name(name) && equals + 1 < text.size() && names_secret(name, TextKind::Command))
+  const bool is_script =
+      option.starts_with('-') && !option.starts_with("--") && option.ends_with('c');
+  if (!is_script && is_name(name) && equals + 1 < text.size() &&
+      names_secret(name, TextKind::Command))
     return mask_after(text, equals);
   // After -u, Python itself takes a script.
   const size_t colon = text.find(':');
@@ -157,11 +162,13 @@ bool names_secret(std::string_view name, TextKind kind) {
       is_among(words.back(), kHarmlessEnds))
     return false;
   const auto has = [&](std::string_view among) {
-    return std::ranges::any_of(words, [&](const std::string& word) { return is_among(word, among); });
+    return std::ranges::any_of(words,
+                               [&](const std::string& word) { return is_among(word, among); });
   };
   const bool is_setting = kind == TextKind::Command || std::ranges::none_of(name, is_lower);
   if (words.back() == "key") return has(kSecretKeys) || (is_setting && !has(kHarmlessKeys));
-  const auto ends = {"password", "passwd", "passphrase", "secret", "apikey", "accesskey", "secretkey", "privatekey", "token"};
+  const auto ends = {"password",  "passwd",    "passphrase", "secret", "apikey",
+                     "accesskey", "secretkey", "privatekey", "token"};
   return std::ranges::any_of(ends, [&](const char* end) { return words.back().ends_with(end); }) ||
          (is_among(words.back(), kSecretEnds) && (words.back() != "phrase" || has(" pass "))) ||
          (is_setting && has(" passwd password secret "));

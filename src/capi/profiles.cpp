@@ -101,9 +101,10 @@ TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const cha
     refuse_binary_on_terminal(format, output);
     Profile profile = held->copy();
     if (with_source && is_own_count && format.keeps == kAllDetails) add_own_source(profile);
-    const PageOptions page{.omits_source = !with_source, .on_source = [&](size_t) {
-      profile.warnings.emplace_back("the page holds source code. source=False leaves it out.");
-    }};
+    const PageOptions page{
+        .omits_source = !with_source, .on_source = [&](size_t) {
+          profile.warnings.emplace_back("the page holds source code. source=False leaves it out.");
+        }};
     write_converted(profile, format, *make_writer(format, profile, output, page),
                     [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); });
     if (auto detour = output.publish()) profile.warnings.push_back(std::move(*detour));

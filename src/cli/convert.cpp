@@ -42,7 +42,8 @@ int convert(const Arguments& arguments) {
   const std::optional<Mode> mode =
       arguments.mode ? parse_mode(*arguments.mode) : mode_held_by(format);
   // No other format can give a recording back.
-  refuse_to_destroy(arguments.output, format.name == "truestack" ? format.name : kLossyOutput, {}, {});
+  refuse_to_destroy(arguments.output, format.name == "truestack" ? format.name : kLossyOutput, {},
+                    {});
   OutputFile output(arguments.output);
   refuse_binary_on_terminal(format, output);
 

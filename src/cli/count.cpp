@@ -90,13 +90,15 @@ void add_deaths(CountFolder& folder, const Child& child, Info& info) {
     if (each.pid == child.pid())
       last_seen = each.last_seen;
     else
-      add_death(info, describe_death(each.pid, each.signal, each.command, each.last_seen, false), each.signal, false);
+      add_death(info, describe_death(each.pid, each.signal, each.command, each.last_seen, false),
+                each.signal, false);
   }
   add_death(info, describe_death(child.pid(), signal, "", last_seen, true), signal, true);
 }
 
 // Without `reads`, it only keeps reports from reading another user's files with our rights.
-void add_source(const CountFolder& folder, const std::shared_ptr<NewPaths>& new_paths, bool reads, Profile& profile) {
+void add_source(const CountFolder& folder, const std::shared_ptr<NewPaths>& new_paths, bool reads,
+                Profile& profile) {
   const int64_t start = *profile.info.start_unix_ns;
   std::map<std::pair<uid_t, gid_t>, User> users;
   std::map<std::string, std::vector<Loader>> loaders;
@@ -105,7 +107,10 @@ void add_source(const CountFolder& folder, const std::shared_ptr<NewPaths>& new_
     if (is_new) user->second = user_with(file.uid, file.gid);
     profile.info.has_source = profile.info.has_source || file.uid != geteuid();
     loaders[valid_utf8(file.name)].push_back(
-        {{.user = user->second, .working_folder = file.working_folder}, file.first_folder, start, new_paths});
+        {{.user = user->second, .working_folder = file.working_folder},
+         file.first_folder,
+         start,
+         new_paths});
   }
   if (reads) add_counted_source(profile, [&](const std::string& name) { return loaders[name]; });
 }
@@ -152,10 +157,13 @@ int count(const Arguments& arguments) {
     profile.info.start_unix_ns = std::chrono::nanoseconds(start.time_since_epoch()).count();
     profile.info.duration_ns = std::chrono::nanoseconds(duration).count();
     std::string summary = "\n" + summarise(profile);
-    add_source(folder, new_paths, format.keeps == kAllDetails && !arguments.page.omits_source, profile);
+    add_source(folder, new_paths, format.keeps == kAllDetails && !arguments.page.omits_source,
+               profile);
     std::string source_note;
-    write_converted(profile, format, *make_writer(format, profile, output, noting_source(arguments.page, source_note)),
-                    [](Sink&) {});
+    write_converted(
+        profile, format,
+        *make_writer(format, profile, output, noting_source(arguments.page, source_note)),
+        [](Sink&) {});
     publish(output);
     for (const std::string& warning : profile.warnings) print_warning(warning);
     summary += "\n" + wrap(repeatability, Terminal::of(STDERR_FILENO).width) + source_note;

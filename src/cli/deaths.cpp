@@ -55,7 +55,8 @@ void add_death(Info& info, std::optional<std::string> sentence, int signal, bool
   if (is_launched) {
     deaths.insert(deaths.begin(), std::move(*sentence));
   } else if (alike <= kMostNamed) {
-    deaths.push_back(alike < kMostNamed ? *sentence : fmt::format("more processes were {}.", cause));
+    deaths.push_back(alike < kMostNamed ? *sentence
+                                        : fmt::format("more processes were {}.", cause));
   }
 }
 

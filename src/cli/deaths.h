@@ -24,7 +24,9 @@ class Obituaries {
   Obituaries(Profile& profile, const Child* child) : profile_(profile), child_(child) {}
 
   std::optional<std::string> describe(const Death& death);
-  void add(const Death& death) { add_death(profile_.info, describe(death), death.signal, is_launched(death)); }
+  void add(const Death& death) {
+    add_death(profile_.info, describe(death), death.signal, is_launched(death));
+  }
 
   // Call it once the command has ended, which may be long after the recording did.
   void print() const;

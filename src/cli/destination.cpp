@@ -56,14 +56,17 @@ void refuse_to_destroy(const std::optional<std::string>& path, std::string_view 
   std::string_view what;
   const bool is_recording = looks_like_truestack(start);
   const bool has_extension = fs::path(*path).has_extension();
-  if (format_name.empty() && !has_extension && !is_recording) what = "a file that is not a recording";
+  if (format_name.empty() && !has_extension && !is_recording)
+    what = "a file that is not a recording";
   if (format_name == kLossyOutput && is_recording) what = "a recording with less than it holds";
   if (start.starts_with("#!") || start.starts_with("\177ELF") ||
       fs::canonical(*path, ignored).extension() == ".py")
     what = "a program";
   // The recording `app` is not the module in `python -m app`.
-  const bool is_given = pid ? !is_recording && is_named_by(arguments_of(*pid), fmt::format("/proc/{}/cwd", *pid), *path, true)
-                            : (has_extension || !is_recording) && is_named_by(command, ".", *path, !is_recording);
+  const bool is_given =
+      pid ? !is_recording &&
+                is_named_by(arguments_of(*pid), fmt::format("/proc/{}/cwd", *pid), *path, true)
+          : (has_extension || !is_recording) && is_named_by(command, ".", *path, !is_recording);
   if (is_given || (!command.empty() && fs::equivalent("/dev/stdin", *path, ignored)))
     what = "a file that the program is given";
   if (!what.empty())

@@ -60,7 +60,8 @@ Plan make_plan(const Arguments& arguments) {
       plan.host.is_hosted ? engine_for_host(engine, plan.pid.value_or(0)) : engine);
   const bool saves = arguments.output || !arguments.always_on.is_chosen();
   const bool holds_source = plan.format->keeps == kAllDetails;
-  if (saves) plan.keep_source(holds_source && !arguments.page.omits_source, arguments.always_on.is_chosen());
+  if (saves)
+    plan.keep_source(holds_source && !arguments.page.omits_source, arguments.always_on.is_chosen());
   return plan;
 }
 

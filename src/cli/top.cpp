@@ -46,7 +46,9 @@ class Archive {
   // Each time to the same file. Returns what to tell the user.
   std::string save(const std::string& name, SourceSink& source) {
     try {
-      const auto file = next_ ? std::move(next_) : open(choose_destination(path ? path : arguments_.output, name, format_));
+      const auto file =
+          next_ ? std::move(next_)
+                : open(choose_destination(path ? path : arguments_.output, name, format_));
       OutputFile& output = *file;
       source.catch_up();
       Profile copy = profile_;  // writers add to it, and the recording goes on
@@ -71,7 +73,8 @@ class Archive {
 
  private:
   static std::unique_ptr<OutputFile> open(const Destination& destination) {
-    return std::visit([](const auto& each) { return std::make_unique<OutputFile>(each); }, destination);
+    return std::visit([](const auto& each) { return std::make_unique<OutputFile>(each); },
+                      destination);
   }
 
   // Opened early, because an output replaces only the file that was there at that time.
@@ -116,7 +119,8 @@ Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Arc
   dashboard.has_running_command = child != nullptr && !child->poll();
   if (child != nullptr && !dashboard.has_running_command) {
     dashboard.ending = child->fatal_signal() != 0
- ? "The command was killed by " + signal_name(child->fatal_signal()) : fmt::format("The command ended with status {}", child->wait());
+                           ? "The command was killed by " + signal_name(child->fatal_signal())
+                           : fmt::format("The command ended with status {}", child->wait());
   } else {
     const bool is_time_up =
         plan.options.duration_ns && profile.info.duration_ns >= plan.options.duration_ns;

@@ -33,7 +33,9 @@ Callee& Ledger::callee_of(const KnownFunction& function, Body* body) {
                                   .line = name.line,
                                   .name_size = static_cast<uint32_t>(name.name.size()),
                                   .file_size = static_cast<uint32_t>(name.file.size()),
- .folder_size = static_cast<uint32_t>(folder.size()), .uid = geteuid(), .gid = getegid()},
+                                  .folder_size = static_cast<uint32_t>(folder.size()),
+                                  .uid = geteuid(),
+                                  .gid = getegid()},
                   name.name + name.file + folder);
     }
     image::Node*& node = nodes_[&function];

@@ -59,11 +59,11 @@ void DeathWatch::note_exit(pid_t pid, int signal) {
 
 std::vector<Death> DeathWatch::take_deaths(bool is_last) {
   std::vector<Death> deaths;
-  std::erase_if(processes_, [&](auto& entry) {
-    Watched& watched = entry.second;
-    if (!watched.has_exited || (entry.first == launched_ && !is_last)) return false;
-    watched.death.last_seen = last_seen(watched);
-    if (watched.death.signal != 0) deaths.push_back(watched.death);
+  std::erase_if(processes_, [&](const auto& entry) {
+    const auto& [pid, watched] = entry;
+    if (!watched.has_exited || (pid == launched_ && !is_last)) return false;
+    if (watched.death.signal != 0)
+      deaths.emplace_back(watched.death).last_seen = last_seen(watched);
     return true;
   });
   return deaths;

@@ -7,7 +7,8 @@
 namespace truestack {
 namespace {
 
-StackId push_frames(Session& session, PythonProcess& python, StackId stack, const ThreadStack& from, bool in_gc) {
+StackId push_frames(Session& session, PythonProcess& python, StackId stack, const ThreadStack& from,
+                    bool in_gc) {
   Stacks& stacks = session.profile.stacks;
   if (from.is_truncated) stack = stacks.push(stack, stacks.marker(kTruncatedMarker));
   for (const PythonFrame& frame : from.frames) {

@@ -52,7 +52,7 @@ struct Session {
   uint64_t spared_samples = 0;
   uint64_t refused_stops = 0;
 
-  int task_readers = 0;         // processes with tasks, which share the time for reading them
+  int task_readers = 0;  // processes with tasks, which share the time for reading them
 
   void note_obstacle(const std::string& text) {
     constexpr size_t kMostShown = 5;

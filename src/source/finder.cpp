@@ -33,7 +33,8 @@ int64_t start_unix_ns(pid_t pid) {
 }
 
 // An import leaves the time and size of the source in __pycache__. If that was before the process
-// began, the file has only had its mode or links changed. Later, it may have been another process's.
+// began, the file has only had its mode or links changed. Later, it may have been another
+// process's.
 bool was_imported_as_it_is(const Loader& loader, const std::string& path, const OpenedFile& file) {
   constexpr std::string_view kExtension = ".py";
   constexpr int kOldestMinor = 8;
@@ -101,7 +102,8 @@ std::vector<FoundSource> find_source(const Loader& loader, const SourceName& wan
     auto text = file ? cache.read(*file) : nullptr;
     if (!text) continue;
     const bool is_named = is_named_as_source(*file, *text);
-    const bool may_differ = library ? file->modified_unix_ns > library->modified_unix_ns : !is_as_loaded(loader, path, *file);
+    const bool may_differ = library ? file->modified_unix_ns > library->modified_unix_ns
+                                    : !is_as_loaded(loader, path, *file);
     found.push_back({.text = std::move(text),
                      .may_differ = may_differ,
                      .needs_confirming = !name.starts_with('/') && !loader.first_folder,

@@ -122,12 +122,14 @@ std::shared_ptr<const SourceKeeper::Reading> SourceKeeper::read(pid_t pid, const
   return process.readings[name] = start_reading(process.loader, {name, library});
 }
 
-void SourceKeeper::note_function(pid_t pid, const std::string& file, uint64_t function, uint64_t shape) {
+void SourceKeeper::note_function(pid_t pid, const std::string& file, uint64_t function,
+                                 uint64_t shape) {
   constexpr size_t kMostFunctions = 50'000;
   if (!read(pid, file) || file.starts_with('<')) return;
   Process& process = processes_[pid];
   if (process.shapes.size() > kMostFunctions) process.shapes.clear();
-  if (std::exchange(process.shapes.try_emplace(function, shape).first->second, shape) == shape) return;
+  if (std::exchange(process.shapes.try_emplace(function, shape).first->second, shape) == shape)
+    return;
   look_again(pid, process);
   Loader loader = process.loader;
   loader.began_unix_ns = unix_now_ns();

@@ -21,7 +21,8 @@ bool drop(std::string_view& code, std::string_view end) {
 
 std::string_view drop_name(std::string_view& code) {
   size_t from = code.size();
-  while (from > 0 && (std::isalnum(static_cast<uint8_t>(code[from - 1])) != 0 || code[from - 1] == '_'))
+  while (from > 0 &&
+         (std::isalnum(static_cast<uint8_t>(code[from - 1])) != 0 || code[from - 1] == '_'))
     --from;
   const std::string_view name = code.substr(from);
   drop(code, name);
@@ -44,7 +45,8 @@ bool is_secret(std::string_view name) {
 
 // As in `name`, `name: Optional[str]` and `table["name"]`.
 bool ends_with_secret_target(std::string_view code) {
-  if (std::string_view rest = code; drop(rest, "]") ? is_secret(drop_string(rest)) : is_secret(drop_name(rest)))
+  if (std::string_view rest = code;
+      drop(rest, "]") ? is_secret(drop_string(rest)) : is_secret(drop_name(rest)))
     return true;
   const size_t colon = code.find_last_of(":,(");
   if (colon == kNowhere || code[colon] != ':') return false;
@@ -86,7 +88,9 @@ bool is_worth_hiding(std::string_view value) {
 
 std::string mask_source_line(std::string_view line) {
   std::string masked(line);
-  const auto hide = [&](size_t from, size_t to) { masked.replace(from, to - from, to - from, '*'); };
+  const auto hide = [&](size_t from, size_t to) {
+    masked.replace(from, to - from, to - from, '*');
+  };
   const auto hide_within = [&](size_t from, size_t to) {
     const std::string_view text = line.substr(from, to - from);
     for (const SecretSpan each : find_secrets(text, TextKind::Source)) {
@@ -99,16 +103,19 @@ std::string mask_source_line(std::string_view line) {
       hide_within(at, line.size());
       break;
     }
-    const std::string quote(line.substr(at).starts_with(std::string(3, line[at])) ? 3 : 1, line[at]);
+    const std::string quote(line.substr(at).starts_with(std::string(3, line[at])) ? 3 : 1,
+                            line[at]);
     const size_t from = at + quote.size();
     size_t to = from;
     while (to < line.size() && !line.substr(to).starts_with(quote)) to += line[to] == '\\' ? 2 : 1;
     to = std::min(to, line.size());
     std::string_view code = line.substr(0, at);
-    if (std::string_view bare = code; drop_name(bare).find_first_not_of("bBfFrRuU") == kNowhere) code = bare;
+    if (std::string_view bare = code; drop_name(bare).find_first_not_of("bBfFrRuU") == kNowhere)
+      code = bare;
     const std::string_view value = line.substr(from, to - from);
     const bool is_plain = at == 0 || std::tolower(static_cast<uint8_t>(line[at - 1])) != 'f';
-    const bool is_literal_secret = is_plain && value.size() >= kShortestSecret && !value.ends_with(' ');
+    const bool is_literal_secret =
+        is_plain && value.size() >= kShortestSecret && !value.ends_with(' ');
     if ((is_literal_secret || is_worth_hiding(value)) && introduces_secret(trim(code)))
       hide(from, to);
     else

@@ -24,7 +24,8 @@ bool NewPaths::has(const std::string& path) const {
   const std::string plain = fs::path(path).lexically_normal();
   for (const auto& [folder, names] : names_) {
     if (!plain.starts_with(folder)) continue;
-    if (!names.contains(plain.substr(folder.size(), plain.find('/', folder.size()) - folder.size())))
+    if (!names.contains(
+            plain.substr(folder.size(), plain.find('/', folder.size()) - folder.size())))
       return true;
   }
   return false;

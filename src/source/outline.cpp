@@ -47,7 +47,8 @@ class StatementScanner {
     if (c == '#') return line.size() - at;
     if (c == '"' || c == '\'') {
       const bool is_triple = at + 2 < line.size() && line[at + 1] == c && line[at + 2] == c;
-      open_.push_back({false, 0, line.substr(at, is_triple ? 3 : 1), has_fields(line.substr(0, at))});
+      open_.push_back(
+          {false, 0, line.substr(at, is_triple ? 3 : 1), has_fields(line.substr(0, at))});
       return is_triple ? 3 : 1;
     }
     const bool ends_code_of_field = open_.size() > 1 && part.brackets == 0;

@@ -17,7 +17,8 @@ struct OpenedFile {
   uint64_t inode = 0;
   uint64_t size = 0;
   int64_t modified_unix_ns = 0;
-  // Of the file, or a link or moved folder on the way. Unlike the other time, no copy or rename keeps it.
+  // Of the file, or a link or moved folder on the way. Unlike the other time, no copy or rename
+  // keeps it.
   int64_t changed_unix_ns = 0;
 };
 

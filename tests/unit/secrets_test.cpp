@@ -18,7 +18,8 @@ TEST(Secrets, AreMaskedInCommandLines) {
       {"app postgres://u:hunter2@db/x", "app postgres://u:***@db/x"},
       {"app --broker=redis://:hu/nt@er2@db:6379/0", "app --broker=redis://:***@db:6379/0"},
       {"app https://ghp_0123456789abcdefghij@host/r", "app https://***@host/r"},
-      {"app 'https://h/p?access_token=hunter2&page=2'", "app 'https://h/p?access_token=***&page=2'"},
+      {"app 'https://h/p?access_token=hunter2&page=2'",
+       "app 'https://h/p?access_token=***&page=2'"},
       {"app 'host=db password=hunter2 port=5'", "app 'host=db password=*** port=5'"},
       {"app 'Server=db;Pwd=hunter2;Port=5'", "app 'Server=db;Pwd=***;Port=5'"},
       {"app -H 'Authorization: Bearer hunter2'", "app -H 'Authorization: ***'"},
@@ -26,9 +27,11 @@ TEST(Secrets, AreMaskedInCommandLines) {
       {"app --user bob:hunter2", "app --user bob:***"},
       {"sh -c 'app --token hunter2 x'", "sh -c 'app --token *** x'"},
       {R"x(python -c 'connect(password="hunter2")')x", R"x(python -c 'connect(password="***")')x"},
-      {"sh -c 'API_TOKEN=hunter2 app --secret \\\n  hunter2 -n 4'", "sh -c 'API_TOKEN=*** app --secret \\\n  *** -n 4'"},
+      {"sh -c 'API_TOKEN=hunter2 app --secret \\\n  hunter2 -n 4'",
+       "sh -c 'API_TOKEN=*** app --secret \\\n  *** -n 4'"},
       {"app -H x-api-key:hunter2 --user=bob:hunter2", "app -H x-api-key:*** --user=bob:***"},
-      {"env DB_PASSWORD_PROD=a app --password1 b --openai-key c --pass-phrase d", "env DB_PASSWORD_PROD=*** app --password1 *** --openai-key *** --pass-phrase ***"},
+      {"env DB_PASSWORD_PROD=a app --password1 b --openai-key c --pass-phrase d",
+       "env DB_PASSWORD_PROD=*** app --password1 *** --openai-key *** --pass-phrase ***"},
   };
   for (const auto& [line, masked] : cases) {
     EXPECT_EQ(masked_command(line), masked);
@@ -42,7 +45,10 @@ TEST(Secrets, LookAlikesAreLeftAlone) {
         "app --no-auth serve", "app --token --verbose", "uvicorn app.auth:create_app",
         "app http://localhost:8000/a http://[::1]:80 git@host:repo ssh://git@host/repo",
         "pytest -p no:cacheprovider tests/test_auth.py::test_token -k password",
-        "app --skip-auth in.csv --auth -v --eos-token '</s>'", "app 'http://localhost:8000/users?email=bob@example.com'", "app mongodb://h1:27017,h2:27017 sqlite://:memory:", "gunicorn: worker [shop:app]", "python -c 'if token == 3: pass'"}) {
+        "app --skip-auth in.csv --auth -v --eos-token '</s>'",
+        "app 'http://localhost:8000/users?email=bob@example.com'",
+        "app mongodb://h1:27017,h2:27017 sqlite://:memory:", "gunicorn: worker [shop:app]",
+        "python -c 'if token == 3: pass'"}) {
     EXPECT_EQ(masked_command(line), line);
   }
 }
@@ -69,7 +75,11 @@ TEST(Secrets, AreMaskedInSourceWithoutMovingItsColumns) {
   for (const std::string line :
        {R"(token = data["token"])", "connect(password=password)", "if token == 'while':",
         "token = ')'", "rows.sort(key='name')", R"(f"postgres://{user}:{password}@{host}")",
-        "def login(password: str, token=None):", "except KeyError: pass", R"(pw = input("Password: ").strip())", R"(print("token:", token, "for", user))", R"(base + "?token=" + quote(token) + "&page=2")", R"(raise Error("bad token: expected a name"))", R"({"Authorization": "Bearer " + token})", R"({"Authorization": f"Bearer {token}"})", R"(load(unk_token="[UNK]"))"}) {
+        "def login(password: str, token=None):", "except KeyError: pass",
+        R"(pw = input("Password: ").strip())", R"(print("token:", token, "for", user))",
+        R"(base + "?token=" + quote(token) + "&page=2")",
+        R"(raise Error("bad token: expected a name"))", R"({"Authorization": "Bearer " + token})",
+        R"({"Authorization": f"Bearer {token}"})", R"(load(unk_token="[UNK]"))"}) {
     EXPECT_EQ(mask_source_line(line), line);
   }
 }

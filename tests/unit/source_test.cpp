@@ -32,7 +32,8 @@ fetch("x")
 class Excerpt : public testing::Test {
  protected:
   Frame frame(std::string_view name, int32_t first, int32_t line) {
-    const Function function{FrameKind::Python, stacks_.intern(name), stacks_.intern("/app.py"), first};
+    const Function function{FrameKind::Python, stacks_.intern(name), stacks_.intern("/app.py"),
+                            first};
     return {stacks_.intern(function), line};
   }
   Fit fit(std::string_view name, int32_t first, int32_t line) {

@@ -103,7 +103,8 @@ TEST(TruestackFormat, ASecretThatAnEarlierReleaseSavedIsNotKept) {
   Loaded old;
   Stacks& stacks = old.profile.stacks;
   old.profile.info.command = "app --password=hunter2";
-  const ProcessId process = old.profile.processes.add({.command = stacks.intern("worker --token hunter2")});
+  const ProcessId process =
+      old.profile.processes.add({.command = stacks.intern("worker --token hunter2")});
   const ThreadId thread = old.profile.threads.add({process, 1, stacks.intern("fetch token=3")});
   const Profile read = load_bytes(save_as("truestack", old)).profile;
   EXPECT_EQ(read.info.command, "app --password=***");

@@ -12,10 +12,10 @@
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
 #include "formats/callgrind/records.h"
-#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 #include "formats/thread_ids.h"
 #include "os/proc.h"
 

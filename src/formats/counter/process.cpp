@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/origin.h"
 #include "formats/counter/records.h"
 
 namespace truestack {
@@ -61,7 +62,7 @@ CountedProcess read_counted_process(Input& input) {
   if (const auto found = functions.find(innermost_function(threads, last));
       found != functions.end()) {
     const bool has_line = found->first == last.function && last.line > 0;
-    process.last_seen = fmt::format("{} ({}{})", found->second.name, found->second.file,
+    process.last_seen = fmt::format("{} ({}{})", found->second.name, base_name(found->second.file),
                                     has_line ? fmt::format(":{}", last.line) : "");
   }
   return process;

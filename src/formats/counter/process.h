@@ -23,9 +23,9 @@ struct CountedFile {
 struct CountedProcess {
   int64_t pid = 0;
   std::string command;
-  std::string working_folder;   // when counting began
+  std::string working_folder;  // when counting began
   std::set<CountedFile> files;
-  std::string last_seen;        // the innermost open function: "work (app.py:12)", or empty
+  std::string last_seen;  // the innermost open function: "work (app.py:12)", or empty
 };
 
 // Throws Error.

@@ -8,11 +8,11 @@
 #include "base/hash.h"
 #include "formats/austin.h"
 #include "formats/bytes.h"
-#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/mojo/mojo.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 #include "formats/thread_ids.h"
 
 namespace truestack {

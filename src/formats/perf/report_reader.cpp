@@ -10,8 +10,8 @@
 #include <map>
 
 #include "base/error.h"
-#include "formats/omissions.h"
 #include "formats/lines.h"
+#include "formats/omissions.h"
 #include "formats/perf/names.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/report_text.h"

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
+#include "formats/omissions.h"
 #include "formats/perf/names.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/sample_builder.h"

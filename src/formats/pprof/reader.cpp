@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/omissions.h"
 #include "formats/limits.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
 #include "formats/protobuf.h"

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "formats/omissions.h"
 #include "formats/graph_builder.h"
 #include "formats/graph_cycles.h"
 #include "formats/limits.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 #include "formats/pstats/marshal.h"
 #include "formats/pstats/pstats.h"
 #include "formats/units.h"

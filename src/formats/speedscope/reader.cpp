@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "formats/collapsed/syntax.h"
-#include "formats/omissions.h"
 #include "formats/lines.h"
 #include "formats/naming.h"
+#include "formats/omissions.h"
 #include "formats/speedscope/document.h"
 #include "formats/speedscope/speedscope.h"
 #include "formats/thread_ids.h"
@@ -98,8 +98,10 @@ class Converter {
     std::vector<FrameId> frames;
     frames.reserve(document_.frames.size());
     for (const Document::NamedFrame& frame : document_.frames) {
-      frames.push_back(
-          stacks.intern(Frame{intern_function(stacks, names_owner(frame) ? masked_command(frame.name) : frame.name, frame.file), frame.line}));
+      frames.push_back(stacks.intern(Frame{
+          intern_function(stacks, names_owner(frame) ? masked_command(frame.name) : frame.name,
+                          frame.file),
+          frame.line}));
     }
     stacks_.resize(document_.paths.stack_count());
     stacks_[0] = StackId::None;

@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "formats/bytes.h"
 #include "formats/compression.h"
-#include "formats/omissions.h"
 #include "formats/limits.h"
+#include "formats/omissions.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
 #include "os/proc.h"
@@ -127,8 +127,8 @@ class Reader {
     rows.push_back(std::move(row));
   }
 
-  // The first release saved commands with their secrets. A copy holds every string that is interned,
-  // so one that may be such a command waits until its use is known.
+  // The first release saved commands with their secrets. A copy holds every string that is
+  // interned, so one that may be such a command waits until its use is known.
   void define_string(std::string_view text) {
     std::vector<StringId>& known = ids<StringId>();
     kLineLimit.check(text.size(), input_.name());
@@ -262,7 +262,7 @@ class Reader {
   std::tuple<Ids<StringId>, Ids<FunctionId>, Ids<FrameId>, Ids<StackId>, Ids<ProcessId>,
              Ids<ThreadId>, Ids<TaskId>>
       ids_;
-  std::vector<uint32_t> depths_;  // by StackId
+  std::vector<uint32_t> depths_;             // by StackId
   std::map<uint64_t, std::string> waiting_;  // by string number
   bool is_in_process_ = false;
   uint64_t decompressed_bytes_ = 0;
