@@ -15,7 +15,7 @@ RecordingFile::RecordingFile(const Destination& destination, const Format& forma
     : format_(format), profile_(profile), output_(open_output(destination)) {
   refuse_binary_on_terminal(format, output_);
   writer_ = make_writer(format, profile, output_, page);
-  if (!output_.is_stream()) output_.flush();  // a disk that is full already is better found now
+  if (output_.path() != "-") output_.flush();  // a disk that is full already is better found now
   if (format.readable_while_written) return;
   try {
     interim_.emplace(NewName{output_.is_stream() ? "unfinished" : output_.path(), ".truestack"},

@@ -12,6 +12,13 @@ void note_damage(Profile& profile, std::string sentence) {
   profile.warnings.push_back(std::move(sentence));
 }
 
+void StrayLines::tell(Profile& profile, std::string sentence) const {
+  if (is_damage_)
+    note_damage(profile, std::move(sentence));
+  else
+    profile.warnings.push_back(std::move(sentence));
+}
+
 void gather_omissions(const std::string& name, Profile& profile) {
   std::vector<std::string>& omissions = profile.info.omissions;
   if (omissions.empty() && has_incomplete_marker(profile.stacks))

@@ -80,13 +80,9 @@ void transfer_capabilities(long call, __user_cap_data_struct* capabilities) {
   syscall(call, &header, capabilities);
 }
 
-// Each of the two calls returns the id that was in force, and changes nothing if given -1.
-User user_of_thread() {
-  User user{static_cast<uid_t>(setfsuid(static_cast<uid_t>(-1))),
-            static_cast<gid_t>(setfsgid(static_cast<gid_t>(-1)))};
-  user.groups.resize(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
-  if (getgroups(static_cast<int>(user.groups.size()), user.groups.data()) < 0) user.groups.clear();
-  return user;
+const User& own_user() {
+  static const User own = user_of(getpid()).value_or(User{geteuid(), getegid()});
+  return own;
 }
 
 void change_ids(const User& from, const User& to) {
@@ -110,7 +106,7 @@ std::optional<User> user_of(pid_t pid) {
 }
 
 User user_with(uid_t uid, gid_t gid) {
-  User user = uid == geteuid() ? user_of_thread() : account_of(uid, gid).user;
+  User user = uid == geteuid() ? own_user() : account_of(uid, gid).user;
   user.capabilities = uid == 0 ? kOverFiles : 0;
   return user;
 }
@@ -159,20 +155,30 @@ int make_folders(const std::string& path) {
   return 0;
 }
 
-FileRights::FileRights(const User& user) : own_(user_of_thread()) {
-  transfer_capabilities(SYS_capget, own_capabilities_.data());
-  change_ids(own_, user);
-  Capabilities fewer = own_capabilities_;
-  fewer[0].effective &= ~(kOverFiles & ~static_cast<uint32_t>(user.capabilities));
+FileRights::FileRights(const User& user) : user_(user) {
+  constexpr uint32_t kOverIds = 1U << CAP_SETUID | 1U << CAP_SETGID;
+  const User& own = own_user();
+  const auto surplus = static_cast<uint32_t>(own.capabilities & kOverFiles & ~user.capabilities);
+  changes_ids_ = (own.capabilities & kOverIds) == kOverIds;
+  // A process with our own uid could read our files in any case, whatever its groups.
+  are_taken_ = user.uid == own.uid;
+  // A service's filter of system calls may kill for any of those below.
+  if (surplus == 0 && (are_taken_ || !changes_ids_)) return;
+  transfer_capabilities(SYS_capget, own_capabilities_.emplace().data());
+  if (changes_ids_) {
+    change_ids(own, user);
+    // Given -1, it only tells the id that is in force.
+    are_taken_ = static_cast<uid_t>(setfsuid(static_cast<uid_t>(-1))) == user.uid;
+  }
+  Capabilities fewer = *own_capabilities_;
+  fewer[0].effective &= ~surplus;
   transfer_capabilities(SYS_capset, fewer.data());
-  // Someone with our own uid could read our files in any case, whatever the groups.
-  const User now = user_of_thread();
-  are_taken_ = now.uid == user.uid && (user.uid == own_.uid || now.gid == user.gid);
 }
 
 FileRights::~FileRights() {
-  change_ids(user_of_thread(), own_);
-  transfer_capabilities(SYS_capset, own_capabilities_.data());
+  if (!own_capabilities_) return;
+  if (changes_ids_) change_ids(user_, own_user());
+  transfer_capabilities(SYS_capset, own_capabilities_->data());
 }
 
 }  // namespace truestack

@@ -62,8 +62,9 @@ class FileRights {
  private:
   using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
 
-  User own_;
-  Capabilities own_capabilities_{};
+  const User& user_;
+  std::optional<Capabilities> own_capabilities_;  // nothing unless something was changed
+  bool changes_ids_ = false;
   bool are_taken_ = false;
 };
 

@@ -78,10 +78,10 @@ bool introduces_secret(std::string_view code) {
 
 // In "{password}", "%s" and "$PASSWORD" the secret is elsewhere.
 bool is_worth_hiding(std::string_view value) {
-  return value.size() >= kShortestSecret &&
-         !(value.find('{') != kNowhere && value.find('}') != kNowhere) && !value.ends_with(' ') &&
-         value.find("%s") == kNowhere && !value.starts_with("%(") && !value.starts_with('$') &&
-         !value.starts_with(':');
+  const bool is_placeholder = (value.find('{') != kNowhere && value.find('}') != kNowhere) ||
+                              value.find("%s") != kNowhere || value.starts_with("%(") ||
+                              value.starts_with('$') || value.starts_with(':');
+  return value.size() >= kShortestSecret && !value.ends_with(' ') && !is_placeholder;
 }
 
 }  // namespace

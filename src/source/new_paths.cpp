@@ -1,7 +1,9 @@
 #include "source/new_paths.h"
 
+#include <algorithm>
 #include <filesystem>
 
+#include "base/text_fields.h"
 #include "os/temporary_file.h"
 
 namespace truestack {
@@ -22,13 +24,12 @@ NewPaths::NewPaths() {
 
 bool NewPaths::has(const std::string& path) const {
   const std::string plain = fs::path(path).lexically_normal();
-  for (const auto& [folder, names] : names_) {
-    if (!plain.starts_with(folder)) continue;
-    if (!names.contains(
-            plain.substr(folder.size(), plain.find('/', folder.size()) - folder.size())))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(names_, [&](const auto& entry) {
+    const auto& [folder, names] = entry;
+    if (!plain.starts_with(folder)) return false;
+    std::string_view below = std::string_view(plain).substr(folder.size());
+    return !names.contains(std::string(take_until(below, '/')));
+  });
 }
 
 }  // namespace truestack

@@ -204,3 +204,8 @@ def test_vmprofs_api_refuses_legacy_pprof_too():
     write("old", legacy_cpu_profile("<12Q", 1))
     source = "from truestack import vmprof\nresult = failure(lambda: vmprof.read_profile('old'))"
     assert "pprof's legacy CPU format" in api.run(source)
+
+
+def test_stray_lines_are_damage_only_among_the_data():
+    assert read("A title\nmain;a 3\nmain;b 4\nthe end\n")[0]["omissions"] == []
+    assert "from line 2 on" in read("main;a 3\nmain;lost\nmain;b 4\n")[0]["omissions"][0]

@@ -72,8 +72,8 @@ def test_instructions_are_those_that_dis_shows(version):
     assert f"  {carets}{call['opname']} at {call['offset']}\n" in text
 
 
-def test_source_edited_since_the_recording_is_pointed_out():
-    recording = record("3.13")
+def test_source_from_the_disk_that_was_edited_since_is_pointed_out():
+    recording = record("3.13", "--no-source")
     assert "newer than the recording" not in truestack("report", recording, "--lines").stdout
     os.utime("app.py")
     assert "app.py is newer than the recording" in truestack("report", recording, "--lines").stdout

@@ -349,9 +349,9 @@ def test_a_diff_is_red_and_blue_only_beyond_noise(viewer):
 
 def test_names_and_source_are_data(viewer):
     name = "</script><img src=x onerror=alert(1)>"
-    code = "x = '</script><img src=x onerror=alert(2)>'  # <!-- &amp; \u202e"
+    code = "def f(): '</script><img src=x onerror=alert(2)>'  # <!-- &amp; \u202e"
     source = recording.script(code, "<img src=x onerror=alert(3)>.py")
-    path = collapsed("<img src=x onerror=alert(4)>", {f"__proto__;{name} ({source}:1)": 5})
+    path = collapsed("<img src=x onerror=alert(4)>", {f"__proto__;{name} ({source}:1)": 5, f"f ({source}:1)": 1})
     viewer.view(path)
     assert viewer.tooltip_at(0.5, 2).startswith(name)
     viewer.page.mouse.click(*viewer.flame_point(0.5, 2))
@@ -430,7 +430,7 @@ def test_empty_states_say_what_to_do(viewer, recorded):
 
 def test_source_is_found_or_left_out():
     Path("moved").mkdir()
-    recording.script("the_secret_sauce()", "moved/app.py")
+    recording.script("def main(): the_secret_sauce()", "moved/app.py")
     Path("key.pem").write_text("the_secret_key")
     path = collapsed("a.txt", {f"main (/gone/app.py:1);read ({os.getcwd()}/key.pem:1)": 1})
     truestack("view", path, "-o", "with.html", "--source-dir", "moved")

@@ -86,11 +86,11 @@ class Reader {
       }
       try {
         read_line(trim(*line));
+        if (!trim(*line).empty()) stray_.note_data();
       } catch (const Malformed&) {
         // What comes before the header is a title.
         if (!lines.was_terminated()) is_cut_off_ = true;
-        if (lines.was_terminated() && !events_.empty() && skipped_++ == 0)
-          first_skipped_ = lines.number();
+        if (lines.was_terminated() && !events_.empty()) stray_.add(lines.number());
       }
       kTableLimit.check(records_.size(), input_.name());
       kTableLimit.check(functions_.size() + files_.size() + objects_.size(), input_.name());
@@ -292,11 +292,12 @@ class Reader {
           "has no line end after its last line. If it was cut off, that line's cost may be too "
           "small."));
     }
-    if (skipped_ == 0) return;
-    note_damage(profile_,
-                about_input(fmt::format(
-                    "has {} not in callgrind's format, from line {} on, which were left out.",
-                    format_count(skipped_, "line that is", "lines that are"), first_skipped_)));
+    if (stray_.count() == 0) return;
+    stray_.tell(
+        profile_,
+        about_input(fmt::format(
+            "has {} not in callgrind's format, from line {} on, which were left out.",
+            format_count(stray_.count(), "line that is", "lines that are"), stray_.first())));
   }
 
   void conclude() {
@@ -347,8 +348,7 @@ class Reader {
   StringId callee_name_{};
   std::optional<Call> call_;
 
-  uint64_t skipped_ = 0;
-  uint64_t first_skipped_ = 0;
+  StrayLines stray_;
   bool is_cut_off_ = false;
   ThreadFinder threads_{profile_};
 };

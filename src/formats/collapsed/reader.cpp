@@ -139,6 +139,7 @@ class Reader {
         read_last_line(row);
       } else if (row) {
         read_row(*row);
+        stray_.note_data();
       } else {
         skip(*line, lines.number());
       }
@@ -182,7 +183,7 @@ class Reader {
                       "Write it without separators, and with a point for decimals.",
                       number, input_.name(), count));
     }
-    if (skipped_++ == 0) first_skipped_ = number;
+    stray_.add(number);
   }
 
   void read_row(Row row) {
@@ -248,11 +249,12 @@ class Reader {
       note_damage(profile_, fmt::format("{} is cut off. It was read up to its last whole row.",
                                         input_.name()));
     }
-    if (skipped_ > 0) {
-      note_damage(
+    if (stray_.count() > 0) {
+      stray_.tell(
           profile_,
           fmt::format("{} has {} without a count at the end, from line {} on, which were left out.",
-                      input_.name(), format_count(skipped_, "line", "lines"), first_skipped_));
+                      input_.name(), format_count(stray_.count(), "line", "lines"),
+                      stray_.first()));
     }
   }
 
@@ -271,8 +273,7 @@ class Reader {
   std::string previous_;
   std::vector<Step> path_;
   uint64_t rows_ = 0;
-  uint64_t skipped_ = 0;
-  uint64_t first_skipped_ = 0;
+  StrayLines stray_;
   bool is_cut_off_ = false;
 };
 

@@ -167,7 +167,9 @@ class ScriptReader {
       if (!lines.was_terminated() && !is_understood) {
         is_cut_off_ = true;
       } else if (!is_understood && has_begun_ && !is_source_line(*line)) {
-        ++skipped_;
+        stray_.add(lines.number());
+      } else if (is_understood) {
+        stray_.note_data();
       }
     }
     finish();
@@ -277,9 +279,10 @@ class ScriptReader {
       note_damage(profile_, fmt::format("{} is cut off. It was read up to its last whole sample.",
                                         input_.name()));
     }
-    if (skipped_ > 0) {
-      note_damage(profile_, fmt::format("{} has {} neither a sample nor a frame.", input_.name(),
-                                        format_count(skipped_, "line that is", "lines that are")));
+    if (stray_.count() > 0) {
+      stray_.tell(profile_,
+                  fmt::format("{} has {} neither a sample nor a frame.", input_.name(),
+                              format_count(stray_.count(), "line that is", "lines that are")));
     }
   }
 
@@ -289,7 +292,7 @@ class ScriptReader {
   perf::Observation sample_;
   std::optional<ChainHeader> chain_;  // set if the frames are not a sample's
   std::set<FrameId> roots_;
-  uint64_t skipped_ = 0;
+  StrayLines stray_;
   bool has_begun_ = false;
   bool has_objects_ = false;
   bool is_kept_ = false;
