@@ -101,7 +101,8 @@ std::optional<SecretSpan> secret_in_url(std::string_view text, size_t from) {
   constexpr size_t kLongestPort = 5;
   constexpr size_t kLongestUrl = 4096;
   std::string_view url = text.substr(from, kLongestUrl);
-  url = url.substr(0, std::min(url.find_first_of(" \"\n"), url.find("://")));
+  url = url.substr(0, url.find("://"));
+  url = url.substr(0, url.find_first_of(" \"\n"));
   const size_t at = url.rfind('@');
   const size_t colon = url.find(':');
   const size_t slash = url.find('/');

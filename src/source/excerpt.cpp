@@ -35,9 +35,11 @@ bool has_code(const SourceText& text, int32_t number) {
 template <typename Test>
 const Definition* find_around(const SourceText& text, int32_t line, Test test) {
   const std::vector<Definition>& all = text.definitions();
-  for (auto each = std::ranges::upper_bound(all, line, {}, &Definition::first);
-       each != all.begin();) {
-    if (--each; each->last >= line && test(*each)) return &*each;
+  auto index = std::ranges::upper_bound(all, line, {}, &Definition::first) - all.begin() - 1;
+  while (index >= 0) {
+    const Definition& each = all[static_cast<size_t>(index)];
+    if (each.last >= line && test(each)) return &each;
+    index = each.outer;
   }
   return nullptr;
 }

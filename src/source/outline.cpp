@@ -120,6 +120,7 @@ std::vector<Definition> find_definitions(std::span<const std::string_view> lines
       if (is_in_header) {
         definition->first = first;
         definition->header = number;
+        if (!open.empty()) definition->outer = static_cast<int32_t>(open.back().index);
         open.push_back({definitions.size(), indent});
         definitions.push_back(*definition);
       }

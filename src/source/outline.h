@@ -15,6 +15,7 @@ struct Definition {
   int32_t header = 0;  // of the keyword
   int32_t header_end = 0;
   int32_t last = 0;
+  int32_t outer = -1;  // the index of the one that it stands in
 };
 
 // Those of a Python file, in the order of their headers. Any text may be given.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds fuzz_reader or fuzz_walkers in build/fuzz. It needs the packages clang and libclang-rt-dev.
+# Builds one of the fuzz_* programs in build/fuzz. It needs the packages clang and libclang-rt-dev.
 set -eu
 
 root=$(cd "$(dirname "$0")/../.." && pwd)

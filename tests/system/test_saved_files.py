@@ -9,6 +9,7 @@ from harness import ROOT, report, truestack
 
 FIXTURES = ROOT / "tests/fixtures"
 FIXTURE = FIXTURES / "version-1.truestack"
+KILLED = FIXTURES / "version-1-source.truestack"
 PERIODS = [FIXTURES / f"version-1-period-{number}.truestack" for number in (1, 2, 3)]
 
 
@@ -49,9 +50,19 @@ def test_version_1_survives_being_saved_again(mode):
     assert report("again.truestack", "--mode", mode) == report(FIXTURE, "--mode", mode)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.truestack")), ids=lambda path: path.name)
-def test_every_fixture_opens_without_a_warning(path):
+@pytest.mark.parametrize(
+    "path", sorted(set(FIXTURES.glob("*.truestack")) - {KILLED}), ids=lambda path: path.name
+)
+def test_every_fixture_of_a_whole_run_opens_without_a_warning(path):
     assert truestack("report", path).stderr == ""
+
+
+def test_version_1_with_source_a_death_and_an_omission():
+    death, omission = truestack("report", KILLED).stderr.splitlines()
+    assert "killed by SIGKILL (Killed). It was last seen in crash (app.py:5)." in death
+    assert omission.endswith("is incomplete: SIGKILL ended the command early.")
+    lines = {line["line"]: line["source"] for line in report(KILLED, "--lines")["lines"]}
+    assert (lines[5], lines[8]) == ("    os.kill(os.getpid(), 9)", "crash()")
 
 
 def test_version_1_with_native_frames_and_tasks():
