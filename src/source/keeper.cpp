@@ -116,7 +116,13 @@ std::shared_ptr<const SourceKeeper::Reading> SourceKeeper::read(pid_t pid, const
   Process& process = entry->second;
   if (const auto known = process.readings.find(name); known != process.readings.end())
     return known->second;
-  if (process.readings.size() >= kMostFilesInProcess) return nullptr;
+  // Generated code has ever new names, which must not crowd out the files that come later.
+  if (++process.names_asked % kMostFilesInProcess == 0) {
+    std::erase_if(process.readings, [](const auto& each) {
+      return !each.second || (each.second->is_done && each.second->found.empty());
+    });
+  }
+  if (process.readings.size() >= 2 * kMostFilesInProcess) return nullptr;
   // The new files of one stack share a look. No process gives up its rights and runs code so fast.
   if (now_ns() - process.looked_ns > 100 * kMicrosecond) look_again(pid, process);
   return process.readings[name] = start_reading(process.loader, {name, library});

@@ -62,6 +62,7 @@ class SourceKeeper {
     int64_t looked_ns = 0;
     std::unordered_map<std::string, std::shared_ptr<Reading>> readings;
     std::unordered_map<uint64_t, uint64_t> shapes;  // by function
+    size_t names_asked = 0;
     bool is_dismissed = false;
   };
   struct Job {
