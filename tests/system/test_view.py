@@ -351,7 +351,9 @@ def test_names_and_source_are_data(viewer):
     name = "</script><img src=x onerror=alert(1)>"
     code = "def f(): '</script><img src=x onerror=alert(2)>'  # <!-- &amp; \u202e"
     source = recording.script(code, "<img src=x onerror=alert(3)>.py")
-    path = collapsed("<img src=x onerror=alert(4)>", {f"__proto__;{name} ({source}:1)": 5, f"f ({source}:1)": 1})
+    path = collapsed(
+        "<img src=x onerror=alert(4)>", {f"__proto__;{name} ({source}:1)": 5, f"f ({source}:1)": 1}
+    )
     viewer.view(path)
     assert viewer.tooltip_at(0.5, 2).startswith(name)
     viewer.page.mouse.click(*viewer.flame_point(0.5, 2))
