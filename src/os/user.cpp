@@ -168,7 +168,8 @@ FileRights::FileRights(const User& user) : user_(user) {
   if (changes_ids_) {
     change_ids(own, user);
     // Given -1, it only tells the id that is in force.
-    are_taken_ = static_cast<uid_t>(setfsuid(static_cast<uid_t>(-1))) == user.uid;
+    const auto in_force = static_cast<uid_t>(setfsuid(static_cast<uid_t>(-1)));
+    are_taken_ = in_force == user.uid;
   }
   Capabilities fewer = *own_capabilities_;
   fewer[0].effective &= ~surplus;

@@ -93,43 +93,57 @@ std::optional<Definition> parse_header(std::string_view statement) {
   return Definition{statement.substr(0, statement.find_first_of(" \t([:\\")), keyword == "class"};
 }
 
-}  // namespace
+class Outliner {
+ public:
+  void add_line(std::string_view line) {
+    ++number_;
+    if (!scanner_.is_inside_statement()) {
+      const size_t indent = line.find_first_not_of(" \t\f");
+      if (indent == std::string_view::npos || line[indent] == '#') return;
+      begin_statement(line.substr(indent), indent);
+    }
+    scanner_.scan(line);
+    if (is_in_header_) definitions_.back().header_end = number_;
+    for (const Open& each : open_) definitions_[each.index].last = number_;
+  }
 
-std::vector<Definition> find_definitions(std::span<const std::string_view> lines) {
-  constexpr size_t kDeepest = 100;  // CPython's own limit on indentation
+  std::vector<Definition> take() { return std::move(definitions_); }
+
+ private:
   struct Open {
     size_t index;
     size_t indent;
   };
-  std::vector<Definition> definitions;
-  std::vector<Open> open;
-  StatementScanner scanner;
-  int32_t number = 0;
-  int32_t decorated_from = 0;
-  bool is_in_header = false;
-  for (const std::string_view line : lines) {
-    ++number;
-    if (!scanner.is_inside_statement()) {
-      const size_t indent = line.find_first_not_of(" \t\f");
-      if (indent == std::string_view::npos || line[indent] == '#') continue;
-      while (!open.empty() && open.back().indent >= indent) open.pop_back();
-      const int32_t first = decorated_from != 0 ? decorated_from : number;
-      decorated_from = line[indent] == '@' ? first : 0;
-      auto definition = parse_header(line.substr(indent));
-      is_in_header = definition && open.size() < kDeepest;
-      if (is_in_header) {
-        definition->first = first;
-        definition->header = number;
-        if (!open.empty()) definition->outer = static_cast<int32_t>(open.back().index);
-        open.push_back({definitions.size(), indent});
-        definitions.push_back(*definition);
-      }
-    }
-    scanner.scan(line);
-    if (is_in_header) definitions.back().header_end = number;
-    for (const Open& each : open) definitions[each.index].last = number;
+
+  void begin_statement(std::string_view statement, size_t indent) {
+    constexpr size_t kDeepest = 100;  // CPython's own limit on indentation
+    while (!open_.empty() && open_.back().indent >= indent) open_.pop_back();
+    const int32_t first = decorated_from_ != 0 ? decorated_from_ : number_;
+    decorated_from_ = statement.starts_with('@') ? first : 0;
+    auto definition = parse_header(statement);
+    is_in_header_ = definition && open_.size() < kDeepest;
+    if (!is_in_header_) return;
+    definition->first = first;
+    definition->header = number_;
+    if (!open_.empty()) definition->outer = static_cast<int32_t>(open_.back().index);
+    open_.push_back({definitions_.size(), indent});
+    definitions_.push_back(*definition);
   }
-  return definitions;
+
+  std::vector<Definition> definitions_;
+  std::vector<Open> open_;
+  StatementScanner scanner_;
+  int32_t number_ = 0;
+  int32_t decorated_from_ = 0;
+  bool is_in_header_ = false;
+};
+
+}  // namespace
+
+std::vector<Definition> find_definitions(std::span<const std::string_view> lines) {
+  Outliner outliner;
+  for (const std::string_view line : lines) outliner.add_line(line);
+  return outliner.take();
 }
 
 }  // namespace truestack

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include "source/excerpt.h"
+#include "source/keeper.h"
 #include "source/source_files.h"
 
 namespace truestack {
@@ -101,6 +103,22 @@ TEST(SourceFiles, ALineThatRanInTwoVersionsIsNotShown) {
   SourceFiles sources(profile, {});
   EXPECT_EQ(sources.find(file)->line(1), "same");
   EXPECT_EQ(sources.find(file)->line(2), std::nullopt);
+}
+
+TEST(SourceKeeper, NamesWithoutSourceDoNotCrowdOutLaterOnes) {
+  SourceKeeper keeper({});
+  keeper.admit(getpid(), 1, [](const std::string& name) {
+    return name == "<cell>" ? std::optional<std::string>("work()\n") : std::nullopt;
+  });
+  for (int i = 0; i < 50'000; ++i) {
+    keeper.read(getpid(), "<generated " + std::to_string(i) + ">");
+    if (i % 1000 == 0) keeper.wait();
+  }
+  const auto reading = keeper.read(getpid(), "<cell>");
+  keeper.wait();
+  ASSERT_TRUE(reading && reading->is_done);
+  ASSERT_EQ(reading->found.size(), 1);
+  EXPECT_EQ(reading->found[0].text->line(1), "work()");
 }
 
 }  // namespace
