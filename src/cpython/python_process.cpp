@@ -48,12 +48,15 @@ std::optional<bool> PythonProcess::is_collecting(const PythonThread& thread,
     return stack.world_stopper == thread.address;
   }
   if (!stack.holds_gil || !runtime_.version.free_threaded) return stack.holds_gil;
-  // Without a GIL, the others run again while finalizers do. They are looked at later than the
-  // stack was, so being alone is not enough.
-  if (last_collector_ != Address::Null && last_collector_ != thread.address) return std::nullopt;
+  // Without a GIL, the others run again while finalizers do. The list may not have them yet.
+  if (threads_.may_have_grown()) return std::nullopt;
+  // They are looked at later than the stack was, so one that rests now may have been the collector,
+  // unless this one was seen to be.
+  const bool was_collector = last_collector_ == thread.address;
   const bool is_alone = std::ranges::none_of(threads_.all(), [&](const PythonThread& other) {
-    return other.address != thread.address && other.interpreter == thread.interpreter &&
-           holds_gil(other);
+    return other.address != thread.address &&
+           other.interpreter.address == thread.interpreter.address &&
+           (!was_collector || holds_gil(other));
   });
   return is_alone ? std::optional(true) : std::nullopt;
 }

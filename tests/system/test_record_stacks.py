@@ -177,6 +177,26 @@ def test_a_busy_bystander_is_not_taken_for_the_collector_without_a_gil(version):
     assert {stack[-2].split()[0] for stack in stacks() if "[gc]" in stack} == {"collect"}
 
 
+@pytest.mark.parametrize("version", ["3.13t", "3.14t"])
+@pytest.mark.usefixtures("exact_engine")
+def test_a_bystander_is_not_taken_for_a_collector_that_rests_in_a_finalizer(version):
+    program = script("""
+        import gc, threading, time
+        class Slow:
+            def __del__(self): print(flush=True); time.sleep(1000)
+        def bystander():
+            while True: pass
+        threading.Thread(target=bystander, daemon=True).start()
+        cycle = Slow(); cycle.me = cycle; del cycle
+        gc.collect()
+    """)
+    with ready(harness.python(version), program) as target:
+        attach(target.pid)
+    beside = [stack for stack in stacks() if any(f.startswith("bystander") for f in stack)]
+    assert beside
+    assert not any("[gc]" in stack for stack in beside)
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.usefixtures("exact_engine")
 def test_a_subinterpreters_frames_follow_those_that_entered_it(version):
