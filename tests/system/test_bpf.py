@@ -109,7 +109,7 @@ def test_a_program_in_step_with_the_rate_is_sampled_evenly():
             while time.monotonic_ns() % 1_000_000 < 500_000: pass
         def second_half():
             while time.monotonic_ns() % 1_000_000 >= 500_000: pass
-        while time.process_time() < 0.6: first_half(); second_half()
+        while time.process_time() < 2.4: first_half(); second_half()
     """)
     launch(python(), program)
     cpu = totals("--mode", "cpu")
