@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "analysis/origin.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {

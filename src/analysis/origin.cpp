@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/text_fields.h"
+
 namespace truestack {
 namespace {
 
@@ -70,8 +72,6 @@ Origin native_origin(FrameKind kind, const std::string& path) {
 }
 
 }  // namespace
-
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool is_interpreter(std::string_view library) {
   if (library.starts_with("lib")) library.remove_prefix(3);

@@ -21,8 +21,6 @@ struct Origin {
 
 Origin origin_of(const Stacks& stacks, const Function& function);
 
-std::string_view base_name(std::string_view path);
-
 // Whether a file name is that of CPython's program or library.
 bool is_interpreter(std::string_view library);
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analysis/origin.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "analysis/origin.h"
 #include "analysis/plumbing.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "analysis/origin.h"
 #include "analysis/pattern.h"
+#include "base/text_fields.h"
 #include "profile/native_names.h"
 
 namespace truestack {

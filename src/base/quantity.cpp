@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
 #include <optional>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace truestack {
 namespace {
@@ -23,9 +23,8 @@ std::optional<double> parse_quantity(std::string_view text, std::initializer_lis
   double number = 0;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc{} || !std::isfinite(number)) return std::nullopt;
-  std::string suffix(rest, text.end());
+  std::string suffix = lower_case({rest, text.end()});
   std::erase(suffix, ' ');
-  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   const auto* unit = std::ranges::find(units, suffix, &Unit::suffix);
   if (unit == units.end()) return std::nullopt;
   return number * unit->size;

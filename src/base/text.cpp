@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cctype>
 #include <cstdint>
 
 namespace truestack {
@@ -50,6 +51,12 @@ std::string valid_utf8(std::string_view text) {
   std::string result;
   while (!text.empty()) append_utf8(result, take_code_point(text));
   return result;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lowered(text);
+  for (char& c : lowered) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lowered;
 }
 
 bool steers_terminal(char32_t c) {

@@ -17,6 +17,9 @@ char32_t take_code_point(std::string_view& text);
 // `text` with each malformed byte replaced by U+FFFD.
 std::string valid_utf8(std::string_view text);
 
+// Of ASCII letters only.
+std::string lower_case(std::string_view text);
+
 // Control characters, line separators and direction overrides.
 bool steers_terminal(char32_t c);
 

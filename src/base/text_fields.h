@@ -35,6 +35,10 @@ std::optional<std::string_view> take_whole_line(std::string_view& text);
 // The parts that are not empty.
 std::vector<std::string_view> split_fields(std::string_view text, char separator);
 
+inline std::string_view base_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 // All of `text` as an integer, or nothing.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int base = 10) {

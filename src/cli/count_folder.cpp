@@ -16,6 +16,7 @@
 #include "formats/counter/counter.h"
 #include "formats/counter/image.h"
 #include "formats/counter/process.h"
+#include "os/environment.h"
 #include "os/output_file.h"
 #include "present/words.h"
 
@@ -24,15 +25,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 fs::path make_root() {
   for (const std::string& base :
-       {variable("TMPDIR"), std::string("/tmp"), std::string("/var/tmp"), std::string("/dev/shm"),
-        variable("XDG_RUNTIME_DIR"), variable("HOME")}) {
+       {environment_variable("TMPDIR"), std::string("/tmp"), std::string("/var/tmp"),
+        std::string("/dev/shm"), environment_variable("XDG_RUNTIME_DIR"),
+        environment_variable("HOME")}) {
     struct statvfs volume{};
     if (!base.starts_with('/') || base.find_first_of(": $") != std::string::npos ||
         statvfs(base.c_str(), &volume) != 0 || (volume.f_flag & ST_NOEXEC) != 0)
@@ -109,7 +106,7 @@ void CountFolder::add_to_environment(const std::vector<std::string>& command,
   static loader::Journal journal;
   static std::vector<char*> room;
   for (const std::string& name : handed_down) {
-    const std::string value = variable(name.c_str());
+    const std::string value = environment_variable(name.c_str());
     if (!value.empty()) defaults += fmt::format("{}={}{}", name, value, '\0');
   }
   follower.begin(images_.native(), defaults, journal);

@@ -138,8 +138,7 @@ constexpr std::array kFormats{
 
 bool has_extension(const Format& format, std::string_view path) {
   // Valgrind's own name for its files, which KCachegrind looks for.
-  if (path.substr(path.rfind('/') + 1).starts_with("callgrind.out"))
-    return format.name == "callgrind";
+  if (base_name(path).starts_with("callgrind.out")) return format.name == "callgrind";
   for (std::string_view rest = format.extensions; !rest.empty();) {
     if (path.ends_with(take_word(rest))) return true;
   }

@@ -5,9 +5,9 @@
 #include <array>
 #include <ctime>
 
-#include "analysis/origin.h"
 #include "base/error.h"
 #include "base/quantity.h"
+#include "base/text_fields.h"
 #include "cli/recording_file.h"
 #include "source/source_sink.h"
 

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/text_fields.h"
 #include "dump/call_waits.h"
 #include "dump/explain.h"
 
@@ -117,8 +118,7 @@ Runtime find_python(const CoreFile& core, CoreMemory& memory) {
   // Its code is in the file that it was found in; failing that, the likeliest one is named.
   const Mapping* suspect = nullptr;
   for (const Mapping& mapping : memory.mappings()) {
-    const std::string_view name =
-        std::string_view(mapping.path).substr(mapping.path.rfind('/') + 1);
+    const std::string_view name = base_name(mapping.path);
     const bool is_likely = runtime ? mapping.path == runtime->binary
                                    : name.starts_with("libpython") ||
                                          mapping.range.contains(core.auxiliary_value(AT_ENTRY));

@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "analysis/origin.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {

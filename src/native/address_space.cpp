@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text_fields.h"
 #include "os/clock.h"
 
 namespace truestack {
@@ -12,7 +13,7 @@ constexpr int64_t kRestPerRefresh = 50;
 constexpr size_t kMostForksBack = 4;
 
 bool is_jit_dump(std::string_view path) {
-  return path.substr(path.rfind('/') + 1).starts_with("jit-") && path.ends_with(".dump");
+  return base_name(path).starts_with("jit-") && path.ends_with(".dump");
 }
 
 bool has_file(const Mapping& mapping) {

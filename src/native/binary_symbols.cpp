@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text_fields.h"
 #include "native/debug_files.h"
 
 namespace truestack {
@@ -27,7 +28,7 @@ BinarySymbols::BinarySymbols(const std::string& path, const std::string& build_i
   if (!build_id.empty()) {
     if (path == kVdso && load(ElfFile::own_vdso(), path, build_id)) return;
     for (const std::string& folder : folders)
-      places.push_back(fmt::format("{}/{}", folder, path.substr(path.rfind('/') + 1)));
+      places.push_back(fmt::format("{}/{}", folder, base_name(path)));
     places.push_back(perf_cache_entry(build_id) + (path == kVdso ? "/vdso" : "/elf"));
   }
   for (const std::string& place : places) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text_fields.h"
 #include "native/elf_file.h"
 #include "native/regular_file.h"
 #include "os/proc.h"
@@ -51,14 +52,13 @@ CoreBinary find_core_binary(std::string_view recorded_path, std::string_view fir
   CoreBinary binary{.recorded_path = std::string(recorded_path),
                     .path = std::string(recorded_path),
                     .problem = "is missing"};
-  const auto name_of = [](std::string_view path) { return path.substr(path.rfind('/') + 1); };
 
   std::vector<std::string> candidates;
   for (const std::string& place : places) {
     std::error_code ignored;
     if (std::filesystem::is_directory(place, ignored)) {
       std::ranges::move(paths_in(place, recorded_path), std::back_inserter(candidates));
-    } else if (!first_page.empty() || name_of(place) == name_of(recorded_path)) {
+    } else if (!first_page.empty() || base_name(place) == base_name(recorded_path)) {
       candidates.push_back(place);
     }
   }
@@ -70,7 +70,7 @@ CoreBinary find_core_binary(std::string_view recorded_path, std::string_view fir
     std::string page(first_page.size(), '\0');
     if (pread(file.get(), page.data(), page.size(), 0) >= 0 && is_same_build(first_page, page))
       return {binary.recorded_path, std::filesystem::absolute(path), std::move(file)};
-    if (name_of(path) == name_of(recorded_path)) {
+    if (base_name(path) == base_name(recorded_path)) {
       binary.problem = path == recorded_path
                            ? "doesn't match the core: it is another build than the process ran"
                            : fmt::format("is missing, and {} doesn't match the core", path);

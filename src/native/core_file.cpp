@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "native/regular_file.h"
+#include "os/file_status.h"
 #include "os/view.h"
 
 namespace truestack {
@@ -57,9 +58,7 @@ CoreFile::CoreFile(const std::string& path) : path_(path) {
   file_ = open_regular_file(path);
   if (!file_) throw Error(fmt::format("cannot read {}: {}", path, describe_errno(errno)));
   size_ = static_cast<uint64_t>(status.st_size);
-  modified_unix_ns_ =
-      std::clamp<int64_t>(status.st_mtim.tv_sec, 0, INT64_MAX / kSecond - 1) * kSecond +
-      status.st_mtim.tv_nsec;
+  modified_unix_ns_ = unix_ns(status.st_mtim);
   read_segments();
   if (!threads_.empty() && !files_.empty()) return;
   throw Error(why_incomplete().value_or(

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "os/file_status.h"
+
 namespace truestack {
 namespace {
 
@@ -12,7 +14,7 @@ bool is_same_as_ours(pid_t pid, std::string_view name) {
   struct stat theirs{};
   return stat(fmt::format("/proc/self/{}", name).c_str(), &ours) == 0 &&
          stat(fmt::format("/proc/{}/{}", pid, name).c_str(), &theirs) == 0 &&
-         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+         is_same_file(ours, theirs);
 }
 
 }  // namespace

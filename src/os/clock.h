@@ -16,6 +16,8 @@ inline std::optional<int64_t> read_clock(clockid_t clock) {
 
 inline int64_t now_ns() { return read_clock(CLOCK_MONOTONIC).value_or(0); }
 
+inline int64_t unix_now_ns() { return read_clock(CLOCK_REALTIME).value_or(0); }
+
 // Of the calling thread. Chores are paced by their cost, and waiting for a CPU is no part of that.
 inline int64_t own_cpu_ns() { return read_clock(CLOCK_THREAD_CPUTIME_ID).value_or(0); }
 

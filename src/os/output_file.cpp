@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/text_fields.h"
+#include "os/file_status.h"
 #include "os/temporary_file.h"
 #include "os/user.h"
 
@@ -42,10 +43,6 @@ fs::path follow_links(fs::path path) {
     path = path.parent_path() / target;
   }
   return path;
-}
-
-bool is_same_file(const struct stat& a, const struct stat& b) {
-  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 bool is_unchanged(const struct stat& a, const struct stat& b) {
@@ -130,7 +127,7 @@ OutputFile::OutputFile(std::string path) : asked_path_(std::move(path)), path_(a
 
 OutputFile::OutputFile(NewName name)
     : path_(numbered(name, 1)),
-      numbered_{name.stem.substr(name.stem.rfind('/') + 1), std::move(name.extension)} {
+      numbered_{std::string(base_name(name.stem)), std::move(name.extension)} {
   stage(path_);
   if (!file_) throw Error(failure(errno));
 }

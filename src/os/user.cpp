@@ -13,6 +13,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/text_fields.h"
+#include "os/environment.h"
 #include "os/proc.h"
 
 namespace truestack {
@@ -20,11 +22,6 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 constexpr uint32_t kOverFiles = 1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH;
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 // The real, effective and saved ids come first.
 uint32_t id_for_files(std::string_view ids) {
@@ -60,9 +57,9 @@ Account account_of(uid_t uid, gid_t gid) {
 
 // As after `sudo -s`, `sudo -i` or `sudo su -`.
 bool is_in_root_shell() {
-  std::string_view command = variable("SUDO_COMMAND");
-  std::string_view program = take_word(command);
-  program.remove_prefix(program.rfind('/') + 1);
+  const std::string line = environment_variable("SUDO_COMMAND");
+  std::string_view command = line;
+  const std::string_view program = base_name(take_word(command));
   constexpr std::string_view kShells = " ash bash csh dash fish ksh sh su tcsh zsh ";
   if (kShells.find(fmt::format(" {} ", program)) == std::string_view::npos) return false;
   return std::ranges::all_of(split_fields(command, ' '), [](std::string_view word) {
@@ -113,8 +110,8 @@ User user_with(uid_t uid, gid_t gid) {
 
 const std::optional<Account>& sudo_caller() {
   static const auto caller = []() -> std::optional<Account> {
-    const auto uid = parse_integer<uid_t>(variable("SUDO_UID"));
-    const auto gid = parse_integer<gid_t>(variable("SUDO_GID"));
+    const auto uid = parse_integer<uid_t>(environment_variable("SUDO_UID"));
+    const auto gid = parse_integer<gid_t>(environment_variable("SUDO_GID"));
     if (geteuid() != 0 || uid.value_or(0) == 0 || !gid || is_in_root_shell()) return std::nullopt;
     return account_of(*uid, *gid);
   }();
@@ -128,7 +125,8 @@ bool become(const Account& account) {
     setenv("USER", account.name.c_str(), 1);
     setenv("LOGNAME", account.name.c_str(), 1);
     // Any other home was asked for, as with `sudo -E` or `sudo HOME=...`.
-    if (variable("HOME") == account_of(0, 0).home) setenv("HOME", account.home.c_str(), 1);
+    if (environment_variable("HOME") == account_of(0, 0).home)
+      setenv("HOME", account.home.c_str(), 1);
   }
   const User& user = account.user;
   return set_groups_of_thread(user.groups) && setgid(user.gid) == 0 && setuid(user.uid) == 0;

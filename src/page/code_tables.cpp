@@ -6,6 +6,7 @@
 #include "analysis/origin.h"
 #include "analysis/stack_filter.h"
 #include "analysis/stack_tree.h"
+#include "base/text_fields.h"
 #include "present/words.h"
 
 namespace truestack {

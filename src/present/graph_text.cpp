@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/origin.h"
 #include "base/text.h"
+#include "base/text_fields.h"
 #include "present/words.h"
 
 namespace truestack {

@@ -7,8 +7,8 @@
 
 #include "analysis/line_totals.h"
 #include "analysis/opcode_names.h"
-#include "analysis/origin.h"
 #include "base/text.h"
+#include "base/text_fields.h"
 #include "present/text_table.h"
 
 namespace truestack {

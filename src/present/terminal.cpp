@@ -10,17 +10,13 @@
 #include <cwchar>
 
 #include "base/text.h"
+#include "os/environment.h"
 
 namespace truestack {
 namespace {
 
 constexpr std::string_view kEllipsis = "…";
 constexpr size_t kNarrowest = 40;
-
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 size_t columns_of(char32_t character) {
   if (character < 0x80) return 1;
@@ -39,10 +35,11 @@ Terminal Terminal::of(int fd) {
   if (isatty(fd) != 0) {
     winsize size{};
     terminal.width = ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-    terminal.colour = environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+    terminal.colour =
+        environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
   }
-  const std::string_view columns = environment("COLUMNS");
-  std::from_chars(columns.begin(), columns.end(), terminal.width);
+  const std::string columns = environment_variable("COLUMNS");
+  std::from_chars(columns.data(), columns.data() + columns.size(), terminal.width);
   terminal.width = std::clamp(terminal.width, kNarrowest, kUnlimited);
   return terminal;
 }

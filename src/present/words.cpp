@@ -9,6 +9,7 @@
 #include "analysis/origin.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "os/file_status.h"
 #include "os/user.h"
 
 namespace truestack {
@@ -123,7 +124,7 @@ void RollingFolder::follow_path() {
   struct stat named{};
   Descriptor current(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (fstat(current.get(), &named) != 0 || fstat(folder_.get(), &held) != 0 ||
-      (held.st_dev == named.st_dev && held.st_ino == named.st_ino))
+      is_same_file(held, named))
     return;
   folder_ = std::move(current);
   flock(folder_.get(), LOCK_EX | LOCK_NB);

@@ -14,8 +14,6 @@ constexpr int64_t kGraceTicks = 3;
 constexpr size_t kMostOpen = 64;
 constexpr int64_t kSmallestClockStepNs = kSecond;
 
-int64_t unix_now_ns() { return read_clock(CLOCK_REALTIME).value_or(0); }
-
 }  // namespace
 
 PeriodCutter::PeriodCutter(const Profile& recording, Options options)

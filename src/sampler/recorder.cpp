@@ -93,8 +93,7 @@ void Recorder::wait_for_python() {
 void Recorder::run() {
   const RecordOptions& options = session_.options;
   start_ns_ = sampler_->start();
-  session_.profile.info.start_unix_ns =
-      read_clock(CLOCK_REALTIME).value_or(0) - (now_ns() - start_ns_);
+  session_.profile.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   int64_t next_flush = start_ns_;
 

@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "formats/protobuf.h"
-#include "sending/url.h"
 
 namespace truestack {
 namespace {

@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <vector>
 
+#include "base/text.h"
 #include "base/text_fields.h"
 
 namespace truestack {
@@ -79,12 +79,6 @@ std::string percent_decoded(std::string_view text) {
     if (escaped) i += 2;
   }
   return decoded;
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lowered;
 }
 
 bool has_control(std::string_view text) {

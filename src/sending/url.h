@@ -29,7 +29,6 @@ struct Url {
 std::optional<Url> parse_url(std::string_view text);
 
 std::string percent_decoded(std::string_view text);
-std::string lower_case(std::string_view text);
 bool has_control(std::string_view text);
 
 }  // namespace truestack

@@ -28,7 +28,7 @@ int64_t start_unix_ns(pid_t pid) {
   constexpr int kStartField = 22;
   // It is counted in whole clock ticks, and file times are about as coarse.
   const auto ticks = static_cast<int64_t>(stat_field(read_proc(pid, "stat"), kStartField)) + 2;
-  return read_clock(CLOCK_REALTIME).value_or(0) - read_clock(CLOCK_BOOTTIME).value_or(0) +
+  return unix_now_ns() - read_clock(CLOCK_BOOTTIME).value_or(0) +
          ticks * (kSecond / sysconf(_SC_CLK_TCK));
 }
 

@@ -12,8 +12,6 @@ namespace {
 // A target decides how many names there are, and must not decide how much memory we use.
 constexpr size_t kMostFilesInProcess = 20'000;
 
-int64_t unix_now_ns() { return read_clock(CLOCK_REALTIME).value_or(0); }
-
 }  // namespace
 
 SourceKeeper::SourceKeeper(Options options)

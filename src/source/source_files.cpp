@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/origin.h"
+#include "base/text_fields.h"
 #include "os/pid_space.h"
 #include "source/excerpt.h"
 

@@ -11,19 +11,15 @@
 #include <climits>
 #include <filesystem>
 
-#include "base/quantity.h"
 #include "base/text.h"
 #include "base/text_fields.h"
+#include "os/file_status.h"
 
 namespace truestack {
 namespace {
 
 constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 constexpr int kMostLinks = 40;
-
-int64_t unix_ns(const timespec& time) {
-  return std::clamp<int64_t>(time.tv_sec, 0, INT64_MAX / kSecond - 1) * kSecond + time.tv_nsec;
-}
 
 // A profile's names are valid UTF-8, and have U+FFFD for each byte that was not. Returns the only
 // entry that such a name can stand for.

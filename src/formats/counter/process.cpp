@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "analysis/origin.h"
+#include "base/text_fields.h"
 #include "formats/counter/records.h"
 
 namespace truestack {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/origin.h"
+#include "base/text_fields.h"
 #include "formats/limits.h"
 #include "formats/perf/names.h"
 #include "native/demangle.h"

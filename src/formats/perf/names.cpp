@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/origin.h"
+#include "base/text_fields.h"
 
 namespace truestack::perf {
 namespace {

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/text_fields.h"
 #include "formats/lines.h"
 #include "formats/omissions.h"
 #include "formats/perf/names.h"
@@ -155,7 +156,7 @@ class GraphMaker {
     node.self += counts_samples ? static_cast<double>(*row.samples) : row.self;
     node.total += row.children.value_or(0);
 
-    const std::string_view place = std::string_view(row.object).substr(row.object.rfind('/') + 1);
+    const std::string_view place = base_name(row.object);
     for (const std::string& name :
          {tree_name(row.symbol), fmt::format("{} ({})", row.symbol, place)}) {
       // A name that two libraries have could be either.
