@@ -127,8 +127,8 @@ int count(const Arguments& arguments) {
   refuse_standard_output(arguments.output);
   const Format& format = choose_saved_format(arguments.format, arguments.output);
   refuse_to_destroy(arguments.output, arguments.format, arguments.command, std::nullopt);
-  OutputFile output =
-      open_output(choose_destination(arguments.output, name_of_command(arguments.command), format));
+  OutputFile output(
+      choose_destination(arguments.output, name_of_command(arguments.command), format));
   refuse_binary_on_terminal(format, output);
   CountFolder folder(kCounterLibrary, kLoaderLibrary);
   const std::string repeatability = arguments.keep_randomness ? "" : remove_randomness();

@@ -38,10 +38,6 @@ Destination choose_destination(const std::optional<std::string>& path, const std
   return NewName{name, std::string(format.extensions.substr(0, format.extensions.find(' ')))};
 }
 
-OutputFile open_output(const Destination& destination) {
-  return std::visit([](const auto& chosen) { return OutputFile(chosen); }, destination);
-}
-
 void publish(OutputFile& output) {
   if (const auto detour = output.publish()) print_warning(*detour);
 }

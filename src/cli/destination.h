@@ -6,20 +6,15 @@
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "cli/formats.h"
 
 namespace truestack {
 
-// The path that the user gave, or a name of our choosing.
-using Destination = std::variant<std::string, NewName>;
-
 // `name` with the format's extension, unless there is a `path`.
 Destination choose_destination(const std::optional<std::string>& path, const std::string& name,
                                const Format& format);
-OutputFile open_output(const Destination& destination);
 
 // Publishes it, with a warning if that took another name.
 void publish(OutputFile& output);

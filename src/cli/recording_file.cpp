@@ -12,7 +12,7 @@ RecordingFile::Interim::Interim(NewName name, const Profile& profile)
 
 RecordingFile::RecordingFile(const Destination& destination, const Format& format,
                              const PageOptions& page, Profile& profile)
-    : format_(format), profile_(profile), output_(open_output(destination)) {
+    : format_(format), profile_(profile), output_(destination) {
   refuse_binary_on_terminal(format, output_);
   writer_ = make_writer(format, profile, output_, page);
   if (output_.path() != "-") output_.flush();  // a disk that is full already is better found now

@@ -40,15 +40,15 @@ class Archive {
         format_(choose_saved_format(arguments.format, arguments.output)) {
     if (arguments.output == "-" || arguments.output == "/dev/stdout")
       throw Error("top draws on standard output, so the profile can't go there. Give -o a file.");
-    if (arguments.output) next_ = open(*arguments.output);
+    if (arguments.output) next_ = std::make_unique<OutputFile>(*arguments.output);
   }
 
   // Each time to the same file. Returns what to tell the user.
   std::string save(const std::string& name, SourceSink& source) {
     try {
-      const auto file =
-          next_ ? std::move(next_)
-                : open(choose_destination(path ? path : arguments_.output, name, format_));
+      const auto file = next_ ? std::move(next_)
+                              : std::make_unique<OutputFile>(choose_destination(
+                                    path ? path : arguments_.output, name, format_));
       OutputFile& output = *file;
       source.catch_up();
       Profile copy = profile_;  // writers add to it, and the recording goes on
@@ -60,7 +60,7 @@ class Archive {
       });
       if (auto detour = output.publish()) profile_.warnings.push_back(std::move(*detour));
       path = output.path();
-      if (!output.is_stream()) next_ = open(*path);
+      if (!output.is_stream()) next_ = std::make_unique<OutputFile>(*path);
       return "Saved " + *path;
     } catch (const Error& error) {
       return fmt::format("Not saved: {}", error.what());
@@ -72,11 +72,6 @@ class Archive {
   std::string source_note;
 
  private:
-  static std::unique_ptr<OutputFile> open(const Destination& destination) {
-    return std::visit([](const auto& each) { return std::make_unique<OutputFile>(each); },
-                      destination);
-  }
-
   // Opened early, because an output replaces only the file that was there at that time.
   std::unique_ptr<OutputFile> next_;
   const Arguments& arguments_;

@@ -44,7 +44,7 @@ int view(const Arguments& arguments) {
   const Mode mode = parse_mode(arguments.filter.mode);
   std::string note;
   const PageOptions page = noting_source(choose_page(arguments), note);
-  OutputFile output = open_output(choose_path(arguments));
+  OutputFile output(choose_path(arguments));
   Profile profile;
   const auto writer = make_page_writer(profile, output, page);
   read_profiles(arguments.inputs, profile, *writer, mode, Timing::Exact, true);

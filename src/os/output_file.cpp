@@ -109,32 +109,36 @@ std::optional<std::string> take_numbered_name(StagedFile& file, const Descriptor
 
 }  // namespace
 
-OutputFile::OutputFile(std::string path) : asked_path_(std::move(path)), path_(asked_path_) {
-  struct stat existing{};
-  if (path_ != "-" && stat(path_.c_str(), &existing) == 0) {
-    old_ = existing;
-  } else if (path_ != "-" && (errno != ENOENT || path_.empty())) {
-    throw Error(failure(errno));
-  }
-  if (!open_stream()) {
-    if (old_ && access(path_.c_str(), W_OK) != 0) throw Error(failure(errno));
-    stage(follow_links(path_));
-    const size_t dot = std::min(name_.find('.', 1), name_.size());
-    numbered_ = {name_.substr(0, dot), name_.substr(dot)};
-  }
+OutputFile::OutputFile(const Destination& destination) {
+  std::visit([this](const auto& chosen) { open_at(chosen); }, destination);
   if (!file_) throw Error(failure(errno));
 }
 
-OutputFile::OutputFile(NewName name)
-    : path_(numbered(name, 1)),
-      numbered_{std::string(base_name(name.stem)), std::move(name.extension)} {
+void OutputFile::open_at(const std::string& path) {
+  asked_path_ = path_ = path;
+  struct stat existing{};
+  if (path != "-" && stat(path.c_str(), &existing) == 0) {
+    old_ = existing;
+  } else if (path != "-" && (errno != ENOENT || path.empty())) {
+    throw Error(failure(errno));
+  }
+  const std::string real_path = path == "-" ? "" : follow_links(path);
+  if (open_stream(real_path)) return;
+  if (old_ && access(path.c_str(), W_OK) != 0) throw Error(failure(errno));
+  stage(real_path);
+  const size_t dot = std::min(name_.find('.', 1), name_.size());
+  numbered_ = {name_.substr(0, dot), name_.substr(dot)};
+}
+
+void OutputFile::open_at(const NewName& name) {
+  path_ = numbered(name, 1);
+  numbered_ = {std::string(base_name(name.stem)), name.extension};
   stage(path_);
-  if (!file_) throw Error(failure(errno));
 }
 
 // False if the path is that of an ordinary file.
-bool OutputFile::open_stream() {
-  const fs::path real = path_ == "-" ? "" : follow_links(path_);
+bool OutputFile::open_stream(const std::string& real_path) {
+  const fs::path real = real_path;
   std::optional<int> own;
   if (path_ == "-") own = STDOUT_FILENO;
   if (real.parent_path() == real_folder_of("/proc/self/fd/0") ||

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "os/staged_file.h"
 
@@ -17,14 +18,16 @@ struct NewName {
   std::string extension;  // with its dot
 };
 
+// The path that the user gave, or a name of our choosing.
+using Destination = std::variant<std::string, NewName>;
+
 // A buffered output that takes its name late, so that a failure leaves an existing file as it was.
 // It replaces only the file that was there at the start: if another has come since, or that one has
 // changed, both are kept. Standard output ("-"), our other descriptors, pipes and devices are
-// written directly. Every method throws Error, the constructors too if the path cannot be written.
+// written directly. Every method throws Error, the constructor too if the path cannot be written.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
-  explicit OutputFile(NewName name);
+  explicit OutputFile(const Destination& destination);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile() = default;
@@ -53,7 +56,9 @@ class OutputFile {
  private:
   enum class State : uint8_t { Staged, Named, Spoiled };
 
-  bool open_stream();
+  void open_at(const std::string& path);
+  void open_at(const NewName& name);
+  bool open_stream(const std::string& real_path);
   void stage(const std::string& path);
   void check_for_spoiling();
   bool is_in_place() const;

@@ -48,13 +48,13 @@ void SourceKeeper::Queue::work() {
 }
 
 void SourceKeeper::admit(pid_t pid, uint64_t identity, decltype(Loader::generated) generated) {
-  const auto relative = std::ranges::find(processes_, identity,
-                                          [](const auto& entry) { return entry.second.identity; });
   if (const auto own = processes_.find(pid);
       own != processes_.end() && own->second.identity == identity) {
     own->second.is_dismissed = false;
     return;
   }
+  const auto relative = std::ranges::find(processes_, identity,
+                                          [](const auto& entry) { return entry.second.identity; });
   const bool is_fork = relative != processes_.end();
   std::optional<Loader> loader = is_fork ? relative->second.loader : loader_of(pid);
   if (!loader) return;

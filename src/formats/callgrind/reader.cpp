@@ -85,8 +85,9 @@ class Reader {
         has_open_line_ = true;
       }
       try {
-        read_line(trim(*line));
-        if (!trim(*line).empty()) stray_.note_data();
+        const std::string_view text = trim(*line);
+        read_line(text);
+        if (!text.empty()) stray_.note_data();
       } catch (const Malformed&) {
         // What comes before the header is a title.
         if (!lines.was_terminated()) is_cut_off_ = true;

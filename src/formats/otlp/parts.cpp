@@ -104,22 +104,25 @@ struct Row {
 struct Slice {
   std::vector<Row> rows;
   int64_t start_unix_ns = 0;
+
+  bool is_divisible() const {
+    return rows.size() > 1 || (!rows.empty() && rows[0].times.size() > kTimeBytes);
+  }
 };
 
-// Nothing if there is only one row, with one time.
+// Nothing if it is not divisible.
 std::vector<Slice> halves_of(const Slice& whole) {
+  if (!whole.is_divisible()) return {};
   const std::vector<Row>& rows = whole.rows;
   std::vector<Slice> halves;
   if (rows.size() > 1) {
     const auto middle = rows.begin() + std::ssize(rows) / 2;
     halves = {{{rows.begin(), middle}}, {{middle, rows.end()}}};
-  } else if (!rows.empty() && rows[0].times.size() > kTimeBytes) {
+  } else {
     const size_t middle = rows[0].times.size() / kTimeBytes / 2 * kTimeBytes;
     halves = {whole, whole};
     halves[0].rows[0].times = rows[0].times.substr(0, middle);
     halves[1].rows[0].times = rows[0].times.substr(middle);
-  } else {
-    return {};
   }
   // Pyroscope takes profiles with the same labels and start for copies, and shows only one.
   halves[0].start_unix_ns = whole.start_unix_ns;
@@ -176,17 +179,16 @@ class Divider {
   }
 
   void fit(const Slice& slice, std::vector<OtlpPart>& parts) const {
-    const std::vector<Slice> halves = halves_of(slice);
     if (slice.rows.size() <= kMostRows) {
       OtlpPart part = encode(slice);
       size_t bytes = part.message.size();
       for (const Row& row : slice.rows) bytes += row.stack_bytes + kLabelBytes;
-      if (bytes <= kMostBytes || halves.empty()) {
+      if (bytes <= kMostBytes || !slice.is_divisible()) {
         parts.push_back(std::move(part));
         return;
       }
     }
-    for (const Slice& half : halves) fit(half, parts);
+    for (const Slice& half : halves_of(slice)) fit(half, parts);
   }
 
  private:
