@@ -51,8 +51,8 @@ lint: test-build viewer/node_modules
 	npm --prefix viewer --silent run lint
 	scripts/check_layers.py
 	@echo clang-tidy
-	@$(TOOLS)/clang-tidy --quiet -p build/release/bpf src/sampler/bpf/kernel/sampler.c
-	@$(TOOLS)/clang-tidy --quiet --config-file=src/sampler/bpf/kernel/.clang-tidy tests/support/host_walker.c -- -Isrc
+	@$(TOOLS)/clang-tidy --quiet -p build/release/bpf src/engines/bpf/kernel/sampler.c
+	@$(TOOLS)/clang-tidy --quiet --config-file=src/engines/bpf/kernel/.clang-tidy tests/support/host_walker.c -- -Isrc
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
 
 sanitize: tools
@@ -93,7 +93,7 @@ stress: build interpreters
 
 collector: build tools
 	tests/collector/build.sh
-	$(TOOLS)/pytest -q -o pythonpath=tests/system tests/collector
+	$(TOOLS)/pytest -q tests/collector
 
 interpreters: tools
 	@scripts/install-interpreters.sh $(CACHE)/pythons

@@ -1,8 +1,8 @@
 # Compiles the kernel's side of the bpf engine, and embeds it for kernel_sampler.cpp.
 
 set(bpf_folder ${PROJECT_BINARY_DIR}/bpf)
-set(bpf_source ${PROJECT_SOURCE_DIR}/src/sampler/bpf/kernel/sampler.c)
-file(GLOB bpf_headers CONFIGURE_DEPENDS src/sampler/bpf/abi.h src/sampler/bpf/kernel/*.h)
+set(bpf_source ${PROJECT_SOURCE_DIR}/src/engines/bpf/kernel/sampler.c)
+file(GLOB bpf_headers CONFIGURE_DEPENDS src/engines/bpf/abi.h src/engines/bpf/kernel/*.h src/cpython/walk/walk*.h)
 set(bpf_flags -target bpf -mcpu=v3 -O2 -g -ffreestanding -fno-strict-aliasing -Wall -Wextra
   -I${PROJECT_SOURCE_DIR}/src
   -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.)
@@ -23,5 +23,5 @@ add_custom_command(OUTPUT ${bpf_folder}/sampler.o
   COMMAND ${CLANG_PROGRAM} ${bpf_flags} -c ${bpf_source} -o ${bpf_folder}/sampler.o
   DEPENDS ${bpf_source} ${bpf_headers}
   COMMENT "Compiling the BPF programs" VERBATIM)
-truestack_embed(sampler kBpfObject ${bpf_folder}/sampler.o)
-target_link_libraries(sampler PUBLIC ${BPF_LIBRARY})
+truestack_embed(engines kBpfObject ${bpf_folder}/sampler.o)
+target_link_libraries(engines PUBLIC ${BPF_LIBRARY})

@@ -1,9 +1,9 @@
 # The counter's library, its loader, and the copies of them that the program carries.
 
 # It is loaded into every Python under `truestack count`, so it needs only the C library.
-file(GLOB sources CONFIGURE_DEPENDS src/counter/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/agent/count/*.cpp)
 add_library(counter_objects OBJECT ${sources}
-  src/base/error.cpp src/base/text.cpp src/cpython/layout.cpp src/cpython/line_table.cpp)
+  src/base/error.cpp src/base/text.cpp src/cpython/layout/layout.cpp src/cpython/layout/line_table.cpp)
 target_include_directories(counter_objects PRIVATE src)
 target_compile_definitions(counter_objects PRIVATE FMT_HEADER_ONLY)
 target_compile_options(counter_objects PRIVATE -ffunction-sections -fdata-sections -fno-tree-slp-vectorize)
@@ -22,7 +22,7 @@ endif()
 
 # It is loaded into every process, whatever its C library. So it is not linked to ours, which would
 # ask for symbol versions, and it has nothing that a compiler's runtime would have to provide.
-file(GLOB sources CONFIGURE_DEPENDS src/counter/loader/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/agent/loader/*.cpp)
 add_library(loader_objects OBJECT ${sources})
 target_include_directories(loader_objects PRIVATE src)
 target_compile_options(loader_objects PRIVATE -O2 -fno-exceptions -fno-stack-protector
@@ -44,7 +44,7 @@ target_link_options(loader PRIVATE -nostdlib -fno-sanitize=all LINKER:--version-
   LINKER:-z,now LINKER:-z,nodelete)
 
 # The launcher prepares its command as the loader does all later ones.
-target_sources(cli PRIVATE src/counter/loader/follower.cpp src/counter/loader/program.cpp)
+target_sources(cli PRIVATE src/agent/loader/follower.cpp src/agent/loader/program.cpp)
 
 # With its own copies, `count` works wherever the program is.
 truestack_embed(truestack kCounterLibrary $<TARGET_FILE:counter>)

@@ -16,6 +16,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS src/capi/*.cpp)
 add_library(capi SHARED ${sources})
+truestack_unite_by_folder(capi ${sources})
 target_link_libraries(capi PRIVATE cli)
 truestack_loaded_library(capi truestack)
 

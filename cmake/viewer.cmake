@@ -1,4 +1,4 @@
-# Embeds viewer/ in the library `page`. It takes nothing but CMake.
+# Embeds viewer/ in the library `present`. It takes nothing but CMake.
 
 file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.js)
 set(viewer_bundle ${CMAKE_CURRENT_BINARY_DIR}/viewer.js)
@@ -9,5 +9,5 @@ add_custom_command(
   DEPENDS ${viewer_files} ${CMAKE_CURRENT_LIST_DIR}/bundle_viewer.cmake
   COMMENT "Bundling the viewer"
   VERBATIM)
-truestack_embed(page kViewerScript ${viewer_bundle})
-truestack_embed(page kViewerStyle ${PROJECT_SOURCE_DIR}/viewer/style.css)
+truestack_embed(present kViewerScript ${viewer_bundle})
+truestack_embed(present kViewerStyle ${PROJECT_SOURCE_DIR}/viewer/style.css)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Writes src/cpython/layout_table.inc from the headers of real interpreters.
+"""Writes src/cpython/layout/layout_table.inc from the headers of real interpreters.
 
-    scripts/generate_layouts.py PYTHON... >src/cpython/layout_table.inc
+    scripts/generate_layouts.py PYTHON... >src/cpython/layout/layout_table.inc
 
 Each expression is compiled to assembly and never run, so a cross compiler serves for the other CPU.
 """

@@ -1,4 +1,4 @@
-"""Prints src/analysis/opcode_tables.h, given one interpreter of each minor version."""
+"""Prints src/analysis/code/opcode_tables.h, given one interpreter of each minor version."""
 
 import subprocess
 import sys

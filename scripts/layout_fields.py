@@ -1,4 +1,4 @@
-"""Where each member of src/cpython/layout.h comes from in CPython's headers."""
+"""Where each member of src/cpython/layout/layout.h comes from in CPython's headers."""
 
 from __future__ import annotations
 

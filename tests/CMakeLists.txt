@@ -6,6 +6,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
+truestack_unite_by_folder(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE unit)
 target_compile_definitions(unit_tests PRIVATE
   TRUESTACK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
@@ -20,7 +21,7 @@ add_custom_command(OUTPUT host_walker.o
     -c ${host_walker} -o host_walker.o
   DEPENDS ${host_walker} ${bpf_headers} VERBATIM)
 add_executable(step_walker support/step_walker.cpp host_walker.o)
-target_link_libraries(step_walker PRIVATE sampler)
+target_link_libraries(step_walker PRIVATE engines)
 
 # fuzz/build.sh links these with clang. They are compiled here to be checked with all else.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)

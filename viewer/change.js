@@ -12,7 +12,7 @@ export const VERDICT_NAMES = {
 };
 
 /**
- * The test of src/analysis/noise.cpp, for boxes that exist only once they are drawn.
+ * The test of src/analysis/diff/noise.cpp, for boxes that exist only once they are drawn.
  * @param {Comparison} comparison
  * @param {number} before
  * @param {number} after

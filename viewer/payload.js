@@ -1,4 +1,4 @@
-// Reads what src/page/payload.cpp wrote.
+// Reads what src/present/page/payload.cpp wrote.
 
 /**
  * @param {Uint8Array} bytes all lowest bytes, then all next ones, and so on

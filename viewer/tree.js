@@ -30,7 +30,7 @@ export class Tree {
     this.end = end;
   }
 
-  /** @param {Record<string, Column>} columns as src/page/code_tables.cpp wrote them */
+  /** @param {Record<string, Column>} columns as src/present/page/code_tables.cpp wrote them */
   static read({ nodeClimb, nodeChoice, newFrames, nodeIsStack, frameFunction }) {
     const parent = new Uint32Array(nodeClimb.length);
     const frame = new Uint32Array(nodeClimb.length);

@@ -5,7 +5,7 @@
 #include <new>
 
 #include "base/out_of_memory.h"
-#include "formats/progress.h"
+#include "formats/io/progress.h"
 
 namespace truestack::capi {
 namespace {

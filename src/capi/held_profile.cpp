@@ -3,9 +3,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "analysis/plumbing.h"
-#include "formats/estimate.h"
-#include "formats/mode_selection.h"
+#include "analysis/code/plumbing.h"
+#include "formats/transform/estimate.h"
+#include "formats/transform/mode_selection.h"
 
 namespace truestack::capi {
 namespace {

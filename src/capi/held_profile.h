@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "analysis/selection.h"
+#include "analysis/selection/selection.h"
 #include "cli/selection_options.h"
-#include "formats/sample_log.h"
-#include "profile/profile.h"
+#include "formats/transform/sample_log.h"
+#include "model/profile.h"
 
 namespace truestack::capi {
 

@@ -10,7 +10,7 @@
 #include "capi/held_profile.h"
 #include "cli/conversion.h"
 #include "cli/page_options.h"
-#include "formats/losses.h"
+#include "formats/transform/losses.h"
 #include "source/counted_source.h"
 
 namespace truestack::capi {

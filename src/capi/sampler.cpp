@@ -19,7 +19,7 @@
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "cli/host.h"
-#include "os/descriptor.h"
+#include "os/io/descriptor.h"
 
 namespace truestack::capi {
 namespace {

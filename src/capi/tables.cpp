@@ -5,12 +5,12 @@
 
 #include <cerrno>
 
-#include "analysis/function_totals.h"
-#include "analysis/unit.h"
+#include "analysis/totals/function_totals.h"
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
-#include "present/report_json.h"
+#include "model/unit.h"
+#include "present/json/report_json.h"
 
 namespace truestack::capi {
 namespace {

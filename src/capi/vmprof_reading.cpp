@@ -7,11 +7,11 @@
 #include "base/error.h"
 #include "base/json_writer.h"
 #include "capi/boundary.h"
-#include "formats/limits.h"
+#include "formats/io/limits.h"
 #include "formats/pprof/legacy.h"
 #include "formats/vmprof/records.h"
 #include "formats/vmprof/symbols.h"
-#include "native/elf_file.h"
+#include "native/elf/elf_file.h"
 
 namespace truestack::capi {
 namespace {

@@ -11,8 +11,8 @@
 #include "cli/deaths.h"
 #include "cli/destination.h"
 #include "cli/period_outlets.h"
-#include "os/proc.h"
-#include "sampler/recorder.h"
+#include "os/process/proc.h"
+#include "record/recorder.h"
 
 namespace truestack {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "base/text_fields.h"
-#include "os/clock.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/text_fields.h"
 #include "cli/command.h"
 #include "cli/formats.h"
-#include "os/output_file.h"
+#include "os/io/output_file.h"
 
 namespace truestack {
 namespace {
@@ -75,12 +75,12 @@ Words candidates(const std::vector<Command>& commands, std::span<const std::stri
   return typed.back().starts_with('-') ? words : Words{};
 }
 
-struct Arguments {
+struct CompletionArguments {
   std::string shell;
   Words typed;
 };
 
-int complete(const std::vector<Command>& commands, const Arguments& arguments) {
+int complete(const std::vector<Command>& commands, const CompletionArguments& arguments) {
   const auto* script =
       std::ranges::find(kScripts, arguments.shell, [](const auto& each) { return each.first; });
   if (script == kScripts.end()) {
@@ -102,7 +102,7 @@ int complete(const std::vector<Command>& commands, const Arguments& arguments) {
 }  // namespace
 
 Command completion_command(const std::vector<Command>& commands) {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<CompletionArguments>();
   return {
       .name = "completion",
       .summary = "Print a script that makes a shell complete commands and options",

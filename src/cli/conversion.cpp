@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "formats/estimate.h"
-#include "formats/losses.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
+#include "formats/common/naming.h"
+#include "formats/transform/estimate.h"
+#include "formats/transform/losses.h"
+#include "formats/transform/omissions.h"
 
 namespace truestack {
 

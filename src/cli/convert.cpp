@@ -9,13 +9,13 @@
 #include "cli/formats.h"
 #include "cli/page_options.h"
 #include "formats/collapsed/collapsed.h"
-#include "formats/losses.h"
-#include "present/words.h"
+#include "formats/transform/losses.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {
 
-struct Arguments {
+struct ConvertArguments {
   std::vector<std::string> inputs;
   std::string output = "-";
   std::string format;
@@ -36,7 +36,7 @@ RowPrefix parse_prefix(const std::optional<std::string>& text, const Format& for
       fmt::format("'{}' is not a prefix. Choose process, thread or process,thread.", *text));
 }
 
-int convert(const Arguments& arguments) {
+int convert(const ConvertArguments& arguments) {
   const Format& format = choose_output_format(arguments.format, arguments.output);
   const RowPrefix prefix = parse_prefix(arguments.prefix, format);
   const std::optional<Mode> mode =
@@ -69,7 +69,7 @@ int convert(const Arguments& arguments) {
 }  // namespace
 
 Command convert_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ConvertArguments>();
   return {
       .name = "convert",
       .summary = "Write profiles in another format, merged into one",

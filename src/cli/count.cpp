@@ -15,13 +15,13 @@
 #include "cli/deaths.h"
 #include "cli/destination.h"
 #include "cli/page_options.h"
-#include "formats/losses.h"
-#include "os/child.h"
-#include "os/clock.h"
-#include "os/proc.h"
-#include "present/dump_text.h"
-#include "present/report_text.h"
-#include "present/words.h"
+#include "formats/transform/losses.h"
+#include "os/process/child.h"
+#include "os/process/proc.h"
+#include "os/self/clock.h"
+#include "present/text/dump_text.h"
+#include "present/text/report_text.h"
+#include "present/text/words.h"
 #include "source/counted_source.h"
 
 namespace truestack {
@@ -31,10 +31,10 @@ extern const std::string_view kLoaderLibrary;
 
 namespace {
 
-constexpr size_t kSummaryRows = 10;
+constexpr size_t kCountSummaryRows = 10;
 constexpr int64_t kPatienceWithOrphans = 3 * kSecond;
 
-struct Arguments {
+struct CountArguments {
   std::vector<std::string> command;
   std::optional<std::string> output;
   std::string format;
@@ -118,10 +118,10 @@ void add_source(const CountFolder& folder, const std::shared_ptr<NewPaths>& new_
 std::string summarise(Profile& profile) {
   const Tally no_samples;
   const Selection selection(profile, no_samples, {}, {profile.info.unit});
-  return render_functions(selection, {.rows = kSummaryRows}, Terminal::of(STDERR_FILENO));
+  return render_functions(selection, {.rows = kCountSummaryRows}, Terminal::of(STDERR_FILENO));
 }
 
-int count(const Arguments& arguments) {
+int count(const CountArguments& arguments) {
   if (arguments.command.empty())
     throw Error("give a command, as in 'truestack count -- python app.py'.");
   refuse_standard_output(arguments.output);
@@ -179,7 +179,7 @@ int count(const Arguments& arguments) {
 }  // namespace
 
 Command count_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<CountArguments>();
   return {
       .name = "count",
       .summary = "Count every call and bytecode instruction, exactly and repeatably",

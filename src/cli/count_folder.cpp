@@ -9,16 +9,16 @@
 #include <random>
 #include <tuple>
 
+#include "agent/loader/follower.h"
 #include "base/error.h"
 #include "base/text_fields.h"
 #include "cli/count_journal.h"
-#include "counter/loader/follower.h"
 #include "formats/counter/counter.h"
 #include "formats/counter/image.h"
 #include "formats/counter/process.h"
-#include "os/environment.h"
-#include "os/output_file.h"
-#include "present/words.h"
+#include "os/io/output_file.h"
+#include "os/self/environment.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {

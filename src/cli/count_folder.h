@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/counter/process.h"
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace truestack {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "agent/loader/bare.h"
+#include "agent/loader/journal.h"
 #include "base/text.h"
-#include "counter/loader/bare.h"
-#include "counter/loader/journal.h"
 
 namespace truestack {
 namespace {

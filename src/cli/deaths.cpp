@@ -7,10 +7,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "analysis/places.h"
+#include "analysis/waits/places.h"
 #include "cli/command.h"
-#include "present/dump_text.h"
-#include "present/words.h"
+#include "present/text/dump_text.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {

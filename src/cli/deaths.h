@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "os/child.h"
-#include "sampler/death_watch.h"
+#include "os/process/child.h"
+#include "record/death_watch.h"
 
 namespace truestack {
 

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "formats/truestack/truestack.h"
-#include "native/regular_file.h"
-#include "os/proc.h"
+#include "native/elf/regular_file.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace {

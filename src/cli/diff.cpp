@@ -7,17 +7,17 @@
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/selection_options.h"
-#include "os/output_file.h"
-#include "page/page.h"
-#include "present/diff_json.h"
-#include "present/diff_markdown.h"
-#include "present/diff_text.h"
-#include "present/words.h"
+#include "os/io/output_file.h"
+#include "present/json/diff_json.h"
+#include "present/page/page.h"
+#include "present/text/diff_markdown.h"
+#include "present/text/diff_text.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {
 
-struct Arguments {
+struct DiffArguments {
   std::array<std::string, 2> inputs;
   bool shares = false;
   bool markdown = false;
@@ -29,7 +29,7 @@ struct Arguments {
   OutputOptions output;
 };
 
-Gate parse_limits(const Arguments& arguments) {
+Gate parse_limits(const DiffArguments& arguments) {
   if (arguments.function_limit.has_value() != arguments.function_floor.has_value()) {
     throw Error(
         "--fail-function-above and --function-floor go together, because the smallest functions "
@@ -55,7 +55,7 @@ double parse_floor(const std::string& text, const Unit& unit) {
   return static_cast<double>(parse_duration(text)) / *unit.nanoseconds;
 }
 
-bool wants_page(const Arguments& arguments) {
+bool wants_page(const DiffArguments& arguments) {
   const bool has_form = arguments.markdown || arguments.output.json;
   const std::string& path = arguments.output.path;
   if (!arguments.format) return !has_form && (path.ends_with(".html") || path.ends_with(".htm"));
@@ -64,7 +64,7 @@ bool wants_page(const Arguments& arguments) {
   return true;
 }
 
-int diff(const Arguments& arguments) {
+int diff(const DiffArguments& arguments) {
   const bool is_page = wants_page(arguments);
   Gate gate = parse_limits(arguments);
   const Listing listing = arguments.output.listing({});
@@ -116,7 +116,7 @@ int diff(const Arguments& arguments) {
 }  // namespace
 
 Command diff_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<DiffArguments>();
   Command command{
       .name = "diff",
       .summary = "Show what grew and what shrank between two profiles",

@@ -9,16 +9,16 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/target.h"
-#include "cpython/thread_list.h"
-#include "os/access.h"
-#include "os/output_file.h"
-#include "os/thread_activity.h"
-#include "sampler/bpf/kernel_sampler.h"
+#include "cpython/threads/thread_list.h"
+#include "engines/bpf/kernel_sampler.h"
+#include "os/io/output_file.h"
+#include "os/process/access.h"
+#include "os/process/thread_activity.h"
 
 namespace truestack {
 namespace {
 
-class Findings {
+class Diagnosis {
  public:
   // Returns whether it works.
   bool add(std::string_view feature, const std::optional<std::string>& obstacle) {
@@ -48,39 +48,39 @@ std::optional<std::string> why_bpf_fails() {
   }
 }
 
-bool examine_machine(Findings& findings) {
+bool examine_machine(Diagnosis& diagnosis) {
   utsname system{};
   uname(&system);
-  findings.add_heading(fmt::format("truestack {} on Linux {} ({}). It reads CPython {}.",
-                                   TRUESTACK_VERSION, system.release, system.machine,
-                                   supported_versions()));
+  diagnosis.add_heading(fmt::format("truestack {} on Linux {} ({}). It reads CPython {}.",
+                                    TRUESTACK_VERSION, system.release, system.machine,
+                                    supported_versions()));
   const auto no_reading = why_children_unreadable();
-  findings.add("launch a command: record -- COMMAND", no_reading);
-  findings.add("attach to your own processes: record -p PID", why_no_attaching());
-  findings.add("attach to other users' processes",
-               unless(has_ptrace_capability(),
-                      "That takes CAP_SYS_PTRACE: use sudo, or docker run --cap-add SYS_PTRACE."));
-  findings.add("engine bpf: exact stacks and kernel frames, without stops",
-               no_reading ? no_reading : why_bpf_fails());
-  findings.add("engine pause: exact stacks, with short stops",
-               no_reading ? no_reading : why_unstoppable(std::nullopt));
-  findings.add("engine peek: never stops the target", no_reading);
+  diagnosis.add("launch a command: record -- COMMAND", no_reading);
+  diagnosis.add("attach to your own processes: record -p PID", why_no_attaching());
+  diagnosis.add("attach to other users' processes",
+                unless(has_ptrace_capability(),
+                       "That takes CAP_SYS_PTRACE: use sudo, or docker run --cap-add SYS_PTRACE."));
+  diagnosis.add("engine bpf: exact stacks and kernel frames, without stops",
+                no_reading ? no_reading : why_bpf_fails());
+  diagnosis.add("engine pause: exact stacks, with short stops",
+                no_reading ? no_reading : why_unstoppable(std::nullopt));
+  diagnosis.add("engine peek: never stops the target", no_reading);
 
   ThreadActivity self(getpid(), getpid());
   self.poll();
-  findings.add("sleeping threads cost nothing",
-               unless(self.has_counters(),
-                      "/proc/PID/schedstat is missing or empty, so every thread is read at every "
-                      "tick. Use a kernel with CONFIG_SCHED_INFO."));
-  findings.add("short-lived children are found",
-               unless(kernel_lists_children(),
-                      "/proc/PID/task/TID/children is missing, so a child may be found 100 ms "
-                      "late. Use a kernel with CONFIG_PROC_CHILDREN."));
+  diagnosis.add("sleeping threads cost nothing",
+                unless(self.has_counters(),
+                       "/proc/PID/schedstat is missing or empty, so every thread is read at every "
+                       "tick. Use a kernel with CONFIG_SCHED_INFO."));
+  diagnosis.add("short-lived children are found",
+                unless(kernel_lists_children(),
+                       "/proc/PID/task/TID/children is missing, so a child may be found 100 ms "
+                       "late. Use a kernel with CONFIG_PROC_CHILDREN."));
   return !no_reading;
 }
 
 // Adds a line for each Python in the tree, and returns how many can be read.
-size_t examine_tree(Findings& findings, RuntimeLocator& locator, pid_t root) {
+size_t examine_tree(Diagnosis& diagnosis, RuntimeLocator& locator, pid_t root) {
   size_t readable = 0;
   for (std::vector<pid_t> pending{root}; !pending.empty();) {
     const pid_t pid = pending.back();
@@ -92,37 +92,38 @@ size_t examine_tree(Findings& findings, RuntimeLocator& locator, pid_t root) {
       if (!runtime) continue;
       ThreadList threads(*runtime, memory);
       threads.refresh({});
-      findings.add(fmt::format("process {} runs Python {} from {}, with {}", pid,
-                               runtime->version.text(), runtime->binary,
-                               format_count(threads.all().size(), "thread state", "thread states")),
-                   std::nullopt);
+      diagnosis.add(
+          fmt::format("process {} runs Python {} from {}, with {}", pid, runtime->version.text(),
+                      runtime->binary,
+                      format_count(threads.all().size(), "thread state", "thread states")),
+          std::nullopt);
       ++readable;
     } catch (const Error& unsupported) {
-      findings.add(fmt::format("read the Python in process {}", pid), unsupported.what());
+      diagnosis.add(fmt::format("read the Python in process {}", pid), unsupported.what());
     }
   }
   return readable;
 }
 
-bool examine_process(Findings& findings, pid_t pid) {
-  findings.add_heading(fmt::format("Process {}: {}", pid, command_line(pid)));
-  if (!findings.add("read its memory", why_unreadable(pid))) return false;
-  findings.add("engine pause", why_unstoppable(pid));
+bool examine_process(Diagnosis& diagnosis, pid_t pid) {
+  diagnosis.add_heading(fmt::format("Process {}: {}", pid, command_line(pid)));
+  if (!diagnosis.add("read its memory", why_unreadable(pid))) return false;
+  diagnosis.add("engine pause", why_unstoppable(pid));
   RuntimeLocator locator;
-  const size_t readable = examine_tree(findings, locator, pid);
+  const size_t readable = examine_tree(diagnosis, locator, pid);
   if (readable == 0)
-    findings.add("record it",
-                 "Neither it nor a descendant is running a Python that truestack reads. Find the "
-                 "right pid with: pgrep -a python");
+    diagnosis.add("record it",
+                  "Neither it nor a descendant is running a Python that truestack reads. Find the "
+                  "right pid with: pgrep -a python");
   return readable != 0;
 }
 
 int doctor(const std::optional<std::string>& pid_text) {
-  Findings findings;
-  bool can_record = examine_machine(findings);
-  if (pid_text) can_record = examine_process(findings, parse_pid(*pid_text));
+  Diagnosis diagnosis;
+  bool can_record = examine_machine(diagnosis);
+  if (pid_text) can_record = examine_process(diagnosis, parse_pid(*pid_text));
   OutputFile output("-");
-  output.write(findings.text());
+  output.write(diagnosis.text());
   output.flush();
   return can_record ? 0 : kFailure;
 }

@@ -9,15 +9,15 @@
 #include "cli/target.h"
 #include "dump/core.h"
 #include "dump/live.h"
-#include "native/debuginfod.h"
-#include "os/output_file.h"
-#include "present/dump_json.h"
-#include "present/dump_text.h"
+#include "native/elf/debuginfod.h"
+#include "os/io/output_file.h"
+#include "present/json/dump_json.h"
+#include "present/text/dump_text.h"
 
 namespace truestack {
 namespace {
 
-struct Arguments {
+struct DumpArguments {
   std::optional<std::string> pid;
   std::optional<std::string> core;
   std::vector<std::string> binaries;
@@ -26,7 +26,7 @@ struct Arguments {
   bool json = false;
 };
 
-void check(const Arguments& arguments) {
+void check(const DumpArguments& arguments) {
   if (arguments.pid.has_value() == arguments.core.has_value())
     throw Error("dump takes either -p PID or --core FILE. See 'truestack dump --help'.");
   if (!arguments.core && !arguments.binaries.empty())
@@ -44,7 +44,7 @@ void check(const Arguments& arguments) {
   check_source_folders(options.source_folders);
 }
 
-int run_dump(const Arguments& arguments) {
+int run_dump(const DumpArguments& arguments) {
   check(arguments);
   DumpOptions options = arguments.options;
   options.may_stop = !arguments.never_stops;
@@ -61,7 +61,7 @@ int run_dump(const Arguments& arguments) {
 }  // namespace
 
 Command dump_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<DumpArguments>();
   return {
       .name = "dump",
       .summary = "Show every thread's stack now, and who waits for whom",

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "cli/command.h"
-#include "native/debuginfod.h"
-#include "os/access.h"
-#include "sampler/bpf/kernel_sampler.h"
+#include "engines/bpf/kernel_sampler.h"
+#include "native/elf/debuginfod.h"
+#include "os/process/access.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "sampler/session.h"
+#include "record/session.h"
 
 namespace truestack {
 

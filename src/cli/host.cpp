@@ -12,8 +12,8 @@
 #include <cstdio>
 
 #include "base/error.h"
-#include "os/access.h"
-#include "os/signals.h"
+#include "os/process/access.h"
+#include "os/self/signals.h"
 
 namespace truestack {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "profile/profile.h"
-#include "profile/sink.h"
+#include "model/profile.h"
+#include "model/sink.h"
 
 namespace truestack {
 

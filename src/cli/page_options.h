@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/formats.h"
-#include "page/page.h"
+#include "present/page/page.h"
 
 namespace truestack {
 

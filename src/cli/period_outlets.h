@@ -4,9 +4,9 @@
 #include <set>
 
 #include "cli/always_on.h"
-#include "rolling/chores.h"
-#include "rolling/folder.h"
-#include "rolling/period_cutter.h"
+#include "record/rolling/chores.h"
+#include "record/rolling/folder.h"
+#include "record/rolling/period_cutter.h"
 #include "sending/otlp_sender.h"
 
 namespace truestack {

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "analysis/wait_analysis.h"
+#include "analysis/waits/wait_analysis.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -16,10 +16,10 @@
 #include "cli/page_options.h"
 #include "cli/recording_file.h"
 #include "cli/sampling_options.h"
-#include "formats/losses.h"
-#include "os/access.h"
-#include "present/summary.h"
-#include "sampler/recorder.h"
+#include "formats/transform/losses.h"
+#include "os/process/access.h"
+#include "present/text/summary.h"
+#include "record/recorder.h"
 #include "source/source_sink.h"
 
 namespace truestack {
@@ -27,7 +27,7 @@ namespace {
 
 constexpr size_t kSummaryRows = 5;
 
-struct Arguments {
+struct RecordArguments {
   SamplingOptions sampling;
   std::optional<std::string> output;
   std::string format;
@@ -44,7 +44,7 @@ struct Plan : SamplingPlan {
   HostOptions host;
 };
 
-Plan make_plan(const Arguments& arguments) {
+Plan make_plan(const RecordArguments& arguments) {
   Plan plan{arguments.sampling.plan("record", arguments.always_on.default_rate())};
   // The name of a folder tells no format.
   const auto file = arguments.always_on.is_chosen() ? std::nullopt : arguments.output;
@@ -119,7 +119,7 @@ std::optional<std::string> attempt(const RecordingFile& file, Step step) {
   }
 }
 
-int record_once(const Arguments& arguments, const Plan& plan) {
+int record_once(const RecordArguments& arguments, const Plan& plan) {
   Profile profile;
   profile.info.mode = plan.mode;
   profile.info.command = join_command(arguments.sampling.command);
@@ -161,7 +161,7 @@ int record_once(const Arguments& arguments, const Plan& plan) {
   return status;
 }
 
-int record(const Arguments& arguments) {
+int record(const RecordArguments& arguments) {
   const Plan plan = make_plan(arguments);
   if (!arguments.always_on.is_chosen()) return record_once(arguments, plan);
   Profile notes;
@@ -174,7 +174,7 @@ int record(const Arguments& arguments) {
 }  // namespace
 
 Command record_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<RecordArguments>();
   Command command{
       .name = "record",
       .summary = "Sample a Python program and its descendants",

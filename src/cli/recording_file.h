@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cli/destination.h"
-#include "page/page.h"
+#include "present/page/page.h"
 
 namespace truestack {
 

@@ -4,15 +4,15 @@
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/selection_options.h"
-#include "os/output_file.h"
-#include "present/graph_text.h"
-#include "present/lines_text.h"
-#include "present/report_json.h"
+#include "os/io/output_file.h"
+#include "present/json/report_json.h"
+#include "present/text/graph_text.h"
+#include "present/text/lines_text.h"
 
 namespace truestack {
 namespace {
 
-struct Arguments {
+struct ReportArguments {
   std::vector<std::string> inputs;
   std::string by = "function";
   bool graph = false;
@@ -34,7 +34,7 @@ struct View {
   Listing listing;
 };
 
-std::optional<TreeOptions> choose_graph(const Arguments& arguments) {
+std::optional<TreeOptions> choose_graph(const ReportArguments& arguments) {
   if (arguments.callers && arguments.callees) throw Error("choose --callers or --callees.");
   if (!arguments.graph && !arguments.callers && !arguments.callees) {
     if (arguments.threshold || arguments.depth)
@@ -48,7 +48,7 @@ std::optional<TreeOptions> choose_graph(const Arguments& arguments) {
   return options;
 }
 
-View choose_view(const Arguments& arguments) {
+View choose_view(const ReportArguments& arguments) {
   View view{parse_grouping(arguments.by), choose_graph(arguments)};
   if (arguments.lines) view.lines.emplace(arguments.source_folders);
   if (!arguments.lines && !arguments.source_folders.empty())
@@ -92,7 +92,7 @@ std::string as_text(const Selection& selection, const View& view, const Terminal
   return render_functions(selection, view.listing, terminal);
 }
 
-int report(const Arguments& arguments) {
+int report(const ReportArguments& arguments) {
   const View view = choose_view(arguments);
   arguments.output.check_against(arguments.inputs);
   OutputFile output(arguments.output.path);
@@ -108,7 +108,7 @@ int report(const Arguments& arguments) {
 }  // namespace
 
 Command report_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ReportArguments>();
   Command command{
       .name = "report",
       .summary = "Show where the time went",

@@ -7,7 +7,7 @@
 #include "cli/destination.h"
 #include "cli/engine_choice.h"
 #include "cli/target.h"
-#include "os/access.h"
+#include "os/process/access.h"
 #include "source/keeper.h"
 
 namespace truestack {

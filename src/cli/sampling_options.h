@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "sampler/session.h"
+#include "record/session.h"
 
 namespace truestack {
 

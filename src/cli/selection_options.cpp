@@ -7,15 +7,15 @@
 #include <cmath>
 #include <filesystem>
 
-#include "analysis/unit.h"
-#include "analysis/wait_analysis.h"
+#include "analysis/waits/wait_analysis.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text_fields.h"
 #include "cli/destination.h"
 #include "cli/formats.h"
-#include "formats/estimate.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/transform/estimate.h"
+#include "model/unit.h"
 
 namespace truestack {
 

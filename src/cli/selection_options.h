@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/selection.h"
+#include "analysis/selection/selection.h"
 #include "cli/command.h"
-#include "present/report_text.h"
+#include "present/text/report_text.h"
 
 namespace truestack {
 

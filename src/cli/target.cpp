@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "os/access.h"
+#include "os/process/access.h"
 
 namespace truestack {
 

@@ -10,20 +10,20 @@
 #include "cli/destination.h"
 #include "cli/page_options.h"
 #include "cli/sampling_options.h"
-#include "formats/sample_log.h"
-#include "os/access.h"
-#include "os/clock.h"
-#include "os/thread_activity.h"
-#include "present/dump_text.h"
-#include "sampler/recorder.h"
+#include "formats/transform/sample_log.h"
+#include "os/process/access.h"
+#include "os/process/thread_activity.h"
+#include "os/self/clock.h"
+#include "present/text/dump_text.h"
+#include "present/top/held_output.h"
+#include "present/top/live_view.h"
+#include "record/recorder.h"
 #include "source/source_sink.h"
-#include "top/held_output.h"
-#include "top/live_view.h"
 
 namespace truestack {
 namespace {
 
-struct Arguments {
+struct TopArguments {
   SamplingOptions sampling;
   std::string window = "10";
   std::optional<std::string> output;
@@ -34,7 +34,7 @@ struct Arguments {
 // Everything since the start, for the key that saves it.
 class Archive {
  public:
-  Archive(const Arguments& arguments, Profile& profile)
+  Archive(const TopArguments& arguments, Profile& profile)
       : arguments_(arguments),
         profile_(profile),
         format_(choose_saved_format(arguments.format, arguments.output)) {
@@ -74,7 +74,7 @@ class Archive {
  private:
   // Opened early, because an output replaces only the file that was there at that time.
   std::unique_ptr<OutputFile> next_;
-  const Arguments& arguments_;
+  const TopArguments& arguments_;
   Profile& profile_;
   const Format& format_;
 };
@@ -155,7 +155,7 @@ int see_off(Child& child, HeldOutput& output, Request farewell) {
   return child.wait();
 }
 
-int top(const Arguments& arguments) {
+int top(const TopArguments& arguments) {
   const int64_t window_ns = parse_duration(arguments.window);
   if (window_ns == 0) throw Error("the window must be more than 0, as in --window 10s.");
   auto screen = std::make_unique<Screen>();
@@ -191,7 +191,7 @@ int top(const Arguments& arguments) {
 }  // namespace
 
 Command top_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<TopArguments>();
   Command command{
       .name = "top",
       .summary = "Watch the hottest functions and threads live, in the terminal",

@@ -7,12 +7,12 @@
 #include "cli/destination.h"
 #include "cli/page_options.h"
 #include "cli/selection_options.h"
-#include "present/words.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {
 
-struct Arguments {
+struct ViewArguments {
   std::vector<std::string> inputs;
   std::optional<std::string> output;
   bool opens = false;
@@ -20,7 +20,7 @@ struct Arguments {
   FilterOptions filter;
 };
 
-Destination choose_path(const Arguments& arguments) {
+Destination choose_path(const ViewArguments& arguments) {
   if (!arguments.output) {
     const std::string stem = std::filesystem::path(arguments.inputs.front()).stem();
     return NewName{name_of_command({stem}), ".html"};
@@ -31,7 +31,7 @@ Destination choose_path(const Arguments& arguments) {
   return *arguments.output;
 }
 
-PageOptions choose_page(const Arguments& arguments) {
+PageOptions choose_page(const ViewArguments& arguments) {
   PageOptions page = arguments.page;
   page.title = join(arguments.inputs, " ");
   page.filter = arguments.filter.filter;
@@ -40,7 +40,7 @@ PageOptions choose_page(const Arguments& arguments) {
   return page;
 }
 
-int view(const Arguments& arguments) {
+int view(const ViewArguments& arguments) {
   const Mode mode = parse_mode(arguments.filter.mode);
   std::string note;
   const PageOptions page = noting_source(choose_page(arguments), note);
@@ -63,7 +63,7 @@ int view(const Arguments& arguments) {
 }  // namespace
 
 Command view_command() {
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<ViewArguments>();
   Command command{
       .name = "view",
       .summary = "Make one HTML page with a flame graph, a timeline and the source",

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "cpython/line_cache.h"
+#include "cpython/objects/line_cache.h"
 #include "dump/core_process.h"
-#include "dump/explain.h"
 #include "dump/source_lines.h"
 #include "dump/stack_reader.h"
 #include "dump/tasks.h"
+#include "dump/waits/explain.h"
 
 namespace truestack {
 namespace {
@@ -25,7 +25,7 @@ std::string debug_root(const std::vector<std::string>& binaries) {
 }
 
 // A core says whose the process was. But whoever owns the file may have made it say anything.
-Loader loader_of(const CoreFile& core, const std::string& path) {
+Loader loader_in_core(const CoreFile& core, const std::string& path) {
   struct stat file{};
   const bool is_of_other_user =
       stat(path.c_str(), &file) == 0 && file.st_uid != 0 && file.st_uid != geteuid();
@@ -87,7 +87,7 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
     add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
     warn_of_libraries(memory, dump);
   }
-  Loader loader = loader_of(core, path);
+  Loader loader = loader_in_core(core, path);
   loader.generated = [&](const std::string& name) {
     return read_line_cache(python.runtime(), memory, name);
   };

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dump/options.h"
-#include "profile/dump.h"
+#include "model/dump.h"
 
 namespace truestack {
 

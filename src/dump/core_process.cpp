@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/text_fields.h"
-#include "dump/call_waits.h"
-#include "dump/explain.h"
+#include "dump/waits/call_waits.h"
+#include "dump/waits/explain.h"
 
 namespace truestack {
 namespace {

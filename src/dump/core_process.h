@@ -3,7 +3,7 @@
 // What a core file says of its process, in the terms of a dump.
 
 #include "dump/seen_thread.h"
-#include "native/core_memory.h"
+#include "native/core/core_memory.h"
 
 namespace truestack {
 

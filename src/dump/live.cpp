@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "base/error.h"
-#include "cpython/line_cache.h"
-#include "dump/explain.h"
+#include "cpython/objects/line_cache.h"
 #include "dump/live_threads.h"
 #include "dump/source_lines.h"
 #include "dump/tasks.h"
-#include "os/access.h"
-#include "os/clock.h"
+#include "dump/waits/explain.h"
+#include "os/process/access.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include "dump/options.h"
-#include "profile/dump.h"
+#include "model/dump.h"
 
 namespace truestack {
 

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <utility>
 
-#include "dump/call_waits.h"
-#include "dump/explain.h"
-#include "dump/lock_waits.h"
-#include "os/clock.h"
+#include "dump/waits/call_waits.h"
+#include "dump/waits/explain.h"
+#include "dump/waits/lock_waits.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "dump/options.h"
 #include "dump/stack_reader.h"
-#include "os/tracer.h"
-#include "sampler/native_stops.h"
-#include "sampler/stop_policy.h"
+#include "engines/ticks/stop_policy.h"
+#include "os/process/tracer.h"
+#include "target/native_stops.h"
 
 namespace truestack {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cpython/frame_values.h"
-#include "cpython/repr.h"
+#include "cpython/objects/frame_values.h"
+#include "cpython/objects/repr.h"
 
 namespace truestack {
 namespace {

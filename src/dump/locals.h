@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "cpython/heap.h"
+#include "cpython/objects/heap.h"
 #include "dump/seen_thread.h"
 
 namespace truestack {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/plumbing.h"
+#include "analysis/code/plumbing.h"
 #include "dump/tasks.h"
-#include "profile/native_names.h"
-#include "sampler/native_merge.h"
+#include "model/native_names.h"
+#include "target/native_merge.h"
 
 namespace truestack {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "cpython/thread_stack.h"
+#include "cpython/threads/thread_stack.h"
 #include "dump/seen_thread.h"
-#include "native/unwinder.h"
+#include "native/unwind/unwinder.h"
 
 namespace truestack {
 

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "cpython/python_process.h"
-#include "native/unwinder.h"
-#include "os/thread_activity.h"
-#include "profile/dump.h"
+#include "model/dump.h"
+#include "native/unwind/unwinder.h"
+#include "os/process/thread_activity.h"
 
 namespace truestack {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/dump.h"
+#include "model/dump.h"
 #include "source/finder.h"
 
 namespace truestack {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpython/heap.h"
+#include "cpython/objects/heap.h"
 #include "cpython/python_process.h"
 #include "dump/native_stacks.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cpython/task_reader.h"
+#include "cpython/suspended/task_reader.h"
 #include "dump/locals.h"
 
 namespace truestack {

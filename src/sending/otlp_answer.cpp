@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "formats/protobuf.h"
+#include "formats/io/protobuf.h"
 
 namespace truestack {
 namespace {

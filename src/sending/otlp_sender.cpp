@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/compression.h"
-#include "os/clock.h"
-#include "os/quiet_thread.h"
+#include "formats/io/compression.h"
+#include "os/self/clock.h"
+#include "os/self/quiet_thread.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 #include "source/finder.h"
 
 namespace truestack {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/origin.h"
+#include "analysis/code/origin.h"
 #include "base/text.h"
 #include "base/text_fields.h"
 #include "source/masking.h"

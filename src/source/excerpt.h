@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 #include "source/text.h"
 
 namespace truestack {

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "native/regular_file.h"
-#include "os/clock.h"
-#include "os/proc.h"
-#include "os/view.h"
+#include "native/elf/regular_file.h"
+#include "os/memory/view.h"
+#include "os/process/proc.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 namespace {

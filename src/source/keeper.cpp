@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "os/clock.h"
-#include "os/proc.h"
-#include "os/quiet_thread.h"
+#include "os/process/proc.h"
+#include "os/self/clock.h"
+#include "os/self/quiet_thread.h"
 
 namespace truestack {
 namespace {

@@ -9,7 +9,7 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kShortestSecret = 4;  // parsers give a `token` values such as ")" and "if"
 
 // Each `drop_` function takes something off the end of `code`, with the blanks before it.
@@ -33,14 +33,14 @@ std::string_view drop_name(std::string_view& code) {
 std::string_view drop_string(std::string_view& code) {
   if (code.size() < 2 || (code.back() != '"' && code.back() != '\'')) return "";
   const size_t open = code.rfind(code.back(), code.size() - 2);
-  if (open == kNowhere) return "";
+  if (open == kNotFound) return "";
   const std::string_view string = code.substr(open);
   drop(code, string);
   return string.substr(1, string.size() - 2);
 }
 
 bool is_secret(std::string_view name) {
-  return name.find(' ') == kNowhere && names_secret(name, TextKind::Source);
+  return name.find(' ') == kNotFound && names_secret(name, TextKind::Source);
 }
 
 // As in `name`, `name: Optional[str]` and `table["name"]`.
@@ -49,7 +49,7 @@ bool ends_with_secret_target(std::string_view code) {
       drop(rest, "]") ? is_secret(drop_string(rest)) : is_secret(drop_name(rest)))
     return true;
   const size_t colon = code.find_last_of(":,(");
-  if (colon == kNowhere || code[colon] != ':') return false;
+  if (colon == kNotFound || code[colon] != ':') return false;
   code = trim(code.substr(0, colon));
   return is_secret(drop_name(code));
 }
@@ -73,13 +73,13 @@ bool introduces_secret(std::string_view code) {
     return false;
   }
   const size_t equals = code.rfind('=');
-  return equals != kNowhere && ends_with_secret_target(trim(code.substr(0, equals)));
+  return equals != kNotFound && ends_with_secret_target(trim(code.substr(0, equals)));
 }
 
 // In "{password}", "%s" and "$PASSWORD" the secret is elsewhere.
 bool is_worth_hiding(std::string_view value) {
-  const bool is_placeholder = (value.find('{') != kNowhere && value.find('}') != kNowhere) ||
-                              value.find("%s") != kNowhere || value.starts_with("%(") ||
+  const bool is_placeholder = (value.find('{') != kNotFound && value.find('}') != kNotFound) ||
+                              value.find("%s") != kNotFound || value.starts_with("%(") ||
                               value.starts_with('$') || value.starts_with(':');
   return value.size() >= kShortestSecret && !value.ends_with(' ') && !is_placeholder;
 }
@@ -98,7 +98,7 @@ std::string mask_source_line(std::string_view line) {
         hide(from + each.from, from + each.to);
     }
   };
-  for (size_t at = 0; (at = line.find_first_of("\"'#", at)) != kNowhere;) {
+  for (size_t at = 0; (at = line.find_first_of("\"'#", at)) != kNotFound;) {
     if (line[at] == '#') {
       hide_within(at, line.size());
       break;
@@ -110,7 +110,7 @@ std::string mask_source_line(std::string_view line) {
     while (to < line.size() && !line.substr(to).starts_with(quote)) to += line[to] == '\\' ? 2 : 1;
     to = std::min(to, line.size());
     std::string_view code = line.substr(0, at);
-    if (std::string_view bare = code; drop_name(bare).find_first_not_of("bBfFrRuU") == kNowhere)
+    if (std::string_view bare = code; drop_name(bare).find_first_not_of("bBfFrRuU") == kNotFound)
       code = bare;
     const std::string_view value = line.substr(from, to - from);
     const bool is_plain = at == 0 || std::tolower(static_cast<uint8_t>(line[at - 1])) != 'f';

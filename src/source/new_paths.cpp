@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/text_fields.h"
-#include "os/temporary_file.h"
+#include "os/io/temporary_file.h"
 
 namespace truestack {
 

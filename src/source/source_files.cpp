@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <set>
 
-#include "analysis/origin.h"
+#include "analysis/code/origin.h"
 #include "base/text_fields.h"
-#include "os/pid_space.h"
+#include "os/process/pid_space.h"
 #include "source/excerpt.h"
 
 namespace truestack {

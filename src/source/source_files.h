@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 #include "source/counted_source.h"
 
 namespace truestack {

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "profile/sink.h"
+#include "model/sink.h"
 #include "source/keeper.h"
 
 namespace truestack {

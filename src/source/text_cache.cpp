@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "native/regular_file.h"
+#include "native/elf/regular_file.h"
 
 namespace truestack {
 namespace {

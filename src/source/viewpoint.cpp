@@ -13,7 +13,7 @@
 
 #include "base/text.h"
 #include "base/text_fields.h"
-#include "os/file_status.h"
+#include "os/io/file_status.h"
 
 namespace truestack {
 namespace {

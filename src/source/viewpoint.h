@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "native/target_root.h"
-#include "os/user.h"
+#include "native/elf/target_root.h"
+#include "os/self/user.h"
 
 namespace truestack {
 

@@ -15,16 +15,16 @@ add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,und
 if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   include_directories(BEFORE old_clang)
 endif()
-set(TRUESTACK_PRECOMPILE ON CACHE BOOL "")
+set(TRUESTACK_UNITY OFF CACHE BOOL "")
 add_subdirectory(${root} truestack EXCLUDE_FROM_ALL)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
 # Of dump and sampler, this takes only what needs no live process.
-file(GLOB dump_sources CONFIGURE_DEPENDS ${root}/src/dump/*.cpp)
+file(GLOB_RECURSE dump_sources CONFIGURE_DEPENDS ${root}/src/dump/*.cpp)
 list(FILTER dump_sources EXCLUDE REGEX "/live[a-z_]*\\.cpp$")
 set(memory_sources corrupted_memory.cpp image.cpp)
 add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.c
-  ${dump_sources} ${root}/src/sampler/native_merge.cpp ${root}/src/sampler/bpf/decoder.cpp)
+  ${dump_sources} ${root}/src/target/native_merge.cpp ${root}/src/engines/bpf/decoder.cpp)
 target_link_libraries(fuzz_walkers PRIVATE cpython source)
 set_source_files_properties(../support/host_walker.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 # The fuzzer can't put compared values into these inputs, and tracing them takes most of the time.
@@ -39,7 +39,7 @@ add_executable(fuzz_source fuzz_source.cpp)
 target_link_libraries(fuzz_source PRIVATE source)
 
 add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/cli/formats.cpp)
-target_link_libraries(fuzz_reader PRIVATE formats page)
+target_link_libraries(fuzz_reader PRIVATE present)
 
 # The program fuzzes the reader that it is named after.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/src/cli/formats.cpp)

@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "os/memory.h"
+#include "os/memory/memory.h"
 
 namespace truestack {
 

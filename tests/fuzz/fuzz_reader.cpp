@@ -9,10 +9,10 @@
 
 #include "base/error.h"
 #include "cli/formats.h"
-#include "formats/estimate.h"
-#include "formats/sample_log.h"
+#include "formats/common/units.h"
+#include "formats/transform/estimate.h"
+#include "formats/transform/sample_log.h"
 #include "formats/truestack/schema.h"
-#include "formats/units.h"
 
 namespace truestack {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "os/proc.h"
+#include "os/process/proc.h"
 #include "source/excerpt.h"
 #include "source/masking.h"
 

@@ -6,11 +6,11 @@
 
 #include "../support/host_walker.h"
 #include "base/error.h"
-#include "cpython/task_reader.h"
-#include "dump/explain.h"
+#include "cpython/suspended/task_reader.h"
 #include "dump/stack_reader.h"
 #include "dump/tasks.h"
-#include "sampler/bpf/decoder.h"
+#include "dump/waits/explain.h"
+#include "engines/bpf/decoder.h"
 
 namespace truestack {
 namespace {

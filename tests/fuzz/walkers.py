@@ -113,7 +113,7 @@ def print_coverage() -> None:
     listing = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=True).stderr
     (BUILD / "coverage.txt").write_text(listing)
     totals: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
-    pattern = r"COVERED_FUNC: .* edges: (\d+)/(\d+) .*/src/(\S+\.cpp|sampler/bpf/kernel/\S+):\d+"
+    pattern = r"COVERED_FUNC: .* edges: (\d+)/(\d+) .*/src/(\S+\.cpp|cpython/walk/\S+):\d+"
     for reached, edges, file in re.findall(pattern, listing):
         totals[file].update(reached=int(reached), edges=int(edges))
         totals[file].update(entered=int(reached != "0"), functions=1)

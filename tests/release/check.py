@@ -20,9 +20,10 @@ import unittest
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import target
 import truestack
 from truestack import perfmap, vmprof
+
+import target
 
 GIVEN = Path(__file__).parent
 LAUNCH = ["--", "python", target.__file__, "0.4"]

@@ -1,6 +1,6 @@
 #include "host_walker.h"
 
-#include "sampler/bpf/kernel/walk_thread.h"
+#include "cpython/walk/walk_thread.h"
 
 enum { KNOWN_SLOTS = 1021 };
 

@@ -2,7 +2,7 @@
 
 // The bpf engine's walker, compiled for an ordinary process.
 
-#include "sampler/bpf/abi.h"
+#include "engines/bpf/abi.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -6,7 +6,7 @@
 #include <iostream>
 #include <string>
 
-#include "cpython/line_table.h"
+#include "cpython/layout/line_table.h"
 
 int main() try {
   using namespace truestack;

@@ -12,8 +12,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "engines/bpf/decoder.h"
 #include "host_walker.h"
-#include "sampler/bpf/decoder.h"
 
 namespace truestack {
 namespace {

@@ -8,16 +8,16 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/bytes.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
 #include "formats/callgrind/records.h"
-#include "formats/limits.h"
-#include "formats/lines.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
-#include "formats/thread_ids.h"
-#include "os/proc.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/io/bytes.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
+#include "formats/transform/omissions.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace callgrind {

@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "formats/graph_builder.h"
-#include "formats/graph_cycles.h"
-#include "formats/limits.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/io/limits.h"
+#include "formats/transform/graph_builder.h"
+#include "formats/transform/graph_cycles.h"
 
 namespace truestack::callgrind {
 namespace {

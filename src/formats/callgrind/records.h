@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/numbering.h"
-#include "profile/profile.h"
+#include "model/numbering.h"
+#include "model/profile.h"
 
 namespace truestack::callgrind {
 

@@ -8,16 +8,16 @@
 #include "base/text.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
-#include "formats/graph_cycles.h"
-#include "formats/graph_writer.h"
-#include "formats/units.h"
+#include "formats/common/graph_writer.h"
+#include "formats/common/units.h"
+#include "formats/transform/graph_cycles.h"
 
 namespace truestack {
 namespace callgrind {
 namespace {
 
 // Gives `(7) name` the first time, and `(7)` from then on.
-class Names {
+class NameNumbers {
  public:
   std::string operator()(std::string_view name) {
     const auto [entry, is_new] = numbers_.try_emplace(std::string(name), numbers_.size() + 1);
@@ -169,9 +169,9 @@ class Writer final : public GraphWriter {
   std::map<FunctionId, Body> bodies_;
   std::vector<uint32_t> cycles_;
   std::map<std::pair<StringId, StringId>, unsigned> namesakes_;
-  Names objects_;
-  Names files_;
-  Names functions_;
+  NameNumbers objects_;
+  NameNumbers files_;
+  NameNumbers functions_;
   StringId file_{};
   double scale_ = 1;
   RunningRounder rounder_;

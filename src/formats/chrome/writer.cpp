@@ -4,10 +4,10 @@
 #include <set>
 
 #include "formats/chrome/chrome.h"
-#include "formats/json_threads.h"
-#include "formats/thread_ids.h"
-#include "formats/timing.h"
-#include "formats/units.h"
+#include "formats/common/json_threads.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/units.h"
+#include "formats/transform/timing.h"
 
 namespace truestack {
 namespace {

@@ -6,16 +6,16 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/austin.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/collapsed/syntax.h"
-#include "formats/limits.h"
-#include "formats/lines.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
-#include "formats/thread_ids.h"
-#include "formats/units.h"
-#include "os/proc.h"
+#include "formats/common/austin.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/units.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
+#include "formats/transform/omissions.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace collapsed {

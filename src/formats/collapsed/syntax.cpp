@@ -4,12 +4,12 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/lines.h"
+#include "formats/io/lines.h"
 
 namespace truestack::collapsed {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kNotFound = std::string_view::npos;
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -34,13 +34,13 @@ bool take_process(std::string_view& stack, Owner& owner) {
   if (!take_prefix(rest, "process ")) return false;
   const size_t quote = rest.find(":\"");
   const auto pid = parse_integer<int64_t>(rest.substr(0, quote));
-  if (!pid || quote == kNone) return false;
+  if (!pid || quote == kNotFound) return false;
   rest.remove_prefix(quote + 2);
   const size_t end = rest.find("\";");
-  if (end == kNone && !rest.ends_with('"')) return false;
+  if (end == kNotFound && !rest.ends_with('"')) return false;
   owner.pid = *pid;
   owner.command = rest.substr(0, std::min(end, rest.size() - 1));
-  stack = end == kNone ? "" : rest.substr(end + 2);
+  stack = end == kNotFound ? "" : rest.substr(end + 2);
   return true;
 }
 
@@ -49,7 +49,7 @@ bool parse_thread(std::string_view item, Owner& owner) {
   std::optional<uint64_t> tid;
   if (take_prefix(item, "tid:")) {
     tid = parse_integer<uint64_t>(item);
-  } else if (take_prefix(item, "thread (") && item.find(')') != kNone) {
+  } else if (take_prefix(item, "thread (") && item.find(')') != kNotFound) {
     const int base = take_prefix(item, "0x") ? 16 : 10;
     tid = parse_integer<uint64_t>(item.substr(0, item.find(')')), base);
     item.remove_prefix(item.find(')') + 1);
@@ -72,7 +72,7 @@ bool take_austin_owner(std::string_view& stack, Owner& owner) {
   if (!tid) tid = parse_integer<uint64_t>(number, 16);
   if (!tid) return false;
   owner = {.pid = *pid, .tid = *tid, .is_austin = true};
-  if (colon != kNone)
+  if (colon != kNotFound)
     owner.interpreter = parse_integer<uint32_t>(thread.substr(0, colon)).value_or(0);
   stack = rest;
   return true;
@@ -91,7 +91,7 @@ size_t find_opening(std::string_view text) {
 // Removes a final `:12` from `text`.
 std::optional<int32_t> take_line(std::string_view& text) {
   const size_t colon = text.rfind(':');
-  if (colon == kNone) return std::nullopt;
+  if (colon == kNotFound) return std::nullopt;
   const auto line = parse_integer<int32_t>(text.substr(colon + 1));
   if (!line) return std::nullopt;
   text = text.substr(0, colon);
@@ -102,10 +102,10 @@ std::optional<int32_t> take_line(std::string_view& text) {
 
 std::optional<Row> parse_row(std::string_view line, Counts counts) {
   const size_t blank = line.find_last_of(" \t");
-  if (blank == kNone) return std::nullopt;
+  if (blank == kNotFound) return std::nullopt;
   Row row{.stack = trim(line.substr(0, blank))};
   std::string_view metrics = line.substr(blank + 1);
-  if (const size_t comma = metrics.find(','); comma != kNone) {
+  if (const size_t comma = metrics.find(','); comma != kNotFound) {
     const std::string_view flag = metrics.substr(comma, 3);
     if (flag != ",0," && flag != ",1,") return std::nullopt;
     row.idle = flag == ",1,";
@@ -143,7 +143,7 @@ Label parse_label(std::string_view text) {
   if (text.ends_with("_[j]"))
     return {text.substr(0, text.size() - 4), {}, kUnknown, FrameKind::Jit};
 
-  if (const size_t open = text.ends_with(')') ? find_opening(text) : kNone; open != kNone) {
+  if (const size_t open = text.ends_with(')') ? find_opening(text) : kNotFound; open != kNotFound) {
     Label label{.name = text.substr(0, open), .file = text.substr(open + 2)};
     label.file.remove_suffix(1);
     label.line = take_line(label.file).value_or(kUnknown);
@@ -154,13 +154,13 @@ Label parse_label(std::string_view text) {
   std::string_view rest = text;
   const auto line = take_line(rest);
   const size_t colon = rest.rfind(':');
-  if (line && colon != kNone && !rest.substr(0, colon).ends_with(':')) {
+  if (line && colon != kNotFound && !rest.substr(0, colon).ends_with(':')) {
     return {.name = rest.substr(colon + 1), .file = rest.substr(0, colon), .line = *line};
   }
 
   // CPython's perf trampolines: `py::name:file`.
   rest = text;
-  if (take_prefix(rest, "py::") && rest.find(':') != kNone) {
+  if (take_prefix(rest, "py::") && rest.find(':') != kNotFound) {
     return {rest.substr(0, rest.find(':')), rest.substr(rest.find(':') + 1), kUnknown,
             FrameKind::Python};
   }

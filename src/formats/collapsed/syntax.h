@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "profile/stacks.h"
+#include "model/stacks.h"
 
 namespace truestack::collapsed {
 

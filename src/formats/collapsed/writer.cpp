@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 #include "formats/collapsed/collapsed.h"
-#include "formats/naming.h"
-#include "formats/progress.h"
-#include "formats/thread_weights.h"
-#include "formats/units.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_weights.h"
+#include "formats/common/units.h"
+#include "formats/io/progress.h"
 
 namespace truestack {
 namespace {

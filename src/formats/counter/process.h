@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "formats/input.h"
+#include "formats/io/input.h"
 
 namespace truestack {
 

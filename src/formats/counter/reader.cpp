@@ -8,9 +8,9 @@
 #include <unordered_map>
 
 #include "base/quantity.h"
+#include "formats/common/naming.h"
 #include "formats/counter/counter.h"
 #include "formats/counter/records.h"
-#include "formats/naming.h"
 
 namespace truestack {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/error.h"
 #include "base/text_fields.h"
 #include "formats/counter/image.h"
-#include "formats/input.h"
-#include "os/proc.h"
+#include "formats/io/input.h"
+#include "os/process/proc.h"
 
 namespace truestack::image {
 

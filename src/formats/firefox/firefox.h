@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "os/output_file.h"
-#include "profile/profile.h"
-#include "profile/sink.h"
+#include "model/profile.h"
+#include "model/sink.h"
+#include "os/io/output_file.h"
 
 namespace truestack {
 

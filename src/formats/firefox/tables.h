@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/numbering.h"
-#include "formats/json_output.h"
-#include "profile/stacks.h"
+#include "formats/io/json_output.h"
+#include "model/numbering.h"
+#include "model/stacks.h"
 
 namespace truestack::firefox {
 

@@ -4,13 +4,13 @@
 #include <array>
 #include <cmath>
 
+#include "formats/common/json_threads.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/ticks.h"
 #include "formats/firefox/firefox.h"
 #include "formats/firefox/tables.h"
-#include "formats/json_threads.h"
-#include "formats/limits.h"
-#include "formats/thread_ids.h"
-#include "formats/ticks.h"
-#include "formats/timing.h"
+#include "formats/io/limits.h"
+#include "formats/transform/timing.h"
 
 namespace truestack {
 namespace firefox {

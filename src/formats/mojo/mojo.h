@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-#include "formats/input.h"
-#include "profile/profile.h"
-#include "profile/sink.h"
+#include "formats/io/input.h"
+#include "model/profile.h"
+#include "model/sink.h"
 
 namespace truestack {
 

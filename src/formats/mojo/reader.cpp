@@ -6,14 +6,14 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "formats/austin.h"
-#include "formats/bytes.h"
-#include "formats/limits.h"
-#include "formats/lines.h"
+#include "formats/common/austin.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/io/bytes.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
 #include "formats/mojo/mojo.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
-#include "formats/thread_ids.h"
+#include "formats/transform/omissions.h"
 
 namespace truestack {
 namespace {

@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "formats/io/protobuf.h"
 #include "formats/otlp/fields.h"
-#include "formats/protobuf.h"
 
 namespace truestack::otlp {
 

@@ -9,7 +9,7 @@ namespace truestack {
 namespace otlp {
 namespace {
 
-using Message = ProtobufMessage<dictionary::kStacks + 1>;
+using Parsed = ProtobufMessage<dictionary::kStacks + 1>;
 
 // Pyroscope takes 16,000 rows and 4 MiB. It measures a profile after it has turned it into pprof,
 // where each row has its own copy of its stack and labels, and the tables are a little wider.
@@ -47,7 +47,7 @@ constexpr auto kReferences = std::to_array<Reference>({
 // A new dictionary, with only the rows that the copied messages need.
 class Excerpt {
  public:
-  explicit Excerpt(const Message& tables) : tables_(tables) {}
+  explicit Excerpt(const Parsed& tables) : tables_(tables) {}
 
   std::string copy(uint32_t kind, std::string_view bytes) {
     std::string result;
@@ -84,7 +84,7 @@ class Excerpt {
                table, table == dictionary::kStrings ? std::string(row) : copy(table, row));
   }
 
-  const Message& tables_;
+  const Parsed& tables_;
   Dictionary dictionary_;
   std::array<std::unordered_map<uint64_t, int64_t>, dictionary::kStacks + 1> indices_;
 };
@@ -133,16 +133,16 @@ std::vector<Slice> halves_of(const Slice& whole) {
 // One resource, with its one profile.
 class Divider {
  public:
-  Divider(std::string_view resource, const Message& tables)
+  Divider(std::string_view resource, const Parsed& tables)
       : tables_(tables),
         resource_(resource),
-        profile_(Message(resource_.bytes(resource_profiles::kScopeProfiles))
+        profile_(Parsed(resource_.bytes(resource_profiles::kScopeProfiles))
                      .bytes(scope_profiles::kProfiles)) {}
 
   Slice whole() const {
     Slice slice{.start_unix_ns = number(profile::kStartTime)};
     for (const std::string_view bytes : profile_.messages(profile::kSamples)) {
-      Message fields(bytes);
+      Parsed fields(bytes);
       Row row{.fields = bytes, .times = fields.bytes(sample::kTimes)};
       if (!row.times.empty())
         row.fields.remove_suffix(bytes_field(sample::kTimes, row.times).size());
@@ -194,9 +194,9 @@ class Divider {
  private:
   int64_t number(uint32_t field) const { return static_cast<int64_t>(profile_.number(field)); }
 
-  const Message& tables_;
-  Message resource_;
-  Message profile_;
+  const Parsed& tables_;
+  Parsed resource_;
+  Parsed profile_;
 };
 
 }  // namespace
@@ -204,8 +204,8 @@ class Divider {
 
 std::vector<OtlpPart> split_otlp(std::string_view message) {
   using namespace otlp;
-  const Message whole(message);
-  const Message tables(whole.bytes(top::kDictionary));
+  const Parsed whole(message);
+  const Parsed tables(whole.bytes(top::kDictionary));
   std::vector<OtlpPart> parts;
   for (const std::string_view resource : whole.messages(top::kResourceProfiles)) {
     const Divider divider(resource, tables);
@@ -216,8 +216,8 @@ std::vector<OtlpPart> split_otlp(std::string_view message) {
 
 std::vector<OtlpPart> halve_otlp(std::string_view message) {
   using namespace otlp;
-  const Message whole(message);
-  const Message tables(whole.bytes(top::kDictionary));
+  const Parsed whole(message);
+  const Parsed tables(whole.bytes(top::kDictionary));
   const Divider divider(whole.bytes(top::kResourceProfiles), tables);
   std::vector<OtlpPart> parts;
   for (const Slice& half : halves_of(divider.whole())) parts.push_back(divider.encode(half));

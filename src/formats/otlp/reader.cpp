@@ -5,13 +5,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/limits.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/units.h"
+#include "formats/io/limits.h"
+#include "formats/io/protobuf.h"
 #include "formats/otlp/fields.h"
 #include "formats/otlp/otlp.h"
-#include "formats/protobuf.h"
-#include "formats/thread_ids.h"
-#include "formats/units.h"
 
 namespace truestack {
 namespace otlp {

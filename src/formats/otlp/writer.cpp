@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "analysis/numbering.h"
 #include "base/text.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/common/ticks.h"
+#include "formats/common/units.h"
 #include "formats/otlp/encoding.h"
 #include "formats/otlp/otlp.h"
-#include "formats/ticks.h"
-#include "formats/units.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace otlp {

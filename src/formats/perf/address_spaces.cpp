@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "base/text_fields.h"
-#include "formats/limits.h"
+#include "formats/io/limits.h"
 #include "formats/perf/names.h"
-#include "native/demangle.h"
-#include "native/jit_symbols.h"
-#include "native/kernel_symbols.h"
-#include "native/regular_file.h"
+#include "native/elf/regular_file.h"
+#include "native/symbols/demangle.h"
+#include "native/symbols/jit_symbols.h"
+#include "native/symbols/kernel_symbols.h"
 
 namespace truestack::perf {
 namespace {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "formats/perf/data_records.h"
-#include "native/binary_symbols.h"
-#include "native/range_map.h"
-#include "profile/stacks.h"
+#include "model/stacks.h"
+#include "native/elf/range_map.h"
+#include "native/symbols/binary_symbols.h"
 
 namespace truestack::perf {
 

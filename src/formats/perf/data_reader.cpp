@@ -6,15 +6,15 @@
 #include "base/error.h"
 #include "base/out_of_memory.h"
 #include "base/text.h"
-#include "formats/bytes.h"
-#include "formats/compression.h"
-#include "formats/limits.h"
-#include "formats/omissions.h"
+#include "formats/io/bytes.h"
+#include "formats/io/compression.h"
+#include "formats/io/limits.h"
+#include "formats/io/spool.h"
 #include "formats/perf/data_records.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/timeline.h"
-#include "formats/spool.h"
-#include "os/proc.h"
+#include "formats/transform/omissions.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace {

@@ -9,9 +9,9 @@
 #include <cstring>
 
 #include "base/quantity.h"
-#include "formats/bytes.h"
-#include "formats/limits.h"
-#include "native/elf_file.h"
+#include "formats/io/bytes.h"
+#include "formats/io/limits.h"
+#include "native/elf/elf_file.h"
 
 namespace truestack::perf {
 namespace {

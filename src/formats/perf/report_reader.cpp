@@ -11,11 +11,11 @@
 
 #include "base/error.h"
 #include "base/text_fields.h"
-#include "formats/lines.h"
-#include "formats/omissions.h"
+#include "formats/io/lines.h"
 #include "formats/perf/names.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/report_text.h"
+#include "formats/transform/omissions.h"
 
 namespace truestack {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "formats/limits.h"
-#include "formats/lines.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
 
 namespace truestack::perf {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/input.h"
+#include "formats/io/input.h"
 
 // What the text of `perf report --stdio` says, before any of it is interpreted. Nothing here
 // depends on indentation or on the width of columns, because pasting loses both.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/quantity.h"
-#include "formats/limits.h"
+#include "formats/io/limits.h"
 #include "formats/perf/data_records.h"
 #include "formats/perf/names.h"
 

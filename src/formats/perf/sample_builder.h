@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "profile/profile.h"
-#include "profile/sink.h"
+#include "model/profile.h"
+#include "model/sink.h"
 
 namespace truestack::perf {
 

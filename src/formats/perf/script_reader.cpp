@@ -6,12 +6,12 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/limits.h"
-#include "formats/lines.h"
-#include "formats/omissions.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
 #include "formats/perf/names.h"
 #include "formats/perf/perf.h"
 #include "formats/perf/sample_builder.h"
+#include "formats/transform/omissions.h"
 
 namespace truestack {
 namespace {

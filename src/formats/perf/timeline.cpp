@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "formats/limits.h"
+#include "formats/io/limits.h"
 
 namespace truestack::perf {
 namespace {

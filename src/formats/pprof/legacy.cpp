@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text_fields.h"
-#include "formats/bytes.h"
+#include "formats/io/bytes.h"
 #include "formats/vmprof/records.h"
 
 namespace truestack {

@@ -5,16 +5,16 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/limits.h"
-#include "formats/lines.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/units.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
+#include "formats/io/protobuf.h"
+#include "formats/io/spool.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
-#include "formats/protobuf.h"
-#include "formats/spool.h"
-#include "formats/thread_ids.h"
-#include "formats/units.h"
+#include "formats/transform/omissions.h"
 
 namespace truestack {
 namespace pprof {

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/compression.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_weights.h"
+#include "formats/common/units.h"
+#include "formats/io/compression.h"
+#include "formats/io/progress.h"
+#include "formats/io/protobuf.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
-#include "formats/progress.h"
-#include "formats/protobuf.h"
-#include "formats/thread_weights.h"
-#include "formats/units.h"
 
 namespace truestack {
 namespace pprof {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "formats/limits.h"
+#include "formats/io/limits.h"
 
 namespace truestack::pstats {
 namespace {

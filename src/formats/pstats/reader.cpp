@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "formats/graph_builder.h"
-#include "formats/graph_cycles.h"
-#include "formats/limits.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
+#include "formats/common/naming.h"
+#include "formats/common/units.h"
+#include "formats/io/limits.h"
 #include "formats/pstats/marshal.h"
 #include "formats/pstats/pstats.h"
-#include "formats/units.h"
+#include "formats/transform/graph_builder.h"
+#include "formats/transform/graph_cycles.h"
+#include "formats/transform/omissions.h"
 
 namespace truestack {
 namespace pstats {

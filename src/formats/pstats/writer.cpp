@@ -3,10 +3,10 @@
 #include <bit>
 #include <map>
 
-#include "formats/bytes.h"
-#include "formats/graph_writer.h"
+#include "formats/common/graph_writer.h"
+#include "formats/common/units.h"
+#include "formats/io/bytes.h"
 #include "formats/pstats/pstats.h"
-#include "formats/units.h"
 
 namespace truestack {
 namespace {

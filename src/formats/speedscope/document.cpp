@@ -5,9 +5,9 @@
 #include <iterator>
 #include <nlohmann/json.hpp>
 
-#include "formats/limits.h"
-#include "formats/naming.h"
-#include "formats/units.h"
+#include "formats/common/naming.h"
+#include "formats/common/units.h"
+#include "formats/io/limits.h"
 
 namespace truestack::speedscope {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "formats/bytes.h"
-#include "profile/stacks.h"
+#include "formats/io/bytes.h"
+#include "model/stacks.h"
 
 namespace truestack::speedscope {
 

@@ -5,14 +5,14 @@
 
 #include "base/error.h"
 #include "formats/collapsed/syntax.h"
-#include "formats/lines.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/units.h"
+#include "formats/io/lines.h"
 #include "formats/speedscope/document.h"
 #include "formats/speedscope/speedscope.h"
-#include "formats/thread_ids.h"
-#include "formats/units.h"
-#include "os/proc.h"
+#include "formats/transform/omissions.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace speedscope {

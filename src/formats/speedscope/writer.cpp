@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "analysis/numbering.h"
-#include "formats/json_threads.h"
-#include "formats/naming.h"
+#include "formats/common/json_threads.h"
+#include "formats/common/naming.h"
+#include "formats/common/units.h"
 #include "formats/speedscope/document.h"
 #include "formats/speedscope/speedscope.h"
-#include "formats/units.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace {

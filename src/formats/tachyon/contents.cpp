@@ -7,11 +7,11 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "formats/bytes.h"
-#include "formats/limits.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/common/units.h"
+#include "formats/io/bytes.h"
+#include "formats/io/limits.h"
 #include "formats/tachyon/layout.h"
-#include "formats/units.h"
 
 namespace truestack::tachyon {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/spool.h"
-#include "profile/profile.h"
+#include "formats/io/spool.h"
+#include "model/profile.h"
 
 namespace truestack::tachyon {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "profile/mode.h"
-#include "profile/sample.h"
+#include "model/mode.h"
+#include "model/sample.h"
 
 // A file is: header, sample records, string table, frame table, statistics (optional), footer.
 namespace truestack::tachyon {

@@ -1,16 +1,16 @@
 #include <fmt/core.h>
 
-#include "analysis/numbering.h"
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/bytes.h"
-#include "formats/compression.h"
-#include "formats/limits.h"
-#include "formats/naming.h"
-#include "formats/omissions.h"
+#include "formats/common/naming.h"
+#include "formats/io/bytes.h"
+#include "formats/io/compression.h"
+#include "formats/io/limits.h"
 #include "formats/tachyon/contents.h"
 #include "formats/tachyon/layout.h"
 #include "formats/tachyon/tachyon.h"
+#include "formats/transform/omissions.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace tachyon {

@@ -6,16 +6,16 @@
 #include <map>
 
 #include "base/quantity.h"
-#include "formats/bytes.h"
-#include "formats/compression.h"
-#include "formats/lines.h"
-#include "formats/naming.h"
-#include "formats/sample_log.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/ticks.h"
+#include "formats/io/bytes.h"
+#include "formats/io/compression.h"
+#include "formats/io/lines.h"
 #include "formats/tachyon/layout.h"
 #include "formats/tachyon/tachyon.h"
-#include "formats/thread_ids.h"
-#include "formats/ticks.h"
-#include "formats/timing.h"
+#include "formats/transform/sample_log.h"
+#include "formats/transform/timing.h"
 
 namespace truestack {
 namespace tachyon {

@@ -9,13 +9,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/bytes.h"
-#include "formats/compression.h"
-#include "formats/limits.h"
-#include "formats/omissions.h"
+#include "formats/io/bytes.h"
+#include "formats/io/compression.h"
+#include "formats/io/limits.h"
+#include "formats/transform/omissions.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
-#include "os/proc.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "profile/profile.h"
+#include "model/profile.h"
 
 namespace truestack::schema {
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "base/error.h"
-#include "formats/bytes.h"
+#include "formats/io/bytes.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
 

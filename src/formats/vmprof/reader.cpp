@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "formats/omissions.h"
-#include "formats/spool.h"
-#include "formats/units.h"
+#include "formats/common/units.h"
+#include "formats/io/spool.h"
+#include "formats/transform/omissions.h"
 #include "formats/vmprof/records.h"
 #include "formats/vmprof/symbols.h"
 #include "formats/vmprof/vmprof.h"
-#include "os/proc.h"
+#include "os/process/proc.h"
 
 namespace truestack {
 namespace vmprof {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/limits.h"
+#include "formats/io/limits.h"
 
 namespace truestack::vmprof {
 namespace {

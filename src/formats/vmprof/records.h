@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/bytes.h"
+#include "formats/io/bytes.h"
 
 namespace truestack::vmprof {
 

@@ -5,9 +5,9 @@
 #include <climits>
 #include <filesystem>
 
-#include "formats/limits.h"
-#include "formats/lines.h"
-#include "formats/naming.h"
+#include "formats/common/naming.h"
+#include "formats/io/limits.h"
+#include "formats/io/lines.h"
 
 namespace truestack::vmprof {
 namespace {

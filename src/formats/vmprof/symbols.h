@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/numbering.h"
 #include "formats/vmprof/records.h"
-#include "profile/stacks.h"
+#include "model/numbering.h"
+#include "model/stacks.h"
 
 namespace truestack::vmprof {
 

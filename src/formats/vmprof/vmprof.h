@@ -3,10 +3,10 @@
 #include <memory>
 #include <string_view>
 
-#include "formats/input.h"
-#include "os/output_file.h"
-#include "profile/profile.h"
-#include "profile/sink.h"
+#include "formats/io/input.h"
+#include "model/profile.h"
+#include "model/sink.h"
+#include "os/io/output_file.h"
 
 namespace truestack {
 

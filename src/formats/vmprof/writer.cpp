@@ -4,10 +4,10 @@
 #include <map>
 
 #include "base/quantity.h"
-#include "formats/naming.h"
-#include "formats/sample_log.h"
-#include "formats/thread_ids.h"
-#include "formats/ticks.h"
+#include "formats/common/naming.h"
+#include "formats/common/thread_ids.h"
+#include "formats/common/ticks.h"
+#include "formats/transform/sample_log.h"
 #include "formats/vmprof/records.h"
 #include "formats/vmprof/vmprof.h"
 

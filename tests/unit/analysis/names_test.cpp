@@ -2,12 +2,12 @@
 
 #include <gtest/gtest.h>
 
-#include "analysis/origin.h"
-#include "analysis/pattern.h"
-#include "native/binary_symbols.h"
-#include "native/demangle.h"
-#include "native/jit_symbols.h"
-#include "native/kernel_symbols.h"
+#include "analysis/code/origin.h"
+#include "analysis/code/pattern.h"
+#include "native/symbols/binary_symbols.h"
+#include "native/symbols/demangle.h"
+#include "native/symbols/jit_symbols.h"
+#include "native/symbols/kernel_symbols.h"
 
 namespace truestack {
 namespace {

@@ -6,9 +6,9 @@
 #include <random>
 #include <set>
 
-#include "analysis/function_totals.h"
-#include "analysis/noise.h"
-#include "analysis/selection.h"
+#include "analysis/diff/noise.h"
+#include "analysis/selection/selection.h"
+#include "analysis/totals/function_totals.h"
 
 namespace truestack {
 namespace {

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
-#include "analysis/places.h"
-#include "analysis/wait_analysis.h"
+#include "analysis/waits/places.h"
+#include "analysis/waits/wait_analysis.h"
 #include "base/quantity.h"
-#include "formats/naming.h"
-#include "present/findings.h"
+#include "formats/common/naming.h"
+#include "present/text/findings.h"
 
 namespace truestack {
 namespace {

@@ -1,8 +1,8 @@
-#include "formats/merge.h"
+#include "formats/transform/merge.h"
 
 #include <gmock/gmock.h>
 
-#include "analysis/selection.h"
+#include "analysis/selection/selection.h"
 #include "base/quantity.h"
 #include "formats/support.h"
 

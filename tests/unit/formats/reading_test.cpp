@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "formats/bytes.h"
-#include "formats/estimate.h"
-#include "formats/lines.h"
-#include "formats/sample_log.h"
+#include "formats/io/bytes.h"
+#include "formats/io/lines.h"
 #include "formats/support.h"
+#include "formats/transform/estimate.h"
+#include "formats/transform/sample_log.h"
 
 namespace truestack {
 namespace {

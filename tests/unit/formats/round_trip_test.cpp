@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "analysis/function_totals.h"
+#include "analysis/totals/function_totals.h"
 #include "base/error.h"
 #include "formats/support.h"
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "agent/loader/journal.h"
+#include "agent/loader/program.h"
+
+namespace truestack::loader {
+
+// Decides the environment of a program that is about to start: with the loader, or without it where
+// that would be noticed. The launcher and the loader both use it. Safe after vfork.
+class Follower {
+ public:
+  // `defaults` is as in the file of that name, and must outlive this.
+  void begin(std::string_view folder, std::string_view defaults, Journal& journal);
+
+  // Null before begin().
+  Journal* journal() const { return journal_; }
+  const char* folder() const { return value_in(folder_entry_.get(), kFolderVariable); }
+  void find_library(const char* name, Path& path) const;
+
+  // The bytes that environment_for() needs.
+  size_t room_for(char* const* environment) const;
+
+  // Makes it in `room`. Entries that stay as they are keep their address. If Python will run
+  // unseen, the journal gets to know.
+  char** environment_for(const Program& program, char* const* arguments, char* const* environment,
+                         void* room) const;
+
+ private:
+  size_t most_entries(char* const* environment) const;
+  Cause obstacle_for(const Program& program) const;
+  char* write_preload(const char* old, bool follows, char* end) const;
+
+  Journal* journal_ = nullptr;
+  Path folder_entry_;
+  Path loader_;
+  std::string_view defaults_;
+};
+
+}  // namespace truestack::loader

@@ -1,0 +1,36 @@
+#pragma once
+
+// The loader is the library in LD_PRELOAD. It follows into children, and brings the counter into
+// those that have a CPython. It uses only what every glibc and musl have, without symbol versions,
+// so that it loads wherever the variable gets to, also by way of programs that it can't enter.
+
+#include <dlfcn.h>
+
+#include "agent/loader/follower.h"
+
+namespace truestack::loader {
+
+// It has no journal if there is no truestack to report to.
+const Follower& follower();
+
+// The function that one of ours stands in for. dlsym is not safe after vfork, so a constructor asks
+// first; the constructors of other libraries may run before it.
+template <typename Function>
+class Next {
+ public:
+  explicit constexpr Next(const char* name) : name_(name) {}
+
+  Function* get() {
+    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  Function* function_ = nullptr;
+};
+
+void find_exec_functions();
+void find_wait_functions();
+
+}  // namespace truestack::loader

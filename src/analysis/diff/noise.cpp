@@ -1,0 +1,75 @@
+#include "analysis/diff/noise.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+namespace truestack {
+namespace {
+
+// The z for which a normal variable lies outside ±z with this probability.
+double deviations_for(double probability) {
+  double low = 0;
+  double high = 40;
+  for (int step = 0; step < 60; ++step) {
+    const double middle = (low + high) / 2;
+    (std::erfc(middle / std::numbers::sqrt2) > probability ? low : high) = middle;
+  }
+  return high;
+}
+
+Verdict direction(double before, double after) {
+  // Sums of fractions differ in their last bits with the order of adding.
+  if (std::abs(after - before) <= 1e-13 * std::abs(before)) return Verdict::Same;
+  return after > before ? Verdict::Grew : Verdict::Shrank;
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 5> kNames{"same", "grew", "shrank", "noise", "too-few"};
+  return kNames.at(static_cast<size_t>(verdict));
+}
+
+Change exact_change(double before, double after) {
+  return {before, after, direction(before, after)};
+}
+
+NoiseTest::NoiseTest(double before_quantum, double after_quantum, size_t tests)
+    : before_quantum_(before_quantum),
+      after_quantum_(after_quantum),
+      after_share_(before_quantum / (before_quantum + after_quantum)),
+      deviations_(deviations_for(kRisk / static_cast<double>(std::max<size_t>(tests, 1)))) {}
+
+// The signed root of the likelihood ratio, taken one sample short, bounds the binomial tail from
+// above (Zubkov and Serov's inequality). So this holds for few samples and very unequal rates,
+// where the normal approximation raises false alarms.
+bool NoiseTest::is_too_many(double some, double all, double expected_share) const {
+  const double seen = some - 1;
+  const double expected = all * expected_share;
+  if (seen <= expected) return false;
+  const double deviance = 2 * (seen * std::log(seen / expected) +
+                               (all - seen) * std::log((all - seen) / (all - expected)));
+  return deviance > deviations_ * deviations_;
+}
+
+bool NoiseTest::can_tell(double before, double after) const {
+  const double all = before / before_quantum_ + after / after_quantum_;
+  return is_too_many(all, all, std::min(after_share_, 1 - after_share_));
+}
+
+Change NoiseTest::judge(double before, double after) const {
+  const double before_samples = before / before_quantum_;
+  const double after_samples = after / after_quantum_;
+  const double all = before_samples + after_samples;
+  const double common = all / (1 / before_quantum_ + 1 / after_quantum_);
+  const double noise = deviations_ * std::sqrt(common * (before_quantum_ + after_quantum_));
+
+  Verdict verdict = noise * 3 < common ? Verdict::Noise : Verdict::TooFew;
+  if (is_too_many(after_samples, all, after_share_)) verdict = Verdict::Grew;
+  if (is_too_many(before_samples, all, 1 - after_share_)) verdict = Verdict::Shrank;
+  return {before, after, verdict, noise};
+}
+
+}  // namespace truestack

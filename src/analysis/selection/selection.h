@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/selection/census.h"
+#include "analysis/selection/stack_filter.h"
+#include "analysis/selection/tally.h"
+#include "analysis/totals/stack_weights.h"
+#include "analysis/waits/findings.h"
+#include "model/profile.h"
+#include "model/unit.h"
+
+namespace truestack {
+
+// Which of a tally's samples and frames to look at.
+struct Filter {
+  std::vector<std::string> threads;    // ids, patterns for names, or "main"
+  std::vector<std::string> processes;  // ids
+  StackFilter stacks;
+};
+
+// Drops the rows of other threads and processes. Throws Error if the filter names one in vain.
+void keep_threads(const Profile& profile, const Filter& filter, std::vector<Tally::Row>& rows);
+
+// The part of a profile that a filter keeps: what every report and comparison starts from.
+struct Selection {
+  // `tally` holds the samples of `source`, in the mode that its info gives. For a call graph it is
+  // empty, or holds stacks estimated from it, which a filter on stacks needs.
+  // Throws Error if the profile doesn't hold what the filter asks about.
+  Selection(Profile& source, const Tally& tally, const Filter& filter, Unit weight_unit);
+
+  // The exact caller-callee totals, if those are what was selected; `rows` is then empty.
+  const CallGraph* graph() const {
+    return profile.call_graph && !is_estimate ? &*profile.call_graph : nullptr;
+  }
+
+  const Profile& profile;
+  const MemoryHistory& memory;
+  Unit unit;
+  TimeRange range;
+  Mode mode;
+  bool is_estimate;
+  std::vector<Tally::Row> rows;
+  StackWeights weights;
+  Census census;
+  double total = 0;
+  double unfiltered_total = 0;  // before threads, processes and focus were chosen
+  std::optional<uint64_t> observations;
+  std::vector<CallGraph::Node> functions;  // largest self first
+  Findings findings;  // from a WaitAnalysis of the same samples, if there was one
+};
+
+}  // namespace truestack

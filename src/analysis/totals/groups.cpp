@@ -1,0 +1,113 @@
+#include "analysis/totals/groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "analysis/code/origin.h"
+#include "analysis/totals/stack_tree.h"
+#include "base/error.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::array<std::string_view, 6> kNames{"function", "thread",  "process",
+                                                 "file",     "package", "library"};
+
+std::string group_name(const Stacks& stacks, const Function& function, Grouping grouping) {
+  if (grouping == Grouping::File && function.file != StringId::None) return stacks[function.file];
+  const Origin origin = origin_of(stacks, function);
+  if (grouping == Grouping::File && origin.kind == Origin::Kind::Own) return "[no file]";
+  return grouping == Grouping::Package ? origin.package : origin.library;
+}
+
+std::vector<Group> group_code(const Selection& selection, Grouping grouping) {
+  const Stacks& stacks = selection.profile.stacks;
+  std::vector<Group> groups;
+  std::map<std::string, uint32_t> numbers;
+  std::vector<uint32_t> group_of(stacks.function_count());
+  for (const CallGraph::Node& node : selection.functions) {
+    const auto [entry, is_new] =
+        numbers.try_emplace(group_name(stacks, stacks[node.function], grouping), groups.size());
+    if (is_new) groups.push_back({.name = entry->first});
+    group_of[index_of(node.function)] = entry->second;
+    if (node.self != 0) groups[entry->second].functions.emplace_back(node.function, node.self);
+  }
+  const std::vector<Cost> costs =
+      costs_by(StackTree(stacks, selection.weights),
+               [&](StackId stack) { return group_of[index_of(stacks.innermost_function(stack))]; });
+  for (size_t i = 0; i < std::min(costs.size(), groups.size()); ++i) {
+    groups[i].self = costs[i].self;
+    groups[i].total = costs[i].total;
+  }
+  return groups;
+}
+
+void add_state(std::optional<double>& sum, const Tally::Row& row, StateBit bit) {
+  if (row.state.knows(bit)) sum = sum.value_or(0) + (row.state.is(bit) ? row.weight : 0);
+}
+
+std::vector<Group> group_threads(const Selection& selection, Grouping grouping) {
+  const Profile& profile = selection.profile;
+  const Census& census = selection.census;
+  std::vector<Group> groups;
+  std::vector<size_t> group_of(profile.threads.size(), SIZE_MAX);
+  const auto add = [&](Group group, const std::vector<ThreadId>& members) {
+    for (const ThreadId thread : members) group_of[index_of(thread)] = groups.size();
+    groups.push_back(std::move(group));
+  };
+  if (grouping == Grouping::Thread) {
+    for (const auto& thread : census.threads)
+      add({profile.stacks[thread.name], thread.pid, thread.tid}, thread.members);
+  } else {
+    for (const auto& entry : census.processes)
+      add({profile.stacks[entry.process.command], entry.process.pid}, entry.members);
+  }
+  if (groups.empty() && (selection.total != 0 || profile.call_graph)) {
+    throw Error(fmt::format("this profile doesn't tell one {0} from another. Leave out --by {0}.",
+                            name_of(grouping)));
+  }
+  // For samples merged in from a format that doesn't say.
+  const size_t unknown = groups.size();
+
+  std::map<std::pair<size_t, FunctionId>, double> selves;
+  for (const Tally::Row& row : selection.rows) {
+    const size_t index = std::min(group_of[index_of(row.thread)], unknown);
+    if (index == groups.size()) groups.emplace_back();
+    Group& group = groups[index];
+    group.self = group.total += row.weight;
+    add_state(group.on_cpu, row, StateBit::OnCpu);
+    add_state(group.holding_gil, row, StateBit::HoldsGil);
+    add_state(group.waiting_for_gil, row, StateBit::WaitsForGil);
+    if (row.stack != StackId::None)
+      selves[{index, profile.stacks.innermost_function(row.stack)}] += row.weight;
+  }
+  for (const auto& [key, self] : selves) groups[key.first].functions.emplace_back(key.second, self);
+  return groups;
+}
+
+}  // namespace
+
+std::string_view name_of(Grouping grouping) { return kNames.at(static_cast<size_t>(grouping)); }
+
+Grouping parse_grouping(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<Grouping>(found - kNames.begin());
+  throw Error(fmt::format(
+      "cannot group by '{}'. Choose function, thread, process, file, package or library.", name));
+}
+
+std::vector<Group> group_by(const Selection& selection, Grouping grouping) {
+  std::vector<Group> groups =
+      groups_code(grouping) ? group_code(selection, grouping) : group_threads(selection, grouping);
+  for (Group& group : groups)
+    std::ranges::stable_sort(group.functions, std::greater{}, [](auto row) { return row.second; });
+  std::ranges::stable_sort(groups, std::greater{}, [](const Group& group) {
+    return std::tuple(group.self, group.on_cpu, group.total);
+  });
+  return groups;
+}
+
+}  // namespace truestack

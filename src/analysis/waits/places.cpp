@@ -1,0 +1,105 @@
+#include "analysis/waits/places.h"
+
+#include <algorithm>
+
+#include "analysis/code/origin.h"
+#include "analysis/code/plumbing.h"
+#include "base/text_fields.h"
+
+namespace truestack {
+namespace {
+
+bool is_task_marker(const Stacks& stacks, StackId stack) {
+  return stacks.is_marker(stacks[stack].frame, kTaskMarker);
+}
+
+// Its line only says that some package's program was started: an installer's console script,
+// Django's manage.py, or the `python -c` that starts a worker.
+bool is_launcher(const Stacks& stacks, const Function& function) {
+  const std::string_view file = stacks[function.file];
+  const std::string_view name = base_name(file);
+  if (name == "manage.py") return true;
+  const bool is_script = name.find('.') == std::string_view::npos &&
+                         file.substr(0, file.size() - name.size()).ends_with("/bin/");
+  return stacks[function.name] == "<module>" && (is_script || file == "<string>");
+}
+
+}  // namespace
+
+PlaceFinder::Rank PlaceFinder::rank_of(FunctionId id) {
+  const auto [entry, is_new] = ranks_.try_emplace(id, Rank::Library);
+  Rank& rank = entry->second;
+  if (!is_new) return rank;
+  const Function& function = stacks_[id];
+  const Origin::Kind kind = origin_of(stacks_, function).kind;
+  if (kind == Origin::Kind::Own) rank = is_launcher(stacks_, function) ? Rank::Package : Rank::Own;
+  if (kind == Origin::Kind::Installed) rank = Rank::Package;
+  // Native waits all end in these.
+  if (function.kind == FrameKind::Kernel || is_c_library(base_name(stacks_[function.file])))
+    rank = Rank::System;
+  return rank;
+}
+
+FrameId PlaceFinder::frame_of(StackId stack) {
+  FrameId best = stacks_[stack].frame;
+  Rank best_rank = Rank::System;
+  for (StackId at = stack;
+       at != StackId::None && best_rank != Rank::Own && !is_task_marker(stacks_, at);
+       at = stacks_[at].caller) {
+    const FunctionId function = stacks_.innermost_function(at);
+    if (const Rank rank = rank_of(function); rank > best_rank) {
+      best = stacks_[at].frame;
+      best_rank = rank;
+    }
+    // The line that started an event loop says nothing about its callbacks.
+    if (calls_callbacks(stacks_, stacks_[function])) break;
+  }
+  return best;
+}
+
+bool is_in_idle_loop(const Stacks& stacks, StackId stack) {
+  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+    const Function& function = stacks[stacks.innermost_function(at)];
+    const std::string& file = stacks[function.file];
+    if (function.kind != FrameKind::Python || file.ends_with("selectors.py")) continue;
+    return file.ends_with("asyncio/base_events.py") || file.ends_with("asyncio/runners.py");
+  }
+  return false;
+}
+
+bool calls_callbacks(const Stacks& stacks, const Function& function) {
+  const std::string& name = stacks[function.name];
+  const std::string& file = stacks[function.file];
+  return (file.ends_with("asyncio/events.py") && name.ends_with("_run")) ||
+         (file.ends_with("asyncio/runners.py") && name == "Runner.run");
+}
+
+FunctionId coroutine_of(const Stacks& stacks, StackId stack) {
+  while (stacks[stack].caller != StackId::None && !is_task_marker(stacks, stacks[stack].caller))
+    stack = stacks[stack].caller;
+  return stacks.innermost_function(stack);
+}
+
+Findings::Place* PlaceTotals::add(StackId stack, double weight, WaitReason wait, ThreadId thread,
+                                  FunctionId detail) {
+  if (stack == StackId::None || !(weight > 0)) return nullptr;
+  const auto [known, is_new] = frames_.try_emplace(stack);
+  if (is_new) known->second = finder_.frame_of(stack);
+  const Frame& frame = stacks_[known->second];
+  Entry& entry = entries_[{frame.function, frame.line, wait, thread, detail}];
+  Findings::Place& place = entry.place;
+  if (weight > entry.largest)
+    entry = {{known->second, stack, wait, thread, place.weight, place.ready}, weight};
+  place.weight += weight;
+  return &place;
+}
+
+std::vector<Findings::Place> PlaceTotals::sorted() const {
+  std::vector<Findings::Place> places;
+  places.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) places.push_back(entry.place);
+  std::ranges::stable_sort(places, std::greater{}, &Findings::Place::weight);
+  return places;
+}
+
+}  // namespace truestack

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "model/sample.h"
+
+namespace truestack {
+
+// The weight of a stack in one state. WaitReason::None means on a CPU.
+struct StallPart {
+  StackId stack{};
+  WaitReason wait{};
+  double weight = 0;
+};
+
+// The longest of some stretches in each of which one callback held an event loop.
+struct Stall {
+  ThreadId thread{};
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+  std::vector<StallPart> parts;  // largest first
+  uint64_t times = 0;            // of all the stretches
+  int64_t total_ns = 0;
+
+  void absorb(Stall other);
+};
+
+// Keeps one Stall for each thread and largest part, so memory follows the distinct stacks.
+class StallFinder {
+ public:
+  // Takes all samples of threads, in callbacks or not.
+  void add(const Sample& sample, int64_t period_ns);
+  std::vector<Stall> stalls() const;
+
+ private:
+  struct Stretch {
+    uint32_t callback = 0;
+    int64_t start_ns = 0;
+    int64_t end_ns = 0;
+    uint64_t observations = 0;
+    std::map<std::pair<StackId, WaitReason>, double> weights;
+  };
+  using Stalls = std::map<std::pair<ThreadId, StackId>, Stall>;
+
+  static void close(ThreadId thread, const Stretch& stretch, Stalls& stalls);
+
+  std::map<ThreadId, Stretch> open_;
+  Stalls closed_;
+};
+
+}  // namespace truestack

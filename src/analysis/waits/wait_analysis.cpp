@@ -1,0 +1,296 @@
+#include "analysis/waits/wait_analysis.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/waits/places.h"
+
+namespace truestack {
+namespace {
+
+bool is_blocking(WaitReason wait) {
+  return wait != WaitReason::None && wait != WaitReason::Cpu && wait != WaitReason::Gil &&
+         wait != WaitReason::Stopped;
+}
+
+// Before 3.15 nothing says which frame set the collector off, so its marker follows any finalizers.
+StackId cause_of_collection(const Stacks& stacks, StackId stack) {
+  for (const std::string_view name : {kGcMarker, std::string_view("__del__")}) {
+    for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+      if (stacks[at].caller != StackId::None &&
+          stacks[stacks[stacks.innermost_function(at)].name].ends_with(name))
+        stack = stacks[at].caller;
+    }
+  }
+  return stack;
+}
+
+// One function is one part, whichever of its lines the samples fell on.
+std::vector<StallPart> join_parts(const Stacks& stacks, const std::vector<StallPart>& parts) {
+  std::vector<StallPart> joined;
+  std::map<std::pair<FunctionId, WaitReason>, size_t> indices;
+  for (const StallPart& part : parts) {
+    const FunctionId function = stacks[telling_frame(stacks, part.stack)].function;
+    const auto [entry, is_new] = indices.try_emplace({function, part.wait}, joined.size());
+    if (is_new) joined.push_back({part.stack, part.wait});
+    joined[entry->second].weight += part.weight;
+  }
+  std::ranges::stable_sort(joined, std::greater{}, &StallPart::weight);
+  return joined;
+}
+
+}  // namespace
+
+// What a filter makes of each thread and stack.
+class WaitAnalysis::Sieve {
+ public:
+  Sieve(Profile& profile, const Filter& filter)
+      : has_focus(!filter.stacks.focus.empty()), is_kept_(profile.threads.size()) {
+    std::vector<Tally::Row> rows(profile.threads.size());
+    for (uint32_t i = 0; i < rows.size(); ++i) rows[i].thread = ThreadId{i};
+    keep_threads(profile, filter, rows);
+    for (const Tally::Row& row : rows) is_kept_[index_of(row.thread)] = true;
+    if (filter.stacks.is_empty()) return;
+
+    rows.assign(profile.stacks.stack_count(), {});
+    stacks_.resize(rows.size());
+    for (uint32_t i = 0; i < rows.size(); ++i) rows[i] = {.stack = StackId{i}, .count = i};
+    filter.stacks.apply(profile.stacks, rows);
+    for (const Tally::Row& row : rows) stacks_[row.count] = row.stack;
+  }
+
+  bool keeps(ThreadId thread) const { return is_kept_[index_of(thread)]; }
+
+  // None if it is not kept.
+  StackId operator()(StackId stack) const {
+    return stacks_.empty() ? stack : stacks_[index_of(stack)];
+  }
+  StackId operator()(const Tally::Row& row) const {
+    return keeps(row.thread) ? (*this)(row.stack) : StackId::None;
+  }
+
+  const bool has_focus;
+
+ private:
+  std::vector<bool> is_kept_;
+  std::vector<StackId> stacks_;
+};
+
+void WaitAnalysis::add_sample(const Sample& sample) {
+  const bool shows_tasks = profile_.info.mode == Mode::Tasks;
+  const bool is_task = shows_tasks || sample.state.is(StateBit::TaskTime);
+  if (shows_tasks || !is_task) ForwardingSink::add_sample(sample);
+  knows_tasks_ = knows_tasks_ || is_task || sample.state.knows(StateBit::TaskTime);
+  const std::optional<Sample> part = cut_to_range(sample, range_);
+  if (!part) return;
+  if (is_task) {
+    add_task(*part);
+  } else if (sample.state.known != 0) {
+    add_thread(*part);
+  }
+}
+
+void WaitAnalysis::add_task(const Sample& sample) {
+  tasks_.add_sample(sample);
+  // A running task's sample is its thread's, and a format without states has no passes either.
+  if (sample.state.knows(StateBit::OnCpu) || sample.wait == WaitReason::None) return;
+  Crowd& crowd = crowds_[{sample.thread, coroutine_of(profile_.stacks, sample.stack)}];
+  if (crowd.passes == 0) crowd.first_ns = sample.time_ns;
+  if (crowd.passes == 0 || crowd.last_ns != sample.time_ns) {
+    ++crowd.passes;
+    crowd.last_ns = sample.time_ns;
+    crowd.latest = 0;
+  }
+  crowd.latest += sample.count;
+  crowd.most = std::max(crowd.most, crowd.latest);
+}
+
+void WaitAnalysis::add_thread(const Sample& sample) {
+  const ThreadState state = sample.state;
+  if (index_of(sample.thread) >= threads_.size()) threads_.resize(index_of(sample.thread) + 1);
+  ThreadTimes& times = threads_[index_of(sample.thread)];
+  times.total += sample.weight;
+  times.knows_gil = times.knows_gil || state.knows(StateBit::WaitsForGil);
+  knows_waits_ = knows_waits_ || sample.wait != WaitReason::None;
+  if (state.is(StateBit::OnCpu)) times.on_cpu += sample.weight;
+  if (sample.wait == WaitReason::Cpu) times.without_cpu += sample.weight;
+  if (state.is(StateBit::HoldsGil)) times.holding += sample.weight;
+  if (state.is(StateBit::WaitsForGil)) times.waiting += sample.weight;
+  // Other busy time is without its waits for a CPU too.
+  const bool collects = state.is(StateBit::InGc) && sample.wait != WaitReason::Cpu &&
+                        sample.wait != WaitReason::Stopped;
+  if (state.is(StateBit::OnCpu) || collects || !state.knows(StateBit::OnCpu))
+    times.busy += sample.weight;
+  if (collects) collections_.add_sample(sample);
+  if (profile_.info.mode != Mode::Wall) return;
+  if (sample.callback != 0) callbacks_.add_sample(sample);
+  if (profile_.info.has_times) stalls_.add(sample, profile_.info.period_ns.value_or(0));
+  ledger_.add(sample);
+}
+
+Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
+  Findings findings;
+  if (profile.call_graph || (threads_.empty() && !knows_tasks_)) return findings;
+  const Sieve sieve(profile, filter);
+  const Mode mode = profile.info.mode;
+  if (knows_tasks_ && (mode == Mode::Wall || mode == Mode::Tasks))
+    findings.tasks = find_tasks(sieve);
+  find_collections(sieve, findings);
+  if (mode != Mode::Wall) return findings;
+  find_loops(sieve, findings);
+  find_stalls(sieve, findings);
+  // Times are kept by thread, and not by the stack that waited.
+  if (sieve.has_focus) return findings;
+  find_gil(sieve, findings);
+  find_runnable(sieve, findings);
+  return findings;
+}
+
+// A pass doesn't see the running task, and a busy loop always has one. The average shows it.
+uint64_t WaitAnalysis::most_on_thread(const Crowd& crowd, double weight) const {
+  constexpr uint64_t kEnoughPasses = 10;
+  if (crowd.passes < kEnoughPasses) return crowd.most;
+  const auto passes = static_cast<double>(crowd.passes);
+  const double span_ns =
+      (static_cast<double>(crowd.last_ns) - static_cast<double>(crowd.first_ns)) * passes /
+      (passes - 1);
+  const double average = weight * nanoseconds_per_weight(profile_.info).value_or(0) / span_ns;
+  const double excess = average - static_cast<double>(crowd.most);
+  return crowd.most + (excess > 0.5 && excess < 1.5 ? 1 : 0);
+}
+
+// Threads add up only while they had such tasks together, unlike a worker and its replacement.
+uint64_t WaitAnalysis::most_at_once(FunctionId coroutine,
+                                    const std::map<ThreadId, double>& weights) const {
+  if (crowds_.empty()) return 0;
+  std::vector<std::tuple<int64_t, bool, uint64_t>> changes;  // when, whether they leave, how many
+  for (const auto& [thread, weight] : weights) {
+    const auto found = crowds_.find({thread, coroutine});
+    if (found == crowds_.end()) continue;
+    const uint64_t count = most_on_thread(found->second, weight);
+    changes.emplace_back(found->second.first_ns, false, count);
+    changes.emplace_back(std::max(found->second.first_ns, found->second.last_ns), true, count);
+  }
+  std::ranges::sort(changes);
+  uint64_t present = 0;
+  uint64_t most = 1;  // a task that no pass saw was seen running
+  for (const auto& [time_ns, leaves, count] : changes) {
+    present = leaves ? present - count : present + count;
+    most = std::max(most, present);
+  }
+  return most;
+}
+
+Findings::Tasks WaitAnalysis::find_tasks(const Sieve& sieve) const {
+  const Stacks& stacks = profile_.stacks;
+  Findings::Tasks tasks;
+  PlaceTotals places(stacks);
+  std::map<FunctionId, std::map<ThreadId, double>> weights;
+  for (const Tally::Row& row : tasks_.rows()) {
+    const StackId stack = sieve(row);
+    if (stack == StackId::None) continue;
+    tasks.total += row.weight;
+    weights[coroutine_of(stacks, row.stack)][row.thread] += row.weight;
+    WaitReason wait = row.wait == WaitReason::Child ? row.wait : WaitReason::Other;
+    if (row.state.knows(StateBit::OnCpu)) wait = WaitReason::None;
+    const bool is_waiting = wait == WaitReason::Other;
+    Findings::Place* place =
+        places.add(stack, row.weight, wait, {},
+                   is_waiting ? stacks.innermost_function(stack) : FunctionId::None);
+    if (place == nullptr || !is_waiting || row.wait != WaitReason::Cpu) continue;
+    place->ready += row.weight;
+    tasks.ready += row.weight;
+  }
+  for (const auto& [coroutine, by_thread] : weights) {
+    tasks.groups.push_back({coroutine, most_at_once(coroutine, by_thread)});
+    for (const auto& [thread, weight] : by_thread) tasks.groups.back().weight += weight;
+  }
+  std::ranges::stable_sort(tasks.groups, std::greater{}, &Findings::TaskGroup::weight);
+  tasks.places = places.sorted();
+  return tasks;
+}
+
+void WaitAnalysis::find_loops(const Sieve& sieve, Findings& findings) const {
+  PlaceTotals blocking(profile_.stacks);
+  std::map<ThreadId, double> weights;
+  for (const Tally::Row& row : callbacks_.rows()) {
+    const StackId stack = sieve(row);
+    if (stack == StackId::None) continue;
+    weights[row.thread] += row.weight;
+    if (is_blocking(row.wait)) blocking.add(stack, row.weight, row.wait);
+  }
+  for (const auto& [thread, weight] : weights)
+    findings.loops.push_back({thread, threads_[index_of(thread)].total, weight});
+  std::ranges::stable_sort(findings.loops, std::greater{}, &Findings::Loop::in_callbacks);
+  findings.blocking = blocking.sorted();
+}
+
+void WaitAnalysis::find_stalls(const Sieve& sieve, Findings& findings) const {
+  const Stacks& stacks = profile_.stacks;
+  std::map<FunctionId, Stall> by_function;
+  for (Stall& stall : stalls_.stalls()) {
+    for (StallPart& part : stall.parts) part.stack = sieve(part.stack);
+    std::erase_if(stall.parts, [](const StallPart& part) { return part.stack == StackId::None; });
+    if (stall.parts.empty() || !sieve.keeps(stall.thread)) continue;
+    stall.parts = join_parts(stacks, stall.parts);
+    Stall& kept = by_function[stacks[telling_frame(stacks, stall.parts[0].stack)].function];
+    kept.absorb(std::move(stall));
+  }
+  for (auto& [function, stall] : by_function) findings.stalls.push_back(std::move(stall));
+  std::ranges::stable_sort(findings.stalls, std::greater{}, &Stall::duration_ns);
+}
+
+void WaitAnalysis::find_gil(const Sieve& sieve, Findings& findings) {
+  const Stacks& stacks = profile_.stacks;
+  PlaceTotals all(stacks);
+  std::map<ThreadId, PlaceTotals> by_waiter;
+  for (const auto& [debt, weight] : ledger_.settle()) {
+    if (!sieve.keeps(debt.waiter)) continue;
+    all.add(sieve(debt.stack), weight, {}, debt.holder);
+    by_waiter.try_emplace(debt.waiter, stacks)
+        .first->second.add(sieve(debt.stack), weight, {}, debt.holder);
+  }
+  findings.gil_holders = all.sorted();
+
+  // A free-threaded build has a GIL only if it was turned on, and only waits show that.
+  std::vector<bool> has_waits(profile_.processes.size());
+  for (uint32_t i = 0; i < threads_.size(); ++i) {
+    if (threads_[i].waiting > 0) has_waits[index_of(profile_.threads[ThreadId{i}].process)] = true;
+  }
+  for (uint32_t i = 0; i < threads_.size(); ++i) {
+    const ThreadId thread{i};
+    const ThreadTimes& times = threads_[i];
+    const ProcessId process = profile_.threads[thread].process;
+    const bool has_gil = has_waits[index_of(process)] ||
+                         !stacks[profile_.processes[process].python_version].ends_with('t');
+    if (!times.knows_gil || !has_gil || !sieve.keeps(thread)) continue;
+    findings.gil.push_back({thread, times.total, times.holding, times.waiting});
+    if (const auto found = by_waiter.find(thread); found != by_waiter.end())
+      findings.gil.back().holders = found->second.sorted();
+  }
+  std::ranges::stable_sort(findings.gil, std::greater{}, [](const Findings::GilThread& row) {
+    return std::pair(row.waiting, row.holding);
+  });
+}
+
+void WaitAnalysis::find_runnable(const Sieve& sieve, Findings& findings) const {
+  if (!knows_waits_ && profile_.info.engine.empty()) return;
+  Findings::Runnable& runnable = findings.runnable.emplace(Findings::Runnable{});
+  for (uint32_t i = 0; i < threads_.size(); ++i) {
+    if (!sieve.keeps(ThreadId{i})) continue;
+    runnable.total += threads_[i].on_cpu + threads_[i].without_cpu;
+    runnable.waiting += threads_[i].without_cpu;
+  }
+}
+
+void WaitAnalysis::find_collections(const Sieve& sieve, Findings& findings) const {
+  PlaceTotals causes(profile_.stacks);
+  for (const Tally::Row& row : collections_.rows())
+    causes.add(cause_of_collection(profile_.stacks, sieve(row)), row.weight);
+  findings.collections = causes.sorted();
+  for (uint32_t i = 0; i < threads_.size(); ++i) {
+    if (sieve.keeps(ThreadId{i})) findings.busy += threads_[i].busy;
+  }
+}
+
+}  // namespace truestack

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/selection/selection.h"
+#include "analysis/waits/findings.h"
+#include "analysis/waits/gil_ledger.h"
+
+namespace truestack {
+
+// Watches samples go by for what only their order in time shows, and takes the tasks out from among
+// the threads: unless the profile's mode is Tasks, their samples go no further.
+class WaitAnalysis : public ForwardingSink {
+ public:
+  WaitAnalysis(const Profile& profile, TimeRange range, std::vector<Sink*> next)
+      : ForwardingSink(std::move(next)), profile_(profile), range_(range), ledger_(profile) {}
+
+  void add_sample(const Sample& sample) override;
+
+  // After the last sample. `profile` is the one that was given before; a filter adds stacks to it.
+  Findings conclude(Profile& profile, const Filter& filter = {});
+
+ private:
+  class Sieve;
+
+  struct ThreadTimes {
+    double total = 0;
+    double busy = 0;
+    double on_cpu = 0;
+    double without_cpu = 0;
+    double holding = 0;
+    double waiting = 0;
+    bool knows_gil = false;
+  };
+
+  // How many tasks of one coroutine and thread the passes saw.
+  struct Crowd {
+    int64_t first_ns = 0;
+    int64_t last_ns = 0;
+    uint64_t passes = 0;
+    uint64_t latest = 0;
+    uint64_t most = 0;
+  };
+
+  void add_task(const Sample& sample);
+  void add_thread(const Sample& sample);
+  uint64_t most_on_thread(const Crowd& crowd, double weight) const;
+  uint64_t most_at_once(FunctionId coroutine, const std::map<ThreadId, double>& weights) const;
+  Findings::Tasks find_tasks(const Sieve& sieve) const;
+  void find_loops(const Sieve& sieve, Findings& findings) const;
+  void find_stalls(const Sieve& sieve, Findings& findings) const;
+  void find_gil(const Sieve& sieve, Findings& findings);
+  void find_runnable(const Sieve& sieve, Findings& findings) const;
+  void find_collections(const Sieve& sieve, Findings& findings) const;
+
+  const Profile& profile_;
+  TimeRange range_;
+  bool knows_tasks_ = false;
+  bool knows_waits_ = false;
+  Tally tasks_;
+  Tally callbacks_;
+  Tally collections_;
+  std::vector<ThreadTimes> threads_;
+  std::map<std::pair<ThreadId, FunctionId>, Crowd> crowds_;
+  StallFinder stalls_;
+  GilLedger ledger_;
+};
+
+}  // namespace truestack

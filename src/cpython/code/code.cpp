@@ -1,0 +1,68 @@
+#include "cpython/code/code.h"
+
+#include <algorithm>
+
+namespace truestack {
+
+Code::Code(const Layout& layout, std::string name, std::string file, int32_t first_line,
+           std::string_view line_table, std::string_view bytecode)
+    : name_(std::move(name)),
+      file_(std::move(file)),
+      first_line_(first_line),
+      locations_(decode_line_table(layout.line_table, line_table, first_line)),
+      units_(bytecode.size() / 2),
+      frames_(units_.size() + 1) {
+  for (size_t unit = 0; unit < units_.size();) {
+    const auto opcode = static_cast<uint8_t>(bytecode[2 * unit]);
+    const uint8_t base = layout.base_opcode.at(opcode);
+    if (base == 0) {
+      // Monitoring or the JIT has replaced it, so its length is unknown. The next location is sure
+      // to start at an instruction.
+      const auto next = std::ranges::upper_bound(locations_, unit, {}, &Location::first_unit);
+      unit = next == locations_.end() ? units_.size() : next->first_unit;
+      continue;
+    }
+    for (unsigned i = 0; i <= layout.cache_units.at(opcode) && unit < units_.size(); ++i)
+      units_[unit++] = {base, static_cast<uint8_t>(i)};
+  }
+}
+
+size_t Code::memory_bytes() const {
+  return name_.size() + file_.size() + locations_.size() * sizeof(Location) +
+         units_.size() * (sizeof(Unit) + sizeof(FrameId));
+}
+
+Sighting Code::sighting() const {
+  const std::hash<std::string> hash;
+  Sighting seen{file_, hash_values(hash(file_), hash(name_), first_line_)};
+  // Two lambdas may share a name and a line.
+  if (name_.ends_with('>') || name_.ends_with("__annotate__")) return seen;
+  for (const Location& each : locations_)
+    seen.shape = hash_values(seen.shape, each.first_unit, each.line, each.end_column);
+  return seen;
+}
+
+FrameId Code::intern_frame(Stacks& stacks, int32_t unit, bool with_instruction) {
+  FrameId& known = frames_[static_cast<size_t>(unit) + 1];
+  if (known != FrameId::None) return known;
+  if (function_ == FunctionId::None) {
+    function_ = stacks.intern(
+        Function{FrameKind::Python, stacks.intern(name_), stacks.intern(file_), first_line_});
+  }
+  Frame frame{.function = function_, .line = first_line_};
+  if (unit >= 0) {
+    const Location& location = location_at(locations_, static_cast<uint32_t>(unit));
+    frame.line = location.line;
+    if (with_instruction) {
+      const Unit& instruction = units_[static_cast<size_t>(unit)];
+      frame.end_line = location.end_line;
+      frame.column = location.column;
+      frame.end_column = location.end_column;
+      frame.instruction = 2 * (unit - instruction.from_its_start);
+      frame.opcode = instruction.opcode == 0 ? kUnknown : instruction.opcode;
+    }
+  }
+  return known = stacks.intern(frame);
+}
+
+}  // namespace truestack

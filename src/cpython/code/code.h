@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cpython/layout/line_table.h"
+#include "model/stacks.h"
+
+namespace truestack {
+
+// Of a code object that has been seen to run.
+struct Sighting {
+  std::string file;
+  uint64_t function = 0;  // stands for its file, name and first line
+  uint64_t shape = 0;     // stands for the lines and columns of its instructions
+};
+
+// What we keep of a code object. Positions are in units of two bytes.
+class Code {
+ public:
+  struct Unit {
+    uint8_t opcode = 0;          // the base opcode of the instruction that covers it; 0 if hidden
+    uint8_t from_its_start = 0;  // not 0 in an inline cache
+  };
+
+  Code(const Layout& layout, std::string name, std::string file, int32_t first_line,
+       std::string_view line_table, std::string_view bytecode);
+
+  size_t unit_count() const { return units_.size(); }
+  uint8_t opcode_at(int32_t unit) const {
+    return unit < 0 ? 0 : units_[static_cast<size_t>(unit)].opcode;
+  }
+  size_t memory_bytes() const;
+
+  // `unit` is -1 before the first instruction. A Code serves one Stacks and one `with_instruction`.
+  FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction);
+
+  // Adds itself the first time.
+  void report_sighting(std::vector<Sighting>& sightings) {
+    if (!std::exchange(was_sighted_, true)) sightings.push_back(sighting());
+  }
+
+  // For when that Stacks starts anew.
+  void forget_ids() {
+    function_ = FunctionId::None;
+    frames_.assign(frames_.size(), FrameId::None);
+  }
+
+ private:
+  Sighting sighting() const;
+
+  std::string name_;
+  std::string file_;
+  int32_t first_line_;
+  std::vector<Location> locations_;
+  std::vector<Unit> units_;
+  bool was_sighted_ = false;
+  FunctionId function_{};
+  std::vector<FrameId> frames_;  // by unit + 1
+};
+
+}  // namespace truestack

@@ -1,0 +1,83 @@
+#include "cpython/peek/peek_copies.h"
+
+#include <algorithm>
+
+namespace truestack {
+
+void PeekCopies::take(const PythonThread& thread, Footprint& footprint) {
+  constexpr size_t kSpareBytes = 2048;
+  // What lies outside the chunks is copied at another moment than they are. More copies, in
+  // changing order and separate calls, keep a loop that matches our pace from passing for steady.
+  count_ = footprint.extras.empty() ? 2 : copies_.size();
+  std::array<Snapshot*, kMostCopies> snapshots{};
+  for (size_t i = 0; i < count_; ++i) {
+    snapshots.at(i) = &copies_.at(i).plan(thread, footprint,
+                                          {.spare_bytes = kSpareBytes,
+                                           .with_locks = i == 0,
+                                           .chunks_first = i % 2 == 1,
+                                           .with_chunks = i == 0 || count_ > 2});
+  }
+  for (size_t i = 0; i < count_; i += 2)
+    Snapshot::fetch(memory_, std::span(snapshots).subspan(i, 2));
+}
+
+bool PeekCopies::stays(const PythonFrame& frame, size_t copies, bool at_position) const {
+  return std::ranges::all_of(
+      std::span(copies_).first(std::min(copies, count_)), [&](const ThreadCopy& copy) {
+        const auto other = copy.planned_frame(frame.address);
+        return other && other->code_address == frame.code_address &&
+               other->previous == frame.previous && (!layout_.heap_frames || other->is_executing) &&
+               (!at_position || other->position == frame.position);
+      });
+}
+
+bool PeekCopies::stays_linked(const PythonFrame& frame, size_t copies) const {
+  return stays(frame, copies, false);
+}
+bool PeekCopies::stays_put(const PythonFrame& frame, size_t copies) const {
+  return stays(frame, copies, true);
+}
+
+bool PeekCopies::shows_fast_loop(const PythonFrame& caller, const PythonFrame& callee) {
+  const bool caller_moves = !stays_put(caller);
+  const auto contradicts = [&](const std::optional<PythonFrame>& later) {
+    if (!later || later->code_address == Address::Null) return false;
+    return later->code_address != callee.code_address ||
+           (caller_moves && later->previous == callee.previous);
+  };
+  const auto in_copy = [&](const ThreadCopy& copy) {
+    return contradicts(copy.planned_frame(callee.address));
+  };
+  return std::ranges::any_of(all().subspan(2), in_copy) ||
+         (caller_moves && contradicts(sample().frame_as_it_is_now(callee.address)));
+}
+
+bool PeekCopies::is_still_there(const PythonFrame& frame) {
+  const auto now = sample().frame_as_it_is_now(frame.address);
+  return now && now->code_address == frame.code_address && now->position == frame.position;
+}
+
+size_t PeekCopies::count_named(std::span<PythonFrame> frames) {
+  entries_.clear();
+  for (const PythonFrame& frame : frames) {
+    if (frame.owner == FrameOwner::Shim) continue;
+    CodeCache::Entry* entry = codes_.get(frame.code_address);
+    if (entry == nullptr) break;
+    if (!codes_.is_old(*entry) || !codes_.was_just_verified(*entry)) entries_.push_back(entry);
+  }
+  codes_.verify(entries_);
+
+  const PythonFrame* caller = nullptr;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    if (!resolve(frames[i], layout_, codes_)) return i;
+    if (!frames[i].is_visible()) continue;
+    // Loading takes long enough for short-lived code to be succeeded by other code. It was not, if
+    // its caller is still at the same call.
+    if (caller != nullptr && codes_.is_new_successor(*frames[i].code) && !is_still_there(*caller))
+      return i;
+    caller = &frames[i];
+  }
+  return frames.size();
+}
+
+}  // namespace truestack

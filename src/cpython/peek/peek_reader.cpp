@@ -1,0 +1,149 @@
+#include "cpython/peek/peek_reader.h"
+
+#include <algorithm>
+
+#include "os/self/clock.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kScoutReads = 10;
+
+// At high rates the last sample is as good a guide as a scout.
+constexpr int64_t kFreshNs = 30 * kMicrosecond;
+
+// Each costs time between the copies, in which the thread moves on.
+constexpr size_t kFamiliarHeapFrames = 32;
+constexpr size_t kFamiliarGenerators = 8;
+constexpr size_t kForgetAfterSamples = 100;
+
+// Enough of a generator's frame for its values, most of the time.
+constexpr size_t kGeneratorBytes = 384;
+
+}  // namespace
+
+void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
+                      bool is_still) {
+  scouted_root_ = Address::Null;
+  if (is_still || now_ns() > footprint.fresh_until_ns) scout(thread, footprint, stack);
+  if (is_still && !layout_.heap_frames) scout_generators(footprint, stack);
+  stack.clear();
+  copies_.take(thread, footprint);
+  stack.is_gone = copies_.sample().is_gone();
+  if (stack.is_gone) return;
+  if (layout_.heap_frames) {
+    find_heap_stack(footprint, stack);
+  } else {
+    chunk_stack_.find(footprint, stack, is_still);
+  }
+  stack.cut(copies_.count_named(stack.frames));
+  copies_.sample().read_flags(objects_, stack);
+  remember(stack, footprint);
+}
+
+Range PeekReader::extent_of(const PythonFrame& frame) const {
+  return {
+      frame.address,
+      std::max(layout_.frame_size,
+               layout_.heap_frames ? 0 : std::min(kGeneratorBytes, rest_of_page(frame.address)))};
+}
+
+// A chunk that has just been popped has no predecessor, as if it were the oldest. But the oldest
+// does change when greenlets switch, and then it starts with a frame.
+void PeekReader::update_chunks(Footprint& footprint) {
+  if (!copies_.sample().read_chunks(chunks_)) return;
+  if (!chunks_.empty() && !footprint.chunks.empty() &&
+      chunks_[0].whole != footprint.chunks[0].whole) {
+    auto first = copies_.sample().frame(chunks_[0].frames.start);
+    if (!first || copies_.count_named({&*first, 1}) == 0 || first->code == nullptr) return;
+  }
+  footprint.chunks = chunks_;
+}
+
+// Finds out what to copy. Nothing that it reads is shown.
+void PeekReader::scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
+  ThreadCopy& copy = copies_.sample();
+  copy.plan(thread, footprint, {.spare_bytes = 1024, .with_locks = false}).fetch(memory_);
+  if (copy.is_gone()) return;
+  const Address top = copy.top_frame();
+  update_chunks(footprint);
+  // A long search would delay the sample out of the code that made it long.
+  if (top != std::exchange(footprint.top, top)) copy.limit_late_reads(kScoutReads);
+  const bool is_whole = copy.walk(top, stack.frames) == WalkEnd::Root && !stack.frames.empty();
+  if (is_whole) scouted_root_ = stack.frames.front().address;
+  for (const PythonFrame& frame : stack.frames) {
+    if (frame.owner == FrameOwner::Generator) footprint.extras.push_back(extent_of(frame));
+  }
+  if (copy.runs_generator()) copy.add_extras_to(footprint);
+}
+
+// Follows a scout whose walk was ended early by a half-made link.
+void PeekReader::scout_generators(Footprint& footprint, ThreadStack& stack) {
+  ThreadCopy& copy = copies_.sample();
+  if (copy.is_gone() || !copy.runs_generator()) return;
+  copy.limit_late_reads(kScoutReads);
+  for (const Address generator : {copy.innermost_generator(), copy.next_generator()})
+    copy.walk(generator, stack.frames);
+  copy.add_extras_to(footprint);
+}
+
+// Each function reuses one frame object, so the link from a callee that has returned still looks
+// good. The chain is built from the root, out of the frames that every copy shows executing.
+void PeekReader::find_heap_stack(const Footprint& footprint, ThreadStack& stack) {
+  ThreadCopy& sample = copies_.sample();
+  executing_.clear();
+  for (const Range& range : footprint.extras) {
+    const auto frame =
+        range.size == layout_.frame_size ? sample.planned_frame(range.start) : std::nullopt;
+    const bool is_repeat = !executing_.empty() && executing_.back().address == range.start;
+    if (frame && !is_repeat && copies_.stays_linked(*frame)) executing_.push_back(*frame);
+  }
+  std::ranges::sort(executing_, {}, &PythonFrame::previous);
+
+  // Other greenlets have roots too.
+  const auto find_root = [&](Address address) {
+    return std::ranges::find_if(executing_, [&](const PythonFrame& frame) {
+      return frame.address == address && frame.previous == Address::Null;
+    });
+  };
+  auto next = find_root(scouted_root_);
+  if (next == executing_.end()) next = find_root(footprint.root);
+  const Address top = sample.top_frame();
+  for (bool goes_on = next != executing_.end();
+       goes_on && stack.frames.size() < ThreadCopy::kMaxFrames;) {
+    const PythonFrame& frame = stack.frames.emplace_back(*next);
+    next = std::ranges::lower_bound(executing_, frame.address, {}, &PythonFrame::previous);
+    goes_on = frame.address != top && next != executing_.end() && next->previous == frame.address &&
+              copies_.stays_put(frame);
+  }
+  stack.is_unsure = top != (stack.frames.empty() ? Address::Null : stack.frames.back().address);
+}
+
+void PeekReader::remember(const ThreadStack& stack, Footprint& footprint) {
+  update_chunks(footprint);
+  if (!stack.frames.empty()) footprint.root = stack.frames.front().address;
+  footprint.fresh_until_ns = stack.is_unsure ? 0 : now_ns() + kFreshNs;
+
+  // A scout that starts in short-lived frames seldom gets down to the outer ones, and the same
+  // addresses come up again and again.
+  const size_t most = layout_.heap_frames ? kFamiliarHeapFrames : kFamiliarGenerators;
+  std::vector<Range>& familiar = footprint.familiar;
+  footprint.extras.clear();
+  for (const PythonFrame& frame : stack.frames) {
+    if (frame.owner != FrameOwner::Generator) continue;
+    const Range extent = footprint.extras.emplace_back(extent_of(frame));
+    if (footprint.extras.size() > most / 2) continue;
+    std::erase(familiar, extent);
+    familiar.insert(familiar.begin(), extent);
+  }
+  familiar.resize(std::min(familiar.size(), most));
+  if (copies_.sample().runs_generator() || stack.is_unsure)
+    copies_.sample().add_extras_to(footprint);
+  footprint.quiet_samples =
+      footprint.extras.empty() && !stack.is_unsure ? footprint.quiet_samples + 1 : 0;
+  if (footprint.quiet_samples > kForgetAfterSamples) familiar.clear();
+  footprint.extras.insert(footprint.extras.end(), familiar.begin(), familiar.end());
+  for (const PythonFrame& frame : executing_) footprint.extras.push_back(extent_of(frame));
+}
+
+}  // namespace truestack

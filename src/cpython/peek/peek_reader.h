@@ -1,0 +1,43 @@
+#pragma once
+
+// Reads the stack of a thread that keeps running.
+//
+// A read that is retried until it looks good favours slow, steady code. So there is one read, and
+// its stack ends where a call can't be confirmed. docs/engines.md has the rules and their reasons.
+
+#include "cpython/peek/peek_chunks.h"
+
+namespace truestack {
+
+class PeekReader {
+ public:
+  PeekReader(const Layout& layout, Memory& memory, Objects& objects, CodeCache& codes)
+      : layout_(layout),
+        memory_(memory),
+        objects_(objects),
+        copies_(layout, memory, codes),
+        chunk_stack_(layout, codes, copies_) {}
+
+  // `is_still` says that the thread is not running after all, but was caught relinking its frames.
+  void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
+            bool is_still = false);
+
+ private:
+  void scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
+  void scout_generators(Footprint& footprint, ThreadStack& stack);
+  void update_chunks(Footprint& footprint);
+  void find_heap_stack(const Footprint& footprint, ThreadStack& stack);
+  void remember(const ThreadStack& stack, Footprint& footprint);
+  Range extent_of(const PythonFrame& frame) const;
+
+  const Layout& layout_;
+  Memory& memory_;
+  Objects& objects_;
+  PeekCopies copies_;
+  ChunkStackFinder chunk_stack_;
+  Address scouted_root_{};
+  std::vector<PythonFrame> executing_;
+  std::vector<Chunk> chunks_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,82 @@
+#pragma once
+
+// Lists the asyncio tasks of a process, a few at a time, while it runs.
+//
+// Before 3.14 all tasks are in a WeakSet. From then on that holds only those written in Python, and
+// the others are in a ring for each thread, oldest first. Either may change between two steps.
+
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "cpython/objects/objects.h"
+#include "cpython/threads/thread_list.h"
+
+namespace truestack {
+
+class TaskList {
+ public:
+  TaskList(const Layout& layout, Memory& memory, Objects& objects)
+      : layout_(layout), memory_(memory), objects_(objects) {}
+
+  // Starts a new pass.
+  void begin(std::span<const PythonThread> threads);
+  bool is_done() const { return sources_.empty(); }
+
+  // Appends tasks that this pass has not given yet, with about the work of `count`, so perhaps
+  // none. Some may have finished.
+  void take(size_t count, std::vector<Address>& tasks);
+
+  // The thread that runs `loop`, or null. It lasts until the next pass.
+  const PythonThread* thread_of(Address loop);
+
+ private:
+  struct Source {
+    Address address;
+    bool is_ring;
+  };
+  struct Registry {
+    Address set{};
+    uint64_t modules_searched = 0;
+  };
+  struct Node {
+    Address next, previous;
+  };
+  struct Visit {
+    Address node, previous;
+  };
+
+  Address find_registry(Address interpreter);
+  bool is_ring(Address head);
+  void add_ring(Address expected, std::optional<int64_t>& shift);
+  Address running_loop(const PythonThread& thread);
+
+  // Each says whether it has come to the end.
+  bool take_from_set(Address set, size_t& work, std::vector<Address>& tasks);
+  bool take_from_ring(Address head, size_t& work, std::vector<Address>& tasks);
+  Address resume_ring(Address head);
+  void give(Address task, std::vector<Address>& tasks);
+
+  const Layout& layout_;
+  Memory& memory_;
+  Objects& objects_;
+  std::map<std::pair<Address, uint32_t>, Registry> registries_;
+  // Of asyncio's fields, in this patch release.
+  std::optional<int64_t> thread_shift_;
+  std::optional<int64_t> interpreter_shift_;
+
+  std::vector<PythonThread> threads_;
+  std::vector<Source> sources_;  // the last is being read
+  std::unordered_set<Address> given_;
+  std::unordered_map<Address, const PythonThread*> loops_;
+  std::vector<Address> loop_threads_;  // where loops were found in the last pass
+  size_t steps_ = 0;
+  uint64_t slot_ = 0;
+  uint64_t mask_ = 0;
+  std::vector<Visit> visits_;
+  Snapshot snapshot_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cpython/code/code_cache.h"
+
+namespace truestack {
+
+enum class FrameOwner : uint8_t {
+  Thread,     // on the thread's frame stack
+  Generator,  // inside a generator or coroutine; before 3.11, any frame
+  Shim,       // on the C stack, where C code entered the evaluator. It runs no code
+};
+
+struct PythonFrame {
+  Address address{};
+  Address previous{};
+  Address code_address{};
+  Address function{};
+  Address position{};   // as the frame stores it
+  Address stack_top{};  // of its values, while it waits for a Python call
+  uint32_t bytecode_copy = 0;
+  FrameOwner owner = FrameOwner::Thread;
+  bool is_executing = false;    // false where the version doesn't say
+  bool entered_from_c = false;  // 3.11's mark, in place of a shim
+
+  // Set by resolve().
+  CodeCache::Entry* code = nullptr;
+  int32_t unit = -1;
+
+  // Frames that are being set up, and CPython's own trampolines, are never shown by Python either.
+  bool is_visible() const {
+    return code != nullptr &&
+           (owner == FrameOwner::Generator || unit >= code->header.first_traceable);
+  }
+};
+
+// Finds the frame's code and its place in it. False if either makes no sense.
+bool resolve(PythonFrame& frame, const Layout& layout, CodeCache& codes);
+
+// One reading of a thread state. Its frames last until the code cache's next sample.
+struct ThreadStack {
+  std::vector<PythonFrame> frames;  // outermost first, invisible ones too
+  bool is_gone = false;             // the thread state is no longer the one that was asked for
+  bool is_unsure = false;           // inner frames are missing
+  bool is_truncated = false;        // outer frames are missing
+  bool holds_gil = false;           // free-threaded: is attached
+  bool wants_gil = false;
+  bool collector_is_running = false;  // in its interpreter, on whichever thread
+  Address collecting_frame{};         // that set the collector off, where the version says
+  Address world_stopper{};            // free-threaded: the thread state that has stopped the others
+  Address c_frame{};                  // 3.10 to 3.12: the innermost evaluator's mark on the C stack
+  std::optional<bool> handles_exception;
+  uint32_t context_version = 0;  // rises as each callback of an event loop begins and ends
+
+  void clear() {
+    frames.clear();
+    *this = {.frames = std::move(frames)};
+  }
+
+  void cut(size_t sure_frames) {
+    is_unsure = is_unsure || sure_frames < frames.size();
+    frames.resize(sure_frames);
+  }
+};
+
+}  // namespace truestack

@@ -1,0 +1,87 @@
+#include "dump/waits/explain.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "dump/waits/call_waits.h"
+#include "dump/waits/deadlocks.h"
+#include "dump/waits/lock_waits.h"
+
+namespace truestack {
+namespace {
+
+// Whether a runnable thread has a CPU at this instant says little: it may be we who took it.
+DumpState state_of(RunState state, const std::optional<Wait>& wait) {
+  if (state == RunState::Stopped) return DumpState::Stopped;
+  const bool is_runnable = state == RunState::Running || state == RunState::Runnable;
+  return is_runnable && !wait ? DumpState::Running : DumpState::Waiting;
+}
+
+std::string name_of(PythonProcess& python, const SeenThread& thread, int64_t pid) {
+  for (const PythonThread& state : thread.states) {
+    if (auto name = python.name_of(state)) return *name;
+  }
+  return thread.tid == pid ? "MainThread" : thread.system_name;
+}
+
+// Two threads may each know a different lock as `self.lock`.
+void tell_namesakes_apart(std::vector<DumpThread>& threads) {
+  std::map<std::string, std::set<uint64_t>> objects;
+  for (const DumpThread& thread : threads) {
+    if (thread.wait && thread.wait->holder) objects[thread.wait->name].insert(thread.wait->address);
+  }
+  for (DumpThread& thread : threads) {
+    std::optional<Wait>& wait = thread.wait;
+    if (wait && wait->holder && !wait->name.empty() && objects[wait->name].size() > 1)
+      wait->what += fmt::format(" at {:#x}", wait->address);
+  }
+}
+
+}  // namespace
+
+void bind_states(PythonProcess& python, std::span<SeenThread> threads) {
+  std::map<pid_t, SeenThread*> by_tid;
+  for (SeenThread& thread : threads) by_tid[thread.namespace_tid] = &thread;
+  std::vector<pid_t> tids;
+  tids.reserve(by_tid.size());
+  for (const auto& [tid, thread] : by_tid) tids.push_back(tid);
+  python.threads().refresh(tids);
+  for (const PythonThread& state : python.threads().all()) {
+    if (const auto found = by_tid.find(state.tid); found != by_tid.end())
+      found->second->states.push_back(state);
+  }
+}
+
+void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
+                     Descriptors& descriptors, std::span<const SeenThread> threads,
+                     DumpProcess& process) {
+  heap.forget();
+  LockWaits locks(python, heap, stacks, threads);
+  for (const SeenThread& thread : threads) {
+    std::optional<Wait> wait = locks.gil_wait(thread);
+    if (!wait && thread.call) {
+      wait = awaited_futex(thread.call) == Address::Null
+                 ? explain_call(*thread.call, heap.memory(), descriptors)
+                 : locks.explain(thread, *thread.call);
+    }
+    if (thread.state == RunState::OnDisk && (!wait || wait->kind == WaitKind::Other))
+      wait = Wait{.kind = WaitKind::Disk, .what = "a disk or another device"};
+    process.threads.push_back({
+        .tid = thread.tid,
+        .name = name_of(python, thread, process.pid),
+        .state = state_of(thread.state, wait),
+        .holds_gil = thread.stack.holds_gil && !python.runtime().version.free_threaded,
+        .wait = std::move(wait),
+        .frames = thread.stack.frames,
+    });
+  }
+  std::ranges::sort(process.threads, {}, [&](const DumpThread& thread) {
+    return std::pair(thread.tid != process.pid, thread.tid);
+  });
+  tell_namesakes_apart(process.threads);
+  process.deadlocks = find_deadlocks(process.threads);
+}
+
+}  // namespace truestack

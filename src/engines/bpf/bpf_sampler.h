@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "engines/bpf/watched_process.h"
+#include "record/sampler.h"
+
+namespace truestack {
+
+// For the bpf engine: the kernel samples, and this reads its records some milliseconds later.
+class BpfSampler final : public Sampler {
+ public:
+  BpfSampler(Session& session, KernelSampler& kernel) : session_(session), kernel_(kernel) {}
+
+  ~BpfSampler() override { kernel_.stop(); }
+
+  void follow(pid_t pid, bool thorough) override;
+  bool has_exited(pid_t pid) override;
+  void look(int64_t now) override;
+  int64_t start() override;
+  int64_t advance(int64_t end) override;
+  void flush(int64_t now, bool is_last) override;
+  void renew(ProfileCopier& keep) override;
+
+ private:
+  // A CPython that the kernel knows how to walk, in the process that started it and in its forks.
+  struct Image {
+    Program::Heritage heritage;
+    int64_t last_used_ns = 0;
+  };
+
+  void watch_threads(pid_t pid);
+  void find_unwatched_children(int64_t now);
+  WatchedProcess& process_of(uint32_t kernel_pid, uint32_t parent_pid, uint64_t identity);
+  void search(WatchedProcess& process, int64_t now);
+  void drain(int64_t now);
+  void take_event(const ts_event& event);
+  void keep_up(int64_t now, int64_t deadline);
+  void keep_accounts(int64_t now);
+  void add_warnings();
+
+  Session& session_;
+  KernelSampler& kernel_;
+  Decoder decoder_;
+  std::map<pid_t, WatchedProcess> processes_;
+  std::map<uint64_t, Image> images_;          // by identity
+  std::map<uint32_t, std::string> captures_;  // by tid, until their events come
+  std::set<pid_t> unheard_children_;
+
+  std::optional<Ticker> task_ticker_;  // suspended tasks are read from here, tick by tick
+  int64_t start_ns_ = 0;
+  int64_t end_ns_ = INT64_MAX;
+  int64_t next_upkeep_ns_ = 0;
+  int64_t next_child_search_ns_ = 0;
+  int64_t next_accounting_ns_ = 0;
+  uint64_t leavings_ = 0;
+  uint64_t cpu_ticks_ = 0;
+  uint64_t lost_to_ring_ = 0;
+  uint64_t lost_to_short_threads_ = 0;
+};
+
+}  // namespace truestack

@@ -1,0 +1,186 @@
+#include "engines/bpf/decoder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kMaxCodeBytes = 8 * 1024 * 1024;
+
+using Parts = std::array<std::optional<std::string>, TS_PART_COUNT>;
+
+std::string text_of(std::string_view raw, size_t width) {
+  std::string text;
+  for (; width <= sizeof(char32_t) && raw.size() >= width; raw.remove_prefix(width)) {
+    char32_t character = 0;
+    std::memcpy(&character, raw.data(), width);
+    append_utf8(text, character);
+  }
+  return text;
+}
+
+bool is_text(size_t part) { return part == TS_NAME || part == TS_FILE; }
+
+// The kernel can't fault a page in, and frozen modules' strings may never have been touched.
+bool read_missing_parts(const ts_code& code, const Layout& layout, Memory& memory, Parts& parts) {
+  Objects objects(layout, memory);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const ts_part& part = code.parts[i];
+    if (parts.at(i)) continue;
+    if (part.object == 0) {
+      parts.at(i) = memory.bytes({Address{part.data}, part.size});
+    } else if (auto content = is_text(i) ? objects.string(Address{part.object})
+                                         : objects.bytes(Address{part.object})) {
+      parts.at(i) = std::move(content->text);
+    }
+    if (!parts.at(i)) return false;
+  }
+  const auto header = CodeCache(layout, memory, objects).read_header(Address{code.address});
+  return header && header->name == Address{code.parts[TS_NAME].object} &&
+         header->file == Address{code.parts[TS_FILE].object} &&
+         header->lines == Address{code.parts[TS_LINES].object} &&
+         header->first_line == code.first_line;
+}
+
+RunState run_state_of(const ts_event& event) {
+  constexpr uint32_t kInterruptible = 1;
+  constexpr uint32_t kUninterruptible = 2;
+  constexpr uint32_t kStoppedOrTraced = 4 | 8;
+  constexpr uint32_t kNoLoad = 0x400;
+  if ((event.cause & TS_LEAVING) == 0) return RunState::Running;
+  if (event.task_state == 0) return RunState::Runnable;
+  if ((event.task_state & kStoppedOrTraced) != 0) return RunState::Stopped;
+  return (event.task_state & (kInterruptible | kUninterruptible | kNoLoad)) == kUninterruptible
+             ? RunState::OnDisk
+             : RunState::Sleeping;
+}
+
+PythonThread thread_of(const ts_state& state) {
+  return {.address = Address{state.address},
+          .serial = state.serial,
+          .pthread = Address{state.pthread},
+          .interpreter = {Address{state.interpreter}, state.interpreter_id, Address{state.gil}}};
+}
+
+void decode_flags(const ts_state& state, ThreadStack& stack) {
+  stack.is_unsure = state.is_unsure;
+  stack.is_truncated = state.is_truncated;
+  stack.holds_gil = state.holds_gil;
+  stack.wants_gil = state.wants_gil;
+  stack.collector_is_running = state.collector_is_running;
+  stack.collecting_frame = Address{state.collecting_frame};
+  stack.world_stopper = Address{state.world_stopper};
+  stack.c_frame = Address{state.c_frame};
+  stack.context_version = state.context_version;
+  if (state.knows_exception) stack.handles_exception = state.handles_exception != 0;
+}
+
+}  // namespace
+
+ts_program program_for_kernel(const Runtime& runtime) {
+  const Layout& layout = runtime.layout;
+  const auto field = [](int32_t offset) { return offset == kAbsent ? TS_ABSENT : offset; };
+  if (std::max({layout.thread_size, layout.frame_size, layout.code_size}) > TS_ABSENT) {
+    throw Error(
+        fmt::format("this Python {} has larger structs than the bpf engine copies. Use "
+                    "--engine pause.",
+                    runtime.version.text()));
+  }
+  ts_program program{.runtime = value_of(runtime.address)};
+#define TS_COPY_FIELD(name) program.name = field(layout.name);
+#define TS_COPY_NUMBER(name) program.name = static_cast<int32_t>(layout.name);
+  TS_LAYOUT_MEMBERS(TS_COPY_FIELD, TS_COPY_NUMBER)
+  return program;
+}
+
+std::optional<Capture> decode_capture(std::string_view record, const ts_event& event) {
+  const auto& capture = *reinterpret_cast<const ts_capture*>(record.data());
+  if (capture.time_ns != event.time_ns) return std::nullopt;
+  return Capture{
+      Registers::from_kernel(capture.registers), record.substr(offsetof(ts_capture, stack)),
+      std::span(capture.kernel).first(capture.kernel_count), static_cast<int64_t>(event.time_ns)};
+}
+
+void Decoder::add_code(const ts_code& code, const Layout& layout, Memory& memory) {
+  if (codes_.contains(code.key)) return;
+  Parts parts;
+  size_t used = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const ts_part& part = code.parts[i];
+    if (!part.is_copied) continue;
+    const std::string_view raw(&code.data[used], part.size);
+    used += part.size;
+    parts.at(i) = is_text(i) ? text_of(raw, part.width) : std::string(raw);
+  }
+  if (!std::ranges::all_of(code.parts, &ts_part::is_copied) &&
+      !read_missing_parts(code, layout, memory, parts))
+    return;
+  CodeCache::Entry entry{Address{code.address},
+                         {.first_line = code.first_line, .first_traceable = code.first_traceable},
+                         Code(layout, *parts[TS_NAME], *parts[TS_FILE], code.first_line,
+                              *parts[TS_LINES], *parts[TS_BYTECODE])};
+  bytes_ += sizeof entry + entry.code.memory_bytes();
+  codes_.emplace(code.key, std::move(entry));
+}
+
+bool Decoder::is_full() const { return bytes_ > kMaxCodeBytes; }
+
+void Decoder::start_over() {
+  older_codes_ = std::exchange(codes_, {});
+  bytes_ = 0;
+}
+
+CodeCache::Entry* Decoder::find_code(uint64_t key) {
+  for (Codes* codes : {&codes_, &older_codes_}) {
+    if (const auto found = codes->find(key); found != codes->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+void Decoder::decode_frames(std::span<const ts_frame> frames, ThreadStack& stack) {
+  constexpr std::array kOwners{FrameOwner::Thread, FrameOwner::Generator, FrameOwner::Shim};
+  for (size_t i = frames.size(); i-- > 0;) {
+    const ts_frame& from = frames[i];
+    PythonFrame frame{.address = Address{from.address},
+                      .owner = kOwners.at(from.owner),
+                      .entered_from_c = from.entered_from_c != 0};
+    if (frame.owner != FrameOwner::Shim) {
+      frame.code = find_code(from.code);
+      if (frame.code == nullptr ||
+          std::cmp_greater_equal(from.unit, frame.code->code.unit_count())) {
+        stack.is_unsure = true;
+        return;
+      }
+      frame.code_address = frame.code->address;
+      frame.unit = from.unit;
+    }
+    stack.frames.push_back(frame);
+  }
+}
+
+Reading Decoder::decode(const ts_event& event) {
+  bindings_.resize(event.state_count);
+  stacks_.resize(event.state_count);
+  size_t first_frame = 0;
+  for (size_t i = 0; i < event.state_count; ++i) {
+    const ts_state& state = event.states[i];
+    const size_t oldest_first = event.state_count - 1 - i;
+    bindings_[oldest_first].state = thread_of(state);
+    ThreadStack& stack = stacks_[oldest_first];
+    stack.clear();
+    decode_flags(state, stack);
+    decode_frames({&event.frames[first_frame], state.frame_count}, stack);
+    first_frame += state.frame_count;
+  }
+  Reading reading{bindings_, stacks_, run_state_of(event)};
+  if (reading.state != RunState::Running && reading.state != RunState::Runnable && event.call >= 0)
+    reading.call = BlockedCall{event.call, std::to_array(event.call_arguments)};
+  return reading;
+}
+
+}  // namespace truestack

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "engines/bpf/abi.h"
+#include "native/unwind/capture.h"
+#include "record/describe.h"
+
+namespace truestack {
+
+// What the kernel's walker needs to know of a CPython. Throws Error if it can't walk this one.
+ts_program program_for_kernel(const Runtime& runtime);
+
+// `record` is a ts_capture. Nothing if it belongs to another event.
+std::optional<Capture> decode_capture(std::string_view record, const ts_event& event);
+
+// Turns the walker's records into the stacks that every engine gives.
+class Decoder {
+ public:
+  // `memory` supplies the parts that the kernel could not copy, if the object is still there.
+  void add_code(const ts_code& code, const Layout& layout, Memory& memory);
+
+  // The result lasts until the next call of any method.
+  Reading decode(const ts_event& event);
+
+  // When true, make the kernel describe all code anew, and call `start_over`. Code stays known
+  // until the second call, for the records that are under way.
+  bool is_full() const;
+  void start_over();
+
+  void forget_ids() {
+    for (Codes* codes : {&codes_, &older_codes_}) {
+      for (auto& [key, entry] : *codes) entry.code.forget_ids();
+    }
+  }
+
+ private:
+  using Codes = std::unordered_map<uint64_t, CodeCache::Entry>;
+
+  CodeCache::Entry* find_code(uint64_t key);
+  void decode_frames(std::span<const ts_frame> frames, ThreadStack& stack);
+
+  Codes codes_;
+  Codes older_codes_;
+  size_t bytes_ = 0;
+  std::vector<Binding> bindings_;
+  std::vector<ThreadStack> stacks_;
+};
+
+}  // namespace truestack

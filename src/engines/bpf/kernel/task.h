@@ -1,0 +1,167 @@
+#pragma once
+
+// The few members of the kernel's structs that we read. libbpf finds their places in the running
+// kernel's BTF.
+
+#include <linux/types.h>
+// After the types that they use.
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "cpython/walk/walk.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+  unsigned int inum;
+};
+struct pid_namespace {
+  struct ns_common ns;
+};
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+struct rq {
+  uint64_t clock;
+};
+struct cfs_rq {
+  struct rq* rq;
+};
+struct sched_entity {
+  uint64_t sum_exec_runtime;
+  struct cfs_rq* cfs_rq;
+};
+struct sched_info {
+  uint64_t run_delay;
+  uint64_t last_arrival;
+};
+struct mm_struct {
+  unsigned long start_stack;
+  unsigned long saved_auxv[1];
+};
+#ifdef __TARGET_ARCH_arm64
+struct user_writable {
+  unsigned long tp_value;
+};
+struct thread_struct {
+  struct user_writable uw;
+};
+struct pt_regs {
+  uint64_t orig_x0;
+  int32_t syscallno;
+};
+#else
+struct thread_struct {
+  unsigned long fsbase;
+};
+#endif
+struct task_struct {
+  unsigned int __state;
+  struct sched_entity se;
+  struct sched_info sched_info;
+  struct mm_struct* mm;
+
+  int pid;
+  int tgid;
+  struct task_struct* real_parent;
+  struct task_struct* group_leader;
+  struct pid* thread_pid;
+  unsigned long nvcsw;
+  unsigned long nivcsw;
+  uint64_t start_time;
+  uint64_t self_exec_id;
+  struct thread_struct thread;
+};
+#pragma clang attribute pop
+
+enum { MAX_NAMESPACE_DEPTH = 32, MAX_AUXILIARY_VALUES = 26, AUXILIARY_RANDOM = 25 };
+
+struct id_search {
+  char* numbers;
+  uint32_t pid_namespace;
+  uint32_t id;
+};
+
+static long look_at_level(uint32_t level, struct id_search* search) {
+  struct upid* number =
+      (struct upid*)(search->numbers + (uint64_t)level * bpf_core_type_size(struct upid));
+  if (BPF_CORE_READ(number, ns, ns.inum) != search->pid_namespace) return GO_ON;
+  search->id = BPF_CORE_READ(number, nr);
+  return STOP;
+}
+
+// A thread's id as we see it.
+ERRAND uint32_t id_of(struct task_struct* task, uint32_t pid_namespace) {
+  if (pid_namespace == 0) return task->pid;
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  struct id_search search = {(char*)pid + bpf_core_field_offset(struct pid, numbers), pid_namespace,
+                             0};
+  bpf_loop(BPF_CORE_READ(pid, level) % MAX_NAMESPACE_DEPTH + 1, look_at_level, &search, 0);
+  return search.id;
+}
+
+// Where the random bytes of the last exec are. 0 if that exec is still going on.
+ERRAND uint64_t find_identity(struct task_struct* task) {
+  const uint64_t* values = (const uint64_t*)((const char*)BPF_CORE_READ(task, mm) +
+                                             bpf_core_field_offset(struct mm_struct, saved_auxv));
+  for (int i = 0; i < MAX_AUXILIARY_VALUES; ++i) {
+    uint64_t pair[2];
+    if (bpf_probe_read_kernel(pair, sizeof pair, values + 2 * i) != 0) break;
+    if (pair[0] == AUXILIARY_RANDOM) return pair[1];
+  }
+  return 0;
+}
+
+// The registers that the thread had when it last entered the kernel.
+#ifdef __TARGET_ARCH_arm64
+enum { SAVED_WORDS = 34, STACK_POINTER = 31, PROGRAM_COUNTER = 32 };
+
+INLINE uint64_t thread_pointer_of(struct task_struct* task) { return task->thread.uw.tp_value; }
+
+INLINE void read_call(struct task_struct* task, const uint64_t* registers, struct ts_event* event) {
+  struct pt_regs* saved = (struct pt_regs*)bpf_task_pt_regs(task);
+  event->call = BPF_CORE_READ(saved, syscallno);
+  event->call_arguments[0] = BPF_CORE_READ(saved, orig_x0);
+  for (int i = 1; i < 4; ++i) event->call_arguments[i] = registers[i];
+}
+#else
+enum {
+  R10 = 7,
+  RDX = 12,
+  RSI = 13,
+  RDI = 14,
+  ORIG_RAX = 15,
+  PROGRAM_COUNTER = 16,
+  STACK_POINTER = 19,
+  SAVED_WORDS = 21
+};
+
+INLINE uint64_t thread_pointer_of(struct task_struct* task) { return task->thread.fsbase; }
+
+INLINE void read_call(struct task_struct* task, const uint64_t* registers, struct ts_event* event) {
+  (void)task;
+  event->call = (int64_t)registers[ORIG_RAX];
+  event->call_arguments[0] = registers[RDI];
+  event->call_arguments[1] = registers[RSI];
+  event->call_arguments[2] = registers[RDX];
+  event->call_arguments[3] = registers[R10];
+}
+#endif
+
+INLINE void read_registers(struct task_struct* task, uint64_t* registers) {
+  bpf_probe_read_kernel(registers, SAVED_WORDS * sizeof *registers,
+                        (const void*)bpf_task_pt_regs(task));
+}
+
+// The same whenever a thread blocks in the same call from the same depth of C.
+INLINE uint64_t site_of(struct task_struct* task) {
+  const uint64_t* saved = (const uint64_t*)bpf_task_pt_regs(task);
+  uint64_t words[2];
+  bpf_probe_read_kernel(&words[0], sizeof words[0], saved + STACK_POINTER);
+  bpf_probe_read_kernel(&words[1], sizeof words[1], saved + PROGRAM_COUNTER);
+  return ts_mix(ts_mix(0, words[0]), words[1]);
+}

@@ -1,0 +1,220 @@
+#include "formats/io/compression.h"
+
+#define ZLIB_CONST
+#include <fmt/core.h>
+#include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/out_of_memory.h"
+#include "formats/io/limits.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kBlockBytes = 128 * 1024;
+constexpr uint64_t kSuspectBytes = 16U << 20U;
+constexpr int kGzipWindow = 16 + MAX_WBITS;  // zlib's way to ask for gzip framing
+
+class Decompressor : public Source {
+ public:
+  explicit Decompressor(Input compressed) : compressed_(std::move(compressed)) {}
+
+  bool append_to(std::string& buffer) final {
+    if (ended_) return false;
+    const std::string_view bytes = compressed_.peek_some();
+    const size_t held = buffer.size();
+    buffer.resize(held + kBlockBytes);
+    const Step step = decompress(bytes, &buffer[held]);
+    buffer.resize(held + step.made);
+    compressed_.skip(step.used);
+    check_decompressed(made_ += step.made, stored_bytes(), compressed_.name());
+    if (made_ > std::max(kSuspectBytes, stored_bytes() * kMaxCompressionRatio) &&
+        !std::exchange(has_looked_ahead_, true)) {
+      look_ahead(compressed_, made_);
+    }
+    if (step.used + step.made > 0) is_whole_ = step.at_boundary;
+    ended_ = step.failed || step.used + step.made == 0;
+    if (step.failed) is_whole_ = false;
+    // Tapes and some archivers pad the end with zeros.
+    if (step.at_boundary && compressed_.peek(1).starts_with('\0')) ended_ = true;
+    return true;
+  }
+
+  bool was_cut_off() const final { return (ended_ && !is_whole_) || compressed_.was_cut_off(); }
+  uint64_t stored_bytes() const final { return compressed_.stored_bytes(); }
+
+ protected:
+  struct Step {
+    size_t used;
+    size_t made;
+    bool at_boundary;
+    bool failed;
+  };
+
+  // `block` has room for kBlockBytes.
+  virtual Step decompress(std::string_view bytes, char* block) = 0;
+
+  // Refuses at once what would pass the limit later. Parsing takes far longer than decompressing.
+  virtual void look_ahead(Input& /*compressed*/, uint64_t /*made*/) {}
+
+ private:
+  Input compressed_;
+  uint64_t made_ = 0;
+  bool has_looked_ahead_ = false;
+  bool is_whole_ = false;
+  bool ended_ = false;
+};
+
+class GzipSource final : public Decompressor {
+ public:
+  explicit GzipSource(Input compressed) : Decompressor(std::move(compressed)) {
+    if (inflateInit2(&stream_, kGzipWindow) != Z_OK) throw OutOfMemory();
+  }
+  ~GzipSource() override { inflateEnd(&stream_); }
+
+ private:
+  Step decompress(std::string_view bytes, char* block) override {
+    return inflate_block(stream_, bytes, block);
+  }
+
+  void look_ahead(Input& compressed, uint64_t made) override {
+    z_stream copy{};
+    if (inflateCopy(&copy, &stream_) != Z_OK) throw OutOfMemory();
+    const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&copy, inflateEnd);
+    std::string block(kBlockBytes, '\0');
+    std::string_view rest = compressed.peek(kFreeDecompressedBytes / kMaxCompressionRatio);
+    while (!rest.empty()) {
+      const Step step = inflate_block(copy, rest, block.data());
+      if (step.failed || step.used + step.made == 0) return;
+      rest.remove_prefix(step.used);
+      check_decompressed(made += step.made, compressed.stored_bytes(), compressed.name());
+    }
+  }
+
+  static Step inflate_block(z_stream& stream, std::string_view bytes, char* block) {
+    bytes = bytes.substr(0, kBlockBytes);
+    stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+    stream.avail_in = static_cast<uInt>(bytes.size());
+    stream.next_out = reinterpret_cast<Bytef*>(block);
+    stream.avail_out = kBlockBytes;
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw OutOfMemory();
+    const Step step{bytes.size() - stream.avail_in, kBlockBytes - stream.avail_out,
+                    status == Z_STREAM_END,
+                    status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR};
+    if (step.at_boundary) inflateReset(&stream);
+    return step;
+  }
+
+  z_stream stream_{};
+};
+
+class ZstdSource final : public Decompressor {
+ public:
+  explicit ZstdSource(Input compressed) : Decompressor(std::move(compressed)) {
+    if (context_ == nullptr) throw OutOfMemory();
+  }
+  ~ZstdSource() override { ZSTD_freeDCtx(context_); }
+
+ private:
+  Step decompress(std::string_view bytes, char* block) override {
+    ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
+    ZSTD_outBuffer out{block, kBlockBytes, 0};
+    const size_t status = ZSTD_decompressStream(context_, &out, &in);
+    return {in.pos, out.pos, status == 0, is_zstd_failure(status)};
+  }
+
+  ZSTD_DCtx* context_ = ZSTD_createDCtx();
+};
+
+class GzipCompressor final : public Compressor {
+ public:
+  explicit GzipCompressor(Consumer consumer) : consumer_(std::move(consumer)) {
+    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8,
+                     Z_DEFAULT_STRATEGY) != Z_OK) {
+      throw OutOfMemory();
+    }
+  }
+  ~GzipCompressor() override { deflateEnd(&stream_); }
+
+  void write(std::string_view bytes) override { compress(bytes, Z_NO_FLUSH); }
+  void finish() override { compress({}, Z_FINISH); }
+
+ private:
+  void compress(std::string_view bytes, int flush) {
+    stream_.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+    stream_.avail_in = static_cast<uInt>(bytes.size());
+    do {
+      stream_.next_out = reinterpret_cast<Bytef*>(block_.data());
+      stream_.avail_out = kBlockBytes;
+      deflate(&stream_, flush);
+      consumer_({block_.data(), kBlockBytes - stream_.avail_out});
+    } while (stream_.avail_out == 0);
+  }
+
+  Consumer consumer_;
+  z_stream stream_{};
+  std::string block_ = std::string(kBlockBytes, '\0');
+};
+
+class ZstdCompressor final : public Compressor {
+ public:
+  ZstdCompressor(int level, uint64_t size, Consumer consumer) : consumer_(std::move(consumer)) {
+    if (context_ == nullptr) throw OutOfMemory();
+    ZSTD_CCtx_setParameter(context_, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setPledgedSrcSize(context_, size);
+  }
+  ~ZstdCompressor() override { ZSTD_freeCCtx(context_); }
+
+  void write(std::string_view bytes) override { compress(bytes, ZSTD_e_continue); }
+  void finish() override { compress({}, ZSTD_e_end); }
+
+ private:
+  void compress(std::string_view bytes, ZSTD_EndDirective directive) {
+    ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
+    size_t pending = 0;
+    do {
+      ZSTD_outBuffer out{block_.data(), kBlockBytes, 0};
+      pending = ZSTD_compressStream2(context_, &out, &in, directive);
+      if (is_zstd_failure(pending)) {
+        throw Error(fmt::format("cannot compress: {}.", ZSTD_getErrorName(pending)));
+      }
+      consumer_({block_.data(), out.pos});
+    } while (in.pos < in.size || (directive == ZSTD_e_end && pending != 0));
+  }
+
+  Consumer consumer_;
+  std::string block_ = std::string(kBlockBytes, '\0');
+  ZSTD_CCtx* context_ = ZSTD_createCCtx();
+};
+
+}  // namespace
+
+bool is_zstd_failure(size_t status) {
+  if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) throw OutOfMemory();
+  return ZSTD_isError(status) != 0;
+}
+
+std::unique_ptr<Source> gunzip(Input compressed) {
+  return std::make_unique<GzipSource>(std::move(compressed));
+}
+
+std::unique_ptr<Source> unzstd(Input compressed) {
+  return std::make_unique<ZstdSource>(std::move(compressed));
+}
+
+std::unique_ptr<Compressor> make_gzip_compressor(Compressor::Consumer consumer) {
+  return std::make_unique<GzipCompressor>(std::move(consumer));
+}
+
+std::unique_ptr<Compressor> make_zstd_compressor(int level, uint64_t size,
+                                                 Compressor::Consumer consumer) {
+  return std::make_unique<ZstdCompressor>(level, size, std::move(consumer));
+}
+
+}  // namespace truestack

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text_fields.h"
+#include "formats/io/input.h"
+
+namespace truestack {
+
+// The lines of text as people save it: UTF-8, -16 or -32, with or without a byte order mark, and
+// with LF, CRLF or CR. Lines come as valid UTF-8, without their end or trailing blanks, and with
+// no-break spaces as spaces. Throws Error at a line beyond kLineLimit.
+class LineReader {
+ public:
+  explicit LineReader(Input& input);
+
+  // Nothing at the end. The view lasts until the next call.
+  std::optional<std::string_view> next();
+
+  // Of the last line given, from 1.
+  uint64_t number() const { return number_; }
+
+  // False if the last line given had no line end, and so may be cut off.
+  bool was_terminated() const { return terminated_; }
+
+ private:
+  std::string_view repair(std::string_view line);
+
+  Input& input_;
+  std::string repaired_;
+  uint64_t number_ = 0;
+  bool terminated_ = true;
+  bool has_warned_ = false;
+};
+
+// The first lines of `start`, as LineReader gives them, for recognising a format. The last one
+// may be incomplete.
+std::vector<std::string> first_lines(std::string_view start, size_t most = 1000);
+
+}  // namespace truestack

@@ -1,0 +1,325 @@
+#include "formats/transform/merge.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "analysis/totals/function_totals.h"
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/quantity.h"
+#include "formats/common/units.h"
+#include "formats/io/limits.h"
+#include "formats/transform/graph_builder.h"
+#include "formats/transform/merge_rows.h"
+#include "formats/transform/sample_log.h"
+
+namespace truestack {
+namespace {
+
+struct Part {
+  std::string name;
+  std::string format;
+  Info info;
+  InputRows rows;
+  std::optional<CallGraph> graph;
+  uint64_t log_begin = 0;
+  uint64_t log_end = 0;
+  int64_t length_ns = 0;
+  int64_t offset_ns = 0;
+  double scale = 1;
+  uint64_t pid_space = 0;  // for its processes that state none
+};
+
+class LengthFinder final : public ForwardingSink {
+ public:
+  LengthFinder(Part& part, Sink& next) : ForwardingSink({&next}), part_(part) {}
+
+  void add_sample(const Sample& sample) override {
+    part_.length_ns = std::max(part_.length_ns, later(sample.time_ns, sample.duration_ns));
+    ForwardingSink::add_sample(sample);
+  }
+
+ private:
+  Part& part_;
+};
+
+// Moves, scales and renumbers the events of one part.
+class Adjuster final : public ForwardingSink {
+ public:
+  Adjuster(const Part& part, MergedIds ids, Sink& next)
+      : ForwardingSink({&next}), part_(part), ids_(std::move(ids)) {}
+
+  void add_sample(const Sample& original) override {
+    Sample sample = original;
+    sample.time_ns = moved(sample.time_ns);
+    sample.weight *= part_.scale;
+    sample.thread = ids_.threads[index_of(sample.thread)];
+    sample.task = ids_.tasks[index_of(sample.task)];
+    sample.parent_task = ids_.tasks[index_of(sample.parent_task)];
+    ForwardingSink::add_sample(sample);
+  }
+  void add_memory(const MemoryReading& reading) override {
+    ForwardingSink::add_memory({moved(reading.time_ns), ids_.processes[index_of(reading.process)],
+                                reading.resident_bytes});
+  }
+  void add_loss(const Loss& loss) override {
+    ForwardingSink::add_loss(
+        {moved(loss.time_ns), ids_.threads[index_of(loss.thread)], loss.count});
+  }
+
+ private:
+  int64_t moved(int64_t time_ns) const { return later(time_ns, part_.offset_ns); }
+
+  const Part& part_;
+  MergedIds ids_;
+};
+
+template <typename T>
+bool all_agree(const std::vector<Part>& parts, T Info::* field) {
+  return std::ranges::all_of(
+      parts, [&](const Part& part) { return part.info.*field == parts[0].info.*field; });
+}
+
+std::string describe_unit(const Part& part) {
+  const bool lacks_rate = part.info.unit == "samples" && !nanoseconds_per_weight(part.info);
+  return fmt::format("{} (in {}{})", part.name, part.info.unit,
+                     lacks_rate ? " at an unknown rate" : "");
+}
+
+size_t known_rates(const std::vector<Part>& parts) {
+  std::set<int64_t> periods;
+  for (const Part& part : parts) {
+    if (part.info.period_ns) periods.insert(*part.info.period_ns);
+  }
+  return periods.size();
+}
+
+void settle_unit(std::vector<Part>& parts, Profile& profile) {
+  Info& info = profile.info;
+  const auto is_time = [](const Part& part) {
+    return nanoseconds_per_weight(part.info).has_value();
+  };
+  const bool same_unit = all_agree(parts, &Info::unit);
+  const bool same_rate = all_agree(parts, &Info::period_ns);
+  info.unit = parts[0].info.unit;
+  if (same_rate) info.period_ns = parts[0].info.period_ns;
+  if (same_unit && info.unit == "percent") {
+    throw Error(fmt::format(
+        "cannot merge {} with {}: percentages of unknown totals don't add up. Merge the "
+        "recordings that they were made from.",
+        parts[0].name, parts[1].name));
+  }
+  if (same_unit && (same_rate || info.unit != "samples")) return;
+  if (!std::ranges::all_of(parts, is_time)) {
+    const Part& odd = *std::ranges::find_if_not(parts, is_time);
+    if (same_unit && known_rates(parts) < 2) {
+      profile.warnings.push_back(fmt::format(
+          "{} doesn't state its rate, so the samples were added as if all had one rate.",
+          odd.name));
+      return;
+    }
+    const Part& other = *std::ranges::find_if(
+        parts, [&](const Part& part) { return part.info.unit != odd.info.unit || is_time(part); });
+    throw Error(fmt::format("cannot merge {} with {}: their units don't add up. Open them apart.",
+                            describe_unit(odd), describe_unit(other)));
+  }
+  info.unit = "microseconds";
+  for (Part& part : parts) part.scale = *nanoseconds_per_weight(part.info) / 1000;
+}
+
+void settle_mode(const std::vector<Part>& parts, Profile& profile) {
+  const Mode mode = parts[0].info.mode;
+  const auto other =
+      std::ranges::find_if(parts, [&](const Part& part) { return part.info.mode != mode; });
+  if (other == parts.end()) {
+    profile.info.mode = mode;
+    return;
+  }
+  const auto is_of_tasks = [](const Part& part) { return part.info.mode == Mode::Tasks; };
+  if (const auto tasks = std::ranges::find_if(parts, is_of_tasks); tasks != parts.end()) {
+    throw Error(fmt::format(
+        "cannot merge {} with {}: task time and thread time don't add up. Add --mode tasks, or "
+        "open them apart.",
+        tasks->name, std::ranges::find_if_not(parts, is_of_tasks)->name));
+  }
+  profile.warnings.push_back(fmt::format(
+      "{} was recorded in mode {} and {} in mode {}, so their sum mixes two kinds of time.",
+      parts[0].name, name_of(mode), other->name, name_of(other->info.mode)));
+}
+
+// Those that state their start, earliest first.
+std::vector<Part*> by_start(std::vector<Part>& parts) {
+  std::vector<Part*> sorted;
+  for (Part& part : parts) {
+    if (part.info.start_unix_ns >= 0) sorted.push_back(&part);
+  }
+  std::ranges::stable_sort(sorted, {}, [](const Part* part) { return *part->info.start_unix_ns; });
+  return sorted;
+}
+
+// The periods of a rolling recording start whole periods apart, to the nanosecond. That is no
+// chance unless the times were rounded.
+bool is_period_of(const Info& first, const Info& info) {
+  return first.duration_ns > 0 && *first.start_unix_ns % kMillisecond != 0 &&
+         (*info.start_unix_ns - *first.start_unix_ns) % *first.duration_ns == 0 &&
+         first.command == info.command;
+}
+
+// Where a file doesn't say whose pids it has, they can be compared only within one recording.
+void settle_pid_spaces(std::vector<Part>& parts) {
+  for (Part& part : parts) {
+    part.pid_space =
+        hash_values(std::hash<std::string>{}(part.name), part.info.start_unix_ns.value_or(0));
+  }
+  std::vector<const Part*> firsts;
+  for (Part* part : by_start(parts)) {
+    const auto first = std::ranges::find_if(
+        firsts, [&](const Part* earlier) { return is_period_of(earlier->info, part->info); });
+    if (first == firsts.end()) {
+      firsts.push_back(part);
+    } else {
+      part->pid_space = (*first)->pid_space;
+    }
+  }
+}
+
+// Lines the parts up by the clock, if they were recorded side by side or without a gap.
+bool align_by_clock(std::vector<Part>& parts, Info& info) {
+  const std::vector<Part*> sorted = by_start(parts);
+  if (sorted.size() < parts.size()) return false;
+  const int64_t start = *sorted[0]->info.start_unix_ns;
+  int64_t end = 0;
+  bool overlap = false;
+  for (Part* part : sorted) {
+    part->offset_ns = *part->info.start_unix_ns - start;
+    if (part->offset_ns > end) return false;
+    overlap = overlap || part->offset_ns < end;
+    end = std::max(end, later(part->offset_ns, part->length_ns));
+  }
+  info.start_unix_ns = start;
+  info.duration_ns = end;
+  if (overlap) info.quality.ticks.reset();  // their sum would pass for a higher rate
+  return true;
+}
+
+void settle_times(std::vector<Part>& parts, Info& info) {
+  info.has_times = parts[0].info.has_times && all_agree(parts, &Info::has_times);
+  if (!align_by_clock(parts, info)) {
+    int64_t end = 0;
+    for (Part& part : parts) part.offset_ns = std::exchange(end, later(end, part.length_ns));
+    info.duration_ns = end;
+  }
+  if (std::ranges::any_of(parts, [](const Part& part) { return !part.info.duration_ns; })) {
+    info.duration_ns.reset();
+  }
+}
+
+Quality sum_of_qualities(const std::vector<Part>& parts) {
+  Quality sum;
+  for (const auto field :
+       {&Quality::ticks, &Quality::observations, &Quality::lost, &Quality::unsure,
+        &Quality::truncated, &Quality::stops, &Quality::stopped_ns}) {
+    sum.*field = 0;
+    for (const Part& part : parts) {
+      const auto& value = part.info.quality.*field;
+      sum.*field = sum.*field && value ? std::optional(*(sum.*field) + *value) : std::nullopt;
+    }
+  }
+  return sum;
+}
+
+std::vector<std::string> all_sentences(const std::vector<Part>& parts,
+                                       std::vector<std::string> Info::* field) {
+  std::vector<std::string> sentences;
+  std::set<std::string_view> seen;
+  for (const Part& part : parts) {
+    for (const std::string& sentence : part.info.*field) {
+      if (seen.insert(sentence).second) sentences.push_back(sentence);
+    }
+  }
+  return sentences;
+}
+
+void settle(std::vector<Part>& parts, Profile& profile) {
+  Info& info = profile.info;
+  info = {.quality = sum_of_qualities(parts),
+          .omissions = all_sentences(parts, &Info::omissions),
+          .deaths = all_sentences(parts, &Info::deaths),
+          .has_source =
+              std::ranges::any_of(parts, [](const Part& part) { return part.info.has_source; })};
+  settle_unit(parts, profile);
+  settle_mode(parts, profile);
+  settle_times(parts, info);
+  settle_pid_spaces(parts);
+  if (all_agree(parts, &Info::engine)) info.engine = parts[0].info.engine;
+  if (all_agree(parts, &Info::command)) info.command = parts[0].info.command;
+  const auto differs = [&](const Part& part) { return part.format != parts[0].format; };
+  if (std::ranges::any_of(parts, differs)) profile.format.clear();
+  if (!all_agree(parts, &Info::has_times)) {
+    profile.warnings.emplace_back("some inputs have no sample times, so the merged one has none.");
+  }
+}
+
+// In order of time, so that a thread that is in several parts has its samples in order.
+void replay(const std::vector<Part>& parts, const SampleLog& log, Profile& profile, Sink& sink) {
+  std::multimap<int64_t, const Part*> by_offset;
+  for (const Part& part : parts) by_offset.emplace(part.offset_ns, &part);
+  RowMerger rows(profile);
+  for (const auto& [offset_ns, part] : by_offset) {
+    const int64_t end_ns = later(offset_ns, part->length_ns);
+    Adjuster adjuster(*part, rows.add(part->rows, part->pid_space, offset_ns, end_ns), sink);
+    kThreadLimit.check(profile.threads.size() - 1, "the merged profile");
+    log.replay(adjuster, "Merging", part->log_begin, part->log_end);
+  }
+}
+
+void merge_as_graph(const std::vector<Part>& parts, const SampleLog& log, Profile& profile) {
+  StackWeights weights;
+  ModeFilter threads_only(Mode::Wall, {&weights});
+  replay(parts, log, profile,
+         profile.info.mode == Mode::Tasks ? static_cast<Sink&>(weights) : threads_only);
+  GraphBuilder builder;
+  for (const Part& part : parts) {
+    if (part.graph) builder.add(*part.graph, part.scale);
+  }
+  if (!weights.by_stack().empty()) {
+    builder.add(call_graph_of(profile.stacks, weights), 1);
+    profile.warnings.emplace_back(
+        "some inputs hold only caller-callee totals, so the merged one has no stacks or threads.");
+  }
+  profile.call_graph = builder.take();
+  profile.info.has_times = false;
+}
+
+}  // namespace
+
+void merge_profiles(const std::vector<std::string>& names,
+                    const std::function<void(const std::string&, Profile&, Sink&)>& read,
+                    Profile& profile, Sink& sink) {
+  // The unit must be settled before the first sample, and a pipe can be read only once.
+  SampleLog log;
+  std::vector<Part> parts;
+  for (const std::string& name : names) {
+    Part& part = parts.emplace_back(Part{.name = name, .log_begin = log.mark()});
+    LengthFinder finder(part, log);
+    read(name, profile, finder);
+    part.log_end = log.mark();
+    part.format = profile.format;
+    part.info = std::exchange(profile.info, {});
+    part.rows = {std::exchange(profile.processes, {}), std::exchange(profile.threads, {}),
+                 std::exchange(profile.tasks, {})};
+    part.graph = std::exchange(profile.call_graph, {});
+    part.length_ns = std::max(part.length_ns, part.info.duration_ns.value_or(0));
+  }
+  settle(parts, profile);
+  if (std::ranges::any_of(parts, [](const Part& part) { return part.graph.has_value(); })) {
+    merge_as_graph(parts, log, profile);
+    return;
+  }
+  replay(parts, log, profile, sink);
+}
+
+}  // namespace truestack

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/profile.h"
+
+namespace truestack {
+
+// Whether the samples of a thread follow each other in time. Those of its tasks overlap.
+inline bool has_timeline(const Info& info) { return info.has_times && info.mode != Mode::Tasks; }
+
+inline std::string_view why_no_timeline(const Info& info) {
+  return info.has_times ? "the input is of tasks, which overlap in time" : "the input has no times";
+}
+
+}  // namespace truestack

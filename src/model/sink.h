@@ -1,0 +1,67 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "model/mode.h"
+#include "model/sample.h"
+
+namespace truestack {
+
+// Receives what streams. Engines and readers feed one; writers and analyses are one.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  virtual void add_sample(const Sample& sample) = 0;
+  virtual void add_memory(const MemoryReading& /*reading*/) {}
+  virtual void add_loss(const Loss& /*loss*/) {}
+
+  // Makes what has come so far durable, if the sink can.
+  virtual void flush() {}
+
+  // Called once, by the sink's owner, after the producer is done.
+  virtual void finish() {}
+};
+
+// Passes everything on to other sinks. Filters derive from it.
+class ForwardingSink : public Sink {
+ public:
+  explicit ForwardingSink(std::vector<Sink*> next) : next_(std::move(next)) {}
+
+  void add_sample(const Sample& sample) override {
+    for (Sink* sink : next_) sink->add_sample(sample);
+  }
+  void add_memory(const MemoryReading& reading) override {
+    for (Sink* sink : next_) sink->add_memory(reading);
+  }
+  void add_loss(const Loss& loss) override {
+    for (Sink* sink : next_) sink->add_loss(loss);
+  }
+  void flush() override {
+    for (Sink* sink : next_) sink->flush();
+  }
+  void finish() override {
+    for (Sink* sink : next_) sink->finish();
+  }
+
+ private:
+  std::vector<Sink*> next_;
+};
+
+class ModeFilter : public ForwardingSink {
+ public:
+  ModeFilter(Mode mode, std::vector<Sink*> next) : ForwardingSink(std::move(next)), mode_(mode) {}
+
+  void add_sample(const Sample& sample) override {
+    if (mode_keeps(mode_, sample.state)) ForwardingSink::add_sample(sample);
+  }
+
+ private:
+  Mode mode_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,169 @@
+#include "native/elf/elf_file.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "native/elf/elf_sections.h"
+#include "native/elf/regular_file.h"
+#include "os/memory/view.h"
+
+namespace truestack {
+namespace {
+
+std::string_view bytes_of(Elf* elf, const GElf_Phdr& segment) {
+  const Elf_Data* data = elf_getdata_rawchunk(elf, static_cast<int64_t>(segment.p_offset),
+                                              segment.p_filesz, ELF_T_BYTE);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
+}
+
+}  // namespace
+
+ElfFile::ElfFile(Descriptor file, std::vector<char> image)
+    : file_(std::move(file)), image_(std::move(image)), elf_(nullptr, elf_end) {
+  elf_version(EV_CURRENT);
+  // Not mapped: a file that shrank meanwhile would kill us.
+  elf_.reset(file_ ? elf_begin(file_.get(), ELF_C_READ, nullptr)
+                   : elf_memory(image_.data(), image_.size()));
+}
+
+std::optional<ElfFile> ElfFile::open(const std::string& path) {
+  Descriptor descriptor = open_regular_file(path);
+  if (!descriptor) return std::nullopt;
+  return checked({std::move(descriptor), {}});
+}
+
+std::optional<ElfFile> ElfFile::from_image(std::vector<char> image) {
+  return checked({{}, std::move(image)});
+}
+
+std::optional<ElfFile> ElfFile::checked(ElfFile file) {
+  if (elf_kind(file.elf_.get()) != ELF_K_ELF) return std::nullopt;
+  return file;
+}
+
+std::optional<ElfFile> ElfFile::duplicate() const {
+  return checked({Descriptor(file_ ? fcntl(file_.get(), F_DUPFD_CLOEXEC, 0) : -1), image_});
+}
+
+uint16_t ElfFile::machine() const { return header_of(elf_.get()).e_machine; }
+
+uint64_t ElfFile::inode() const {
+  struct stat status{};
+  return fstat(file_.get(), &status) == 0 ? status.st_ino : 0;
+}
+
+std::string ElfFile::read(uint64_t offset, size_t size) const {
+  return read_part(file_, offset, size);
+}
+
+ElfFile::Contents ElfFile::section(std::string_view name) const {
+  for (const ElfSection& section : sections_of(elf_.get())) {
+    if (section.name == name)
+      return {section.bytes(), section.header.sh_addr, section.header.sh_offset};
+  }
+  return {};
+}
+
+ElfFile::Contents ElfFile::segment(uint32_t type) const {
+  GElf_Phdr header;
+  for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
+    if (header.p_type == type)
+      return {bytes_of(elf_.get(), header), header.p_vaddr, header.p_offset};
+  }
+  return {};
+}
+
+bool ElfFile::has_dwarf() const {
+  return std::ranges::any_of(sections_of(elf_.get()), [](const ElfSection& section) {
+    return (section.name == ".debug_info" || section.name == ".zdebug_info") &&
+           section.header.sh_type != SHT_NOBITS;
+  });
+}
+
+std::optional<ElfFile> ElfFile::own_vdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number
+  const auto* start = reinterpret_cast<const char*>(getauxval(AT_SYSINFO_EHDR));
+  if (start == nullptr) return std::nullopt;
+  const auto header = View(start, sizeof(Elf64_Ehdr)).get<Elf64_Ehdr>(0);
+  return ElfFile({}, {start, start + header.e_shoff + size_t{header.e_shnum} * header.e_shentsize});
+}
+
+std::string ElfFile::build_id() const {
+  for (const ElfSection& section : sections_of(elf_.get())) {
+    if (section.header.sh_type != SHT_NOTE) continue;
+    if (std::string id = find_build_id(section.bytes()); !id.empty()) return id;
+  }
+  // An image that was read from a process has no sections.
+  GElf_Phdr header;
+  for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
+    if (header.p_type != PT_NOTE) continue;
+    if (std::string id = find_build_id(bytes_of(elf_.get(), header)); !id.empty()) return id;
+  }
+  return "";
+}
+
+std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
+  const std::string_view bytes = section(".gnu_debuglink").bytes;
+  if (bytes.empty()) return std::nullopt;
+  const std::string_view name = bytes.substr(0, bytes.find('\0'));
+  return DebugLink{std::string(name), View(bytes).get<uint32_t>((std::ssize(name) / 4 + 1) * 4)};
+}
+
+uint32_t ElfFile::checksum() const {
+  std::vector<Bytef> block(1U << 16U);
+  uLong sum = 0;
+  off_t offset = 0;
+  for (ssize_t got = 0; (got = pread(file_.get(), block.data(), block.size(), offset)) > 0;
+       offset += got)
+    sum = crc32(sum, block.data(), static_cast<uInt>(got));
+  return static_cast<uint32_t>(sum);
+}
+
+std::vector<ElfFile::Segment> ElfFile::loaded_segments() const {
+  std::vector<Segment> segments;
+  GElf_Phdr header;
+  for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
+    if (header.p_type == PT_LOAD)
+      segments.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
+  }
+  return segments;
+}
+
+std::vector<ElfFile::Segment> ElfFile::code_sections() const {
+  std::vector<Segment> code;
+  for (const ElfSection& section : sections_of(elf_.get())) {
+    const GElf_Shdr& header = section.header;
+    if ((header.sh_flags & SHF_EXECINSTR) != 0 && header.sh_addr != 0)
+      code.push_back({header.sh_offset, header.sh_size, header.sh_addr});
+  }
+  return code;
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string hex;
+  for (const char c : bytes)
+    hex += {kDigits[static_cast<uint8_t>(c) >> 4U], kDigits[static_cast<uint8_t>(c) & 0xFU]};
+  return hex;
+}
+
+std::string find_build_id(std::string_view notes) {
+  const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
+  for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size();) {
+    const auto note = View(notes.substr(at)).get<Elf64_Nhdr>(0);
+    const size_t name = at + sizeof note;
+    const size_t content = name + padded(note.n_namesz);
+    if (content + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && notes.substr(name, 3) == "GNU")
+      return to_hex(notes.substr(content, note.n_descsz));
+    at = content + padded(note.n_descsz);
+  }
+  return "";
+}
+
+}  // namespace truestack

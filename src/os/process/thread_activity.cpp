@@ -1,0 +1,154 @@
+#include "os/process/thread_activity.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+
+namespace truestack {
+namespace {
+
+ProcFile task_file(pid_t pid, pid_t tid, std::string_view name) {
+  return {pid, fmt::format("task/{}/{}", tid, name)};
+}
+
+void append_pids(std::string_view text, std::vector<pid_t>& pids) {
+  while (const uint64_t pid = take_number(text)) pids.push_back(static_cast<pid_t>(pid));
+}
+
+RunState state_from_letter(std::string_view text) {
+  switch (text.empty() ? 'X' : text[0]) {
+    case 'R':
+      return RunState::Runnable;
+    case 'D':
+      return RunState::OnDisk;
+    case 'T':
+    case 't':
+      return RunState::Stopped;
+    case 'Z':
+    case 'X':
+      return RunState::Gone;
+    default:
+      return RunState::Sleeping;
+  }
+}
+
+}  // namespace
+
+ThreadActivity::ThreadActivity(pid_t pid, pid_t tid)
+    : tid_(tid),
+      namespace_tid_(tid),
+      schedstat_(task_file(pid, tid, "schedstat")),
+      status_(task_file(pid, tid, "status")),
+      stat_(task_file(pid, tid, "stat")),
+      syscall_(task_file(pid, tid, "syscall")),
+      children_(task_file(pid, tid, "children")) {}
+
+ThreadActivity::Counters ThreadActivity::read_counters() {
+  std::string_view text = schedstat_.read().value_or("");
+  Counters counters{.cpu_time_ns = take_number(text)};
+  take_number(text);  // time spent runnable
+  counters.arrivals = take_number(text);
+  return counters;
+}
+
+bool ThreadActivity::poll() {
+  // Leaving a CPU updates the CPU time and arriving is counted, so equal counters mean an equal
+  // state, apart from a woken thread that is still waiting for a CPU.
+  const Counters counters = read_counters();
+  if (has_counters() && counters == counters_) return state_ == RunState::Running;
+  // It was judged to be waiting, yet has run without arriving: the kernel missed an arrival.
+  if (state_ == RunState::Runnable && has_counters() && counters.arrivals == counters_.arrivals)
+    ++missed_arrivals_;
+  if (counters.arrivals != 0) counters_ = counters;
+  read_status();
+  return true;
+}
+
+bool ThreadActivity::has_stayed_off_cpu() {
+  return state_ != RunState::Running && has_counters() && read_counters() == counters_;
+}
+
+void ThreadActivity::read_status() {
+  const std::string_view status = status_.read().value_or("");
+  state_ = state_from_letter(status_field(status, "State"));
+  if (state_ == RunState::Gone) return;
+  name_ = status_field(status, "Name");
+  namespace_tid_ = innermost_id(status, namespace_tid_);
+  constexpr uint64_t kIgnoredByDefault =
+      1U << (SIGCHLD - 1U) | 1U << (SIGWINCH - 1U) | 1U << (SIGURG - 1U);
+  blocks_ignored_signals_ =
+      (status_number(status, "SigBlk", 16) & kIgnoredByDefault) == kIgnoredByDefault;
+
+  // "R" is both running and waiting for a CPU. A running thread has arrived once more than it has
+  // left. Some kernels miss an arrival now and then, so the difference is taken anew in each sleep.
+  sleeps_ = status_number(status, "voluntary_ctxt_switches");
+  const uint64_t departures = sleeps_ + status_number(status, "nonvoluntary_ctxt_switches");
+  const auto surplus = static_cast<int64_t>(counters_.arrivals - departures);
+  if (state_ != RunState::Runnable) {
+    if (surplus != -missed_arrivals_ && has_stayed_off_cpu())
+      missed_arrivals_ = std::max<int64_t>(-surplus, 0);
+  } else if (surplus > -missed_arrivals_ || !has_stayed_off_cpu()) {
+    state_ = RunState::Running;
+  }
+}
+
+std::optional<BlockedCall> ThreadActivity::blocked_call() {
+  std::string_view text = syscall_.read().value_or("");
+  // "running", or a call's number and arguments or -1, followed by the two.
+  std::string_view place = text.substr(0, text.rfind(' '));
+  place = text.substr(std::min(place.rfind(' '), text.size()));
+  blocked_sp_ = Address{take_number(place, 16)};
+  blocked_pc_ = Address{take_number(place, 16)};
+  if (text.empty() || text[0] < '0' || text[0] > '9') return std::nullopt;
+  BlockedCall call{.number = static_cast<int64_t>(take_number(text))};
+  for (uint64_t& argument : call.arguments) argument = take_number(text, 16);
+  return call;
+}
+
+int ThreadActivity::last_cpu() {
+  constexpr int kProcessorField = 39;
+  return static_cast<int>(stat_field(stat_.read().value_or(""), kProcessorField));
+}
+
+std::vector<pid_t> ThreadActivity::children() {
+  std::vector<pid_t> pids;
+  if (kernel_lists_children()) append_pids(children_.read().value_or(""), pids);
+  return pids;
+}
+
+void ThreadActivity::rest() {
+  for (ProcFile* file : {&status_, &stat_, &syscall_, &children_}) file->close();
+}
+
+size_t count_threads(const Descriptor& task_folder) {
+  constexpr nlink_t kLinksOfAnEmptyFolder = 2;
+  struct stat folder{};
+  return fstat(task_folder.get(), &folder) == 0
+             ? std::max(folder.st_nlink, kLinksOfAnEmptyFolder) - kLinksOfAnEmptyFolder
+             : 0;
+}
+
+bool kernel_lists_children() {
+  static const bool listed = access("/proc/thread-self/children", R_OK) == 0;
+  return listed;
+}
+
+std::vector<pid_t> list_children(pid_t pid) {
+  constexpr int kParentField = 4;
+  std::vector<pid_t> pids;
+  if (kernel_lists_children()) {
+    for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid)))
+      append_pids(task_file(pid, tid, "children").read().value_or(""), pids);
+  } else {
+    pids = list_ids("/proc");
+    std::erase_if(pids, [&](pid_t other) {
+      return std::cmp_not_equal(stat_field(read_proc(other, "stat"), kParentField), pid);
+    });
+  }
+  return pids;
+}
+
+}  // namespace truestack

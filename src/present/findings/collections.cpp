@@ -1,0 +1,30 @@
+#include <fmt/core.h>
+
+#include "present/findings/wording.h"
+
+namespace truestack::wording {
+
+void add_collections(const Wording& words, std::vector<Finding>& result) {
+  const double total = sum_of(words.findings.collections);
+  if (!words.matters(total, words.findings.busy)) return;
+  Finding finding{
+      "gc",
+      fmt::format("Garbage collection: {}, {} of the busy time", spell_amount(words.unit, total),
+                  spell_share(total, words.findings.busy)),
+      {{"share"}, {"time", 1}},
+      "set off by"};
+  for (const Place& place : words.shown(words.findings.collections)) {
+    finding.rows.push_back(words.row_at(
+        place.frame, {spell_share(place.weight, total), spell_number(words.unit, place.weight)}));
+  }
+  if (total >= kNotableShare * words.findings.busy) {
+    finding.headline = finding.title + ".";
+    finding.sentences = {
+        fmt::format("{} sets off the most.", words.spell(words.findings.collections.front().frame)),
+        "Unless it calls gc.collect(), it does so by making many objects: make fewer, or see "
+        "gc.freeze() and gc.set_threshold()."};
+  }
+  result.push_back(std::move(finding));
+}
+
+}  // namespace truestack::wording

@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/quantity.h"
+#include "present/findings/wording.h"
+
+namespace truestack::wording {
+namespace {
+
+constexpr double kOverloadedShare = 0.2;
+
+struct KnownWait {
+  std::string_view file, function, doing, advice;
+};
+
+constexpr std::array<KnownWait, 8> kKnownWaits{{
+    {"asyncio/locks.py", "Semaphore.acquire", "waiting for a semaphore",
+     "Raise the semaphore's limit, or hold it for less time."},
+    {"asyncio/locks.py", "Lock.acquire", "waiting for a lock",
+     "Hold the lock for less time, or split it."},
+    {"asyncio/locks.py", "Event.wait", "waiting for an event", ""},
+    {"asyncio/locks.py", "Condition.wait", "waiting on a condition", ""},
+    {"asyncio/queues.py", "Queue.put", "waiting for room in a queue",
+     "Its consumers are too slow or too few."},
+    {"asyncio/queues.py", "Queue.get", "waiting on an empty queue",
+     "Those tasks are idle: if that is too slow, look at what fills the queue."},
+    {"asyncio/tasks.py", "sleep", "in asyncio.sleep", ""},
+    {"asyncio/streams.py", "StreamReader._wait_for_data", "waiting for data from a connection", ""},
+}};
+
+// As a task does that has not started, or that yields with sleep(0).
+bool only_queues(const Place& place) { return place.ready >= (1 - kNotableShare) * place.weight; }
+
+const KnownWait* known_wait(const Wording& words, const Place& place) {
+  const Function& function = words.stacks[words.stacks.innermost_function(place.stack)];
+  const auto* found = std::ranges::find_if(kKnownWaits, [&](const KnownWait& known) {
+    return words.stacks[function.name] == known.function &&
+           words.stacks[function.file].ends_with(known.file);
+  });
+  return place.wait != WaitReason::Other || only_queues(place) || found == kKnownWaits.end()
+             ? nullptr
+             : found;
+}
+
+std::string awaited_in(const Wording& words, const Place& place) {
+  if (place.wait == WaitReason::None) return "(running)";
+  if (only_queues(place)) return "its turn";
+  if (place.wait == WaitReason::Child) return "other tasks";
+  const FunctionId innermost = words.stacks.innermost_function(place.stack);
+  if (innermost == words.stacks[place.frame].function) return "a future";
+  return cut_start(label_of(words.stacks, innermost).name, 28);
+}
+
+std::string doing_in(const Wording& words, const Place& place) {
+  if (const KnownWait* known = known_wait(words, place)) return std::string(known->doing);
+  if (place.wait == WaitReason::None) return "running";
+  if (only_queues(place)) return "ready, but waiting for a turn on the loop";
+  return "waiting for " + awaited_in(words, place);
+}
+
+void explain_tasks(const Wording& words, Finding& finding) {
+  const Findings::Tasks& tasks = *words.findings.tasks;
+  for (const Place& place : tasks.places) {
+    if (place.wait == WaitReason::Child) continue;  // their own waits are the explanation
+    if (place.weight < kNotableShare * tasks.total) break;
+    const char* lead =
+        2 * place.weight > tasks.total ? "Most task time" : "The largest part of task time";
+    const bool is_first = finding.sentences.empty();
+    finding.sentences.push_back(fmt::format(
+        "{} ({}) is spent in {}, {}.", is_first ? lead : "The next most",
+        spell_share(place.weight, tasks.total), words.spell(place.frame), doing_in(words, place)));
+    if (!is_first) break;
+    if (const KnownWait* known = known_wait(words, place);
+        known != nullptr && !known->advice.empty())
+      finding.sentences.emplace_back(known->advice);
+  }
+  if (tasks.ready < kOverloadedShare * tasks.total) return;
+  finding.sentences.push_back(fmt::format(
+      "For {} of their time, tasks could have gone on but the loop was busy: do less in its "
+      "callbacks, or use more processes.",
+      spell_share(tasks.ready, tasks.total)));
+}
+
+}  // namespace
+
+void add_tasks(const Wording& words, std::vector<Finding>& result) {
+  if (!words.findings.tasks) return;
+  const Findings::Tasks& tasks = *words.findings.tasks;
+  if (tasks.total == 0) {
+    result.push_back({.kind = "tasks",
+                      .title = "Tasks: no asyncio tasks were seen",
+                      .headline = "Tasks: no asyncio tasks were seen."});
+    return;
+  }
+  Unit unit = words.unit;
+  unit.is_task_time = true;
+  Finding waits{"tasks",
+                fmt::format("Tasks: {}, summed over all tasks", spell_amount(unit, tasks.total)),
+                {{"share"}, {"time", 1}, {"waiting for"}},
+                "in"};
+  for (const Place& place : words.shown(tasks.places)) {
+    waits.rows.push_back(
+        words.row_at(place.frame, {spell_share(place.weight, tasks.total),
+                                   spell_number(unit, place.weight), awaited_in(words, place)}));
+  }
+  explain_tasks(words, waits);
+  waits.headline = fmt::format("Tasks: {}. {}", spell_amount(unit, tasks.total),
+                               waits.sentences.empty() ? "" : waits.sentences.front());
+  result.push_back(std::move(waits));
+
+  Finding groups{
+      "task_groups", "Tasks by coroutine", {{"share"}, {"time", 1}, {"at once"}}, "coroutine"};
+  for (const Findings::TaskGroup& group : tasks.groups) {
+    if (groups.rows.size() == words.rows) break;
+    if (group.weight < kSmallestShare / 10 * tasks.total && !groups.rows.empty()) break;
+    groups.rows.push_back(
+        {{spell_share(group.weight, tasks.total), spell_number(unit, group.weight),
+          group.most_at_once == 0 ? "" : format_count(group.most_at_once, "task", "tasks")},
+         label_of(words.stacks, group.coroutine),
+         group.coroutine});
+  }
+  result.push_back(std::move(groups));
+}
+
+}  // namespace truestack::wording

@@ -1,0 +1,66 @@
+#include "present/findings/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/code/origin.h"
+#include "analysis/waits/places.h"
+#include "base/quantity.h"
+#include "base/text.h"
+
+namespace truestack::wording {
+
+double sum_of(const std::vector<Place>& places) {
+  return std::accumulate(places.begin(), places.end(), 0.0,
+                         [](double sum, const Place& place) { return sum + place.weight; });
+}
+
+bool Wording::matters(double weight, double whole) const {
+  constexpr double kShortestTimeNs = 10 * kMillisecond;
+  return weight > 0 && weight >= kSmallestShare * whole &&
+         (!unit.nanoseconds || weight * *unit.nanoseconds >= kShortestTimeNs);
+}
+
+std::span<const Place> Wording::shown(const std::vector<Place>& places) const {
+  const double total = sum_of(places);
+  const auto count = static_cast<size_t>(std::ranges::count_if(
+      places, [&](const Place& place) { return place.weight >= kSmallestShare * total; }));
+  return std::span(places).first(std::min({std::max<size_t>(count, 1), rows, places.size()}));
+}
+
+Finding::Row Wording::row_at(FrameId id, std::vector<std::string> cells) const {
+  const Frame& frame = stacks[id];
+  return {std::move(cells), label_of(stacks, frame.function, frame.line), frame.function};
+}
+
+std::string Wording::spell(FrameId id) const { return spell_frame(stacks, id); }
+
+std::string Wording::spell(ThreadId id) const {
+  const Thread& thread = profile.threads[id];
+  const std::string name =
+      thread.name == StringId::None ? std::to_string(thread.tid) : printable(stacks[thread.name]);
+  const int64_t pid = profile.processes[thread.process].pid;
+  return has_several_processes && pid != 0 ? fmt::format("{} (pid {})", name, pid) : name;
+}
+
+std::string Wording::spell_stack(StackId stack) const {
+  constexpr size_t kMostFrames = 6;
+  const FrameId telling = telling_frame(stacks, stack);
+  std::vector<std::string> parts;
+  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+    const Function& function = stacks[stacks.innermost_function(at)];
+    if (at != stack && calls_callbacks(stacks, function)) break;
+    const bool is_shown =
+        parts.size() < kMostFrames &&
+        (at == stack || stacks[at].frame == telling || !origin_of(stacks, function).is_library());
+    if (is_shown) parts.push_back(spell(stacks[at].frame));
+    if (!is_shown && parts.back() != "…") parts.emplace_back("…");
+  }
+  if (parts.size() > 1 && parts.back() == "…") parts.pop_back();
+  std::ranges::reverse(parts);
+  return join(parts, " > ");
+}
+
+}  // namespace truestack::wording

@@ -1,0 +1,53 @@
+#pragma once
+
+// Puts each kind of finding into words, in a file of its own.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "present/text/findings.h"
+
+namespace truestack::wording {
+
+using Place = Findings::Place;
+
+// Less is noise, or not worth a reader's time.
+constexpr double kSmallestShare = 0.01;
+constexpr double kNotableShare = 0.05;
+
+// What is to be worded, and the spellings that all kinds share.
+struct Wording {
+  bool matters(double weight, double whole) const;
+
+  // The first of `places` that are worth a row.
+  std::span<const Place> shown(const std::vector<Place>& places) const;
+
+  Finding::Row row_at(FrameId id, std::vector<std::string> cells) const;
+
+  std::string spell(FrameId id) const;  // "handle (app.py:12)"
+  std::string spell(ThreadId id) const;
+
+  // From the callback inwards, if it is in one, with runs of library frames left out.
+  std::string spell_stack(StackId stack) const;
+
+  const Profile& profile;
+  const Stacks& stacks;
+  const Unit& unit;
+  const Findings& findings;
+  size_t rows = 0;
+  bool has_several_processes = false;
+};
+
+double sum_of(const std::vector<Place>& places);
+
+// Each adds its findings, if they are large enough to matter.
+void add_losses(const Wording& words, std::vector<Finding>& result);
+void add_tasks(const Wording& words, std::vector<Finding>& result);
+void add_stalls(const Wording& words, std::vector<Finding>& result);
+void add_blocking_calls(const Wording& words, std::vector<Finding>& result);
+void add_gil(const Wording& words, std::vector<Finding>& result);
+void add_cpu_waits(const Wording& words, std::vector<Finding>& result);
+void add_collections(const Wording& words, std::vector<Finding>& result);
+
+}  // namespace truestack::wording

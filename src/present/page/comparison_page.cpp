@@ -1,0 +1,143 @@
+#include <algorithm>
+
+#include "analysis/totals/stack_tree.h"
+#include "formats/transform/estimate.h"
+#include "present/page/code_tables.h"
+#include "present/page/page.h"
+#include "present/text/diff_text.h"
+#include "present/text/quality.h"
+
+namespace truestack {
+namespace {
+
+// The stacks of both sides in one tree, whose frames are the comparison's functions.
+class JointStacks {
+ public:
+  explicit JointStacks(const Comparison& comparison) : comparison_(comparison) {
+    Stacks& joint = profile.stacks;
+    for (const FunctionChange& row : comparison.functions) {
+      const auto [stacks, id] = comparison.latest(row.match);
+      Function function = stacks[id];
+      function.name = joint.intern(stacks[function.name]);
+      function.file = joint.intern(stacks[function.file]);
+      functions.push_back(joint.intern(function));
+    }
+    add_side(0);
+    add_side(1);
+  }
+
+  double weight(size_t side, StackId stack) const {
+    const std::vector<double>& all = weights.at(side).by_stack();
+    return index_of(stack) < all.size() ? all[index_of(stack)] : 0;
+  }
+
+  Profile profile;
+  std::vector<FunctionId> functions;  // for each row of the comparison
+  std::array<StackWeights, 2> weights;
+  StackWeights used;
+
+ private:
+  void add_side(size_t side) {
+    const Selection& selection = *comparison_.sides.at(side);
+    if (selection.graph() == nullptr) {
+      add_stacks(side, selection.profile.stacks, selection.weights);
+      return;
+    }
+    Profile copy = selection.profile;
+    StackWeights estimate;
+    estimate_samples(copy, estimate);
+    add_stacks(side, copy.stacks, estimate);
+  }
+
+  void add_stacks(size_t side, const Stacks& stacks, const StackWeights& source) {
+    std::vector<FrameId> frames(stacks.function_count());
+    for (size_t row = 0; row < functions.size(); ++row) {
+      for (const FunctionId id : comparison_.functions[row].match.at(side))
+        frames[index_of(id)] = profile.stacks.intern(Frame{functions[row]});
+    }
+    std::vector<StackId> joint(source.by_stack().size());
+    for (uint32_t i = 0; i < joint.size(); ++i) {
+      const StackId caller = joint[index_of(stacks[StackId{i}].caller)];
+      const FrameId frame = frames[index_of(stacks.innermost_function(StackId{i}))];
+      joint[i] = frame == FrameId::None ? caller : profile.stacks.push(caller, frame);
+      const double amount = source.by_stack()[i] * comparison_.scales.at(side);
+      if (amount == 0) continue;
+      weights.at(side).add_sample({.weight = amount, .stack = joint[i]});
+      used.add_sample({.stack = joint[i]});
+    }
+  }
+
+  const Comparison& comparison_;
+};
+
+// The page tests each box of the flame graph, as one of a family of all stacks that could pass.
+void write_noise(const Comparison& comparison, const JointStacks& joint, JsonWriter& json) {
+  json.key("noise");
+  if (comparison.evidence != Evidence::Sampled) {
+    json.null();
+    return;
+  }
+  const Stacks& stacks = joint.profile.stacks;
+  std::vector<std::array<double, 2>> totals(stacks.stack_count());
+  const auto [before, after] = comparison.quanta;
+  const NoiseTest alone(before, after, 1);
+  size_t tests = 0;
+  for (auto i = static_cast<uint32_t>(totals.size()); i-- > 1;) {
+    for (size_t side = 0; side < 2; ++side) {
+      totals[i].at(side) += joint.weight(side, StackId{i});
+      totals[index_of(stacks[StackId{i}].caller)].at(side) += totals[i].at(side);
+    }
+    if (alone.can_tell(totals[i][0], totals[i][1])) ++tests;
+  }
+  json.begin_object().key("quanta").begin_array().value(before).value(after).end_array();
+  json.field("deviations", NoiseTest(before, after, tests).deviations()).end_object();
+}
+
+void write_change(JsonWriter& json, std::string_view key, const Change& change) {
+  json.key(key).begin_object().field("before", change.before).field("after", change.after);
+  json.field("verdict", name_of(change.verdict)).end_object();
+}
+
+}  // namespace
+
+void write_comparison_page(const Comparison& comparison, const std::array<std::string, 2>& names,
+                           const std::vector<std::string>& verdicts, OutputFile& output) {
+  JointStacks joint(comparison);
+  CodeTables code(joint.profile);
+  Payload payload;
+  const std::vector<StackId> order = code.write_tree(joint.used, payload);
+  for (size_t side = 0; side < 2; ++side) {
+    std::vector<double> weights;
+    weights.reserve(order.size());
+    for (const StackId stack : order) weights.push_back(joint.weight(side, stack));
+    payload.add_reals(side == 0 ? "stackBefore" : "stackAfter", weights);
+  }
+
+  payload.add_unit(comparison.unit);
+  std::vector<std::string> warnings = comparison.warnings;
+  for (const Selection* side : comparison.sides)
+    warnings.insert(warnings.end(), side->profile.warnings.begin(), side->profile.warnings.end());
+  payload.add_strings("warnings", warnings);
+  const auto is_graph = [](const Selection* side) { return side->profile.call_graph.has_value(); };
+  JsonWriter& json = payload.json().field("title", names[0] + " → " + names[1]);
+  json.field("isEstimate", std::ranges::any_of(comparison.sides, is_graph));
+  json.key("comparison").begin_object().field("sentence", describe_total(comparison));
+  json.field("evidence", name_of(comparison.evidence));
+  payload.add_strings("gate", verdicts);
+  payload.add_strings("qualityBefore", describe_quality(comparison.sides[0]->profile.info));
+  payload.add_strings("qualityAfter", describe_quality(comparison.sides[1]->profile.info));
+  write_change(json, "total", comparison.total);
+  write_noise(comparison, joint, json);
+  json.key("functions").begin_array();
+  for (size_t i = 0; i < comparison.functions.size(); ++i) {
+    json.begin_object().field("fn", code.number(joint.functions[i]));
+    write_change(json, "self", comparison.functions[i].self);
+    write_change(json, "total", comparison.functions[i].total);
+    json.end_object();
+  }
+  json.end_array().end_object();
+  code.write(payload);
+  payload.write_page(output);
+}
+
+}  // namespace truestack

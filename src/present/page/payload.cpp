@@ -1,0 +1,92 @@
+#include "present/page/payload.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "formats/io/compression.h"
+#include "present/page/viewer.h"
+
+namespace truestack {
+namespace {
+
+// The policy lets the browser run our one script, and fetch nothing.
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="generator" content="truestack {}">
+<title>truestack</title>
+<link rel="icon" href="data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Cpath fill='%23e69f00' d='M0 1h16v4H0zM0 6h11v4H0zM0 11h6v4H0z'/%3E%3C/svg%3E">
+<style>{}</style>
+<body>
+<div class="empty" id="loading">Opening the profile. This takes JavaScript, and the whole file.</div>
+<script type="application/octet-stream" id="payload">)";
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  text.reserve(bytes.size() / 3 * 4 + 4);
+  for (size_t at = 0; at < bytes.size(); at += 3) {
+    const std::string_view group = bytes.substr(at, 3);
+    uint32_t bits = 0;
+    for (size_t i = 0; i < group.size(); ++i)
+      bits |= uint32_t{static_cast<uint8_t>(group[i])} << (16 - 8 * i);
+    for (size_t i = 0; i < 4; ++i)
+      text += i <= group.size() ? kDigits[(bits >> (18 - 6 * i)) & 0x3FU] : '=';
+  }
+  return text;
+}
+
+}  // namespace
+
+void Payload::add_unit(const Unit& unit) {
+  json_.key("unit").begin_object().field("name", unit.name);
+  json_.field("nanoseconds", unit.nanoseconds).end_object();
+}
+
+void Payload::add_strings(std::string_view name, const std::vector<std::string>& strings) {
+  json_.key(name).begin_array();
+  for (const std::string& text : strings) json_.value(text);
+  json_.end_array();
+}
+
+void Payload::add_integers(std::string_view name, std::span<const uint64_t> values) {
+  uint64_t used_bits = 0;
+  for (const uint64_t value : values) used_bits |= value;
+  const unsigned width = (static_cast<unsigned>(std::bit_width(used_bits)) + 7) / 8;
+  columns_.push_back({std::string(name), values.size(), width});
+  for (unsigned byte = 0; byte < width; ++byte) {
+    for (const uint64_t value : values) bytes_ += static_cast<char>(value >> (8 * byte));
+  }
+}
+
+void Payload::add_reals(std::string_view name, std::span<const double> values) {
+  add_integers(name, values, [](double value) { return std::bit_cast<uint64_t>(value); });
+  columns_.back().is_real = true;
+}
+
+void Payload::write_page(OutputFile& output) {
+  json_.key("columns").begin_array();
+  for (const Column& column : columns_) {
+    json_.begin_object().field("name", column.name).field("length", column.length);
+    json_.field("width", column.width).field("isReal", column.is_real).end_object();
+  }
+  json_.end_array().end_object();
+  text_ += '\0';
+
+  std::string compressed;
+  const auto compressor =
+      make_gzip_compressor([&](std::string_view block) { compressed += block; });
+  compressor->write(text_);
+  compressor->write(bytes_);
+  compressor->finish();
+
+  output.write(fmt::format(kHead, base64(kViewerScriptSha256), TRUESTACK_VERSION, kViewerStyle));
+  output.write(base64(compressed));
+  output.write(fmt::format("</script>\n<script type=\"module\">{}</script>\n", kViewerScript));
+}
+
+}  // namespace truestack

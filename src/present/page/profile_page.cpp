@@ -1,0 +1,205 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/totals/line_totals.h"
+#include "analysis/waits/wait_analysis.h"
+#include "base/quantity.h"
+#include "formats/common/naming.h"
+#include "formats/transform/estimate.h"
+#include "formats/transform/sample_log.h"
+#include "present/page/page.h"
+#include "present/page/samples.h"
+#include "present/page/sources.h"
+#include "present/text/findings.h"
+#include "present/text/quality.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kFindingRows = 8;
+
+// Passes on what a selection kept, with the stacks that its filter left.
+class SelectedSamples final : public ForwardingSink {
+ public:
+  // By StackId: what becomes of it, or nothing if its samples are dropped.
+  using StackMap = std::vector<std::optional<StackId>>;
+
+  SelectedSamples(const Selection& selection, const StackMap& stacks, Sink& next)
+      : ForwardingSink({&next}),
+        range_(selection.range),
+        stacks_(stacks),
+        is_kept_(selection.profile.threads.size()) {
+    for (const Tally::Row& row : selection.rows) is_kept_[index_of(row.thread)] = true;
+  }
+
+  // Each stack goes through a Selection with its id as its count, which no filter changes.
+  static StackMap map_stacks(Profile& profile, const StackFilter& filter, const Tally& tally) {
+    StackMap map(profile.stacks.stack_count());
+    std::vector<bool> is_probed(map.size());
+    Tally probes;
+    for (const Tally::Row& row : tally.rows()) {
+      if (is_probed[index_of(row.stack)]) continue;
+      is_probed[index_of(row.stack)] = true;
+      probes.add_sample({.count = index_of(row.stack) + 1U, .weight = 0, .stack = row.stack});
+    }
+    const Selection selection(profile, probes, {.stacks = filter}, {});
+    for (const Tally::Row& row : selection.rows) map[row.count - 1] = row.stack;
+    return map;
+  }
+
+  void add_sample(const Sample& sample) override {
+    std::optional<Sample> part = cut_to_range(sample, range_);
+    const std::optional<StackId> stack = stacks_[index_of(sample.stack)];
+    if (!part || !stack || !is_kept_[index_of(sample.thread)]) return;
+    part->stack = *stack;
+    ForwardingSink::add_sample(*part);
+  }
+
+ private:
+  TimeRange range_;
+  const StackMap& stacks_;
+  std::vector<bool> is_kept_;  // by ThreadId
+};
+
+void write_graph_lines(const Selection& selection, CodeTables& code, JsonWriter& json) {
+  const Stacks& stacks = selection.profile.stacks;
+  const auto has_line = [&](const CallGraph::Line& line) { return stacks[line.frame].line > 0; };
+  if (std::ranges::none_of(selection.graph()->lines, has_line)) return;
+  for (const CallGraph::Line& line : selection.graph()->lines) code.number(line.frame);
+  for (const auto& [function, lines] : line_totals(selection)) {
+    for (const LineTotal& line : lines) {
+      if (line.line < 1) continue;
+      json.begin_object().field("fn", code.number(function));
+      json.field("file", code.number(line.file, stacks[function].kind)).field("line", line.line);
+      json.field("self", line.self).field("total", line.total).end_object();
+    }
+  }
+}
+
+// The flame graph of a call graph is an estimate, but its tables need not be.
+void write_graph(const Selection& selection, CodeTables& code, JsonWriter& json) {
+  json.key("graph").begin_object().field("total", selection.total).key("functions").begin_array();
+  for (const CallGraph::Node& node : selection.functions) {
+    json.begin_object().field("fn", code.number(node.function)).field("self", node.self);
+    json.field("total", node.total).field("calls", node.calls).end_object();
+  }
+  json.end_array().key("edges").begin_array();
+  for (const CallGraph::Edge& edge : selection.graph()->edges) {
+    json.begin_object().field("site", code.number(edge.call_site));
+    json.field("callee", code.number(edge.callee)).field("total", edge.total);
+    json.field("calls", edge.calls).end_object();
+  }
+  json.end_array().key("lines").begin_array();
+  write_graph_lines(selection, code, json);
+  json.end_array().end_object();
+}
+
+void write_findings(const std::vector<Finding>& findings, CodeTables& code, Payload& payload) {
+  JsonWriter& json = payload.json().key("findings").begin_array();
+  for (const Finding& finding : findings) {
+    json.begin_object().field("kind", finding.kind).field("title", finding.title);
+    payload.add_strings("sentences", finding.sentences);
+    json.field("labelTitle", finding.label_title).key("columns").begin_array();
+    for (const TextTable::Column& column : finding.columns) json.value(column.title);
+    json.end_array().key("rows").begin_array();
+    for (const Finding::Row& row : finding.rows) {
+      const Label& label = row.label;
+      json.begin_object().field("fn", code.number(row.function)).field("name", label.name);
+      json.field("place", label.short_place.empty() ? label.place : label.short_place);
+      payload.add_strings("cells", row.cells);
+      payload.add_strings("details", row.details);
+      json.end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+class PageWriter final : public Sink {
+ public:
+  PageWriter(Profile& profile, OutputFile& output, PageOptions options)
+      : profile_(profile), output_(output), options_(std::move(options)) {}
+
+  // The work waits for the end, so that a recording loses no ticks to it.
+  void add_sample(const Sample& sample) override { log_.add_sample(sample); }
+  void add_memory(const MemoryReading& reading) override { log_.add_memory(reading); }
+
+  void finish() override {
+    const Unit unit = unit_of(profile_.info);
+    CodeTables code(profile_);
+    Tally tally(options_.range);
+    Filter filter = options_.filter;
+    if (profile_.call_graph) {
+      if (filter.stacks.is_empty())
+        write_graph(Selection(profile_, tally, filter, unit), code, payload_.json());
+      estimate_samples(profile_, log_);
+      filter.stacks.hide.emplace_back(kEstimatedMarker);  // the page says so in words
+    }
+    WaitAnalysis waits(profile_, options_.range, {});
+    ForwardingSink sums({&tally, &waits});
+    log_.replay(sums, "Summing samples");
+    const Selection selection(profile_, tally, filter, unit);
+
+    const auto stacks = SelectedSamples::map_stacks(profile_, filter.stacks, tally);
+    const auto replay = [&](Sink& sink) {
+      SelectedSamples selected(selection, stacks, sink);
+      log_.replay(selected, "Writing the page");
+    };
+    Info info = profile_.info;
+    info.has_times = info.has_times && !profile_.call_graph;
+    write_samples(selection, put_on_grid(replay, info, tally.last_time_ns().value_or(0)), code,
+                  payload_);
+    write_findings(word_findings(profile_, unit, waits.conclude(profile_, filter), kFindingRows),
+                   code, payload_);
+    write_source(selection, code);
+    write_overview(selection, info);
+    code.write(payload_);
+    payload_.write_page(output_);
+  }
+
+ private:
+  void write_source(const Selection& selection, CodeTables& code) {
+    JsonWriter& json = payload_.json().field("wantsSource", !options_.omits_source);
+    json.key("sources").begin_array();
+    const auto [files, left_out] =
+        options_.omits_source ? WrittenSources{}
+                              : write_sources(selection, options_.source_folders, code, json);
+    json.end_array();
+    if (files != 0 && options_.on_source) options_.on_source(files);
+    if (left_out == 0) return;
+    profile_.warnings.push_back(
+        fmt::format("{} left out of the page, to keep it small. 'report --lines' shows all source.",
+                    format_count(left_out, "source file was", "source files were")));
+  }
+
+  void write_overview(const Selection& selection, const Info& info) {
+    JsonWriter& json = payload_.json();
+    json.field("title", info.command.empty() ? options_.title : info.command);
+    json.field("format", profile_.format).field("hasTimes", info.has_times);
+    json.field("periodNs", info.period_ns).field("durationNs", info.duration_ns);
+    json.field("startUnixNs", info.start_unix_ns)
+        .field("isEstimate", profile_.call_graph.has_value());
+    json.field("fromNs", options_.range.from_ns).field("toNs", options_.range.to_ns);
+    const Filter& filter = options_.filter;
+    json.field("isFiltered", !options_.range.is_everything() || !filter.stacks.is_empty() ||
+                                 !filter.threads.empty() || !filter.processes.empty());
+    payload_.add_unit(selection.unit);
+    payload_.add_strings("quality", describe_quality(info));
+    payload_.add_strings("warnings", profile_.warnings);
+  }
+
+  Profile& profile_;
+  OutputFile& output_;
+  PageOptions options_;
+  SampleLog log_;
+  Payload payload_;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> make_page_writer(Profile& profile, OutputFile& output, PageOptions options) {
+  return std::make_unique<PageWriter>(profile, output, std::move(options));
+}
+
+}  // namespace truestack

@@ -1,0 +1,241 @@
+#include "present/page/samples.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "analysis/waits/places.h"
+
+namespace truestack {
+namespace {
+
+constexpr std::array kModes{Mode::Wall,    Mode::Cpu,       Mode::Gil,
+                            Mode::GilWait, Mode::Exception, Mode::Tasks};
+
+struct State {
+  ThreadState state;
+  WaitReason wait{};
+
+  std::optional<bool> bit(StateBit which) const {
+    return state.knows(which) ? std::optional(state.is(which)) : std::nullopt;
+  }
+};
+
+// What gives a sample its colour in the timeline.
+std::string_view activity_of(const State& each, Mode recorded) {
+  if (each.state.is(StateBit::TaskTime) && !each.state.knows(StateBit::OnCpu)) return "suspended";
+  if (each.state.is(StateBit::WaitsForGil)) return "gil";
+  if (each.wait == WaitReason::Cpu) return "ready";
+  if (each.bit(StateBit::OnCpu) == false) return "waiting";
+  if (each.state.is(StateBit::InGc)) return "gc";
+  return each.state.is(StateBit::OnCpu) || recorded == Mode::Cpu ? "running" : "sampled";
+}
+
+// The recorded mode comes first, and keeps all that was recorded in it.
+std::vector<Mode> modes_of(const std::vector<State>& states, Mode recorded) {
+  std::vector<Mode> modes{recorded};
+  for (const Mode mode : kModes) {
+    const auto can_tell = [&](const State& each) {
+      const StateBit bit = *required_bit(mode);
+      return mode == Mode::Tasks ? each.state.is(bit) : each.state.knows(bit);
+    };
+    if (mode != recorded && mode != Mode::Wall && std::ranges::any_of(states, can_tell))
+      modes.push_back(mode);
+  }
+  return modes;
+}
+
+void write_states(const std::vector<Sample>& samples, Mode recorded, Payload& payload) {
+  Numbering<uint32_t, uint32_t, WaitReason> numbers;
+  std::vector<State> states;
+  payload.add_integers("sampleState", samples, [&](const Sample& sample) {
+    const uint32_t index = numbers.number(sample.state.bits, sample.state.known, sample.wait);
+    if (index == states.size()) states.push_back({sample.state, sample.wait});
+    return index;
+  });
+
+  const std::vector<Mode> modes = modes_of(states, recorded);
+  JsonWriter& json = payload.json().key("modes").begin_array();
+  for (const Mode mode : modes) json.value(name_of(mode));
+  json.end_array().key("states").begin_array();
+  for (const State& each : states) {
+    json.begin_object().field("activity", activity_of(each, recorded));
+    json.field("wait", name_of(each.wait)).key("modes").begin_array();
+    for (const Mode mode : modes) {
+      if ((mode == recorded && mode != Mode::Wall) || mode_keeps(mode, each.state))
+        json.value(name_of(mode));
+    }
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Payload& payload) {
+  Numbering<TaskId> numbers;
+  numbers.number(TaskId::None);
+  std::vector<std::string> names(1);
+  payload.add_integers("sampleTask", samples, [&](const Sample& sample) {
+    const uint32_t index = numbers.number(sample.task);
+    if (index == names.size()) names.push_back(profile.stacks[profile.tasks[sample.task].name]);
+    return index;
+  });
+  payload.add_strings("tasks", names);
+}
+
+bool is_waiting(ThreadState state) {
+  return state.is(StateBit::WaitsForGil) ||
+         (state.knows(StateBit::OnCpu) && !state.is(StateBit::OnCpu));
+}
+
+// Where the summary says that each stack waited. Those that never did get 0, which takes no room.
+void write_places(const Stacks& stacks, const std::vector<Sample>& samples,
+                  const std::vector<StackId>& order, CodeTables& code, Payload& payload) {
+  std::vector<bool> has_waited(stacks.stack_count());
+  for (const Sample& sample : samples) {
+    if (is_waiting(sample.state)) has_waited[index_of(sample.stack)] = true;
+  }
+  PlaceFinder finder(stacks);
+  payload.add_integers("stackPlace", order, [&](StackId stack) {
+    return has_waited[index_of(stack)] ? code.number(finder.frame_of(stack)) : 0;
+  });
+  payload.add_integers("stackIsIdleLoop", order, [&](StackId stack) {
+    return has_waited[index_of(stack)] && is_in_idle_loop(stacks, stack);
+  });
+}
+
+void write_stacks(const Stacks& stacks, const std::vector<Sample>& samples, CodeTables& code,
+                  Payload& payload) {
+  StackWeights used;
+  for (const Sample& sample : samples) used.add_sample({.stack = sample.stack});
+  const std::vector<StackId> order = code.write_tree(used, payload);
+  write_places(stacks, samples, order, code, payload);
+  std::vector<uint32_t> numbers(std::max<size_t>(used.by_stack().size(), 1));
+  uint32_t next = 0;
+  for (const StackId stack : order) numbers[index_of(stack)] = next++;
+  payload.add_integers("sampleStack", samples,
+                       [&](const Sample& sample) { return numbers[index_of(sample.stack)]; });
+}
+
+void write_weights(const std::vector<Sample>& samples, Payload& payload) {
+  payload.add_integers("sampleCount", samples, [](const Sample& sample) { return sample.count; });
+  std::vector<double> weights;
+  weights.reserve(samples.size());
+  bool are_counts = true;
+  for (const Sample& sample : samples) {
+    weights.push_back(sample.weight);
+    are_counts = are_counts && sample.weight == static_cast<double>(sample.count);
+  }
+  if (!are_counts) payload.add_reals("sampleWeight", weights);
+}
+
+// Threads in the order of their arrival, and last a lane for samples that name none.
+class Lanes {
+ public:
+  explicit Lanes(const Selection& selection)
+      : selection_(selection),
+        threads_(selection.census.threads),
+        lane_of_(selection.profile.threads.size(), threads_.size()) {
+    std::ranges::sort(threads_, {}, [](const auto& thread) { return thread.members.front(); });
+    for (size_t lane = 0; lane < threads_.size(); ++lane) {
+      for (const ThreadId id : threads_[lane].members) lane_of_[index_of(id)] = lane;
+    }
+  }
+
+  size_t of(const Sample& sample) const { return lane_of_[index_of(sample.thread)]; }
+
+  void write(const std::vector<Sample>& samples, JsonWriter& json) const {
+    std::vector<size_t> sizes(threads_.size() + 1);
+    for (const Sample& sample : samples) ++sizes[of(sample)];
+    std::map<ThreadId, size_t> owners;
+    for (size_t i = 0; i < selection_.census.processes.size(); ++i) {
+      for (const ThreadId id : selection_.census.processes[i].members) owners[id] = i;
+    }
+
+    json.key("threads").begin_array();
+    for (size_t lane = 0; lane < sizes.size(); ++lane) {
+      if (sizes[lane] == 0) continue;
+      const auto thread =
+          lane < threads_.size() ? threads_[lane] : Census::ThreadTotal{.members = {{}}};
+      const auto owner = owners.find(thread.members.back());
+      json.begin_object().field("size", sizes[lane]);
+      json.field("process", owner == owners.end() ? std::nullopt : std::optional(owner->second));
+      // As text, because a pthread_t has more digits than a JavaScript number.
+      json.field("tid", thread.tid == 0 ? "" : std::to_string(thread.tid));
+      json.field("name", selection_.profile.stacks[thread.name]);
+      json.field("isMain", selection_.profile.threads[thread.members.back()].is_main).end_object();
+    }
+    json.end_array();
+  }
+
+ private:
+  const Selection& selection_;
+  std::vector<Census::ThreadTotal> threads_;
+  std::vector<size_t> lane_of_;  // by ThreadId
+};
+
+// Memory is read only when it changes, so the last reading stands until the last sample.
+void prolong(std::vector<MemoryReading>& readings, int64_t until_ns) {
+  if (readings.empty() || readings.back().time_ns >= until_ns) return;
+  readings.push_back(readings.back());
+  readings.back().time_ns = until_ns;
+}
+
+void write_processes(const Selection& selection, const SampleGrid& grid, JsonWriter& json) {
+  const Profile& profile = selection.profile;
+  std::map<Process::Key, std::vector<MemoryReading>> memory;
+  for (const MemoryReading& reading : selection.memory.readings())
+    memory[profile.processes[reading.process].key()].push_back(reading);
+  std::map<ThreadId, int64_t> last_seen_ns;
+  for (const Sample& sample : grid.samples) {
+    int64_t& last = last_seen_ns[sample.thread];
+    last = std::max(last, sample.time_ns + sample.duration_ns);
+  }
+  for (const auto& [thread, time_ns] : last_seen_ns)
+    prolong(memory[profile.processes[profile.threads[thread].process].key()], time_ns);
+
+  json.key("processes").begin_array();
+  for (const Census::ProcessTotal& entry : selection.census.processes) {
+    const Process& process = entry.process;
+    json.begin_object().field("pid", process.pid).field("command", profile.stacks[process.command]);
+    json.field("python", profile.stacks[process.python_version]);
+    json.field("peakBytes", entry.peak_resident_bytes).key("memory").begin_array();
+    for (const MemoryReading& reading : memory[process.key()])
+      json.begin_array().value(reading.time_ns).value(reading.resident_bytes).end_array();
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+void write_times(const SampleGrid& grid, const Lanes& lanes, Payload& payload) {
+  payload.json().field("stepNs", grid.step_ns);
+  size_t lane = 0;
+  int64_t step = 0;
+  payload.add_integers("sampleSteps", grid.samples, [&](const Sample& sample) {
+    if (std::exchange(lane, lanes.of(sample)) != lanes.of(sample)) step = 0;
+    const int64_t before = std::exchange(step, sample.time_ns / grid.step_ns);
+    return step - before;
+  });
+  payload.add_integers("sampleRestNs", grid.samples,
+                       [&](const Sample& sample) { return sample.time_ns % grid.step_ns; });
+  payload.add_integers("sampleDurationNs", grid.samples,
+                       [](const Sample& sample) { return sample.duration_ns; });
+}
+
+}  // namespace
+
+void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code,
+                   Payload& payload) {
+  const Lanes lanes(selection);
+  std::ranges::stable_sort(grid.samples, {}, [&](const Sample& sample) {
+    return std::pair(lanes.of(sample), sample.time_ns);
+  });
+  lanes.write(grid.samples, payload.json());
+  write_processes(selection, grid, payload.json());
+  write_times(grid, lanes, payload);
+  write_stacks(selection.profile.stacks, grid.samples, code, payload);
+  write_weights(grid.samples, payload);
+  write_states(grid.samples, selection.mode, payload);
+  write_tasks(selection.profile, grid.samples, payload);
+}
+
+}  // namespace truestack

@@ -1,0 +1,218 @@
+#include "present/text/report_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "present/text/findings.h"
+#include "present/text/quality.h"
+#include "present/text/summary.h"
+#include "present/text/text_table.h"
+
+namespace truestack {
+namespace {
+
+std::string_view title_of(const Selection& selection) {
+  switch (selection.mode) {
+    case Mode::Cpu:
+      return "On CPU";
+    case Mode::Gil:
+      return "Holding the GIL";
+    case Mode::GilWait:
+      return "Waiting for the GIL";
+    case Mode::Exception:
+      return "Handling an exception";
+    case Mode::Tasks:
+      return "In asyncio tasks";
+    default:
+      return "Total";
+  }
+}
+
+std::string describe_total(const Selection& selection) {
+  std::vector<std::string> parts{
+      fmt::format("{}: {}", title_of(selection), spell_amount(selection.unit, selection.total))};
+  if (selection.unit.is_percent()) parts[0] += " of the profile";
+  if (selection.observations && !selection.unit.is_bare_count())
+    parts.push_back(format_count(*selection.observations, "sample", "samples"));
+  const Census& census = selection.census;
+  if (selection.mode == Mode::Tasks) {
+    parts.emplace_back("summed over all tasks");
+  } else if (census.threads.size() > 1) {
+    parts.push_back(fmt::format("summed over {} threads", format_count(census.threads.size())));
+  }
+  if (census.processes.size() > 1)
+    parts.back() += fmt::format(" in {} processes", format_count(census.processes.size()));
+  return join(parts, ", ");
+}
+
+std::string render_quality(const Selection& selection, const Terminal& terminal) {
+  // A number of samples alone is in the heading already.
+  return render_quality(selection.profile.info, terminal, 2);
+}
+
+// Empty unless some threads waited, because it would only repeat the table.
+std::string render_summary(const Selection& selection, size_t rows, const Terminal& terminal) {
+  const auto is_waiting = [](const Tally::Row& row) {
+    return row.state.knows(StateBit::OnCpu) && !row.state.is(StateBit::OnCpu);
+  };
+  if (selection.mode != Mode::Wall || std::ranges::none_of(selection.rows, is_waiting)) return "";
+  Summary summary(selection.profile);
+  for (const Tally::Row& row : selection.rows) summary.add_sample(row.as_sample());
+  for (const MemoryReading& reading : selection.memory.readings()) summary.add_memory(reading);
+  return summary.render(terminal, rows, selection.findings);
+}
+
+std::vector<std::string> describe_filters(const Selection& selection) {
+  std::vector<std::string> sentences;
+  if (const TimeRange& range = selection.range; !range.is_everything()) {
+    sentences.push_back(fmt::format("Only from {} to {}.", spell_time(range.from_ns.value_or(0)),
+                                    range.to_ns ? spell_time(*range.to_ns) : "the end"));
+  }
+  if (selection.total < selection.unfiltered_total * (1 - 1e-9)) {
+    sentences.push_back(fmt::format("The filters keep {} of {}; shares are of what they keep.",
+                                    spell_share(selection.total, selection.unfiltered_total),
+                                    spell_amount(selection.unit, selection.unfiltered_total)));
+  }
+  if (selection.mode == Mode::GilWait)
+    sentences.emplace_back("A report of all samples, in mode wall, shows who held it meanwhile.");
+  if (selection.is_estimate)
+    sentences.emplace_back("An estimate: this profile has caller-callee totals, but no stacks.");
+  return sentences;
+}
+
+std::string render_filters(const Selection& selection, const Terminal& terminal) {
+  return wrap(join(describe_filters(selection), " "), terminal.width);
+}
+
+std::string render_total(const Selection& selection, const Terminal& terminal) {
+  std::string lines = wrap(describe_total(selection), terminal.width);
+  lines.pop_back();
+  return terminal.bold(lines) + "\n";
+}
+
+// An amount and its share, in two cells. Percentages are their own share.
+void add_cells(std::vector<std::string>& cells, const Selection& selection, double weight) {
+  const bool is_share =
+      selection.unit.is_percent() && selection.total == selection.unfiltered_total;
+  cells.push_back(is_share ? "" : spell_number(selection.unit, weight));
+  cells.push_back(is_share ? spell_number(selection.unit, weight)
+                           : spell_share(weight, selection.total));
+}
+
+Label label_of(const Group& group, Grouping grouping) {
+  std::vector<std::string> ids;
+  if (group.tid != 0) ids.push_back(fmt::format("tid {}", group.tid));
+  if (group.pid != 0) ids.push_back(fmt::format("pid {}", group.pid));
+  const std::string numbers = join(ids, ", ");
+  if (group.name.empty()) return {numbers.empty() ? "[unknown]" : numbers};
+  // Commands are long and often alike, so the number leads.
+  if (grouping == Grouping::Process) return {numbers + "  " + printable(group.name)};
+  return {printable(group.name), numbers};
+}
+
+void add_threads(TextTable& table, const Selection& selection, const Group& group, Label label,
+                 bool with_gil) {
+  constexpr size_t kFunctionsShown = 3;
+  std::vector<std::string> cells;
+  add_cells(cells, selection, group.total);
+  for (const auto& weight : {group.on_cpu, group.holding_gil, group.waiting_for_gil}) {
+    cells.push_back(weight ? spell_number(selection.unit, *weight) : "");
+    if (!with_gil) break;
+  }
+  table.add_row(cells, std::move(label));
+  for (size_t i = 0; i < std::min(group.functions.size(), kFunctionsShown); ++i) {
+    const auto [function, self] = group.functions[i];
+    Label inner = label_of(selection.profile.stacks, function);
+    inner.name = fmt::format("{:>8}  {}", spell_share(self, group.total), inner.name);
+    table.add_row({}, inner);
+  }
+}
+
+}  // namespace
+
+std::vector<CallGraph::Node> ordered_functions(const Selection& selection, const Listing& listing) {
+  std::vector<CallGraph::Node> nodes = selection.functions;
+  if (listing.by_total) std::ranges::stable_sort(nodes, std::greater{}, &CallGraph::Node::total);
+  return nodes;
+}
+
+std::vector<std::string> describe(const Selection& selection) {
+  std::vector<std::string> sentences = describe_filters(selection);
+  sentences.insert(sentences.begin(), describe_total(selection));
+  return sentences;
+}
+
+std::string describe_rest(size_t all, size_t shown, const Terminal& terminal) {
+  if (shown >= all) return "";
+  const std::string text = fmt::format("  {} more; -n 0 shows all", format_count(all - shown));
+  return terminal.dim(text) + "\n";
+}
+
+std::string render_heading(const Selection& selection, const Terminal& terminal) {
+  constexpr size_t kLongestCommand = 200;
+  const std::string command = printable(selection.profile.info.command);
+  return (command.empty() ? ""
+                          : cut_end(command, std::min(terminal.width, kLongestCommand)) + "\n") +
+         render_total(selection, terminal) + render_filters(selection, terminal);
+}
+
+std::string render_functions(const Selection& selection, const Listing& listing,
+                             const Terminal& terminal) {
+  constexpr size_t kSummaryRows = 8;
+  TextTable table({{"self", 1}, {"self%"}, {"total", 2}, {"total%"}, {"calls", 3}}, "function");
+  const std::vector<CallGraph::Node> nodes = ordered_functions(selection, listing);
+  for (size_t i = 0; i < std::min(nodes.size(), listing.rows); ++i) {
+    std::vector<std::string> cells;
+    add_cells(cells, selection, nodes[i].self);
+    add_cells(cells, selection, nodes[i].total);
+    cells.push_back(nodes[i].calls ? format_count(*nodes[i].calls) : "");
+    table.add_row(cells, label_of(selection.profile.stacks, nodes[i].function));
+  }
+  const std::string body =
+      nodes.empty() ? "No samples.\n"
+                    : table.render(terminal) + describe_rest(nodes.size(), listing.rows, terminal);
+  const std::string summary =
+      render_summary(selection, std::min(listing.rows, kSummaryRows), terminal);
+  if (!summary.empty())
+    return render_filters(selection, terminal) + summary + "\n" +
+           render_total(selection, terminal) + body;
+  const std::string findings =
+      render_findings(word_findings(selection.profile, selection.unit, selection.findings,
+                                    std::min(listing.rows, kSummaryRows)),
+                      terminal);
+  return render_heading(selection, terminal) + findings + "\n" + body +
+         render_quality(selection, terminal);
+}
+
+std::string render_groups(const Selection& selection, Grouping grouping, const Listing& listing,
+                          const Terminal& terminal) {
+  std::vector<Group> groups = group_by(selection, grouping);
+  if (listing.by_total) std::ranges::stable_sort(groups, std::greater{}, &Group::total);
+  const bool by_threads = !groups_code(grouping);
+  const bool with_gil = std::ranges::any_of(
+      groups, [](const Group& group) { return group.waiting_for_gil.value_or(0) > 0; });
+  const std::string title(name_of(grouping));
+  TextTable table =
+      by_threads
+          ? TextTable({{"total", 1}, {"total%"}, {"on CPU", 2}, {"with GIL", 4}, {"GIL wait", 3}},
+                      title)
+          : TextTable({{"self", 1}, {"self%"}, {"total", 2}, {"total%"}}, title);
+  for (size_t i = 0; i < std::min(groups.size(), listing.rows); ++i) {
+    const Group& group = groups[i];
+    if (by_threads) {
+      add_threads(table, selection, group, label_of(group, grouping), with_gil);
+      continue;
+    }
+    std::vector<std::string> cells;
+    add_cells(cells, selection, group.self);
+    add_cells(cells, selection, group.total);
+    table.add_row(cells, {.place = spell_path(group.name)});
+  }
+  return render_heading(selection, terminal) + "\n" + table.render(terminal) +
+         describe_rest(groups.size(), listing.rows, terminal) + render_quality(selection, terminal);
+}
+
+}  // namespace truestack

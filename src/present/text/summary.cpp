@@ -1,0 +1,203 @@
+#include "present/text/summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/code/origin.h"
+#include "analysis/code/plumbing.h"
+#include "analysis/selection/census.h"
+#include "analysis/totals/function_totals.h"
+#include "analysis/waits/places.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "present/text/findings.h"
+#include "present/text/quality.h"
+#include "present/text/words.h"
+
+namespace truestack {
+namespace {
+
+std::string amount(const Info& info, double weight) { return spell_amount(unit_of(info), weight); }
+
+// Where libraries took most of the time, a table of their functions doesn't say what to change.
+// This is one line, or nothing.
+std::string lines_into_libraries(const Stacks& stacks, const StackWeights& busy,
+                                 const Terminal& terminal) {
+  constexpr double kSmallestShare = 0.05;
+  constexpr size_t kMostLines = 3;
+  std::vector<bool> is_library(stacks.function_count());
+  for (uint32_t i = 1; i < is_library.size(); ++i)
+    is_library[i] = origin_of(stacks, stacks[FunctionId{i}]).is_library();
+  PlaceTotals totals(stacks);
+  double in_libraries = 0;
+  for (uint32_t i = 1; i < busy.by_stack().size(); ++i) {
+    if (!is_library[index_of(stacks.innermost_function(StackId{i}))]) continue;
+    totals.add(StackId{i}, busy.by_stack()[i]);
+    in_libraries += busy.by_stack()[i];
+  }
+  if (2 * in_libraries <= busy.total()) return "";
+
+  PlaceFinder finder(stacks);
+  std::vector<std::string> parts;
+  std::string line;
+  for (const Findings::Place& place : totals.sorted()) {
+    if (place.weight < kSmallestShare * busy.total() || parts.size() == kMostLines) break;
+    if (!finder.is_own(stacks[place.frame].function)) continue;
+    parts.push_back(fmt::format("{} from {}", spell_share(place.weight, busy.total()),
+                                spell_frame(stacks, place.frame)));
+    std::string longer = "  In libraries: " + join(parts, ", ");
+    if (!line.empty() && display_width(longer) > terminal.width) break;
+    line = std::move(longer);
+  }
+  return line.empty() ? line : cut_end(line, terminal.width) + "\n";
+}
+
+}  // namespace
+
+void Summary::add_sample(const Sample& sample) {
+  const uint32_t thread = index_of(sample.thread);
+  if (thread >= thread_seen_.size()) thread_seen_.resize(thread + 1);
+  thread_seen_[thread] = true;
+  if (sample.state.is(StateBit::TaskTime)) return;
+  const bool known = sample.state.knows(StateBit::OnCpu);
+  knows_cpu_ = knows_cpu_ || known;
+  if (known && !sample.state.is(StateBit::OnCpu)) {
+    waits_[{sample.stack, sample.wait}] += sample.weight;
+  } else {
+    busy_.add_sample(sample);
+  }
+}
+
+void Summary::add_memory(const MemoryReading& reading) {
+  peak_resident_bytes_ = std::max(peak_resident_bytes_, reading.resident_bytes);
+}
+
+std::string Summary::render(const Terminal& terminal, size_t rows, const Findings& findings) const {
+  return render_with(
+      terminal, rows,
+      render_findings(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal));
+}
+
+std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
+                                    const Findings& findings) const {
+  constexpr size_t kFewestRows = 3;
+  if (profile_.info.mode == Mode::Tasks) return render(terminal, rows, findings);
+  const std::string headlines =
+      render_headlines(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
+  // Each of the two tables makes room for half of them.
+  const size_t room = (static_cast<size_t>(std::ranges::count(headlines, '\n')) + 1) / 2;
+  rows = std::max(rows - std::min(rows, room), kFewestRows);
+  return has_plumbing(profile_) ? render_folded(terminal, rows, headlines)
+                                : render_with(terminal, rows, headlines);
+}
+
+// Folding adds stacks, which must not reach a file that is being written.
+std::string Summary::render_folded(const Terminal& terminal, size_t rows,
+                                   const std::string& findings) const {
+  Profile copy = profile_;
+  PlumbingFolder folder(copy.stacks);
+  Summary folded(copy);
+  const std::vector<double>& busy = busy_.by_stack();
+  for (uint32_t i = 0; i < busy.size(); ++i) {
+    if (busy[i] != 0)
+      folded.busy_.add_sample({.weight = busy[i], .stack = folder.fold(StackId{i})});
+  }
+  for (const auto& [key, weight] : waits_)
+    folded.waits_[{folder.fold(key.first), key.second}] += weight;
+  folded.knows_cpu_ = knows_cpu_;
+  folded.thread_seen_ = thread_seen_;
+  folded.peak_resident_bytes_ = peak_resident_bytes_;
+  return folded.render_with(terminal, rows, findings);
+}
+
+std::string Summary::render_with(const Terminal& terminal, size_t rows,
+                                 const std::string& findings) const {
+  std::string text;
+  if (!profile_.info.command.empty()) {
+    text += terminal.bold(
+                cut_end(printable(profile_.info.command), std::min<size_t>(terminal.width, 200))) +
+            "\n";
+  }
+  text += cut_end(heading(), terminal.width) + "\n";
+  if (thread_seen_.empty()) text += "\nNo samples.\n";
+  text += busy_table(terminal, rows) + wait_table(terminal, rows);
+  return text + findings + render_quality(profile_.info, terminal);
+}
+
+std::string Summary::heading() const {
+  std::vector<Tally::Row> seen;
+  for (uint32_t i = 1; i < thread_seen_.size(); ++i) {
+    if (thread_seen_[i]) seen.push_back({ThreadId{i}});
+  }
+  const Census census = take_census(profile_, seen, {});
+  const size_t processes = std::max<size_t>(census.processes.size(), seen.empty() ? 0 : 1);
+  const Info& info = profile_.info;
+  std::string text = info.duration_ns ? spell_time(*info.duration_ns) + ", " : "";
+  text += fmt::format("{} in {}", format_count(census.threads.size(), "thread", "threads"),
+                      format_count(processes, "process", "processes"));
+  if (peak_resident_bytes_ != 0) {
+    text += fmt::format(", {} {}", processes > 1 ? "largest process" : "peak memory",
+                        format_bytes(static_cast<double>(peak_resident_bytes_)));
+  }
+  if (info.mode != Mode::Wall) text += fmt::format(", {} samples only", name_of(info.mode));
+  return text;
+}
+
+std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
+  constexpr size_t kIndent = 18;
+  if (busy_.total() == 0) return "";
+  const Stacks& stacks = profile_.stacks;
+  std::string text = "\n" + terminal.bold(fmt::format("{}: {}", knows_cpu_ ? "On CPU" : "Total",
+                                                      amount(profile_.info, busy_.total())));
+  text += "\n" + terminal.dim("    self   total  function") + "\n";
+  const std::string causes = lines_into_libraries(stacks, busy_, terminal);
+  if (!causes.empty() && rows > 1) --rows;
+  for (const auto& node : function_totals(stacks, busy_)) {
+    if (rows-- == 0 || node.self == 0) break;
+
+    text += fmt::format("  {:>6}  {:>6}  {}\n", spell_share(node.self, busy_.total()),
+                        spell_share(node.total, busy_.total()),
+                        fit(label_of(stacks, node.function), terminal, terminal.width - kIndent));
+  }
+  return text + causes;
+}
+
+std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
+  constexpr size_t kIndent = 19;
+  if (waits_.empty()) return "";
+  const Stacks& stacks = profile_.stacks;
+  using Place = std::tuple<FunctionId, int32_t, WaitReason>;
+  std::map<Place, double> by_place;
+  PlaceFinder finder(stacks);
+  double total = 0;
+  for (const auto& [key, weight] : waits_) {
+    const auto [stack, reason] = key;
+    const bool blames_no_code =
+        reason == WaitReason::Cpu || (reason == WaitReason::Poll && is_in_idle_loop(stacks, stack));
+    const Frame& frame = stacks[blames_no_code ? FrameId::None : finder.frame_of(stack)];
+    // A native function is labelled with its library, which has no lines.
+    const int32_t line = frame.source_file == StringId::None ? frame.line : kUnknown;
+    by_place[{frame.function, line, reason}] += weight;
+    total += weight;
+  }
+  std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());
+  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& row) { return row.second; });
+
+  std::string text = "\n" + terminal.bold(fmt::format("Waiting: {} over all threads",
+                                                      amount(profile_.info, total)));
+  text += "\n" + terminal.dim("   share  for      in") + "\n";
+  for (const auto& [key, weight] : sorted) {
+    if (rows-- == 0) break;
+    const auto& [function, line, reason] = key;
+    Label label = label_of(stacks, function, line);
+    if (reason == WaitReason::Cpu) label = {"any code: it was ready, but had no CPU"};
+    if (reason == WaitReason::Poll && function == FunctionId::None)
+      label = {"an event loop with nothing ready to run"};
+    text += fmt::format("  {:>6}  {:<7}  {}\n", spell_share(weight, total), name_of(reason),
+                        fit(label, terminal, terminal.width - kIndent));
+  }
+  return text;
+}
+
+}  // namespace truestack

@@ -1,0 +1,129 @@
+#include "present/text/words.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "analysis/code/origin.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "base/text_fields.h"
+
+namespace truestack {
+namespace {
+
+// "0.004", "1.25", "48.1", "12,345"
+std::string spell_seconds(double nanoseconds) {
+  const double seconds = nanoseconds / 1e9;
+  const double size = std::abs(seconds);
+  if (!(size < 100)) return spell_number({}, seconds);
+  return fmt::format("{:.{}f}", seconds, 1 + (size < 10 ? 1 : 0) + (size < 1 ? 1 : 0));
+}
+
+}  // namespace
+
+std::string spell_share(double part, double whole) {
+  if (part == 0 || whole == 0) return "0%";
+  const double percent = 100 * part / whole;
+  return percent > 0 && percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
+}
+
+std::string spell_time(int64_t nanoseconds) {
+  return format_duration(static_cast<double>(nanoseconds));
+}
+
+std::string spell_number(const Unit& unit, double weight) {
+  constexpr double kLargestCount = 1e19;
+  if (unit.nanoseconds && unit.is_task_time)
+    return spell_seconds(weight * *unit.nanoseconds) + " task-s";
+  if (unit.nanoseconds) return format_duration(weight * *unit.nanoseconds);
+  if (unit.is_percent()) return fmt::format("{:.2f}%", weight);
+  const double size = std::abs(weight);
+  if (!(size < kLargestCount) || (size < 100 && size != std::round(size)))
+    return fmt::format("{:.3g}", weight);
+  return (weight < 0 ? "-" : "") + format_count(static_cast<uint64_t>(std::round(size)));
+}
+
+std::string spell_amount(const Unit& unit, double weight) {
+  if (unit.nanoseconds && unit.is_task_time)
+    return spell_seconds(weight * *unit.nanoseconds) + " task-seconds";
+  const std::string number = spell_number(unit, weight);
+  return unit.nanoseconds || unit.is_percent() ? number : number + " " + printable(unit.name);
+}
+
+std::string spell_path(const std::string& path, int32_t line) {
+  std::error_code ignored;
+  static const std::string here = std::filesystem::current_path(ignored).string() + "/";
+  const bool is_inside = here.size() > 2 && path.starts_with(here);
+  const std::string text = printable(is_inside ? path.substr(here.size()) : path);
+  return line == kUnknown || path.empty() ? text : fmt::format("{}:{}", text, line);
+}
+
+Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line) {
+  const Function& function = stacks[id];
+  const int32_t shown_line = line.value_or(function.line);
+  const std::string& name = stacks[function.name];
+  const std::string& file = stacks[function.file];
+  Label label{name.empty() ? "[unnamed]" : printable(name), spell_path(file, shown_line)};
+  // Where Python or a library is installed says little, and is the same on many rows.
+  const Origin origin = origin_of(stacks, function);
+  const std::string_view end =
+      origin.kind == Origin::Kind::Native ? base_name(origin.path) : origin.path;
+  if (origin.is_library() && file.starts_with('/') && end.size() < file.size())
+    label.short_place = spell_path(fmt::format("…/{}", end), shown_line);
+  return label;
+}
+
+std::string spell_frame(const Stacks& stacks, FrameId id) {
+  const Frame& frame = stacks[id];
+  const Function& function = stacks[frame.function];
+  std::string name = label_of(stacks, frame.function).name;
+  if (function.file == StringId::None) return name;
+  return fmt::format("{} ({})", name,
+                     spell_path(std::string(base_name(stacks[function.file])), frame.line));
+}
+
+std::string fit(const Label& label, const Terminal& terminal, size_t width, size_t name_width) {
+  constexpr size_t kGap = 2;
+  constexpr size_t kShortestPlace = 12;
+  if (label.name.empty()) return cut_start(label.place, width);
+  std::string name = cut_end(label.name, width);
+  const size_t used = display_width(name);
+  const size_t start = std::max(used, name_width) + kGap;
+  const bool is_short = terminal.width < Terminal::kUnlimited && !label.short_place.empty();
+  const std::string& place = is_short ? label.short_place : label.place;
+  if (place.empty() || start + std::min(kShortestPlace, place.size()) > width) return name;
+  return name.append(start - used, ' ') + terminal.dim(cut_start(place, width - start));
+}
+
+std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,
+                        std::string_view prefix) {
+  std::string done;
+  std::string line;
+  width -= prefix.size();
+  for (const std::string& piece : pieces) {
+    if (!line.empty() && display_width(line) + 1 + display_width(piece) > width)
+      done += fmt::format("{}{}\n", prefix, std::exchange(line, ""));
+    line += (line.empty() ? "" : " ") + cut_start(piece, width);
+  }
+  return line.empty() ? done : done + fmt::format("{}{}\n", prefix, line);
+}
+
+std::string wrap(std::string_view text, size_t width, std::string_view prefix) {
+  std::vector<std::string> words;
+  while (!text.empty()) {
+    words.emplace_back(text.substr(0, text.find(' ')));
+    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
+  }
+  return wrap_pieces(words, width, prefix);
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator) += part;
+  return text;
+}
+
+}  // namespace truestack

@@ -1,0 +1,109 @@
+#include "present/top/figures.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <tuple>
+
+#include "analysis/selection/stack_filter.h"
+#include "analysis/totals/stack_tree.h"
+
+namespace truestack {
+namespace {
+
+std::vector<Figures::ThreadUse> thread_uses(const Stacks& stacks,
+                                            const std::vector<Tally::Row>& rows) {
+  std::map<ThreadId, Figures::ThreadUse> uses;
+  std::map<std::pair<ThreadId, FunctionId>, double> selves;
+  for (const Tally::Row& row : rows) {
+    if (!mode_keeps(Mode::Wall, row.state)) continue;
+    Figures::ThreadUse& use = uses[row.thread];
+    use.thread = row.thread;
+    use.total += row.weight;
+    if (row.state.is(StateBit::OnCpu)) use.on_cpu += row.weight;
+    if (row.state.is(StateBit::HoldsGil)) use.holding_gil += row.weight;
+    if (row.state.is(StateBit::WaitsForGil)) use.awaiting_gil += row.weight;
+    const FunctionId function = stacks.innermost_function(row.stack);
+    const double self = selves[{row.thread, function}] += row.weight;
+    if (self > selves[{row.thread, use.mostly_in}]) use.mostly_in = function;
+  }
+  std::vector<Figures::ThreadUse> sorted;
+  sorted.reserve(uses.size());
+  for (const auto& [thread, use] : uses) sorted.push_back(use);
+  std::ranges::stable_sort(sorted, std::greater{}, [](const Figures::ThreadUse& use) {
+    return std::pair(use.on_cpu, use.awaiting_gil);
+  });
+  return sorted;
+}
+
+// `frame_of(stack)` gives the frame that a stack counts for, or None.
+template <typename FrameOf>
+std::vector<Figures::Code> sum_code(const Stacks& stacks, const StackWeights& all,
+                                    const StackWeights& on_cpu, bool by_line, FrameOf frame_of) {
+  Numbering<FunctionId, int32_t> numbers;
+  std::vector<Figures::Code> code;
+  const auto key_of = [&](StackId stack) {
+    const Frame& frame = stacks[frame_of(stack)];
+    const int32_t line = by_line ? frame.line : kUnknown;
+    const uint32_t key = numbers.number(frame.function, line);
+    if (key == code.size()) code.push_back({frame.function, line});
+    return key;
+  };
+  const StackTree tree(stacks, all);
+  tree.walk(key_of, [&](StackId stack, uint32_t key, bool is_outermost) {
+    code[key].self += tree.self(stack);
+    if (is_outermost) code[key].total += tree.total(stack);
+    if (index_of(stack) < on_cpu.by_stack().size())
+      code[key].on_cpu += on_cpu.by_stack()[index_of(stack)];
+  });
+  std::erase_if(code, [](const Figures::Code& row) { return row.function == FunctionId::None; });
+  return code;
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  return !std::ranges::search(text, part, {}, lower, lower).empty();
+}
+
+void arrange(const Stacks& stacks, const Question& question, std::vector<Figures::Code>& code) {
+  std::erase_if(code, [&](const Figures::Code& row) {
+    const Function& function = stacks[row.function];
+    return !question.filter.empty() && question.trail.empty() &&
+           !contains(stacks[function.name], question.filter) &&
+           !contains(stacks[function.file], question.filter);
+  });
+  std::ranges::sort(code, {}, [&](const Figures::Code& row) {
+    const bool is_by_name = question.sort == SortKey::Name;
+    const std::string_view name = stacks[stacks[row.function].name];
+    const double on_cpu = question.sort == SortKey::Cpu ? row.on_cpu : 0;
+    const double self = question.sort == SortKey::Total ? 0 : row.self;
+    return std::tuple(is_by_name ? name : "", -on_cpu, -self, -row.total, row.function, row.line);
+  });
+}
+
+}  // namespace
+
+Figures work_out(Stacks& stacks, std::vector<Tally::Row> rows, const Question& question) {
+  StackFilter{.fold_libraries = question.folds_libraries}.apply(stacks, rows);
+  StackWeights all;
+  StackWeights on_cpu;
+  for (const Tally::Row& row : rows) {
+    if (!mode_keeps(question.mode, row.state)) continue;
+    if (question.thread != ThreadId::None && row.thread != question.thread) continue;
+    all.add_sample(row.as_sample());
+    if (row.state.is(StateBit::OnCpu)) on_cpu.add_sample(row.as_sample());
+  }
+
+  const auto frame_of = [&](StackId stack) {
+    if (question.trail.empty()) return stacks[stack].frame;
+    const bool is_called = stacks.innermost_function(stack) == question.trail.back();
+    return is_called ? stacks[stacks[stack].caller].frame : FrameId::None;
+  };
+  const bool by_line = question.by_line || !question.trail.empty();
+  Figures figures{all.total(), on_cpu.total(), sum_code(stacks, all, on_cpu, by_line, frame_of),
+                  thread_uses(stacks, rows)};
+  arrange(stacks, question, figures.code);
+  return figures;
+}
+
+}  // namespace truestack

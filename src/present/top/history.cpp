@@ -1,0 +1,47 @@
+#include "present/top/history.h"
+
+#include "base/quantity.h"
+
+namespace truestack {
+
+History::History(Profile& profile, int64_t window_ns, bool is_native)
+    : profile_(profile), window_ns_(window_ns) {
+  if (is_native) plumbing_.emplace(profile.stacks);
+}
+
+void History::add_sample(const Sample& sample) {
+  Sample shown = sample;
+  if (plumbing_) shown.stack = plumbing_->fold(sample.stack);
+  pending_->add_sample(shown);
+}
+
+void History::add_memory(const MemoryReading& reading) {
+  memory_[profile_.processes[reading.process].pid] = reading;
+}
+
+void History::flush() {
+  constexpr int64_t kStaleMemoryNs = 2 * kSecond;
+  for (const Tally::Row& row : pending_->rows()) whole_.add_sample(row.as_sample());
+  slices_.push_back({end_ns_, pending_->rows()});
+  pending_ = std::make_unique<Tally>();
+  end_ns_ = profile_.info.duration_ns.value_or(0);
+  ++flushes_;
+  while (slices_.size() > 1 && end_ns_ - slices_[1].start_ns >= window_ns_) slices_.pop_front();
+  std::erase_if(memory_,
+                [&](const auto& entry) { return entry.second.time_ns < end_ns_ - kStaleMemoryNs; });
+}
+
+Stretch History::recent() const {
+  Stretch stretch{slices_.empty() ? 0 : end_ns_ - slices_.front().start_ns};
+  for (const Slice& slice : slices_)
+    stretch.rows.insert(stretch.rows.end(), slice.rows.begin(), slice.rows.end());
+  return stretch;
+}
+
+uint64_t History::resident_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [pid, reading] : memory_) bytes += reading.resident_bytes;
+  return bytes;
+}
+
+}  // namespace truestack

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "analysis/code/plumbing.h"
+#include "analysis/selection/tally.h"
+#include "model/profile.h"
+
+namespace truestack {
+
+// A stretch of a running recording, up to its latest flush.
+struct Stretch {
+  int64_t length_ns = 0;
+  std::vector<Tally::Row> rows;  // may repeat a thread and stack
+};
+
+// Sums a running recording twice: all of it, and a recent window that moves at each flush.
+class History final : public Sink {
+ public:
+  // With `is_native`, the interpreter's plumbing is folded as in a report.
+  History(Profile& profile, int64_t window_ns, bool is_native);
+
+  void add_sample(const Sample& sample) override;
+  void add_memory(const MemoryReading& reading) override;
+  void flush() override;
+
+  Stretch recent() const;
+  Stretch whole() const { return {end_ns_, whole_.rows()}; }
+
+  uint64_t flushes() const { return flushes_; }
+
+  // Summed over the processes that still ran a moment ago.
+  uint64_t resident_bytes() const;
+
+ private:
+  struct Slice {
+    int64_t start_ns = 0;
+    std::vector<Tally::Row> rows;
+  };
+
+  const Profile& profile_;
+  int64_t window_ns_;
+  std::optional<PlumbingFolder> plumbing_;
+  int64_t end_ns_ = 0;
+  uint64_t flushes_ = 0;
+  std::unique_ptr<Tally> pending_ = std::make_unique<Tally>();
+  std::deque<Slice> slices_;
+  Tally whole_;
+  std::map<int64_t, MemoryReading> memory_;  // the latest, by pid
+};
+
+}  // namespace truestack

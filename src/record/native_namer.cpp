@@ -1,0 +1,101 @@
+#include "record/native_namer.h"
+
+#include "model/native_names.h"
+#include "os/self/clock.h"
+
+namespace truestack {
+namespace {
+
+constexpr int64_t kExchangeEveryNs = 10 * kMillisecond;
+constexpr int64_t kJitNamesLastNs = 50 * kMillisecond;
+constexpr int64_t kPatienceNs = 30 * kSecond;
+constexpr size_t kMostWaiting = 500'000;
+
+// A backlog is written in pieces that fit between two ticks.
+constexpr size_t kBacklogPerAdvance = 16;
+
+}  // namespace
+
+NativeNamer::NativeNamer(Profile& profile, bool uses_debuginfod)
+    : profile_(profile),
+      uses_debuginfod_(uses_debuginfod),
+      library_(std::make_shared<CodeLibrary>(uses_debuginfod)),
+      worker_(library_) {}
+
+void NativeNamer::add(std::shared_ptr<MergedStack> stack, Writer write) {
+  const int64_t now = now_ns();
+  for (const MergedStack::Entry& entry : stack->entries) {
+    if (entry.frame != FrameId::None) continue;
+    Names& names = names_[entry.code];
+    if (names.is_asked_for || now < names.expires_ns) continue;
+    names.is_asked_for = true;
+    unsent_.push_back({entry.code, entry.function_start});
+  }
+  waiting_.push_back({std::move(stack), std::move(write)});
+  ++added_;
+  if (waiting_.size() > kMostWaiting) write_oldest(true);
+}
+
+void NativeNamer::advance(int64_t now) {
+  if (waiting_.empty()) return;
+  if (now >= next_exchange_ns_) exchange_jobs(now);
+  size_t left = std::exchange(added_, 0) + kBacklogPerAdvance;
+  while (left != 0 && !waiting_.empty() && write_oldest(false)) --left;
+}
+
+// True if any job was done.
+bool NativeNamer::exchange_jobs(int64_t now) {
+  next_exchange_ns_ = now + kExchangeEveryNs;
+  if (!unsent_.empty()) worker_.submit(unsent_);
+  const std::vector<NamingWorker::Job> done = worker_.collect();
+  for (const NamingWorker::Job& job : done) {
+    Names& names = names_[job.code];
+    names = {.expires_ns = job.code.source->changes() ? now + kJitNamesLastNs : INT64_MAX};
+    for (const NativeName& name : job.names) names.frames.push_back(name.intern(profile_.stacks));
+    if (names.frames.empty()) names.frames.push_back(profile_.stacks.marker(kGapMarker));
+  }
+  return !done.empty();
+}
+
+bool NativeNamer::write_oldest(bool without_names) {
+  Stacks& stacks = profile_.stacks;
+  MergedStack& stack = *waiting_.front().stack;
+  frames_.clear();
+  for (const MergedStack::Entry& entry : stack.entries) {
+    if (entry.frame != FrameId::None) {
+      frames_.push_back(entry.frame);
+    } else if (const Names& names = names_[entry.code]; !names.is_asked_for) {
+      frames_.insert(frames_.end(), names.frames.begin(), names.frames.end());
+    } else if (without_names) {
+      has_dropped_names_ = true;
+      const FrameId gap = stacks.marker(kGapMarker);
+      if (frames_.empty() || frames_.back() != gap) frames_.push_back(gap);
+    } else {
+      return false;
+    }
+  }
+  for (const FrameId frame : frames_) stack.named = stacks.push(stack.named, frame);
+  stack.entries = {};
+  waiting_.front().write(stack.named);
+  waiting_.pop_front();
+  return true;
+}
+
+void NativeNamer::finish(const std::function<bool()>& should_give_up) {
+  int64_t progress_ns = now_ns();
+  while (!waiting_.empty()) {
+    const int64_t now = now_ns();
+    // A download has timeouts of its own.
+    if (exchange_jobs(now) || uses_debuginfod_) progress_ns = now;
+    const bool gives_up = now - progress_ns > kPatienceNs || should_give_up();
+    while (!waiting_.empty() && write_oldest(gives_up)) {
+    }
+    if (!waiting_.empty()) sleep_until(now + kMillisecond);
+  }
+  if (has_dropped_names_) {
+    profile_.warnings.emplace_back(
+        "reading symbols was cut short, so some native frames are shown as [gap].");
+  }
+}
+
+}  // namespace truestack

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <unordered_map>
+
+#include "model/profile.h"
+#include "record/native_worker.h"
+
+namespace truestack {
+
+// Python, native and kernel frames, outermost first, of which the last two still lack names.
+struct MergedStack {
+  struct Entry {
+    CodeAddress code;
+    uint64_t function_start = 0;
+    FrameId frame{};  // in place of those
+  };
+
+  std::vector<Entry> entries;
+  StackId named{};  // in place of those, from its first sample on
+};
+
+// Holds samples back, in their order, until the worker has named their frames.
+class NativeNamer {
+ public:
+  // Receives a sample's stack.
+  using Writer = std::function<void(StackId)>;
+
+  NativeNamer(Profile& profile, bool uses_debuginfod);
+
+  CodeLibrary& library() { return *library_; }
+
+  void add(std::shared_ptr<MergedStack> stack, Writer write);
+
+  // Writes some of the samples that are ready. Call it often.
+  void advance(int64_t now);
+
+  // Writes all samples. If `should_give_up`, or naming is stuck, what has no name becomes a gap.
+  void finish(const std::function<bool()>& should_give_up);
+
+  bool holds_samples() const { return !waiting_.empty(); }
+
+  // Only while it holds no samples.
+  void forget_ids() { names_.clear(); }
+
+ private:
+  struct Names {
+    std::vector<FrameId> frames;
+    bool is_asked_for = false;
+    int64_t expires_ns = 0;
+  };
+
+  struct Waiting {
+    std::shared_ptr<MergedStack> stack;
+    Writer write;
+  };
+
+  struct Hash {
+    size_t operator()(const CodeAddress& code) const {
+      return hash_values(reinterpret_cast<uintptr_t>(code.source), code.address);
+    }
+  };
+
+  bool exchange_jobs(int64_t now);
+  bool write_oldest(bool without_names);
+
+  Profile& profile_;
+  bool uses_debuginfod_;
+  std::shared_ptr<CodeLibrary> library_;
+  NamingWorker worker_;
+  std::unordered_map<CodeAddress, Names, Hash> names_;
+  std::vector<NamingWorker::Job> unsent_;
+  std::deque<Waiting> waiting_;
+  std::vector<FrameId> frames_;
+  size_t added_ = 0;  // since the last advance
+  int64_t next_exchange_ns_ = 0;
+  bool has_dropped_names_ = false;
+};
+
+}  // namespace truestack

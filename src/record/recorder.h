@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "os/process/child.h"
+#include "record/death_watch.h"
+#include "record/sampler.h"
+#include "record/session.h"
+
+namespace truestack {
+
+// Samples a process and its descendants into a profile and a sink, which it flushes but doesn't
+// finish. Every failure is an Error.
+class Recorder {
+ public:
+  Recorder(const RecordOptions& options, Profile& profile, Sink& sink);
+
+  // Each returns when the target has ended, the duration is over or a signal says so.
+  void record(pid_t pid);
+  void record(Child& child);
+
+  // `between_ticks` is called every 10 ms or sooner, while no thread is stopped. The recording ends
+  // when it returns false.
+  void share_time_with(std::function<bool()> between_ticks) {
+    between_ticks_ = std::move(between_ticks);
+  }
+
+  // For a recording without end, whose sink keeps nothing of the profile that it can't renew.
+  struct Rolling {
+    int64_t every_ns = 0;  // the sink is also flushed at each multiple of this
+    // The samples up to about this time, from the start, have been written.
+    std::function<void(int64_t)> on_settled;
+    // The profile has dropped the rows that the samplers no longer need, and renumbered the rest.
+    std::function<void(const ProfileCopier&)> on_renewed;
+  };
+  void roll(Rolling rolling) { rolling_ = std::move(rolling); }
+
+  // `on_death` hears of each process that a signal killed, before the sink is next flushed.
+  void report_deaths(std::function<void(const Death&)> on_death) {
+    on_death_ = std::move(on_death);
+  }
+
+  // Whether a signal ended the recording.
+  bool was_interrupted() const { return is_interrupted_; }
+
+ private:
+  void wait_for_python();
+  void run();
+  bool should_end();
+  void follow_orphans(int64_t now);
+  void flush(int64_t now, bool is_last);
+  void settle_ended_processes(bool is_last);
+  int64_t next_flush_after(int64_t now) const;
+  void renew_if_grown();
+  void wait_for_names();
+  void conclude();
+
+  DeathWatch deaths_;
+  Session session_;
+  std::unique_ptr<Sampler> sampler_;
+  std::function<bool()> between_ticks_;
+  std::function<void(const Death&)> on_death_;
+  std::optional<Rolling> rolling_;
+  int64_t settled_ns_ = 0;
+  size_t rows_after_renewal_ = 0;
+  pid_t root_ = 0;
+  Child* child_ = nullptr;
+  int64_t start_ns_ = 0;
+  int64_t next_orphan_search_ns_ = 0;
+  int64_t next_death_search_ns_ = 0;
+  bool child_needs_poll_ = true;
+  bool is_interrupted_ = false;
+};
+
+}  // namespace truestack

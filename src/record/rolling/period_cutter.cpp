@@ -1,0 +1,144 @@
+#include "record/rolling/period_cutter.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "os/self/clock.h"
+
+namespace truestack {
+namespace {
+
+// The bpf engine hears of a thread that has woken only at its next interrupt.
+constexpr int64_t kGraceNs = 100 * kMillisecond;
+constexpr int64_t kGraceTicks = 3;
+constexpr size_t kMostOpen = 64;
+constexpr int64_t kSmallestClockStepNs = kSecond;
+
+}  // namespace
+
+PeriodCutter::PeriodCutter(const Profile& recording, Options options)
+    : recording_(recording),
+      options_(std::move(options)),
+      first_clock_offset_ns_(unix_now_ns() - now_ns()) {}
+
+int64_t PeriodCutter::number_of(int64_t time_ns) const {
+  return std::clamp<int64_t>(time_ns, 0, options_.duration_ns.value_or(INT64_MAX) - 1) /
+         options_.every_ns;
+}
+
+// The period of that time or, if that one is closed, the first that is not.
+PeriodCutter::Open& PeriodCutter::open_at(int64_t time_ns) {
+  const int64_t number = std::max(number_of(time_ns), first_unclosed_);
+  if (const auto found = open_.find(number); found != open_.end()) return found->second;
+  if (open_.size() >= kMostOpen && open_.begin()->first < number) close_oldest();
+
+  // Over days the wall clock may be set, or the machine suspended.
+  const int64_t step = unix_now_ns() - now_ns() - first_clock_offset_ns_;
+  if (std::abs(step - clock_step_ns_) >= kSmallestClockStepNs) clock_step_ns_ = step;
+
+  auto period = std::make_shared<Period>();
+  Profile& profile = period->profile;
+  profile.format = recording_.format;
+  profile.info = recording_.info;
+  profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
+  Open open{period, {recording_, profile}, number * options_.every_ns, clock_step_ns_};
+  update(open);
+  period->sink = options_.open(profile);
+  return open_.emplace(number, std::move(open)).first->second;
+}
+
+void PeriodCutter::update(Open& open) const {
+  Info& info = open.period->profile.info;
+  // The first tick comes before the recording's clock is set.
+  const std::optional<int64_t> start = recording_.info.start_unix_ns;
+  info.start_unix_ns = start ? *start + open.start_ns + open.clock_step_ns : unix_now_ns();
+  info.duration_ns = std::clamp<int64_t>(recording_.info.duration_ns.value_or(0) - open.start_ns, 0,
+                                         options_.every_ns);
+  open.copy.update_thread_names();
+}
+
+void PeriodCutter::add_sample(const Sample& sample) {
+  Sample rest = sample;
+  while (rest.count > 1 && number_of(rest.time_ns) != number_of(rest.time_ns + rest.duration_ns)) {
+    const int64_t step =
+        std::max<int64_t>(rest.duration_ns / static_cast<int64_t>(rest.count - 1), 1);
+    const int64_t room = (number_of(rest.time_ns) + 1) * options_.every_ns - rest.time_ns;
+    Sample part = rest;
+    part.count = std::min(static_cast<uint64_t>((room + step - 1) / step), rest.count - 1);
+    part.duration_ns = static_cast<int64_t>(part.count - 1) * step;
+    part.weight = rest.weight / static_cast<double>(rest.count) * static_cast<double>(part.count);
+    add_within_period(part);
+    rest.time_ns += part.duration_ns + step;
+    rest.duration_ns -= part.duration_ns + step;
+    rest.count -= part.count;
+    rest.weight -= part.weight;
+  }
+  add_within_period(rest);
+}
+
+void PeriodCutter::add_within_period(const Sample& sample) {
+  const bool is_of_task = sample.state.is(StateBit::TaskTime);
+  // In a later period it would be false. A task's time is spread over a span anyway.
+  if (!is_of_task && number_of(sample.time_ns) < first_unclosed_) {
+    add_loss({sample.time_ns, sample.thread, sample.count});
+    return;
+  }
+  Open& open = open_at(sample.time_ns);
+  Sample own = open.copy(sample);
+  own.time_ns = std::max<int64_t>(sample.time_ns - open.start_ns, 0);
+  if (!is_of_task) *open.period->profile.info.quality.observations += sample.count;
+  open.period->sink->add_sample(own);
+}
+
+void PeriodCutter::add_memory(const MemoryReading& reading) {
+  Open& open = open_at(reading.time_ns);
+  open.period->sink->add_memory({std::max<int64_t>(reading.time_ns - open.start_ns, 0),
+                                 open.copy(reading.process), reading.resident_bytes});
+}
+
+void PeriodCutter::add_loss(const Loss& loss) {
+  Open& open = open_at(loss.time_ns);
+  *open.period->profile.info.quality.lost += loss.count;
+  open.period->sink->add_loss(
+      {std::max<int64_t>(loss.time_ns - open.start_ns, 0), open.copy(loss.thread), loss.count});
+}
+
+// The recorder flushes at the end of each period, so what it has counted since belongs to one.
+void PeriodCutter::flush() {
+  const Info& info = recording_.info;
+  // Periods that passed before Python started get no files.
+  const int64_t first_ns =
+      open_.empty() ? info.duration_ns.value_or(0) : open_.begin()->second.start_ns;
+  Quality& quality = open_at(flushed_ns_.value_or(first_ns)).period->profile.info.quality;
+  for (const auto field : {&Quality::ticks, &Quality::unsure, &Quality::truncated, &Quality::stops,
+                           &Quality::stopped_ns})
+    *(quality.*field) += (info.quality.*field).value_or(0) - (flushed_quality_.*field).value_or(0);
+  flushed_quality_ = info.quality;
+  flushed_ns_ = info.duration_ns.value_or(0);
+  for (auto& [number, open] : open_) {
+    update(open);
+    open.period->sink->flush();
+  }
+}
+
+void PeriodCutter::settle(int64_t time_ns) {
+  const int64_t sure_ns = time_ns - kGraceNs - kGraceTicks * recording_.info.period_ns.value_or(0);
+  while (!open_.empty() && open_.begin()->first < number_of(sure_ns)) close_oldest();
+}
+
+void PeriodCutter::follow(const ProfileCopier& renewal) {
+  for (auto& [number, open] : open_) open.copy.follow(renewal);
+}
+
+void PeriodCutter::finish() {
+  while (!open_.empty()) close_oldest();
+}
+
+void PeriodCutter::close_oldest() {
+  auto oldest = open_.extract(open_.begin());
+  first_unclosed_ = oldest.key() + 1;
+  update(oldest.mapped());
+  options_.close(std::move(oldest.mapped().period));
+}
+
+}  // namespace truestack

@@ -1,0 +1,116 @@
+#pragma once
+
+// Samples the suspended asyncio tasks of one process.
+//
+// A pass over all tasks takes as many ticks as it needs, a small part of each, and never stops the
+// target. Each pass stands for the time that is nearer to it than to its neighbours. The running
+// task is left to its thread's samples, which have its callees.
+
+#include <functional>
+#include <map>
+#include <random>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "cpython/suspended/task_reader.h"
+#include "record/session.h"
+#include "record/task_place.h"
+#include "record/ticker.h"
+
+namespace truestack {
+
+class TaskSampler {
+ public:
+  // From a tid in the target's pid namespace. None if that thread has no samples yet, or is gone.
+  using ThreadFinder = std::function<ThreadId(pid_t)>;
+
+  TaskSampler(Session& session, const Runtime& runtime, Memory& memory, const ThreadList& threads);
+  TaskSampler(const TaskSampler&) = delete;
+  TaskSampler& operator=(const TaskSampler&) = delete;
+  ~TaskSampler() { set_has_tasks(false); }
+
+  bool is_supported() const { return reader_.is_supported(); }
+
+  // Makes a whole pass at once. For the start of a recording, whose clock waits for it.
+  void read_ahead(const ThreadFinder& find_thread);
+
+  // Call at each tick, after the threads have been sampled.
+  void advance(const Tick& tick, const ThreadFinder& find_thread);
+
+  // Writes what it holds, when the recording or the program ends.
+  void finish(const ThreadFinder& find_thread);
+
+  // Whether a recent pass saw this as the frame of a task's own coroutine.
+  bool is_task_frame(Address frame, FunctionId coroutine) const {
+    return sighting_of(frame, coroutine) != nullptr;
+  }
+
+  // Of a running task, without its `outer_frames`.
+  TaskPlace place_of(Address frame, FunctionId coroutine);
+
+  void renew(ProfileCopier& keep);
+
+ private:
+  struct Key {
+    pid_t tid = 0;
+    uint32_t interpreter = 0;
+    StackId stack{};
+    WaitReason wait{};
+
+    auto operator<=>(const Key&) const = default;
+  };
+  struct Row {
+    uint64_t count = 0;
+    TaskPlace place;
+    ThreadId thread{};
+  };
+  struct Pass {
+    std::map<Key, Row> rows;
+    std::unordered_set<StackId> parents;  // the stacks in which tasks await others
+    uint64_t tick = 0;
+  };
+  struct Sighting {
+    FunctionId coroutine{};
+    TaskPlace place;
+    bool is_repeated = false;
+  };
+  struct Coroutine {
+    TaskId id{};
+    std::optional<TaskPlace> place;  // the first that it was seen in
+    bool has_other_places = false;
+  };
+
+  void set_has_tasks(bool has_tasks);
+  void begin_pass();
+  void read_batch();
+  void end_pass(const ThreadFinder& find_thread);
+  void write_last_pass(uint64_t end, const ThreadFinder& find_thread);
+  const TaskPlace& place_in_batch(const TaskReader::Batch& batch, size_t index);
+  void note_sighting(const AsyncTask& task, const TaskPlace& place);
+  const Sighting* sighting_of(Address frame, FunctionId coroutine) const;
+  Coroutine& coroutine_of(FunctionId function);
+
+  Session& session_;
+  const ThreadList& threads_;
+  TaskReader reader_;
+  bool has_tasks_ = false;
+
+  // Pace
+  std::minstd_rand random_;
+  uint64_t tick_ = 0;
+  uint64_t next_pass_tick_ = 0;
+  int64_t credit_ns_ = 0;
+  int64_t pass_cost_ns_ = 0;
+  size_t batch_size_ = 16;
+
+  std::optional<Pass> pass_;  // under way; its tick is its first
+  std::optional<Pass> last_;  // whole; its tick is its middle
+  std::optional<uint64_t> written_until_;
+
+  std::vector<std::optional<TaskPlace>> places_;  // by index in the batch
+  std::unordered_map<Address, Sighting> sightings_;
+  std::unordered_map<Address, Sighting> earlier_sightings_;
+  std::unordered_map<FunctionId, Coroutine> coroutines_;
+};
+
+}  // namespace truestack

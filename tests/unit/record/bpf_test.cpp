@@ -1,0 +1,79 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/quantity.h"
+#include "engines/bpf/support.h"
+#include "engines/bpf/thread_history.h"
+
+namespace truestack {
+namespace {
+
+using testing::HasSubstr;
+using testing::Optional;
+
+TEST(BpfSupport, RefusesKernelsThatLackLoopsOrCanFreeze) {
+  EXPECT_THAT(why_kernel_is_unfit("5.15.0-91-generic", "#101-Ubuntu SMP"),
+              Optional(HasSubstr("no loops")));
+  for (const char* release : {"5.19.17", "6.0.0", "6.1.35", "6.2.0-39-generic", "6.3.9"})
+    EXPECT_THAT(why_kernel_is_unfit(release, "#1 SMP"), Optional(HasSubstr("freeze"))) << release;
+  for (const char* release : {"5.17.0", "6.1.36", "6.3.10", "6.8.0-1-generic", "7.0"})
+    EXPECT_EQ(why_kernel_is_unfit(release, "#1 SMP"), std::nullopt) << release;
+}
+
+TEST(BpfSupport, TakesDebiansNumberFromItsVersion) {
+  EXPECT_TRUE(why_kernel_is_unfit("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
+  EXPECT_FALSE(why_kernel_is_unfit("6.1.0-18-amd64", "#1 SMP Debian 6.1.76-1 (2024-02-01)"));
+}
+
+class History : public testing::Test, public Sink {
+ protected:
+  static constexpr uint64_t kStart = 5 * kSecond;
+  static constexpr uint64_t at_ms(uint64_t ms) { return kStart + ms * kMillisecond; }
+
+  History() {
+    profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
+    history.set_thread(profile.threads.add({}));
+    asleep.sample.wait = WaitReason::Sleep;
+  }
+
+  void add_sample(const Sample& sample) override {
+    EXPECT_GE(sample.time_ns, latest_ns);
+    latest_ns = sample.time_ns + sample.duration_ns;
+    ticks[sample.wait] += sample.count;
+  }
+
+  Profile profile;
+  Session session{{.period_ns = kMillisecond}, profile, *this};
+  ts_control control{.start_ns = kStart, .period_ns = kMillisecond};
+  ThreadHistory history{session, control};
+  Observation asleep;
+  std::map<WaitReason, uint64_t> ticks;
+  int64_t latest_ns = 0;
+};
+
+TEST_F(History, SplitsAnAbsenceWhereTheThreadWasWoken) {
+  history.begin_absence(asleep, at_ms(10));
+  history.write_absence(at_ms(25));
+  history.end_absence({at_ms(10), at_ms(40), at_ms(47)});
+  EXPECT_EQ(ticks[WaitReason::Sleep], 30);
+  EXPECT_EQ(ticks[WaitReason::Cpu], 7);
+}
+
+TEST_F(History, LosesAnAbsenceThatWasNotObserved) {
+  history.end_absence({at_ms(10), at_ms(12), at_ms(14)});
+  EXPECT_TRUE(ticks.empty());
+  EXPECT_EQ(profile.info.quality.lost, 4);
+}
+
+TEST_F(History, CountsShortAbsencesFairlyAndKeepsSamplesInOrder) {
+  for (uint64_t ms = 0; ms < 40'000; ms += 4) {
+    const uint64_t end = at_ms(ms + 2) + 250 * kMicrosecond;
+    history.begin_absence(asleep, at_ms(ms));
+    history.end_absence({at_ms(ms), end, end});
+    history.add_tick({}, end + kMicrosecond);
+  }
+  EXPECT_NEAR(static_cast<double>(ticks[WaitReason::Sleep]), 22'500, 200);
+}
+
+}  // namespace
+}  // namespace truestack

@@ -1,0 +1,70 @@
+#include <gtest/gtest.h>
+
+#include <cstring>
+
+#include "base/error.h"
+#include "cpython/layout/layout.h"
+#include "native/code/jit_objects.h"
+
+namespace truestack {
+namespace {
+
+// A few words at the start of an endless, zeroed memory.
+class Words final : public Memory {
+ public:
+  void read_all(std::span<Transfer> transfers) override {
+    for (Transfer& each : transfers) {
+      std::memset(each.to, 0, each.from.size);
+      if (Range{Address::Null, sizeof words}.contains(each.from))
+        std::memcpy(each.to, &words.at(value_of(each.from.start) / kPointerSize), each.from.size);
+      bytes_read += each.from.size;
+      each.done = true;
+    }
+  }
+
+  std::array<int64_t, 512> words{};
+  size_t bytes_read = 0;
+};
+
+// Whatever one entry of the table says, what is taken for the size of a copy stays small.
+TEST(PublishedOffsets, AreRefusedUnlessTheyMakeSense) {
+  constexpr PythonVersion kVersion{0x030F00F0};
+  size_t refused = 0;
+  size_t accepted = 0;
+  for (size_t entry = 0; entry < 128; ++entry) {
+    for (const int64_t offset : {int64_t{-8}, int64_t{0}, int64_t{15'000'000}}) {
+      Words memory;
+      memory.words.fill(1024);
+      memory.words.at(entry) = offset;
+      try {
+        const Layout layout = make_layout(kVersion, memory, Address::Null).value();
+        for (const int32_t each :
+             {layout.thread_serial, layout.code_version, layout.object_size, layout.object_body,
+              layout.int_digits, layout.set_table, layout.generator_frame}) {
+          ASSERT_GE(each, 0) << entry;
+          ASSERT_LT(each, 4096) << entry;
+        }
+        ++accepted;
+      } catch (const Error&) {
+        ++refused;
+      }
+    }
+  }
+  EXPECT_GT(refused, 100);
+  EXPECT_GT(accepted, 100);
+}
+
+TEST(JitObjects, AreCopiedOnlyIfTheyStartAsElfFilesDo) {
+  Words memory;
+  // A descriptor at word 1, and at word 4 a list of one entry that leads back to itself.
+  memory.words = {0, 1, 32, 32, 32, 0, 0x10000, 60'000'000};
+  CodeLibrary library;
+  JitObjects objects(library, memory);
+  objects.add_descriptor(Address{kPointerSize});
+  objects.catch_up();
+  EXPECT_EQ(objects.find(Address{0x10000}), nullptr);
+  EXPECT_LT(memory.bytes_read, 1000);
+}
+
+}  // namespace
+}  // namespace truestack
