@@ -51,7 +51,7 @@ function(truestack_layer name)
   endif()
 endfunction()
 
-truestack_layer(base ${FMT_LIBRARY})
+truestack_layer(base ${FMT_LIBRARY} ${UTF8PROC_LIBRARY})
 if(TRUESTACK_PRECOMPILE)
   target_precompile_headers(base PRIVATE <algorithm> <array> <charconv> <cmath> <deque> <filesystem>
     <functional> <map> <memory> <mutex> <optional> <random> <set> <span> <string> <unordered_map>
@@ -75,7 +75,8 @@ truestack_layer(present formats source)
 include(cmake/viewer.cmake)
 truestack_layer(sending formats pthread ${CMAKE_DL_LIBS})
 
-truestack_layer(cli sending dump present record)
+truestack_layer(app sending present record)
+truestack_layer(cli app dump)
 target_compile_definitions(base PUBLIC TRUESTACK_VERSION="${PROJECT_VERSION}")
 
 add_executable(truestack src/cli/main.cpp)

@@ -6,7 +6,8 @@ CMAKE_OPTIONS ?=
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.c')
 
 BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
-  libdw-dev libiberty-dev liblzma-dev libminizip-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  libdw-dev libiberty-dev liblzma-dev libminizip-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev \
+  libcurl4-openssl-dev libdebuginfod-dev libutf8proc-dev rapidjson-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \

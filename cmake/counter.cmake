@@ -44,8 +44,10 @@ target_link_options(loader PRIVATE -nostdlib -fno-sanitize=all LINKER:--version-
   LINKER:-z,now LINKER:-z,nodelete)
 
 # The launcher prepares its command as the loader does all later ones.
-target_sources(cli PRIVATE src/agent/loader/follower.cpp src/agent/loader/program.cpp)
+target_sources(app PRIVATE src/agent/loader/follower.cpp src/agent/loader/program.cpp)
 
 # With its own copies, `count` works wherever the program is.
-truestack_embed(truestack kCounterLibrary $<TARGET_FILE:counter>)
-truestack_embed(truestack kLoaderLibrary $<TARGET_FILE:loader>)
+if(NOT CMAKE_CROSSCOMPILING)
+  truestack_embed(app kCounterLibrary $<TARGET_FILE:counter>)
+  truestack_embed(app kLoaderLibrary $<TARGET_FILE:loader>)
+endif()

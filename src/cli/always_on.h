@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "app/formats.h"
 #include "cli/command.h"
-#include "cli/formats.h"
 #include "cli/page_options.h"
 #include "cli/sampling_options.h"
 

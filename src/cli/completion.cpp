@@ -5,10 +5,10 @@
 #include <memory>
 #include <span>
 
+#include "app/formats.h"
 #include "base/error.h"
 #include "base/text_fields.h"
 #include "cli/command.h"
-#include "cli/formats.h"
 #include "os/io/output_file.h"
 
 namespace truestack {

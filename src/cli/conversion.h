@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "cli/formats.h"
+#include "app/formats.h"
 
 namespace truestack {
 

@@ -2,11 +2,11 @@
 
 #include <cstdio>
 
+#include "app/formats.h"
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/conversion.h"
 #include "cli/destination.h"
-#include "cli/formats.h"
 #include "cli/page_options.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/transform/losses.h"

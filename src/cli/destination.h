@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/formats.h"
+#include "app/formats.h"
 
 namespace truestack {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "app/formats.h"
 #include "cli/command.h"
-#include "cli/formats.h"
 #include "present/page/page.h"
 
 namespace truestack {

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "analysis/waits/wait_analysis.h"
+#include "app/formats.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -11,7 +12,6 @@
 #include "cli/conversion.h"
 #include "cli/deaths.h"
 #include "cli/destination.h"
-#include "cli/formats.h"
 #include "cli/host.h"
 #include "cli/page_options.h"
 #include "cli/recording_file.h"

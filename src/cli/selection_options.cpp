@@ -8,11 +8,11 @@
 #include <filesystem>
 
 #include "analysis/waits/wait_analysis.h"
+#include "app/formats.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text_fields.h"
 #include "cli/destination.h"
-#include "cli/formats.h"
 #include "formats/common/naming.h"
 #include "formats/transform/estimate.h"
 #include "model/unit.h"

@@ -38,12 +38,12 @@ set_source_files_properties(fuzz_walkers.cpp ${memory_sources} PROPERTIES
 add_executable(fuzz_source fuzz_source.cpp)
 target_link_libraries(fuzz_source PRIVATE source)
 
-add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/cli/formats.cpp)
+add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/app/formats.cpp)
 target_link_libraries(fuzz_reader PRIVATE present)
 
 # The program fuzzes the reader that it is named after.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/src/cli/formats.cpp)
-file(READ ${root}/src/cli/formats.cpp table)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/src/app/formats.cpp)
+file(READ ${root}/src/app/formats.cpp table)
 string(REGEX MATCHALL "\\.name = \"[^}]*\\.read = " readers "${table}")
 foreach(reader IN LISTS readers)
   string(REGEX REPLACE "^[^\"]*\"([^\"]*)\".*" "\\1" name "${reader}")

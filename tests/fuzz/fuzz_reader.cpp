@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "app/formats.h"
 #include "base/error.h"
-#include "cli/formats.h"
 #include "formats/common/units.h"
 #include "formats/transform/estimate.h"
 #include "formats/transform/sample_log.h"

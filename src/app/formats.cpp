@@ -1,4 +1,4 @@
-#include "cli/formats.h"
+#include "app/formats.h"
 
 #include <fmt/core.h>
 
