@@ -4,7 +4,7 @@
 # Each module becomes a function that returns its exports. That takes these forms only, and no
 # cycles:
 #
-#   import { a, b } from "./name.js";
+#   import { a, b } from "../folder/name.js";
 #   export function f    export async function f    export class C    export const c
 
 cmake_minimum_required(VERSION 3.22)
@@ -17,10 +17,15 @@ function(add_module name)
   file(READ ${VIEWER}/${name}.js text)
   set(text "\n${text}")
 
-  string(REGEX MATCHALL "} from \"\\./[a-z_]+\\.js\"" imports "${text}")
+  cmake_path(GET name PARENT_PATH folder)
+  string(REGEX MATCHALL "} from \"[./a-z_]+\\.js\"" imports "${text}")
   foreach(import IN LISTS imports)
-    string(REGEX REPLACE ".*/([a-z_]+)\\.js\"" "\\1" imported "${import}")
+    string(REGEX REPLACE ".*\"(.+)\\.js\"" "\\1" relative "${import}")
+    cmake_path(APPEND folder ${relative} OUTPUT_VARIABLE imported)
+    cmake_path(NORMAL_PATH imported)
     add_module(${imported})
+    string(MAKE_C_IDENTIFIER ${imported} variable)
+    string(REPLACE "${import}" "} = $${variable}" text "${text}")
   endforeach()
 
   set(declaration "\nexport (async function|function|class|const) ([A-Za-z0-9_]+)")
@@ -28,13 +33,14 @@ function(add_module name)
   list(TRANSFORM exports REPLACE "${declaration}" "\\2")
   list(JOIN exports ", " exports)
   string(REGEX REPLACE "${declaration}" "\n\\1 \\2" text "${text}")
-  string(REGEX REPLACE "\nimport ({[^}]*}) from \"\\./([a-z_]+)\\.js\"" "\nconst \\1 = $\\2" text
-                       "${text}")
+  string(REGEX REPLACE "\nimport ({[^}]*} = )" "\nconst \\1" text "${text}")
   if(text MATCHES "\n(import|export) |</script|<!--")
     message(FATAL_ERROR "${name}.js cannot be embedded, because of: ${CMAKE_MATCH_0}")
   endif()
 
-  set(script "${script}const $${name} = (() => {${text}return { ${exports} };\n})();\n" PARENT_SCOPE)
+  string(MAKE_C_IDENTIFIER ${name} variable)
+  set(script "${script}const $${variable} = (() => {${text}return { ${exports} };\n})();\n"
+      PARENT_SCOPE)
   set(added ${added} PARENT_SCOPE)
 endfunction()
 

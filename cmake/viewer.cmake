@@ -1,6 +1,7 @@
 # Embeds viewer/ in the library `present`. It takes nothing but CMake.
 
-file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.js)
+file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.js viewer/data/*.js viewer/views/*.js
+  viewer/widgets/*.js)
 set(viewer_bundle ${CMAKE_CURRENT_BINARY_DIR}/viewer.js)
 add_custom_command(
   OUTPUT ${viewer_bundle}

@@ -1,32 +1,13 @@
 // Holds the state and what follows from it. Views read from here, and change it through update().
 
-import { Lanes } from "./lanes.js";
-import { Selection } from "./selection.js";
-import { fromFragment, toFragment } from "./state.js";
-import { systemIsDark, Theme } from "./theme.js";
-import { spellAmount, spellNumber, spellShare } from "./words.js";
+import { Lanes } from "./data/lanes.js";
+import { Memo } from "./data/memo.js";
+import { Selection } from "./data/selection.js";
+import { fromFragment, toFragment } from "./data/state.js";
+import { spellAmount, spellNumber, spellShare } from "./data/words.js";
+import { systemIsDark, Theme } from "./widgets/theme.js";
 
-/** @typedef {import("./state.js").State} State */
-
-/**
- * Keeps one result, for as long as it is asked for with the same inputs.
- * @template Result
- */
-export class Memo {
-  /** @type {{ inputs: unknown[], result: Result } | undefined} */
-  #last;
-
-  /**
-   * @param {unknown[]} inputs
-   * @param {() => Result} compute
-   */
-  get(inputs, compute) {
-    if (!this.#last?.inputs.every((input, i) => input === inputs[i])) {
-      this.#last = { inputs, result: compute() };
-    }
-    return this.#last.result;
-  }
-}
+/** @typedef {import("./data/state.js").State} State */
 
 export class App {
   /** @type {Memo<Selection>} */
@@ -37,7 +18,7 @@ export class App {
   #theme = new Memo();
 
   /**
-   * @param {import("./profile.js").Profile} profile
+   * @param {import("./data/profile.js").Profile} profile
    * @param {() => void} draw
    */
   constructor(profile, draw) {
@@ -92,6 +73,11 @@ export class App {
   get theme() {
     const name = this.state.theme || (systemIsDark.matches ? "dark" : "light");
     return this.#theme.get([name], () => new Theme(name));
+  }
+
+  get mode() {
+    const { header, modes } = this.profile;
+    return header.modes[modes.indexOf(this.state.mode)];
   }
 
   get isFiltered() {

@@ -1,6 +1,6 @@
 // The keys that work anywhere in the page, and the dialog that lists all keys.
 
-import { button, el } from "./dom.js";
+import { button, el } from "./widgets/dom.js";
 
 const KEYS = [
   ["1 … 6", "Choose a view"],

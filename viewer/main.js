@@ -1,8 +1,8 @@
-import { emptyState, fill } from "./dom.js";
+import { readPayload } from "./data/payload.js";
+import { Profile } from "./data/profile.js";
 import { listenForKeys } from "./keys.js";
-import { readPayload } from "./payload.js";
-import { Profile } from "./profile.js";
 import { Shell } from "./shell.js";
+import { emptyState, fill } from "./widgets/dom.js";
 
 async function open() {
   const { header, columns } = await readPayload(

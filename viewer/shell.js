@@ -1,20 +1,20 @@
 // Puts the parts of the page together, and draws those that show.
 
 import { App } from "./app.js";
-import { ChangesView } from "./changes_view.js";
-import { Details } from "./details.js";
-import { button, el, emptyState, fill, icon, svg } from "./dom.js";
-import { FlameView } from "./flame_view.js";
-import { FunctionsView } from "./functions_view.js";
+import { printable, spellBytes, spellCount, spellDuration } from "./data/words.js";
 import { makeHelp } from "./keys.js";
-import { SourceView } from "./source_view.js";
-import { Status } from "./status.js";
-import { SummaryView } from "./summary_view.js";
-import { TasksView, ThreadsView } from "./threads_view.js";
-import { Timeline } from "./timeline.js";
-import { Toolbar } from "./toolbar.js";
-import { hideTooltip, tooltip } from "./tooltip.js";
-import { printable, spellBytes, spellCount, spellDuration } from "./words.js";
+import { ChangesView } from "./views/changes.js";
+import { Details } from "./views/details.js";
+import { FlameView } from "./views/flame.js";
+import { FunctionsView } from "./views/functions.js";
+import { SourceView } from "./views/source.js";
+import { Status } from "./views/status.js";
+import { SummaryView } from "./views/summary.js";
+import { TasksView, ThreadsView } from "./views/threads.js";
+import { Timeline } from "./views/timeline.js";
+import { Toolbar } from "./views/toolbar.js";
+import { button, el, emptyState, fill, icon, svg } from "./widgets/dom.js";
+import { hideTooltip, tooltip } from "./widgets/tooltip.js";
 
 /**
  * @typedef {object} Tab
@@ -49,7 +49,7 @@ function makeTabs(app) {
   return [...tabs, { name: "summary", title: "Summary", view: new SummaryView(app), badge }];
 }
 
-/** @param {import("./profile.js").Profile} profile */
+/** @param {import("./data/profile.js").Profile} profile */
 function factsOf({ header, samples, processes }) {
   const threads = samples.threads.filter(({ tid, name }) => tid || name).length;
   const peak = processes.reduce((most, { peakBytes }) => Math.max(most, peakBytes ?? 0), 0);
@@ -62,7 +62,7 @@ function factsOf({ header, samples, processes }) {
   return facts.filter(Boolean).join(" · ");
 }
 
-/** @param {import("./profile.js").Profile} profile */
+/** @param {import("./data/profile.js").Profile} profile */
 function noticesOf({ header, comparison }) {
   const verdicts = comparison && [
     comparison.sentence,
@@ -81,7 +81,7 @@ export class Shell {
   /** @type {Tab | undefined} */
   #shown;
 
-  /** @param {import("./profile.js").Profile} profile */
+  /** @param {import("./data/profile.js").Profile} profile */
   constructor(profile) {
     const app = new App(profile, () => this.draw());
     this.app = app;

@@ -23,6 +23,8 @@ class CodeTables {
   // stacks in that order, which is how the page numbers them.
   std::vector<StackId> write_tree(const StackWeights& weights, Payload& payload);
 
+  Stacks& stacks() { return profile_.stacks; }
+
   // The frames that have been numbered, without native addresses.
   const std::vector<Frame>& frames() const { return frames_; }
 

@@ -114,6 +114,7 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   }
 
   payload.add_unit(comparison.unit);
+  payload.add_modes({Mode::Wall});
   std::vector<std::string> warnings = comparison.warnings;
   for (const Selection* side : comparison.sides)
     warnings.insert(warnings.end(), side->profile.warnings.begin(), side->profile.warnings.end());

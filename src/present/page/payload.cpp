@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <bit>
 
 #include "formats/io/compression.h"
@@ -43,8 +44,29 @@ std::string base64(std::string_view bytes) {
 }  // namespace
 
 void Payload::add_unit(const Unit& unit) {
-  json_.key("unit").begin_object().field("name", unit.name);
-  json_.field("nanoseconds", unit.nanoseconds).end_object();
+  const bool is_count = !unit.nanoseconds && !unit.is_percent();
+  const std::string_view timeless = is_count ? "count" : "percent";
+  json_.key("unit").begin_object().field("notation", unit.nanoseconds ? "duration" : timeless);
+  json_.field("scale", unit.nanoseconds.value_or(1)).field("noun", is_count ? unit.name : "");
+  json_.field("isSampleCount", unit.is_bare_count()).end_object();
+}
+
+void Payload::add_modes(const std::vector<Mode>& modes) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kLabels{{
+      {"Wall", "Total"},
+      {"CPU", "On CPU"},
+      {"GIL", "Holding the GIL"},
+      {"GIL wait", "Waiting for the GIL"},
+      {"Exception", "Handling an exception"},
+      {"Tasks", "Summed over all tasks"},
+  }};
+  json_.key("modes").begin_array();
+  for (const Mode mode : modes) {
+    const auto [label, total_label] = kLabels.at(static_cast<size_t>(mode));
+    json_.begin_object().field("name", name_of(mode)).field("label", label);
+    json_.field("totalLabel", total_label).field("isOfTasks", mode == Mode::Tasks).end_object();
+  }
+  json_.end_array();
 }
 
 void Payload::add_strings(std::string_view name, const std::vector<std::string>& strings) {

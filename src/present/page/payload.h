@@ -12,7 +12,7 @@
 
 namespace truestack {
 
-// All that a page knows: a JSON object, and columns of numbers. viewer/payload.js reads it.
+// All that a page knows: a JSON object, and columns of numbers. viewer/data/payload.js reads it.
 //
 // It is gzip in base 64, so no text of the profile is ever parsed as HTML. Inside are the JSON, a
 // zero byte and the columns. A column holds all its lowest bytes, then all its next ones, and so
@@ -26,6 +26,7 @@ class Payload {
   // Inside the object, ready for a field.
   JsonWriter& json() { return json_; }
   void add_unit(const Unit& unit);
+  void add_modes(const std::vector<Mode>& modes);
   void add_strings(std::string_view name, const std::vector<std::string>& strings);
 
   void add_integers(std::string_view name, std::span<const uint64_t> values);

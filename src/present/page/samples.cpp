@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "analysis/waits/places.h"
+#include "present/page/waits.h"
 
 namespace truestack {
 namespace {
@@ -55,11 +55,11 @@ void write_states(const std::vector<Sample>& samples, Mode recorded, Payload& pa
   });
 
   const std::vector<Mode> modes = modes_of(states, recorded);
-  JsonWriter& json = payload.json().key("modes").begin_array();
-  for (const Mode mode : modes) json.value(name_of(mode));
-  json.end_array().key("states").begin_array();
+  payload.add_modes(modes);
+  JsonWriter& json = payload.json().key("states").begin_array();
   for (const State& each : states) {
     json.begin_object().field("activity", activity_of(each, recorded));
+    json.field("isWaiting", is_waiting(each.state, each.wait));
     json.field("wait", name_of(each.wait)).key("modes").begin_array();
     for (const Mode mode : modes) {
       if ((mode == recorded && mode != Mode::Wall) || mode_keeps(mode, each.state))
@@ -82,33 +82,11 @@ void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Pay
   payload.add_strings("tasks", names);
 }
 
-bool is_waiting(ThreadState state) {
-  return state.is(StateBit::WaitsForGil) ||
-         (state.knows(StateBit::OnCpu) && !state.is(StateBit::OnCpu));
-}
-
-// Where the summary says that each stack waited. Those that never did get 0, which takes no room.
-void write_places(const Stacks& stacks, const std::vector<Sample>& samples,
-                  const std::vector<StackId>& order, CodeTables& code, Payload& payload) {
-  std::vector<bool> has_waited(stacks.stack_count());
-  for (const Sample& sample : samples) {
-    if (is_waiting(sample.state)) has_waited[index_of(sample.stack)] = true;
-  }
-  PlaceFinder finder(stacks);
-  payload.add_integers("stackPlace", order, [&](StackId stack) {
-    return has_waited[index_of(stack)] ? code.number(finder.frame_of(stack)) : 0;
-  });
-  payload.add_integers("stackIsIdleLoop", order, [&](StackId stack) {
-    return has_waited[index_of(stack)] && is_in_idle_loop(stacks, stack);
-  });
-}
-
-void write_stacks(const Stacks& stacks, const std::vector<Sample>& samples, CodeTables& code,
-                  Payload& payload) {
+void write_stacks(const std::vector<Sample>& samples, CodeTables& code, Payload& payload) {
   StackWeights used;
   for (const Sample& sample : samples) used.add_sample({.stack = sample.stack});
   const std::vector<StackId> order = code.write_tree(used, payload);
-  write_places(stacks, samples, order, code, payload);
+  write_waits(samples, order, code, payload);
   std::vector<uint32_t> numbers(std::max<size_t>(used.by_stack().size(), 1));
   uint32_t next = 0;
   for (const StackId stack : order) numbers[index_of(stack)] = next++;
@@ -232,7 +210,7 @@ void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code
   lanes.write(grid.samples, payload.json());
   write_processes(selection, grid, payload.json());
   write_times(grid, lanes, payload);
-  write_stacks(selection.profile.stacks, grid.samples, code, payload);
+  write_stacks(grid.samples, code, payload);
   write_weights(grid.samples, payload);
   write_states(grid.samples, selection.mode, payload);
   write_tasks(selection.profile, grid.samples, payload);

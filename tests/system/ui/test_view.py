@@ -168,14 +168,15 @@ def test_memory_is_shown_for_as_long_as_it_stands(viewer):
     assert "Resident memory" in viewer.text(".tooltip")
 
 
-def test_waits_are_placed_as_in_the_report(viewer):
+@pytest.mark.parametrize("folds", [False, True])
+def test_waits_are_placed_as_in_the_report(viewer, folds):
     path = ROOT / "tests/fixtures/version-1-native.truestack"
-    text = " ".join(truestack("report", path).stdout.split())
-    viewer.view(path, fragment="view=summary")
+    text = " ".join(truestack("report", path, *["--fold-libraries"] * folds).stdout.split())
+    viewer.view(path, fragment=f"view=summary&fold={str(folds).lower()}")
     rows = viewer.page.locator("[aria-label^='Where threads waited'] .entry").evaluate_all(
         "all => all.map(e => [e.lastChild, ...e.firstChild.childNodes].map(n => n.textContent))"
     )
-    assert ["21.3%", "poll", "an event loop with nothing ready to run"] in rows
+    assert (["21.3%", "poll", "an event loop with nothing ready to run"] in rows) != folds
     assert [row[1] for row in rows].count("cpu") == 1
     for row in rows[:4]:
         assert " ".join(" ".join(row).split()) in text

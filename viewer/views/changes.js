@@ -1,18 +1,18 @@
 // The table of a comparison.
 
-import { Memo } from "./app.js";
-import { isChange, spellDifference, spellGrowth, VERDICT_NAMES } from "./change.js";
-import { Choice, el } from "./dom.js";
-import { Table, textColumn } from "./table.js";
+import { isChange, spellDifference, spellGrowth, VERDICT_NAMES } from "../data/change.js";
+import { Memo } from "../data/memo.js";
+import { Choice, el } from "../widgets/dom.js";
+import { Table, textColumn } from "../widgets/table.js";
 
 /** @typedef {Change & { fn: number }} Row */
 
 export class ChangesView {
-  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  /** @type {Memo<import("../widgets/table.js").TableContent<Row>>} */
   #content = new Memo();
 
   /**
-   * @param {import("./app.js").App} app
+   * @param {import("../app.js").App} app
    * @param {Comparison} comparison
    */
   constructor(app, comparison) {
@@ -35,7 +35,7 @@ export class ChangesView {
   #columns() {
     const { app } = this;
     const { functions, unit } = app.profile;
-    /** @type {(title: string, value: (row: Row) => number, text: (row: Row) => string) => import("./table.js").TableColumn<Row>} */
+    /** @type {(title: string, value: (row: Row) => number, text: (row: Row) => string) => import("../widgets/table.js").TableColumn<Row>} */
     const figure = (title, value, text) => ({
       title,
       value,
@@ -49,7 +49,7 @@ export class ChangesView {
       value: (/** @type {Row} */ row) => row[side],
       cell: (/** @type {Row} */ row) => [app.number(row[side])],
     });
-    /** @type {import("./table.js").TableColumn<Row>[]} */
+    /** @type {import("../widgets/table.js").TableColumn<Row>[]} */
     const columns = [
       figure(
         "Change",

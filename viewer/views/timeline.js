@@ -1,9 +1,6 @@
 // What each thread did when. Dragging chooses a range, and a click on a name chooses threads.
 
-import { Memo } from "./app.js";
-import { button, el, fitText, icon, legendEntry, prepareCanvas, swatch } from "./dom.js";
-import { paintAxis, paintLane, paintMemory } from "./timeline_paint.js";
-import { figures, hideTooltip, showTooltip } from "./tooltip.js";
+import { Memo } from "../data/memo.js";
 import {
   ACTIVITIES,
   ACTIVITY_NAMES,
@@ -12,7 +9,10 @@ import {
   spellDuration,
   spellMoment,
   spellShare,
-} from "./words.js";
+} from "../data/words.js";
+import { button, el, fitText, icon, legendEntry, prepareCanvas, swatch } from "../widgets/dom.js";
+import { figures, hideTooltip, showTooltip } from "../widgets/tooltip.js";
+import { paintAxis, paintLane, paintMemory } from "./timeline_paint.js";
 
 const AXIS = 20;
 const LANE = 19;
@@ -25,7 +25,7 @@ const SLICE = 2;
  * @typedef {{ top: number, height: number, threads: number[], process?: ProcessEntry }} Row
  */
 
-/** @param {import("./profile.js").Profile} profile */
+/** @param {import("../data/profile.js").Profile} profile */
 function arrangeRows({ samples, processes }) {
   const isBusy = samples.states.map(({ activity }) => activity !== "waiting");
   /** @type {Map<number | null, { index: number, rank: number }[]>} */
@@ -60,7 +60,7 @@ export class Timeline {
   /** @type {number | null} where a drag began */
   #anchor = null;
 
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
     const { rows, height } = arrangeRows(app.profile);

@@ -1,15 +1,5 @@
 // Spells numbers and names as the text reports do.
 
-/** @type {Record<string, [label: string, total: string]>} */
-export const MODE_NAMES = {
-  wall: ["Wall", "Total"],
-  cpu: ["CPU", "On CPU"],
-  gil: ["GIL", "Holding the GIL"],
-  "gil-wait": ["GIL wait", "Waiting for the GIL"],
-  exception: ["Exception", "Handling an exception"],
-  tasks: ["Tasks", "Summed over all tasks"],
-};
-
 /** @type {Record<Category, string>} */
 export const CATEGORY_NAMES = {
   own: "Your code",
@@ -107,15 +97,21 @@ export function spellShare(part, whole) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
+/** @type {Record<Unit["notation"], (value: number) => string>} */
+const NOTATIONS = {
+  duration: spellDuration,
+  percent: (value) => `${value.toFixed(2)}%`,
+  count: (value) =>
+    Math.abs(value) < 100 ? String(Number(value.toPrecision(3))) : spellCount(value),
+};
+
 /**
  * "1.25 s", "12.50%", or "1,234" where the unit is said elsewhere.
  * @param {Unit} unit
  * @param {number} weight
  */
 export function spellNumber(unit, weight) {
-  if (unit.nanoseconds) return spellDuration(weight * unit.nanoseconds);
-  if (unit.name === "percent") return `${weight.toFixed(2)}%`;
-  return Math.abs(weight) < 100 ? String(Number(weight.toPrecision(3))) : spellCount(weight);
+  return NOTATIONS[unit.notation](weight * unit.scale);
 }
 
 /**
@@ -124,5 +120,5 @@ export function spellNumber(unit, weight) {
  */
 export function spellAmount(unit, weight) {
   const number = spellNumber(unit, weight);
-  return unit.nanoseconds || unit.name === "percent" ? number : `${number} ${printable(unit.name)}`;
+  return unit.noun ? `${number} ${printable(unit.noun)}` : number;
 }

@@ -1,14 +1,14 @@
 // The files that have samples, and one of them line by line.
 
-import { Memo } from "./app.js";
-import { Choice, el, emptyState, fill } from "./dom.js";
+import { Memo } from "../data/memo.js";
+import { Choice, el, emptyState, fill } from "../widgets/dom.js";
+import { Table, textColumn } from "../widgets/table.js";
 import { SourceListing } from "./source_listing.js";
-import { Table, textColumn } from "./table.js";
 
 /** @typedef {{ file: number, self: number, total: number, category: Category }} Row */
 
 export class SourceView {
-  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  /** @type {Memo<import("../widgets/table.js").TableContent<Row>>} */
   #files = new Memo();
   /** @type {Memo<SourceListing>} */
   #listing = new Memo();
@@ -16,7 +16,7 @@ export class SourceView {
   #file = -1;
   #line = 0;
 
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
     /** @type {Table<Row>} */
@@ -70,7 +70,7 @@ export class SourceView {
     if (line) this.app.update({ file: this.#file, line }, "adjustment");
   }
 
-  /** @returns {import("./table.js").TableContent<Row>} */
+  /** @returns {import("../widgets/table.js").TableContent<Row>} */
   #listFiles() {
     const { app } = this;
     const { profile, selection, matches } = app;
@@ -84,7 +84,7 @@ export class SourceView {
       const { category } = profile.functions[fn].home;
       files.set(file, { file, self: self[file], total: total[file], category });
     });
-    /** @type {(title: string, value: (row: Row) => number) => import("./table.js").TableColumn<Row>} */
+    /** @type {(title: string, value: (row: Row) => number) => import("../widgets/table.js").TableColumn<Row>} */
     const share = (title, value) => ({
       title,
       value,

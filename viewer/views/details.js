@@ -1,18 +1,18 @@
 // The side panel: one function with its callers, callees and lines, or else the hottest ones.
 
-import { Memo } from "./app.js";
-import { isChange, judge, spellDifference, spellGrowth, VERDICT_NAMES } from "./change.js";
-import { button, el, fill, icon, swatch } from "./dom.js";
-import { figures } from "./tooltip.js";
-import { printable, spellCount } from "./words.js";
+import { isChange, judge, spellDifference, spellGrowth, VERDICT_NAMES } from "../data/change.js";
+import { Memo } from "../data/memo.js";
+import { printable, spellCount } from "../data/words.js";
+import { button, el, fill, icon, swatch } from "../widgets/dom.js";
+import { figures } from "../widgets/tooltip.js";
 
 const MOST_ROWS = 12;
 
 /**
  * @typedef {object} Entry
  * @property {number} size of its bar, and what it sorts by
- * @property {import("./dom.js").Child} figure
- * @property {import("./dom.js").Child[]} label
+ * @property {import("../widgets/dom.js").Child} figure
+ * @property {import("../widgets/dom.js").Child[]} label
  * @property {string} title
  * @property {() => void} choose
  */
@@ -47,7 +47,7 @@ function list(title, entries, whole = Math.max(0, ...entries.slice(0, 1).map(({ 
 export class Details {
   #drawn = new Memo();
 
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
     this.element = el("aside", { class: "details", "aria-label": "Details", tabindex: -1 });

@@ -16,7 +16,7 @@ export class Profile {
     this.columns = columns;
     this.unit = header.unit;
     this.comparison = header.comparison;
-    this.modes = header.modes ?? ["wall"];
+    this.modes = header.modes.map(({ name }) => name);
     this.processes = header.processes ?? [];
     this.tasks = (header.tasks ?? [""]).map(printable);
     this.sources = new Map((header.sources ?? []).map((source) => [source.file, source]));

@@ -1,19 +1,20 @@
 // The tables of threads and of asyncio tasks. A click on a row filters everything else.
 
-import { Memo } from "./app.js";
-import { el } from "./dom.js";
-import { costColumn, Table, textColumn } from "./table.js";
-import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "./words.js";
+import { Memo } from "../data/memo.js";
+import { ACTIVITIES, ACTIVITY_NAMES, printable } from "../data/words.js";
+import { activityBar } from "../widgets/activity_bar.js";
+import { el } from "../widgets/dom.js";
+import { costColumn, Table, textColumn } from "../widgets/table.js";
 
 /**
- * @typedef {import("./app.js").App} App
+ * @typedef {import("../app.js").App} App
  * @typedef {{ key: number, total: number, byActivity: number[], hottest: number }} Row
- * @typedef {import("./table.js").TableColumn<Row>} RowColumn
+ * @typedef {import("../widgets/table.js").TableColumn<Row>} RowColumn
  */
 
 /**
  * @param {App} app
- * @param {import("./samples.js").SampleFilter} filter
+ * @param {import("../data/samples.js").SampleFilter} filter
  * @param {(sample: number, thread: number) => number} keyOf
  * @returns {Row[]} largest first
  */
@@ -39,23 +40,12 @@ function sumBy({ profile, selection, lanes }, filter, keyOf) {
   return rows.sort((a, b) => b.total - a.total);
 }
 
-/** @param {number[]} byActivity */
-export function activityBar(byActivity) {
-  const total = byActivity.reduce((a, b) => a + b);
-  const parts = ACTIVITIES.map((each, i) => {
-    const style = `flex: ${byActivity[i] / total} 0 0; background: var(--${each})`;
-    const title = `${ACTIVITY_NAMES[each]}: ${spellShare(byActivity[i], total)}`;
-    return byActivity[i] > 0 && el("span", { style, title });
-  });
-  return el("span", "activity-bar", ...parts);
-}
-
 /**
  * The search goes by the first of `names`, and by the hottest function.
  * @param {App} app
  * @param {Row[]} rows
  * @param {RowColumn[]} names
- * @returns {import("./table.js").TableContent<Row>}
+ * @returns {import("../widgets/table.js").TableContent<Row>}
  */
 function contentOf(app, rows, names) {
   const { functions } = app.profile;
@@ -93,7 +83,7 @@ function contentOf(app, rows, names) {
 }
 
 export class ThreadsView {
-  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  /** @type {Memo<import("../widgets/table.js").TableContent<Row>>} */
   #content = new Memo();
 
   /** @param {App} app */
@@ -137,14 +127,14 @@ export class ThreadsView {
 }
 
 export class TasksView {
-  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  /** @type {Memo<import("../widgets/table.js").TableContent<Row>>} */
   #content = new Memo();
 
   /** @param {App} app */
   constructor(app) {
     this.app = app;
     // Tasks have their own time where it was recorded, and otherwise what their threads gave them.
-    this.hasTaskTime = app.profile.modes.includes("tasks");
+    this.taskMode = app.profile.header.modes.find((mode) => mode.isOfTasks)?.name;
     /** @type {Table<Row>} */
     this.table = new Table(app, "Tasks", {
       isChosen: ({ key }) => key === app.state.task,
@@ -156,7 +146,7 @@ export class TasksView {
 
   get #mode() {
     const { mode } = this.app.state;
-    return this.hasTaskTime && mode === "wall" ? "tasks" : mode;
+    return this.taskMode && mode === "wall" ? this.taskMode : mode;
   }
 
   focus() {

@@ -1,7 +1,7 @@
 // Turns stacks into rows of boxes, each row from left to right.
 
 /**
- * @typedef {import("./flame_tree.js").FlameNode} FlameNode
+ * @typedef {import("../data/flame_tree.js").FlameNode} FlameNode
  *
  * @typedef {object} Box
  * @property {number} x
@@ -16,7 +16,7 @@
 const NARROWEST = 2;
 
 /**
- * @param {import("./flame_tree.js").FlameTree} tree
+ * @param {import("../data/flame_tree.js").FlameTree} tree
  * @param {FlameNode} top fills the width
  * @param {number} width
  * @returns {Box[][]}
@@ -55,12 +55,12 @@ export function layOutByWeight(tree, top, width) {
 
 /**
  * Each column of pixels shows the sample in its middle, if the filters keep it.
- * @param {import("./app.js").App} app
+ * @param {import("../app.js").App} app
  * @param {number} thread
  * @param {number} width
  * @returns {Box[][]}
  */
-export function layOutByTime({ profile, selection, lanes, state }, thread, width) {
+export function layOutByTime({ profile, selection, lanes, state, mode }, thread, width) {
   const { samples } = profile;
   const { tree } = selection;
   const [from, to] = state.range ?? profile.span;
@@ -68,7 +68,7 @@ export function layOutByTime({ profile, selection, lanes, state }, thread, width
   const isKept = samples.statesIn(state.mode);
   /** @type {Box[][]} */
   const rows = [[{ x: 0, width, depth: 0, fn: 0, times: [from, to] }]];
-  for (let x = 0; x < width && state.mode !== "tasks"; x++) {
+  for (let x = 0; x < width && !mode.isOfTasks; x++) {
     const sample = lanes.sampleAt(thread, timeAt(x + 0.5));
     if (sample < 0 || !isKept[samples.state[sample]]) continue;
     if (state.task && samples.task[sample] !== state.task) continue;

@@ -1,15 +1,24 @@
-import { Memo } from "./app.js";
-import { judge, spellDifference, spellGrowth, VERDICT_NAMES } from "./change.js";
-import { button, Choice, download, el, fill, legendEntry, prepareCanvas, swatch } from "./dom.js";
+import { judge, spellDifference, spellGrowth, VERDICT_NAMES } from "../data/change.js";
+import { FlameTree } from "../data/flame_tree.js";
+import { Memo } from "../data/memo.js";
+import { CATEGORY_NAMES, spellDuration, spellMoment, spellShare } from "../data/words.js";
+import {
+  button,
+  Choice,
+  download,
+  el,
+  fill,
+  legendEntry,
+  prepareCanvas,
+  swatch,
+} from "../widgets/dom.js";
+import { figures, hideTooltip, showTooltip } from "../widgets/tooltip.js";
 import { layOutByTime, layOutByWeight } from "./flame_layout.js";
 import { outlineBox, paintBoxes, ROW, toSvg } from "./flame_paint.js";
-import { FlameTree } from "./flame_tree.js";
-import { figures, hideTooltip, showTooltip } from "./tooltip.js";
-import { CATEGORY_NAMES, spellDuration, spellMoment, spellShare } from "./words.js";
 
 /** @typedef {import("./flame_layout.js").Box} Box */
 
-/** @param {import("./profile.js").Profile} profile */
+/** @param {import("../data/profile.js").Profile} profile */
 function legendOf({ comparison, functions }) {
   if (comparison) {
     const rest = comparison.noise ? "Within noise" : "Same";
@@ -38,7 +47,7 @@ export class FlameView {
   /** @type {Box | undefined} under the pointer, or where the arrow keys have led */
   #cursor;
 
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
     /** @type {[string, string][]} */
@@ -223,7 +232,7 @@ export class FlameView {
       const thread = this.#busiestThread();
       const hint = `${threads[thread].label}. Click a name in the timeline for another.`;
       const overlap = "Tasks overlap in time, so they have no order. Choose another mode.";
-      fill(this.note, [state.mode === "tasks" ? overlap : threads.length > 1 && hint]);
+      fill(this.note, [app.mode.isOfTasks ? overlap : threads.length > 1 && hint]);
       return this.#layout.get([selection, thread, width], () => layOutByTime(app, thread, width));
     }
     const estimate = "An estimate: this profile has caller-callee totals, but no stacks.";

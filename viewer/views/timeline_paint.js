@@ -1,10 +1,10 @@
 // Draws the timeline's axis, thread lanes and memory curves.
 
-import { ACTIVITIES, spellMoment } from "./words.js";
+import { ACTIVITIES, spellMoment } from "../data/words.js";
 
 /**
  * @typedef {CanvasRenderingContext2D} Context
- * @typedef {import("./theme.js").Theme} Theme
+ * @typedef {import("../widgets/theme.js").Theme} Theme
  * @typedef {{ x: number, y: number, width: number, height: number }} Area
  */
 

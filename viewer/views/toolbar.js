@@ -1,19 +1,19 @@
 // The tabs, and the controls that apply to every view.
 
-import { Memo } from "./app.js";
-import { button, Choice, el, icon } from "./dom.js";
-import { MODE_NAMES, spellCount, spellShare } from "./words.js";
+import { Memo } from "../data/memo.js";
+import { spellCount, spellShare } from "../data/words.js";
+import { button, Choice, el, icon } from "../widgets/dom.js";
 
 export class Toolbar {
   /** @type {Memo<string>} */
   #found = new Memo();
 
   /**
-   * @param {import("./app.js").App} app
-   * @param {import("./shell.js").Tab[]} tabs
+   * @param {import("../app.js").App} app
+   * @param {import("../shell.js").Tab[]} tabs
    */
   constructor(app, tabs) {
-    const { modes, comparison, functions } = app.profile;
+    const { header, modes, comparison, functions } = app.profile;
     this.app = app;
     this.tabs = tabs.map(({ name, title, badge }, i) => {
       const attributes = { role: "tab", value: name, title: `${title} (${i + 1})` };
@@ -22,7 +22,7 @@ export class Toolbar {
     });
     this.modes = new Choice(
       "Mode",
-      modes.map((mode) => [mode, MODE_NAMES[mode][0]]),
+      header.modes.map(({ name, label }) => [name, label]),
       (mode) => app.update({ mode }),
     );
     const fold = { class: "toggle", title: "Give the time of libraries to your code (f)" };

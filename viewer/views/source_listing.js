@@ -1,15 +1,15 @@
 // One file's lines, with their heat, what they call and their instructions.
 
-import { button, el } from "./dom.js";
-import { highlighted, spellCode, tokenizeLines } from "./highlight.js";
-import { lastPart, spellCount } from "./words.js";
+import { lastPart, spellCount } from "../data/words.js";
+import { button, el } from "../widgets/dom.js";
+import { highlighted, spellCode, tokenizeLines } from "../widgets/highlight.js";
 
 const CONTEXT = 3;
 const MOST_CALLS = 3;
 
 export class SourceListing {
   /**
-   * @param {import("./app.js").App} app
+   * @param {import("../app.js").App} app
    * @param {number} file
    */
   constructor(app, file) {
@@ -23,7 +23,7 @@ export class SourceListing {
     this.tokens = tokenizeLines(this.source, isPython);
     this.costs = selection.lines(file);
     this.calls = selection.callsFrom(file);
-    /** @param {import("./selection.js").LineCost} cost */
+    /** @param {import("../data/selection.js").LineCost} cost */
     this.heatOf = ({ self, total }) => (state.measure === "self" ? self : (total ?? self));
     this.hottest = [...this.costs].reduce(
       (best, [line, cost]) =>
@@ -61,7 +61,7 @@ export class SourceListing {
 
   /**
    * @param {string} label
-   * @param {import("./selection.js").LineCost | undefined} cost
+   * @param {import("../data/selection.js").LineCost | undefined} cost
    */
   #gutter(label, cost) {
     const { app } = this;

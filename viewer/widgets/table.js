@@ -1,6 +1,6 @@
 // A sortable table that has elements only for the rows in sight.
 
-import { Memo } from "./app.js";
+import { Memo } from "../data/memo.js";
 import { button, el, fill, swatch } from "./dom.js";
 
 const ROW = 27;
@@ -26,7 +26,7 @@ const ROW = 27;
 /**
  * An amount and its share, over a bar.
  * @template Row
- * @param {import("./app.js").App} app
+ * @param {import("../app.js").App} app
  * @param {string} title
  * @param {(row: Row) => number} value
  * @param {number} whole
@@ -76,7 +76,7 @@ export class Table {
   #cursor = -1;
 
   /**
-   * @param {import("./app.js").App} app
+   * @param {import("../app.js").App} app
    * @param {string} label
    * @param {object} behaviour
    * @param {(row: Row) => boolean} [behaviour.isChosen]

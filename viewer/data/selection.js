@@ -16,6 +16,7 @@ export class Selection {
     const { samples, columns, header } = profile;
     this.profile = profile;
     this.filter = filter;
+    this.foldsLibraries = foldsLibraries;
     this.tree = profile.treeFor(foldsLibraries);
     // Exact caller-callee totals, which can't be folded.
     this.graph = foldsLibraries ? undefined : header.graph;
@@ -75,6 +76,29 @@ export class Selection {
       .map(([name, { key, home }]) => ({ name, home, self: self[key], total: total[key] }))
       .filter((row) => row.total !== 0)
       .sort((a, b) => b.self - a.self || b.total - a.total);
+  }
+
+  /** @returns {(WaitPlace & { weight: number })[]} largest first */
+  waits() {
+    const { samples, columns, header } = this.profile;
+    /** @type {Record<string, Float64Array>} */
+    const byReason = {};
+    const byState = samples.states.map(({ isWaiting, wait }) =>
+      isWaiting ? (byReason[wait] ??= new Float64Array(this.tree.stackNode.length)) : null,
+    );
+    samples.forEach(this.filter, (sample, weight) => {
+      const byStack = byState[samples.state[sample]];
+      if (byStack) byStack[samples.stack[sample]] += weight;
+    });
+    const places = (header.waitPlaces ?? []).map((place) => ({ ...place, weight: 0 }));
+    const placeOf = this.foldsLibraries ? columns.waitFoldedPlace : columns.waitPlace;
+    let stack = 0;
+    columns.waitStackStep?.forEach((step, wait) => {
+      const place = places[placeOf[wait]];
+      stack += step;
+      place.weight += byReason[place.wait][stack];
+    });
+    return places.filter(({ weight }) => weight !== 0).sort((a, b) => b.weight - a.weight);
   }
 
   /**

@@ -1,15 +1,15 @@
 // How boxes look, on the canvas and in a saved picture.
 
-import { isChange, judge } from "./change.js";
-import { fitText, svg } from "./dom.js";
-import { lastPart } from "./words.js";
+import { isChange, judge } from "../data/change.js";
+import { lastPart } from "../data/words.js";
+import { fitText, svg } from "../widgets/dom.js";
 
 export const ROW = 20;
 const PADDING = 5;
 
 /**
  * @typedef {import("./flame_layout.js").Box} Box
- * @typedef {import("./app.js").App} App
+ * @typedef {import("../app.js").App} App
  */
 
 /**

@@ -1,19 +1,13 @@
 // Findings, where the time went in the large, and how far to trust the recording.
 
-import { Memo } from "./app.js";
-import { button, el, fill, legendEntry, swatch } from "./dom.js";
-import { activityBar } from "./threads_view.js";
-import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "./words.js";
+import { Memo } from "../data/memo.js";
+import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "../data/words.js";
+import { activityBar } from "../widgets/activity_bar.js";
+import { button, el, fill, legendEntry, swatch } from "../widgets/dom.js";
 
 const MOST_ROWS = 8;
 
-/** @type {Record<string, string>} */
-const BLAMELESS_WAITS = {
-  cpu: "any code: it was ready, but had no CPU",
-  poll: "an event loop with nothing ready to run",
-};
-
-/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("../widgets/dom.js").Child} Child */
 
 /**
  * @param {string} title
@@ -37,7 +31,7 @@ function entry(share, figure, choose, ...label) {
 export class SummaryView {
   #drawn = new Memo();
 
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
     this.element = el("div", { class: "summary", tabindex: -1 });
@@ -101,57 +95,22 @@ export class SummaryView {
       const figure = el("span", "figure", `${app.amount(sums[i])} · ${app.share(sums[i])}`);
       return sums[i] > 0 && el("div", "entry", legendEntry(each, ACTIVITY_NAMES[each]), figure);
     });
-    const title = `What ${app.state.mode === "tasks" ? "tasks" : "threads"} did`;
+    const title = `What ${app.mode.isOfTasks ? "tasks" : "threads"} did`;
     return card(title, activityBar(sums), ...rows);
   }
 
-  /** @returns {{ frame: number, wait: string, weight: number }[]} largest first */
-  #waitPlaces() {
-    const { profile, selection, state: chosen } = this.app;
-    const { samples, columns } = profile;
-    const { tree, filter } = selection;
-    const waits = samples.states.map(({ activity }) =>
-      ["waiting", "gil", "ready"].includes(activity),
-    );
-    /** @type {Record<string, Float64Array>} */
-    const byReason = {};
-    const byState = samples.states.map(({ wait }, state) =>
-      waits[state] ? (byReason[wait] ??= new Float64Array(tree.stackNode.length)) : null,
-    );
-    samples.forEach(filter, (sample, weight) => {
-      const byStack = byState[samples.state[sample]];
-      if (byStack) byStack[samples.stack[sample]] += weight;
-    });
-    /** @type {(stack: number, wait: string) => number} 0 where no code is to blame */
-    const frameOf = (stack, wait) => {
-      if (wait === "cpu") return 0;
-      if (chosen.fold) return tree.frame[tree.stackNode[stack]];
-      return wait === "poll" && columns.stackIsIdleLoop[stack] ? 0 : columns.stackPlace[stack];
-    };
-    const places = new Map();
-    for (const [wait, byStack] of Object.entries(byReason)) {
-      byStack.forEach((weight, stack) => {
-        if (weight === 0) return;
-        const frame = frameOf(stack, wait);
-        const key = `${columns.frameFunction[frame]} ${columns.frameLine[frame]} ${wait}`;
-        places.set(key, { frame, wait, weight: weight + (places.get(key)?.weight ?? 0) });
-      });
-    }
-    return [...places.values()].sort((a, b) => b.weight - a.weight);
-  }
-
   #waits() {
-    const places = this.#waitPlaces();
+    const places = this.app.selection.waits();
     const total = places.reduce((sum, { weight }) => sum + weight, 0);
     const entries = places
       .slice(0, MOST_ROWS)
-      .map(({ frame, wait, weight }) =>
+      .map(({ frame, wait, excuse, weight }) =>
         entry(
           weight / total,
           spellShare(weight, total),
           () => frame && this.#showFrame(frame),
           wait && el("span", "reason", wait),
-          ...(frame ? this.#frameLabel(frame) : [BLAMELESS_WAITS[wait] ?? "[no frames]"]),
+          ...(frame ? this.#frameLabel(frame) : [excuse || "[no frames]"]),
         ),
       );
     return total > 0 && card(`Where threads waited, ${this.app.amount(total)} in all`, ...entries);

@@ -1,9 +1,9 @@
 // The table of functions, or of their files, packages or libraries.
 
-import { Memo } from "./app.js";
-import { Choice, el } from "./dom.js";
-import { costColumn, Table, textColumn } from "./table.js";
-import { printable, spellCount } from "./words.js";
+import { Memo } from "../data/memo.js";
+import { printable, spellCount } from "../data/words.js";
+import { Choice, el } from "../widgets/dom.js";
+import { costColumn, Table, textColumn } from "../widgets/table.js";
 
 /**
  * A group's `fn` is 0.
@@ -11,10 +11,10 @@ import { printable, spellCount } from "./words.js";
  */
 
 export class FunctionsView {
-  /** @type {Memo<import("./table.js").TableContent<Row>>} */
+  /** @type {Memo<import("../widgets/table.js").TableContent<Row>>} */
   #content = new Memo();
 
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
     /** @type {[string, string][]} */
@@ -60,7 +60,7 @@ export class FunctionsView {
   /** @param {Row[]} rows */
   #columns(rows) {
     const { app } = this;
-    /** @type {import("./table.js").TableColumn<Row>[]} */
+    /** @type {import("../widgets/table.js").TableColumn<Row>[]} */
     const columns = [
       costColumn(app, "Self", (row) => row.self),
       costColumn(app, "Total", (row) => row.total),

@@ -48,7 +48,9 @@ export class Lanes {
     const stop = new Float64Array(size);
     /** @param {number} i */
     const lengthOf = (i) =>
-      unit.nanoseconds ? weight[i] * unit.nanoseconds : duration[i] + (header.periodNs ?? step);
+      unit.notation === "duration"
+        ? weight[i] * unit.scale
+        : duration[i] + (header.periodNs ?? step);
 
     // Samples of one step share it. Ticks are jittered, so a short gap is closed; a longer one is a
     // time that nobody saw, and stays empty.

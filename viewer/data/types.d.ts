@@ -1,4 +1,4 @@
-// The JSON that src/page writes. Numbers called fn, file, site and process index other tables.
+// The JSON that src/present/page writes. Numbers called fn, file, site and process index other tables.
 
 type Category = "own" | "package" | "stdlib" | "native" | "jit" | "kernel" | "marker";
 type Activity = "running" | "gc" | "gil" | "ready" | "waiting" | "sampled" | "suspended";
@@ -6,8 +6,24 @@ type Verdict = "same" | "grew" | "shrank" | "noise" | "too-few";
 type Column = Uint8Array | Uint32Array | Float64Array;
 
 interface Unit {
+  notation: "duration" | "percent" | "count";
+  scale: number; // from a weight to what the notation takes, which for a duration is nanoseconds
+  noun: string; // follows an amount, if the notation does not say what it is of
+  isSampleCount: boolean;
+}
+
+interface Mode {
   name: string;
-  nanoseconds: number | null;
+  label: string;
+  totalLabel: string;
+  isOfTasks: boolean; // its samples overlap in time
+}
+
+// What waits are blamed on: a frame, or else an excuse.
+interface WaitPlace {
+  wait: string;
+  frame: number;
+  excuse: string;
 }
 
 interface Home {
@@ -20,6 +36,7 @@ interface Home {
 
 interface SampleState {
   activity: Activity;
+  isWaiting: boolean;
   wait: string;
   modes: string[];
 }
@@ -95,6 +112,7 @@ interface Finding {
 interface Header {
   title: string;
   unit: Unit;
+  modes: Mode[]; // the recorded one first
   warnings: string[];
   isEstimate: boolean;
   functions: [name: string, home: number, line: number][];
@@ -117,7 +135,7 @@ interface Header {
   stepNs?: number;
   quality?: string[];
   findings?: Finding[];
-  modes?: string[];
+  waitPlaces?: WaitPlace[];
   states?: SampleState[];
   threads?: ThreadEntry[];
   processes?: ProcessEntry[];

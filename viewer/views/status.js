@@ -1,10 +1,10 @@
 // The bottom line: what the numbers are of, the filters in force, and the quality.
 
-import { button, el, fill, icon } from "./dom.js";
-import { MODE_NAMES, spellCount, spellMoment } from "./words.js";
+import { spellCount, spellMoment } from "../data/words.js";
+import { button, el, fill, icon } from "../widgets/dom.js";
 
 export class Status {
-  /** @param {import("./app.js").App} app */
+  /** @param {import("../app.js").App} app */
   constructor(app) {
     const { header, comparison } = app.profile;
     this.app = app;
@@ -23,7 +23,7 @@ export class Status {
 
   /**
    * @param {string} text
-   * @param {Partial<import("./state.js").State>} undo
+   * @param {Partial<import("../data/state.js").State>} undo
    */
   #chip(text, undo) {
     const attributes = { class: "chip", title: "Remove this filter" };
@@ -46,15 +46,15 @@ export class Status {
 
   draw() {
     const { app } = this;
-    const { selection, state } = app;
+    const { selection } = app;
     const { comparison, unit, header } = app.profile;
     if (comparison) {
       const { before, after } = comparison.total;
       fill(this.kept, [el("b", {}, `${app.amount(before)} → ${app.amount(after)}`)]);
       return;
     }
-    const text = `${MODE_NAMES[state.mode][1]}: ${app.amount(selection.total)}`;
-    const counts = !header.isEstimate && (unit.nanoseconds || unit.name !== "samples");
+    const text = `${app.mode.totalLabel}: ${app.amount(selection.total)}`;
+    const counts = !header.isEstimate && !unit.isSampleCount;
     fill(this.kept, [
       el("b", { "data-value": selection.total }, text),
       counts ? el("span", "muted", spellCount(selection.observations, "sample")) : null,

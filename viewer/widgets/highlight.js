@@ -1,7 +1,7 @@
 // Colours Python source. It only has to look right: the text is never changed.
 
+import { printable } from "../data/words.js";
 import { el } from "./dom.js";
-import { printable } from "./words.js";
 
 const KEYWORDS =
   "False None True and as assert async await break class continue def del elif else except " +
