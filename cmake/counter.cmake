@@ -12,7 +12,9 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 add_library(counter SHARED $<TARGET_OBJECTS:counter_objects>)
-target_link_libraries(counter PRIVATE ${CMAKE_DL_LIBS} pthread)
+# Some distributions have only the shared library. A build there can count only where that is found.
+find_library(UTF8PROC_ARCHIVE NAMES libutf8proc.a utf8proc)
+target_link_libraries(counter PRIVATE ${UTF8PROC_ARCHIVE} ${CMAKE_DL_LIBS} pthread)
 target_link_options(counter PRIVATE
   -static-libstdc++ -static-libgcc LINKER:--no-undefined LINKER:-z,nodelete)
 truestack_loaded_library(counter truestack_counter)

@@ -1,11 +1,7 @@
 # auditwheel bundles only what is linked, and src/sending/http.cpp loads libcurl at run time. This
 # empty library links it, so that the wheel has one for machines that don't.
 
-find_library(CURL_LIBRARY libcurl.so.4)
-if(NOT CURL_LIBRARY)
-  truestack_stop_for_missing(libcurl4)
-endif()
-
+find_library(CURL_LIBRARY curl REQUIRED)
 file(CONFIGURE OUTPUT spare_curl.cpp CONTENT "")
 add_library(spare_curl MODULE ${PROJECT_BINARY_DIR}/spare_curl.cpp)
 set_target_properties(spare_curl PROPERTIES

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,15 +17,16 @@ namespace truestack {
 //   json.end_array().end_object();
 class JsonWriter {
  public:
-  explicit JsonWriter(std::string& text) : text_(text) {}
+  explicit JsonWriter(std::string& text);
+  ~JsonWriter();
 
-  JsonWriter& begin_object() { return open('{'); }
-  JsonWriter& end_object() { return close('}'); }
-  JsonWriter& begin_array() { return open('['); }
-  JsonWriter& end_array() { return close(']'); }
-  JsonWriter& key(std::string_view name);
+  JsonWriter& begin_object();
+  JsonWriter& end_object();
+  JsonWriter& begin_array();
+  JsonWriter& end_array();
+  JsonWriter& key(std::string_view name) { return value(name); }
 
-  JsonWriter& null() { return literal("null"); }
+  JsonWriter& null();
   JsonWriter& value(std::string_view string);
   JsonWriter& value(const char* string) { return value(std::string_view(string)); }
   JsonWriter& value(double number);  // null unless finite; whole numbers have no fraction
@@ -32,11 +34,11 @@ class JsonWriter {
   template <std::integral T>
   JsonWriter& value(T number) {
     if constexpr (std::same_as<T, bool>) {
-      return literal(number ? "true" : "false");
+      return boolean(number);
     } else if constexpr (std::signed_integral<T>) {
-      return signed_number(number);
+      return whole(int64_t{number});
     } else {
-      return unsigned_number(number);
+      return whole(uint64_t{number});
     }
   }
 
@@ -51,14 +53,16 @@ class JsonWriter {
   }
 
  private:
-  JsonWriter& open(char bracket);
-  JsonWriter& close(char bracket);
-  JsonWriter& literal(std::string_view token);
-  JsonWriter& signed_number(int64_t number);
-  JsonWriter& unsigned_number(uint64_t number);
+  struct Library;
+
+  JsonWriter& boolean(bool truth);
+  JsonWriter& whole(int64_t number);
+  JsonWriter& whole(uint64_t number);
+  JsonWriter& append(bool is_written);
+  std::string_view take_token();  // lasts until the next is written
 
   std::string& text_;
-  bool after_value_ = false;
+  std::unique_ptr<Library> library_;
 };
 
 }  // namespace truestack

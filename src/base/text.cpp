@@ -1,47 +1,30 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cctype>
 #include <cstdint>
 
 namespace truestack {
-namespace {
-
-bool is_scalar_value(char32_t c) { return c < 0xD800 || (c > 0xDFFF && c <= 0x10FFFF); }
-
-}  // namespace
 
 void append_utf8(std::string& text, char32_t code_point) {
-  const uint32_t c = is_scalar_value(code_point) ? code_point : kReplacementCharacter;
-  if (c < 0x80) {
-    text += static_cast<char>(c);
-    return;
-  }
-  const unsigned trailing = 1U + (c >= 0x800 ? 1U : 0U) + (c >= 0x10000 ? 1U : 0U);
-  text += static_cast<char>((0xFF80U >> trailing) | (c >> (6 * trailing)));
-  for (unsigned i = trailing; i-- > 0;) text += static_cast<char>(0x80U | ((c >> (6 * i)) & 0x3FU));
+  auto c = static_cast<utf8proc_int32_t>(code_point);
+  if (code_point < 0x80) return text.push_back(static_cast<char>(c));
+  if (c < 0 || !utf8proc_codepoint_valid(c)) c = kReplacementCharacter;
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto size = static_cast<size_t>(utf8proc_encode_char(c, bytes.data()));
+  text.append(reinterpret_cast<const char*>(bytes.data()), size);
 }
 
 char32_t take_code_point(std::string_view& text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  const auto trailing = static_cast<size_t>(std::countl_one(lead)) - 1;
-  if (trailing < 1 || trailing > 3 || trailing > text.size()) return kReplacementCharacter;
-  uint32_t c = lead & (0x3FU >> trailing);
-  for (size_t i = 0; i < trailing; ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if ((byte & 0xC0U) != 0x80) return kReplacementCharacter;
-    c = (c << 6U) | (byte & 0x3FU);
-  }
-  constexpr std::array<uint32_t, 4> kSmallest{0, 0x80, 0x800, 0x10000};
-  if (c < kSmallest.at(trailing) || !is_scalar_value(c)) return kReplacementCharacter;
-  text.remove_prefix(trailing);
-  return c;
+  utf8proc_int32_t c = 0;
+  const utf8proc_ssize_t size = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
+  text.remove_prefix(size > 0 ? static_cast<size_t>(size) : 1);
+  return size > 0 ? static_cast<char32_t>(c) : kReplacementCharacter;
 }
 
 std::string valid_utf8(std::string_view text) {

@@ -1,64 +1,33 @@
 #include "sending/http.h"
 
+#include <curl/curl.h>
 #include <dlfcn.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <ctime>
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "base/text_fields.h"
 
 namespace truestack {
 namespace {
 
-// The numbers and functions of <curl/curl.h>, which are fixed by its ABI.
-enum CurlOption : uint16_t {
-  kNoProgress = 43,
-  kNoSignal = 99,
-  kTimeoutMs = 155,
-  kAllowHttp09 = 285,
-  kWriteData = 10001,
-  kUrl = 10002,
-  kErrorBuffer = 10010,
-  kPostFields = 10015,
-  kUserAgent = 10018,
-  kHeaders = 10023,
-  kClientCertificate = 10025,
-  kHeaderData = 10029,
-  kProgressData = 10057,
-  kTrustedCertificates = 10065,
-  kClientKey = 10087,
-  kUser = 10173,
-  kPassword = 10174,
-  kWriteFunction = 20011,
-  kHeaderFunction = 20079,
-  kProgressFunction = 20219,
-  kPostSize = 30120,
-};
-constexpr int kResponseCode = 0x200002;
-constexpr long kInitialiseAll = 3;
-constexpr size_t kErrorBytes = 256;
-
-HttpFailure failure_of(int result) {
+HttpFailure failure_of(CURLcode result) {
   switch (result) {
-    case 1:  // CURLE_UNSUPPORTED_PROTOCOL
-    case 3:  // CURLE_URL_MALFORMAT
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT:
       return HttpFailure::BadUrl;
-    case 28:  // CURLE_OPERATION_TIMEDOUT
+    case CURLE_OPERATION_TIMEDOUT:
       return HttpFailure::Timeout;
-    case 52:  // CURLE_GOT_NOTHING
-    case 55:  // CURLE_SEND_ERROR
-    case 56:  // CURLE_RECV_ERROR
-    case 92:  // CURLE_HTTP2_STREAM
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_HTTP2_STREAM:
       return HttpFailure::HungUp;
-    case 58:  // CURLE_SSL_CERTPROBLEM
+    case CURLE_SSL_CERTPROBLEM:
       return HttpFailure::BadClientCertificate;
-    case 60:  // CURLE_PEER_FAILED_VERIFICATION
-    case 77:  // CURLE_SSL_CACERT_BADFILE
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
       return HttpFailure::UntrustedServer;
     default:
       return HttpFailure::Other;
@@ -73,16 +42,15 @@ constexpr size_t kMostBodyBytes = 64 * 1024;
 constexpr int64_t kLongestRetryAfterSeconds = 24 * 3600;
 
 struct Curl {
-  int (*global_init)(long) = nullptr;
-  void* (*easy_init)() = nullptr;
-  void (*easy_cleanup)(void*) = nullptr;
-  int (*easy_setopt)(void*, int, ...) = nullptr;
-  int (*easy_getinfo)(void*, int, ...) = nullptr;
-  int (*easy_perform)(void*) = nullptr;
-  const char* (*easy_strerror)(int) = nullptr;
-  void* (*slist_append)(void*, const char*) = nullptr;
-  void (*slist_free_all)(void*) = nullptr;
-  time_t (*getdate)(const char*, const time_t*) = nullptr;
+  decltype(&curl_global_init) global_init = nullptr;
+  decltype(&curl_easy_init) easy_init = nullptr;
+  decltype(&curl_easy_cleanup) easy_cleanup = nullptr;
+  decltype(&curl_easy_setopt) easy_setopt = nullptr;
+  decltype(&curl_easy_getinfo) easy_getinfo = nullptr;
+  decltype(&curl_easy_perform) easy_perform = nullptr;
+  decltype(&curl_easy_strerror) easy_strerror = nullptr;
+  decltype(&curl_slist_append) slist_append = nullptr;
+  decltype(&curl_slist_free_all) slist_free_all = nullptr;
 
   Curl() {
     void* library = nullptr;
@@ -105,8 +73,7 @@ struct Curl {
     find(easy_strerror, "curl_easy_strerror");
     find(slist_append, "curl_slist_append");
     find(slist_free_all, "curl_slist_free_all");
-    find(getdate, "curl_getdate");
-    if (global_init(kInitialiseAll) != 0) throw Error("cannot start libcurl.");
+    if (global_init(CURL_GLOBAL_ALL) != CURLE_OK) throw Error("cannot start libcurl.");
   }
 };
 
@@ -121,31 +88,12 @@ size_t take_body(char* bytes, size_t /*one*/, size_t size, void* data) {
   return response.has_headers ? size : 0;  // another protocol may never end its answer
 }
 
-// Seconds, or a date.
-std::optional<int64_t> parse_retry_after(const std::string& text) {
-  int64_t seconds = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
-  if (error != std::errc{} || rest != text.data() + text.size()) {
-    const time_t date = curl().getdate(text.c_str(), nullptr);
-    if (date < 0) return std::nullopt;
-    seconds = date - std::time(nullptr);
-  }
-  return std::clamp<int64_t>(seconds, 0, kLongestRetryAfterSeconds) * kSecond;
-}
-
-size_t take_header(char* bytes, size_t /*one*/, size_t size, void* data) {
-  HttpResponse& response = *static_cast<HttpResponse*>(data);
-  response.has_headers = true;
-  std::string_view line(bytes, size);
-  const std::string name(take_until(line, ':'));
-  const std::string value(trim(line.substr(0, line.find_first_of("\r\n"))));
-  if (strcasecmp(name.c_str(), "retry-after") == 0)
-    response.retry_after_ns = parse_retry_after(value);
-  if (strcasecmp(name.c_str(), "content-type") == 0) response.content_type = value;
+size_t note_header(char* /*bytes*/, size_t /*one*/, size_t size, void* data) {
+  static_cast<HttpResponse*>(data)->has_headers = true;
   return size;
 }
 
-int note_progress(void* should_give_up, int64_t, int64_t, int64_t, int64_t) {
+int note_progress(void* should_give_up, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
   return (*static_cast<std::function<bool()>*>(should_give_up))() ? 1 : 0;
 }
 
@@ -154,57 +102,63 @@ int note_progress(void* should_give_up, int64_t, int64_t, int64_t, int64_t) {
 HttpClient::HttpClient(const HttpEndpoint& endpoint)
     : headers_(nullptr, curl().slist_free_all), handle_(curl().easy_init(), curl().easy_cleanup) {
   if (!handle_) throw Error("cannot start libcurl.");
-  const auto set = [&](int option, auto value) {
+  const auto set = [&](CURLoption option, auto value) {
     curl().easy_setopt(handle_.get(), option, value);
   };
   // Without the empty header, libcurl asks before it sends a large body, and waits for a second.
   headers_.reset(curl().slist_append(nullptr, "Expect:"));
   for (const std::string& header : endpoint.headers)
     curl().slist_append(headers_.get(), header.c_str());
-  set(kHeaders, headers_.get());
-  set(kUrl, endpoint.url.c_str());
+  set(CURLOPT_HTTPHEADER, headers_.get());
+  set(CURLOPT_URL, endpoint.url.c_str());
   if (!endpoint.user.empty() || !endpoint.password.empty()) {
-    set(kUser, endpoint.user.c_str());
-    set(kPassword, endpoint.password.c_str());
+    set(CURLOPT_USERNAME, endpoint.user.c_str());
+    set(CURLOPT_PASSWORD, endpoint.password.c_str());
   }
   // HTTP/0.9 has no headers, so this shows us what a server of another protocol says.
-  set(kAllowHttp09, 1L);
-  set(kUserAgent, "truestack/" TRUESTACK_VERSION);
-  set(kTimeoutMs, static_cast<long>(endpoint.timeout_ns / kMillisecond));
-  set(kNoSignal, 1L);
-  set(kWriteFunction, take_body);
-  set(kHeaderFunction, take_header);
-  set(kProgressFunction, note_progress);
+  set(CURLOPT_HTTP09_ALLOWED, 1L);
+  set(CURLOPT_USERAGENT, "truestack/" TRUESTACK_VERSION);
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(endpoint.timeout_ns / kMillisecond));
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_WRITEFUNCTION, take_body);
+  set(CURLOPT_HEADERFUNCTION, note_header);
+  set(CURLOPT_XFERINFOFUNCTION, note_progress);
   if (!endpoint.trusted_certificates.empty())
-    set(kTrustedCertificates, endpoint.trusted_certificates.c_str());
+    set(CURLOPT_CAINFO, endpoint.trusted_certificates.c_str());
   if (!endpoint.client_certificate.empty())
-    set(kClientCertificate, endpoint.client_certificate.c_str());
-  if (!endpoint.client_key.empty()) set(kClientKey, endpoint.client_key.c_str());
+    set(CURLOPT_SSLCERT, endpoint.client_certificate.c_str());
+  if (!endpoint.client_key.empty()) set(CURLOPT_SSLKEY, endpoint.client_key.c_str());
 }
 
 HttpResponse HttpClient::post(std::string_view body, std::function<bool()> should_give_up) {
-  const auto set = [&](int option, auto value) {
+  const auto set = [&](CURLoption option, auto value) {
     curl().easy_setopt(handle_.get(), option, value);
   };
   HttpResponse response;
-  std::array<char, kErrorBytes> failure{};
-  set(kPostSize, static_cast<int64_t>(body.size()));
-  set(kPostFields, body.begin());
-  set(kWriteData, &response);
-  set(kHeaderData, &response);
-  set(kProgressData, &should_give_up);
-  set(kNoProgress, 0L);
-  set(kErrorBuffer, failure.data());
-  const int result = curl().easy_perform(handle_.get());
+  std::array<char, CURL_ERROR_SIZE> failure{};
+  set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+  set(CURLOPT_POSTFIELDS, body.begin());
+  set(CURLOPT_WRITEDATA, &response);
+  set(CURLOPT_HEADERDATA, &response);
+  set(CURLOPT_XFERINFODATA, &should_give_up);
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_ERRORBUFFER, failure.data());
+  const CURLcode result = curl().easy_perform(handle_.get());
   // Closing the connection later must find nothing of this call.
-  set(kErrorBuffer, nullptr);
-  set(kNoProgress, 1L);
+  set(CURLOPT_ERRORBUFFER, nullptr);
+  set(CURLOPT_NOPROGRESS, 1L);
+  const char* type = nullptr;
+  curl().easy_getinfo(handle_.get(), CURLINFO_CONTENT_TYPE, &type);
+  if (type != nullptr) response.content_type = type;
+  curl_off_t seconds = 0;
+  curl().easy_getinfo(handle_.get(), CURLINFO_RETRY_AFTER, &seconds);
+  response.retry_after_ns = std::clamp<int64_t>(seconds, 0, kLongestRetryAfterSeconds) * kSecond;
   if (!response.has_headers && !response.body.empty()) {
     response.failure = HttpFailure::NotHttp;
     response.failure_text = "the answer is not HTTP";
-  } else if (result == 0) {
+  } else if (result == CURLE_OK) {
     long status = 0;
-    curl().easy_getinfo(handle_.get(), kResponseCode, &status);
+    curl().easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &status);
     response.status = static_cast<int>(status);
   } else {
     response.failure_text = failure[0] != '\0' ? failure.data() : curl().easy_strerror(result);

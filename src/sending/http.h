@@ -6,10 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+struct curl_slist;
 
 namespace truestack {
 
@@ -39,7 +40,7 @@ enum class HttpFailure : uint8_t {
 struct HttpResponse {
   int status = 0;  // 0 if no whole answer came
   std::string body;
-  std::optional<int64_t> retry_after_ns;
+  int64_t retry_after_ns = 0;  // 0 if the server names no time
   std::string content_type;
   bool has_headers = false;
   HttpFailure failure = HttpFailure::Other;
@@ -56,7 +57,7 @@ class HttpClient {
   HttpResponse post(std::string_view body, std::function<bool()> should_give_up);
 
  private:
-  std::unique_ptr<void, void (*)(void*)> headers_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_;
   std::unique_ptr<void, void (*)(void*)> handle_;
 };
 

@@ -156,8 +156,7 @@ void OtlpSender::back_off(const HttpResponse& response, const OtlpAnswer& answer
   backoff_ns_ = std::clamp(2 * backoff_ns_, kFirstBackoffNs, kLongestBackoffNs);
   // At random, so that a fleet doesn't come back all at once.
   const int64_t pause_ns = std::uniform_int_distribution(backoff_ns_ / 2, backoff_ns_)(random_);
-  const int64_t asked_ns = response.retry_after_ns.value_or(0);
-  next_attempt_ns_ = now_ns() + (asked_ns > 0 ? asked_ns : pause_ns);
+  next_attempt_ns_ = now_ns() + (response.retry_after_ns > 0 ? response.retry_after_ns : pause_ns);
 }
 
 void OtlpSender::drop_overflow() {

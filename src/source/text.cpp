@@ -1,11 +1,10 @@
 #include "source/text.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "base/text_fields.h"
 
@@ -51,23 +50,6 @@ std::string name_for_iconv(std::string name) {
   return name;
 }
 
-std::optional<std::string> to_utf8(std::string_view bytes, const std::string& encoding) {
-  if (encoding == "utf-8") return valid_utf8(bytes);
-  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(4 * bytes.size(), '\0');
-  char* from =
-      const_cast<char*>(bytes.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv(converter, nullptr, nullptr, &to, &room);
-  iconv_close(converter);
-  if (unread != 0) return std::nullopt;
-  return text.substr(0, text.size() - room);
-}
-
 }  // namespace
 
 bool is_compiled_source(std::string_view path) {
@@ -87,8 +69,11 @@ std::shared_ptr<const SourceText> SourceText::decode(std::string_view bytes, boo
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (bytes.find('\0') != std::string_view::npos) return nullptr;
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
-  auto text = to_utf8(bytes, is_python ? name_for_iconv(declared_encoding(bytes)) : "utf-8");
-  return text ? std::make_shared<SourceText>(std::move(*text), is_python) : nullptr;
+  const std::string encoding = is_python ? name_for_iconv(declared_encoding(bytes)) : "utf-8";
+  if (encoding == "utf-8") return std::make_shared<SourceText>(valid_utf8(bytes), is_python);
+  auto text = take_as_utf8(bytes, encoding);
+  return text && bytes.empty() ? std::make_shared<SourceText>(std::move(*text), is_python)
+                               : nullptr;
 }
 
 std::optional<std::string_view> SourceText::line(int64_t number) const {

@@ -40,8 +40,6 @@ class Decompressor : public Source {
     if (step.used + step.made > 0) is_whole_ = step.at_boundary;
     ended_ = step.failed || step.used + step.made == 0;
     if (step.failed) is_whole_ = false;
-    // Tapes and some archivers pad the end with zeros.
-    if (step.at_boundary && compressed_.peek(1).starts_with('\0')) ended_ = true;
     return true;
   }
 
@@ -55,6 +53,8 @@ class Decompressor : public Source {
     bool at_boundary;
     bool failed;
   };
+
+  const std::string& name() const { return compressed_.name(); }
 
   // `block` has room for kBlockBytes.
   virtual Step decompress(std::string_view bytes, char* block) = 0;
@@ -79,7 +79,14 @@ class GzipSource final : public Decompressor {
 
  private:
   Step decompress(std::string_view bytes, char* block) override {
-    return inflate_block(stream_, bytes, block);
+    constexpr uLong kMagicBytes = 2;
+    const Step step = inflate_block(stream_, bytes, block);
+    if (step.failed && stream_.total_in <= kMagicBytes) {
+      throw Error(fmt::format(
+          "{} has other bytes after the end of its gzip data. Decompress it with 'gzip -d' first.",
+          name()));
+    }
+    return step;
   }
 
   void look_ahead(Input& compressed, uint64_t made) override {

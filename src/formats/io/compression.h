@@ -8,7 +8,8 @@
 
 namespace truestack {
 
-// Both end where the data is cut off or damaged, and throw Error where it grows beyond the limit.
+// Both end where the data is cut off or damaged, and throw Error where it grows beyond the limit,
+// or where something else follows gzip data.
 std::unique_ptr<Source> gunzip(Input compressed);
 std::unique_ptr<Source> unzstd(Input compressed);
 

@@ -5,17 +5,27 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "formats/io/compression.h"
 #include "formats/io/limits.h"
 #include "formats/io/progress.h"
-#include "formats/io/wide_text.h"
 #include "os/io/descriptor.h"
 
 namespace truestack {
 namespace {
+
+constexpr size_t kReadBytes = 64 * 1024;
+
+// UTF-32 comes first, because its little-endian mark starts like that of UTF-16.
+constexpr auto kByteOrderMarks =
+    std::to_array<std::pair<std::string_view, const char*>>({{{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
+                                                             {{"\0\0\xFE\xFF", 4}, "UTF-32BE"},
+                                                             {"\xFF\xFE", "UTF-16LE"},
+                                                             {"\xFE\xFF", "UTF-16BE"}});
 
 [[noreturn]] void fail(std::string_view name) {
   throw Error(fmt::format("cannot read {}: {}.", name, describe_errno(errno)));
@@ -27,7 +37,6 @@ class FileSource final : public Source {
       : fd_(std::move(fd)), name_(std::move(name)), progress_("Reading", size) {}
 
   bool append_to(std::string& buffer) override {
-    constexpr size_t kReadBytes = 64 * 1024;
     const size_t held = buffer.size();
     buffer.resize(held + kReadBytes);
     const ssize_t got = TEMP_FAILURE_RETRY(read(fd_.get(), &buffer[held], kReadBytes));
@@ -45,6 +54,34 @@ class FileSource final : public Source {
   std::string name_;
   Progress progress_;
   uint64_t read_bytes_ = 0;
+};
+
+class DecodedSource final : public Source {
+ public:
+  DecodedSource(Input encoded, const char* encoding)
+      : encoded_(std::move(encoded)), encoding_(encoding) {}
+
+  bool append_to(std::string& buffer) override {
+    const std::string_view block = encoded_.peek(kReadBytes);
+    if (block.empty()) return false;
+    std::string_view rest = block;
+    const auto text = take_as_utf8(rest, encoding_);
+    if (!text) {
+      throw Error(fmt::format(
+          "{} cannot be read as {}, which its byte order mark declares. Save it as UTF-8.",
+          encoded_.name(), encoding_));
+    }
+    // Part of a character is all that is left. Readers must see that the last line is not whole.
+    buffer += text->empty() ? "\uFFFD" : *text;
+    encoded_.skip(block.size() - (text->empty() ? 0 : rest.size()));
+    return true;
+  }
+
+  bool was_cut_off() const override { return encoded_.was_cut_off(); }
+
+ private:
+  Input encoded_;
+  const char* encoding_;
 };
 
 }  // namespace
@@ -101,8 +138,8 @@ void Input::undo_gzip() {
 
 void Input::decode_as_text() {
   if (std::exchange(is_text_, true)) return;
-  if (const auto encoding = find_wide_encoding(peek(256))) {
-    source_ = narrow_to_utf8(detach(), *encoding);
+  for (const auto& [mark, encoding] : kByteOrderMarks) {
+    if (peek(mark.size()) == mark) source_ = std::make_unique<DecodedSource>(detach(), encoding);
   }
   if (peek(3) == "\xEF\xBB\xBF") take(3);
 }

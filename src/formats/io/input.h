@@ -62,7 +62,7 @@ class Input {
   // All that is left, within kWholeFileLimit.
   std::string_view take_rest();
 
-  // From here on, UTF-16 and UTF-32 read as UTF-8, and a byte order mark is dropped.
+  // From here on, text that a byte order mark declares reads as UTF-8, without the mark.
   void decode_as_text();
 
   // Known only at the end, and only for compressed data.

@@ -17,12 +17,6 @@ bool is_ascii(std::string_view text) {
   return bits < 0x80;
 }
 
-char32_t from_windows_1252(uint8_t byte) {
-  constexpr std::u32string_view kFrom80To9F =
-      U"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
-  return byte < 0xA0 ? kFrom80To9F[byte - 0x80U] : char32_t{byte};
-}
-
 size_t find_line_end(std::string_view text) {
   // In steps, so that a file with only one kind of line end is not searched whole for the other.
   constexpr size_t kStep = 512;
@@ -43,8 +37,8 @@ std::optional<std::string_view> LineReader::next() {
   std::string_view text = input_.peek_some();
   if (text.empty()) return std::nullopt;
   size_t end = find_line_end(text);
-  // The two bytes after the line's end must be at hand too: it may be CR CR LF.
-  while (end == std::string_view::npos || (text[end] == '\r' && end + 2 >= text.size())) {
+  // The byte after a CR must be at hand too: it may be an LF.
+  while (end == std::string_view::npos || (text[end] == '\r' && end + 1 == text.size())) {
     const size_t held = text.size();
     kLineLimit.check(std::min(held, end), input_.name());
     text = input_.peek(held * 2);
@@ -54,35 +48,41 @@ std::optional<std::string_view> LineReader::next() {
   terminated_ = end != std::string_view::npos;
   std::string_view line = text.substr(0, end);
   kLineLimit.check(line.size(), input_.name());
-  const std::string_view after = text.substr(line.size());
-  size_t end_bytes = terminated_ ? 1 : 0;
-  if (after.starts_with("\r\n")) end_bytes = 2;
-  if (after.starts_with("\r\r\n")) end_bytes = 3;  // CRLF, converted once more
-  input_.skip(line.size() + end_bytes);
+  const size_t end_bytes = text.substr(line.size()).starts_with("\r\n") ? 2 : 1;
+  input_.skip(line.size() + (terminated_ ? end_bytes : 0));
   ++number_;
-  if (!is_ascii(line)) line = repair(line);
-  // Ctrl-Z is how DOS tools end a file.
-  return line.substr(0, line.find_last_not_of(" \t\x1a") + 1);
+  if (!is_ascii(line)) line = cleaned(line);
+  line = line.substr(0, line.find_last_not_of(" \t") + 1);
+  // A reader would take this for a cut, or for a part of the line's last word.
+  if (!line.empty() && static_cast<uint8_t>(line.back()) < ' ' &&
+      !std::exchange(has_control_, true)) {
+    input_.warnings.push_back(
+        fmt::format("line {} of {} ends in the control character {}, which is not text. Remove it.",
+                    number_, input_.name(), printable(line.substr(line.size() - 1))));
+  }
+  return line;
 }
 
-std::string_view LineReader::repair(std::string_view line) {
-  repaired_.clear();
-  while (!line.empty()) {
-    const std::string_view before = line;
-    char32_t c = take_code_point(line);
-    if (c == kReplacementCharacter && before.size() - line.size() == 1) {
-      c = from_windows_1252(static_cast<uint8_t>(before[0]));
-      if (terminated_ && !std::exchange(has_warned_, true)) {
-        input_.warnings.push_back(fmt::format(
-            "line {} of {} is not UTF-8, and was read as Windows-1252. If names look wrong, save "
-            "the file as UTF-8.",
-            number_, input_.name()));
-      }
-    }
-    // Files that were joined have byte order marks in the middle.
-    if (c != 0xFEFF) append_utf8(repaired_, c == 0xA0 ? U' ' : c);
+std::string_view LineReader::cleaned(std::string_view line) {
+  if (!is_malformed_ && valid_utf8(line) != line) {
+    is_malformed_ = true;
+    input_.warnings.push_back(not_utf8(fmt::format("line {} of {}", number_, input_.name())));
   }
-  return repaired_;
+  cleaned_.clear();
+  while (!line.empty()) {
+    // Files that were joined have byte order marks in the middle.
+    const char32_t c = take_code_point(line);
+    if (c != 0xFEFF) append_utf8(cleaned_, c == 0xA0 ? U' ' : c);
+  }
+  return cleaned_;
+}
+
+std::string not_utf8(std::string_view place) {
+  return fmt::format(
+      "{} is not UTF-8. Each byte that isn't reads as \uFFFD, so names that differ only there "
+      "count "
+      "as one. Save the file as UTF-8.",
+      place);
 }
 
 std::vector<std::string> first_lines(std::string_view start, size_t most) {

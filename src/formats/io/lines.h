@@ -11,9 +11,8 @@
 
 namespace truestack {
 
-// The lines of text as people save it: UTF-8, -16 or -32, with or without a byte order mark, and
-// with LF, CRLF or CR. Lines come as valid UTF-8, without their end or trailing blanks, and with
-// no-break spaces as spaces. Throws Error at a line beyond kLineLimit.
+// The lines of text, which end in LF, CRLF or CR. They come as valid UTF-8, without their end or
+// trailing blanks, and with no-break spaces as spaces. Throws Error at a line beyond kLineLimit.
 class LineReader {
  public:
   explicit LineReader(Input& input);
@@ -28,14 +27,18 @@ class LineReader {
   bool was_terminated() const { return terminated_; }
 
  private:
-  std::string_view repair(std::string_view line);
+  std::string_view cleaned(std::string_view line);
 
   Input& input_;
-  std::string repaired_;
+  std::string cleaned_;
   uint64_t number_ = 0;
   bool terminated_ = true;
-  bool has_warned_ = false;
+  bool is_malformed_ = false;
+  bool has_control_ = false;
 };
+
+// The warning for text with malformed bytes.
+std::string not_utf8(std::string_view place);
 
 // The first lines of `start`, as LineReader gives them, for recognising a format. The last one
 // may be incomplete.

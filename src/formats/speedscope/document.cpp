@@ -1,64 +1,73 @@
 #include "formats/speedscope/document.h"
 
-#include <algorithm>
+#include <charconv>
 #include <cmath>
-#include <iterator>
-#include <nlohmann/json.hpp>
 
+#include "base/json_library.h"
+#include "base/text.h"
 #include "formats/common/naming.h"
 #include "formats/common/units.h"
 #include "formats/io/limits.h"
+#include "formats/io/lines.h"
 
 namespace truestack::speedscope {
 namespace {
 
+// NOLINTBEGIN(readability-identifier-naming): RapidJSON names what it calls
+
+// Throws Malformed at the end, so that a number that was cut short is not taken for a whole one.
 struct Stream {
-  explicit Stream(Input& input) : name(input.name()), reader(input) {}
+  using Ch = char;
 
-  const std::string& name;
-  ByteReader reader;
-  uint64_t token_bytes = 0;  // the parser holds all that it has read since the last value
-};
-
-// Just what the parser asks of an iterator: it reads each position once.
-struct Cursor {
-  using difference_type = std::ptrdiff_t;
-  using value_type = char;
-  using pointer = const char*;
-  using reference = char;
-  using iterator_category = std::input_iterator_tag;
-
-  char operator*() const {
-    kLineLimit.check(++stream->token_bytes, stream->name);
-    return static_cast<char>(stream->reader.byte());
+  char Peek() {
+    if (rest.empty()) rest = input.take(input.peek_some().size());
+    if (rest.empty()) throw Malformed(true);
+    return rest.front();
   }
-  Cursor& operator++() { return *this; }
-  bool operator==(const Cursor& /*end*/) const { return stream->reader.at_end(); }
+  char Take() {
+    const char next = Peek();
+    rest.remove_prefix(1);
+    kLineLimit.check(++token_bytes, input.name());
+    return next;
+  }
 
-  Stream* stream;
+  // These are only for messages and for parsing in place, which we don't use.
+  static size_t Tell() { return 0; }
+  static char* PutBegin() { return nullptr; }
+  static void Put(char /*byte*/) {}
+  static size_t PutEnd(char* /*begin*/) { return 0; }
+
+  Input& input;
+  std::string_view rest;
+  uint64_t token_bytes = 0;  // since the last value
 };
 
-class Handler {
+class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
-  Handler(Stream& stream, Document& document) : stream_(stream), document_(document) {}
+  Handler(Stream& stream, Document& document)
+      : stream_(stream), name_(stream.input.name()), document_(document) {}
 
-  bool null() { return accept(); }
-  bool boolean(bool) { return accept(); }
-  bool binary(nlohmann::json::binary_t&) { return accept(); }
-  bool number_integer(int64_t value) { return number(static_cast<double>(value)); }
-  bool number_unsigned(uint64_t value) { return number(static_cast<double>(value)); }
-  bool number_float(double value, const std::string&) { return number(value); }
-  bool start_object(size_t) { return open(); }
-  bool start_array(size_t) { return open(); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
+  bool Default() { return accept(); }
+  bool StartObject() { return open(); }
+  bool StartArray() { return open(); }
+  bool EndObject(size_t /*members*/) { return close(); }
+  bool EndArray(size_t /*items*/) { return close(); }
 
-  bool key(std::string& name) {
-    key_ = name;
+  bool RawNumber(const char* digits, size_t size, bool /*copy*/) {
+    double value = 0;
+    expect(std::from_chars(digits, digits + size, value).ec == std::errc());
+    return number(value);
+  }
+
+  bool Key(const char* bytes, size_t size, bool /*copy*/) {
+    key_.assign(bytes, size);
     return accept();
   }
 
-  bool string(std::string& text) {
+  bool String(const char* bytes, size_t size, bool /*copy*/) {
+    const std::string text = valid_utf8({bytes, size});
+    if (text != std::string_view(bytes, size) && !std::exchange(is_malformed_, true))
+      stream_.input.warnings.push_back(not_utf8(name_));
     const Place place = here();
     if (place == Place::Top && key_ == "exporter") document_.exporter = text;
     if (place == Place::Frame && key_ == "name") frame_.name = text;
@@ -67,14 +76,11 @@ class Handler {
     if (place == Place::Profile && key_ == "unit") timeline().unit = text;
     if (place == Place::Event && key_ == "type") event_.opens = text == "O";
     expect(place != Place::Sample && place != Place::Weights);
-    kWholeFileLimit.check(held_bytes_ += place == Place::Event ? 0 : text.size(), stream_.name);
+    kWholeFileLimit.check(held_bytes_ += place == Place::Event ? 0 : text.size(), name_);
     return accept();
   }
 
-  bool parse_error(size_t, const std::string&, const nlohmann::json::exception&) {
-    document_.problem = Malformed(stream_.reader.at_end());
-    return false;
-  }
+  // NOLINTEND(readability-identifier-naming)
 
  private:
   enum class Place : uint8_t {
@@ -135,18 +141,18 @@ class Handler {
 
   bool open() {
     const Place place = places_.emplace_back(inner_place());
-    kNestingLimit.check(places_.size(), stream_.name);
+    kNestingLimit.check(places_.size(), name_);
     if (place == Place::Frame) frame_ = {};
     if (place == Place::Event) event_ = {};
     if (place == Place::Profile) {
       document_.timelines.emplace_back();
-      kTimelineLimit.check(document_.timelines.size(), stream_.name);
+      kTimelineLimit.check(document_.timelines.size(), name_);
     }
     if (place == Place::Profile || place == Place::Sample) {
       stack_ = StackId::None;
       depth_ = 0;
     }
-    return true;
+    return accept();
   }
 
   bool close() {
@@ -155,10 +161,9 @@ class Handler {
     if (place == Place::Frame) document_.frames.push_back(frame_);
     if (place == Place::Sample) timeline().stacks.push_back(stack_);
     if (place == Place::Event) apply_event();
-    if (place == Place::Sample || place == Place::Event)
-      kHeldSampleLimit.check(++samples_, stream_.name);
-    kTableLimit.check(document_.frames.size(), stream_.name);
-    return true;
+    if (place == Place::Sample || place == Place::Event) kHeldSampleLimit.check(++samples_, name_);
+    kTableLimit.check(document_.frames.size(), name_);
+    return accept();
   }
 
   bool number(double value) {
@@ -167,7 +172,7 @@ class Handler {
     if (place == Place::Sample) push(frame_at(value));
     if (place == Place::Weights) {
       timeline().weights.push_back(value);
-      kHeldSampleLimit.check(++weights_, stream_.name);
+      kHeldSampleLimit.check(++weights_, name_);
     }
     if (place == Place::Event && key_ == "frame") event_.frame = frame_at(value);
     if (place == Place::Event && key_ == "at") event_.at = value;
@@ -183,9 +188,9 @@ class Handler {
   }
 
   void push(FrameId frame) {
-    kDepthLimit.check(++depth_, stream_.name);
+    kDepthLimit.check(++depth_, name_);
     stack_ = document_.paths.push(stack_, frame);
-    kStackLimit.check(document_.paths.stack_count() - 1, stream_.name);
+    kStackLimit.check(document_.paths.stack_count() - 1, name_);
   }
 
   void apply_event() {
@@ -206,6 +211,7 @@ class Handler {
   }
 
   Stream& stream_;
+  const std::string& name_;
   Document& document_;
   std::vector<Place> places_;
   std::string key_;
@@ -217,17 +223,21 @@ class Handler {
   uint64_t samples_ = 0;
   uint64_t weights_ = 0;
   uint64_t held_bytes_ = 0;
+  bool is_malformed_ = false;
 };
 
 }  // namespace
 
 Document parse_document(Input& input) {
   Document document;
-  Stream stream(input);
+  Stream stream{input};
   Handler handler(stream, document);
+  // RapidJSON's own conversion of numbers is inexact, and its exact one can read out of bounds.
+  constexpr unsigned kFlags =
+      unsigned{rapidjson::kParseNumbersAsStringsFlag} | unsigned{rapidjson::kParseStopWhenDoneFlag};
   try {
-    nlohmann::json::sax_parse(Cursor{&stream}, Cursor{&stream}, &handler,
-                              nlohmann::json::input_format_t::json, /*strict=*/false);
+    rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, JsonAllocator> parser;
+    expect(!parser.Parse<kFlags>(stream, handler).IsError());
   } catch (const Malformed& problem) {
     document.problem = problem;
   }

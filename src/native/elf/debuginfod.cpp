@@ -1,6 +1,7 @@
 #include "native/elf/debuginfod.h"
 
 #include <dlfcn.h>
+#include <elfutils/debuginfod.h>
 
 #include <cstdlib>
 #include <memory>
@@ -10,11 +11,10 @@
 namespace truestack {
 namespace {
 
-// As <elfutils/debuginfod.h> declares them.
 struct ClientLibrary {
-  void* (*begin)() = nullptr;
-  int (*find)(void* client, const char* build_id, int zero_if_hex, char** path) = nullptr;
-  void (*end)(void* client) = nullptr;
+  decltype(&debuginfod_begin) begin = nullptr;
+  decltype(&debuginfod_find_debuginfo) find = nullptr;
+  decltype(&debuginfod_end) end = nullptr;
 
   ClientLibrary() {
     void* handle = dlopen("libdebuginfod.so.1", RTLD_NOW);
@@ -48,9 +48,12 @@ std::optional<std::string> why_no_debuginfod() {
 std::string fetch_debug_file(const std::string& build_id) {
   const ClientLibrary& library = client_library();
   if (!library.is_loaded()) return "";
-  const std::unique_ptr<void, void (*)(void*)> client(library.begin(), library.end);
+  const std::unique_ptr<debuginfod_client, decltype(library.end)> client(library.begin(),
+                                                                         library.end);
+  const auto* digits = reinterpret_cast<const unsigned char*>(build_id.c_str());
   char* path = nullptr;
-  if (!client || !Descriptor(library.find(client.get(), build_id.c_str(), 0, &path))) return "";
+  // A length of 0 means that the id is in hexadecimal.
+  if (!client || !Descriptor(library.find(client.get(), digits, 0, &path))) return "";
   const std::unique_ptr<char, void (*)(void*)> owner(path, std::free);
   return path;
 }

@@ -1,5 +1,6 @@
 #include "native/elf/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -94,24 +95,15 @@ std::optional<ElfFile> ElfFile::own_vdso() {
 }
 
 std::string ElfFile::build_id() const {
-  for (const ElfSection& section : sections_of(elf_.get())) {
-    if (section.header.sh_type != SHT_NOTE) continue;
-    if (std::string id = find_build_id(section.bytes()); !id.empty()) return id;
-  }
-  // An image that was read from a process has no sections.
-  GElf_Phdr header;
-  for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
-    if (header.p_type != PT_NOTE) continue;
-    if (std::string id = find_build_id(bytes_of(elf_.get(), header)); !id.empty()) return id;
-  }
-  return "";
+  const void* id = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(elf_.get(), &id);
+  return size > 0 ? to_hex({static_cast<const char*>(id), static_cast<size_t>(size)}) : "";
 }
 
 std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
-  const std::string_view bytes = section(".gnu_debuglink").bytes;
-  if (bytes.empty()) return std::nullopt;
-  const std::string_view name = bytes.substr(0, bytes.find('\0'));
-  return DebugLink{std::string(name), View(bytes).get<uint32_t>((std::ssize(name) / 4 + 1) * 4)};
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(elf_.get(), &checksum);
+  return name == nullptr ? std::nullopt : std::optional(DebugLink{name, checksum});
 }
 
 uint32_t ElfFile::checksum() const {

@@ -2,12 +2,10 @@
 
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <charconv>
-#include <clocale>
-#include <cstdlib>
-#include <cwchar>
 
 #include "base/text.h"
 #include "os/self/environment.h"
@@ -20,12 +18,7 @@ constexpr size_t kNarrowest = 40;
 
 size_t columns_of(char32_t character) {
   if (character < 0x80) return 1;
-  // Our text is UTF-8 whatever the user's locale is, and wcwidth must be told so.
-  static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  auto* const previous = uselocale(utf8);
-  const int columns = wcwidth(static_cast<wchar_t>(character));
-  uselocale(previous);
-  return columns < 0 ? 1 : static_cast<size_t>(columns);
+  return static_cast<size_t>(utf8proc_charwidth(static_cast<utf8proc_int32_t>(character)));
 }
 
 }  // namespace

@@ -17,8 +17,10 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "crlf converted twice": lambda text: text.replace("\n", "\r\r\n").encode(),
+    "big-endian utf-16": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
+    "big-endian utf-32": lambda text: f"\ufeff{text}".encode("utf-32-be"),
     "blank lines": lambda text: ("\n \n" + text.replace("\n", " \t\n\n")).encode(),
     "title": lambda text: f"Slow import, before the fix:\n\n{text}".encode(),
     "title with a number": lambda text: f"Profile from March 2024\n{text}".encode(),
@@ -41,10 +43,18 @@ def test_text_as_people_save_it(known, format_name):
         assert report(write("saved", save(Path(clean).read_bytes().decode()))) == expected, way
 
 
-def test_a_legacy_encoding_is_read_with_a_warning():
-    done = truestack("convert", write("old", "a;größe 3\n".encode("cp1252")), "-f", "collapsed")
-    assert done.stdout == "a;größe 3\n"
-    assert "Windows-1252" in done.stderr
+@pytest.mark.parametrize("format_name", ["collapsed", "callgrind", "speedscope"])
+def test_a_legacy_encoding_is_read_with_a_warning(format_name):
+    text = Path(convert(write("new", "a;größe 3\n"), format_name)).read_text(encoding="utf-8")
+    done = truestack("report", "--json", write("old", text.encode("cp1252")))
+    assert by_name(json.loads(done.stdout)) == {"gr\ufffd\ufffde": 3}
+    assert "old is not UTF-8" in done.stderr
+
+
+def test_a_control_character_at_the_end_is_named():
+    done = truestack("convert", write("dos", "a;b 1\r\na;c 2\r\n\x1a"), "-f", "collapsed")
+    assert done.stdout == "a;b 1\na;c 2\n"
+    assert "line 3 of dos ends in the control character \\x1a" in done.stderr
 
 
 @pytest.mark.parametrize("format_name", READ_AND_WRITTEN)
@@ -99,6 +109,8 @@ def tachyon_header(samples):
         (lambda: b"{)\x03" + b")\x01" * 1000, "64 levels of nesting"),
         (lambda: '{"shared": {"frames": ' + "[" * 1000, "64 levels of nesting"),
         (lambda: "a;b 5\na;c 1,234\na;d 6\n", "line 2 of bad has the count '1,234'"),
+        (lambda: "a;b 1\n".encode("utf-16") + b"\0\xdc\n\0", "cannot be read as UTF-16"),
+        (lambda: gzip.compress(b"a;b 1\n") + bytes(512), "other bytes after the end of its gzip"),
         (lambda: "", "is empty"),
         (lambda: bytes(100), "unfinished"),
         (lambda: "Dear reader,\nthis is page 1\nof a letter.\n", "not a profile"),

@@ -19,9 +19,16 @@ TEST(Text, EveryScalarValueSurvivesEncoding) {
   }
 }
 
+TEST(Text, ValuesBeyondUnicodeAreReplaced) {
+  std::string text;
+  for (const char32_t c : {0x110000U, 0x80000000U, 0xFFFFFFFFU}) append_utf8(text, c);
+  EXPECT_EQ(text, "���");
+}
+
 TEST(Text, MalformedBytesAreReplaced) {
   EXPECT_EQ(valid_utf8("a\xC0\x80z"), "a��z");
   EXPECT_EQ(valid_utf8("\xE2\x82"), "��");
+  EXPECT_EQ(valid_utf8("\xED\xA0\x80|\xF4\x90\x80\x80"), "���|����");
   EXPECT_EQ(valid_utf8("größe 関数 🐍"), "größe 関数 🐍");
 }
 
@@ -32,6 +39,7 @@ TEST(Text, ControlCharactersAreSpelledOut) {
 
 TEST(Text, IsCutByDisplayWidth) {
   EXPECT_EQ(display_width("a関数"), 5);
+  EXPECT_EQ(display_width("e\u0301🐍…"), 4);
   EXPECT_EQ(cut_end("関数関数", 6), "関数…");
   EXPECT_EQ(cut_start("lib/app.py", 7), "…app.py");
   EXPECT_EQ(cut_start("app.py", 6), "app.py");

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "base/error.h"
 #include "formats/io/bytes.h"
 #include "formats/io/lines.h"
 #include "formats/support.h"
@@ -33,7 +34,7 @@ TEST(Lines, EndAnywhereInTheBuffer) {
   std::string text;
   std::string expected;
   for (size_t size = 0; size < 70; ++size) {
-    for (const char* end : {"\r\n", "\n", "\r\r\n", "\r"}) {
+    for (const char* end : {"\r\n", "\n", "\r"}) {
       text += std::string(size + 1, 'x') + end;
       expected += std::string(size + 1, 'x') + '|';
     }
@@ -46,8 +47,17 @@ TEST(Lines, EndAnywhereInTheBuffer) {
   EXPECT_FALSE(lines.was_terminated());
 }
 
-TEST(Lines, JoinSurrogatesAndReplaceLoneOnes) {
-  EXPECT_EQ(first_lines("\xFF\xFE\x3D\xD8\x00\xDE\x3D\xD8x\0"s), std::vector{"😀\uFFFDx"s});
+TEST(Lines, ComeInTheEncodingThatAMarkDeclares) {
+  // After the mark, pairs of surrogates lie across the ends of all blocks.
+  std::string wide = "\xFF\xFE";
+  std::string expected;
+  for (int i = 0; i < 40'000; ++i) {
+    wide += "\x3D\xD8\x00\xDE"s;
+    expected += "😀";
+  }
+  EXPECT_EQ(first_lines(wide), std::vector{expected});
+  EXPECT_EQ(first_lines(wide + "\x3D\xD8"), std::vector{expected + "\uFFFD"});
+  EXPECT_THROW(first_lines(wide + "\x3D\xD8x\0"s), Error);
 }
 
 TEST(SampleLog, GivesBackMoreThanItHoldsInMemory) {
@@ -108,6 +118,26 @@ TEST(Speedscope, ReadsEventsAsTimes) {
   EXPECT_EQ(loaded.weights(), (Weights{{"a", 3}, {"a>b", 4}, {"b", 1}}));
   EXPECT_EQ(loaded.profile.info.unit, "milliseconds");
   EXPECT_EQ(loaded.samples.back().time_ns, 20'000'000);
+}
+
+std::string speedscope_up_to_weights(std::string_view weights) {
+  return R"({"shared": {"frames": [{"name": "a"}, {"name": "b"}]}, "profiles": [
+      {"type": "sampled", "unit": "none", "samples": [[0], [1]], "weights": [)" +
+         std::string(weights);
+}
+
+TEST(Speedscope, ReadsNumbersExactly) {
+  const std::string text = speedscope_up_to_weights("0.184467440737095516159, 7.038531e-26]}]}");
+  EXPECT_EQ(load_bytes(text).weights(),
+            (Weights{{"a", 0.184467440737095516159}, {"b", 7.038531e-26}}));
+}
+
+TEST(Speedscope, LeavesOutAWeightThatIsCutOffOrOutOfRange) {
+  for (const char* weights : {"3, 12", "3, 9e308]}]}", "3, 128.7483646783648483836483e-336]}]}"}) {
+    const Loaded loaded = load_bytes(speedscope_up_to_weights(weights));
+    EXPECT_EQ(loaded.weights(), (Weights{{"a", 3}})) << weights;
+    EXPECT_EQ(loaded.profile.info.omissions.size(), 1U) << weights;
+  }
 }
 
 TEST(Speedscope, DropsPySpysFramesForProcessAndThread) {
