@@ -261,17 +261,28 @@ def test_reports_fold_the_plumbing(version):
     assert "_PyEval_EvalFrameDefault" in totals("--show-plumbing")
 
 
-def test_long_writes_are_not_cut_short(exact_engine):
+def short_writes():
     """The writer runs without the GIL, and is in the kernel nearly all the time."""
     source = """
         import os, subprocess
         reader = subprocess.Popen("exec cat >/dev/null", shell=True, stdin=subprocess.PIPE)
         block = bytes(50_000_000)
-        print(sum(os.write(reader.stdin.fileno(), block) != len(block) for _ in range(20)))
+        def write(): return os.write(reader.stdin.fileno(), block)
+        print(*[number for number in range(20) if write() != len(block)])
     """
     done = launch(python(), script(source), options=["--native"])
-    # The documented risk: one stop finds out what kind of thread this is.
-    assert int(done.stdout) <= 1
+    functions = harness.report(OUT)["functions"]
+    assert ("write", "python") in {(each["name"], each["kind"]) for each in functions}
+    return done.stdout.split()
+
+
+def test_bpf_cuts_no_long_write_short(with_bpf):
+    assert short_writes() == []
+
+
+def test_pause_cuts_no_long_write_short_after_the_first_that_it_finds():
+    """The documented risk: one stop finds out what kind of thread this is."""
+    assert short_writes()[1:] == []
 
 
 def test_peek_cannot_do_it():

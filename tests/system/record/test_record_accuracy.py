@@ -1,5 +1,7 @@
 """Stacks that change all the time, judged by the benchmark's own rules."""
 
+import math
+
 import accuracy
 import harness
 import pytest
@@ -12,7 +14,20 @@ def verdicts(engine, version):
 
 
 def mean(results, figure):
-    return sum(getattr(verdict, figure) for verdict in results.values()) / len(results)
+    return sum(abs(getattr(verdict, figure)) for verdict in results.values()) / len(results)
+
+
+def bias_beyond_chance(verdict):
+    """In points. Chance is four standard errors of a share near a half, and the lost samples.
+
+    Those are lost in runs, while the profiler has no CPU, so they need not be spread evenly.
+    """
+    return abs(verdict.bias) - 4 * 50 / math.sqrt(verdict.samples) - verdict.lost / 2
+
+
+def assert_unbiased(results):
+    assert max(map(bias_beyond_chance, results.values())) <= 0, results
+    assert mean(results, "bias") <= 5, results
 
 
 @pytest.mark.parametrize("version", harness.VERSIONS)
@@ -22,7 +37,7 @@ def test_an_exact_engine_shows_no_impossible_stack(version, exact_engine):
         results
     )
     assert mean(results, "unsure") <= 1, results
-    assert abs(mean(results, "bias")) <= 5, results
+    assert_unbiased(results)
 
 
 @pytest.mark.parametrize("version", harness.VERSIONS)
@@ -30,7 +45,7 @@ def test_peek_marks_what_it_cannot_confirm(version):
     results = verdicts("peek", version)
     assert all(verdict.samples > 0 for verdict in results.values()), results
     assert mean(results, "impossible") <= 1, results
-    assert abs(mean(results, "bias")) <= 5, results
+    assert_unbiased(results)
     if version not in ("3.8", "3.9", "3.10"):
         # Marking all of the case unsure would give about 50.
         assert results["calls"].unsure <= 15, results

@@ -95,11 +95,12 @@ def test_every_signal_arrives_exactly_once():
         print(flush=True)
         while True: pass
     """)
-    with ready(python(), program) as target, profiler("-p", target.pid, "-r", "20khz"):
+    with ready(python(), program) as target, profiler("-p", target.pid, "-r", "20khz") as recorder:
         wait_until(lambda: os.path.exists(OUT))
         for _ in range(2000):
             target.send_signal(signal.SIGUSR1)
             assert target.stdout.read(1) == "x"
+        assert recorder.poll() is None
         target.kill()
         assert target.stdout.read() == ""
 
@@ -169,12 +170,32 @@ def test_a_stopped_target_stays_stopped():
 
 
 def test_stopping_and_continuing_works_during_a_recording():
-    with ready(python(), *SPIN) as target, profiler("-p", target.pid, "-r", "20khz"):
+    program = script("""
+        import signal
+        def afterwards(*_):
+            while True: pass
+        def before():
+            signal.signal(signal.SIGUSR1, afterwards)
+            print(flush=True)
+            while True: pass
+        before()
+    """)
+    with ready(python(), program) as target, profiler("-p", target.pid, "-r", "20khz") as recorder:
+
+        def has_recorded(name):
+            assert recorder.poll() is None, recorder.stderr.read()
+            return os.path.exists(OUT) and totals()[name] > 0
+
+        wait_until(lambda: has_recorded("before"))
         for _ in range(100):
             target.send_signal(signal.SIGSTOP)
             wait_until(lambda: state_of(target.pid) == "T")
             target.send_signal(signal.SIGCONT)
             wait_until(lambda: state_of(target.pid) == "R")
+        target.send_signal(signal.SIGUSR1)
+        wait_until(lambda: has_recorded("afterwards"))
+        recorder.terminate()
+        assert recorder.wait() == 0
 
 
 def test_two_profilers_share_a_target():

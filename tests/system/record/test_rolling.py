@@ -141,9 +141,9 @@ def test_names_stay_right_while_old_rows_are_dropped(engine, native):
     for row in rows.splitlines():
         assert len(set(re.findall(r"(?:outer_|inner_)(\d+)", row))) <= 1, row[:300]
         assert ("standing" in row.partition(";")[0]) <= ("down (" not in row), row[:300]
-    # A thread that is in the middle of its exit can be given its successor's name.
-    names = re.findall(r"^[^;]*short (\d+);.*;outer_(\d+) ", rows, re.MULTILINE)
-    assert sum(thread == function for thread, function in names) > 0.8 * len(names)
+    names = set(re.findall(r"^[^;]*short (\d+);.*;outer_(\d+) ", rows, re.MULTILINE))
+    assert {(thread, function) for thread, function in names if thread != function} == set()
+    assert len(names) > len(numbers) / 2
     latest = files()[-8:]
     rows = truestack("convert", *latest, "-f", "collapsed", "--prefix", "thread").stdout
     assert re.search(r"\): standing;.*;standing \(.*churn.py:\d+\);.*select \(", rows)

@@ -224,6 +224,8 @@ def test_short_tasks_are_counted_and_never_put_under_the_wrong_parent(version):
             if not possible.fullmatch(re.sub(r" \[(unsure|gc)\]|\[truncated\] \[task\] ", "", name))
         }
     )
+    assert [name for name in impossible if "[unsure]" not in name] == []
+    # A task that moved on at each reading can, rarely, be given the wrong coroutine.
     assert sum(impossible.values()) <= 0.005 * sum(names.values()), impossible
     groups = {group["name"]: group["total"] for group in harness.report(OUT)["tasks"]["groups"]}
     assert groups["a_parent"] / groups["main"] == pytest.approx(20, rel=0.25)

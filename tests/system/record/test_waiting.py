@@ -7,7 +7,7 @@ import re
 import harness
 import pytest
 from harness import truestack
-from recording import OUT, attach, launch, ready, script, wait_until
+from recording import OUT, attach, launch, profiler, ready, script, totals, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -116,38 +116,47 @@ def test_a_free_threaded_build_has_a_gil_only_if_it_is_turned_on():
     assert harness.report(OUT)["gil"] == []
 
 
+@pytest.mark.usefixtures("exact_engine")
 @pytest.mark.parametrize("version", ["3.8", "3.12", "3.14t", "3.15"])
 def test_collections_are_charged_to_the_code_that_sets_them_off(version):
     source = """
-        import gc
+        import gc, time
 
         class Node:
             def __del__(self):
                 sum(range(300))
 
         def make_garbage():
+            gc.enable()
             for _ in range(20_000):
                 node = Node()
                 node.me = node
+            gc.disable()
 
         def count():
             sum(range(300_000))
 
-        print(flush=True)
-        while True:
-            make_garbage()
-            count()
+        def main():
+            gc.disable()
+            print(flush=True)
+            input()
+            while time.process_time() < 0.7:
+                make_garbage()
+                count()
+            print(flush=True)
+            input()
+
+        main()
     """
-    with ready(harness.python(version), script(source)) as target:
-
-        def has_seen_collections():
-            attach(target.pid, duration="300ms")
-            return sum(cause["total"] for cause in harness.report(OUT)["gc"]) >= 20
-
-        wait_until(has_seen_collections)
-    causes = harness.report(OUT)["gc"]
-    charged = sum(cause["total"] for cause in causes if cause["name"] == "make_garbage")
-    assert charged > 0.7 * sum(cause["total"] for cause in causes)
+    with ready(harness.python(version), script(source)) as target:  # noqa: SIM117
+        with profiler("-p", target.pid) as recorder:
+            wait_until(lambda: os.path.exists(OUT))
+            print(file=target.stdin, flush=True)
+            target.stdout.readline()
+            recorder.terminate()
+            assert recorder.wait() == 0
+    assert {cause["name"] for cause in harness.report(OUT)["gc"]} == {"make_garbage"}
+    assert totals()["Node.__del__" if version != "3.8" else "__del__"] > 0
 
 
 def test_the_report_names_a_hog_and_its_victim(shared):
