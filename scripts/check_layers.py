@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that each folder of src includes only those above it in the architecture page."""
+"""Checks that each folder of src includes only what the table below allows it."""
 
 from __future__ import annotations
 
@@ -7,35 +7,75 @@ import re
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-PAGE = "docs/architecture.md"
+SOURCE = Path(__file__).resolve().parent.parent / "src"
+
+FORMAT = "base model os analysis formats/common formats/io formats/transform"
+LIVE = "base model os native cpython source"
+LIBRARY = f"{LIVE} analysis formats target engines record dump present sending agent/loader"
+
+# A file follows the row of its nearest folder. It may use that folder and those that the row names,
+# with their subfolders. A `*` gives each subfolder a row of its own.
+MAY_USE = {
+    "base": "",
+    "model": "base",
+    "os": "base",
+    "analysis": "base model",
+    "native": "base model os",
+    "cpython/walk": "",  # also compiled for the kernel
+    "cpython": "base model os",
+    "source": "base model os analysis native",
+    "formats/io": "base os",
+    "formats/*": FORMAT,
+    "formats/perf": f"{FORMAT} native",
+    "formats/pprof": f"{FORMAT} formats/vmprof",
+    "formats/speedscope": f"{FORMAT} formats/collapsed",
+    "target": LIVE,
+    "engines": f"{LIVE} target",
+    "record": f"{LIVE} target engines",
+    "dump": f"{LIVE} analysis target",
+    "present": f"{FORMAT} source",
+    "sending": "base model os formats/io formats/otlp",
+    "agent/loader": "",  # loaded into every process, whatever its C library
+    "agent": "base model os analysis cpython formats/counter",
+    "app": LIBRARY,
+    "cli": f"{LIBRARY} app",
+    "capi": f"{LIBRARY} app",
+    "perfmap": "",
+}
 
 
-def rows_by_folder() -> dict[str, int]:
-    table = (ROOT / PAGE).read_text().partition("## Folders")[2].partition("\n## ")[0]
-    first_cells = re.findall(r"^\| (`.*?) \|", table, re.MULTILINE)
-    return {
-        folder: row for row, cell in enumerate(first_cells) for folder in re.findall(r"\w+", cell)
-    }
+def allowed_for(file: Path) -> list[Path] | None:
+    for folder in file.parents:
+        for row in (folder, folder.parent / "*"):
+            if str(row) in MAY_USE:
+                return [folder, *map(Path, MAY_USE[str(row)].split())]
+    return None
 
 
-def faults_in(folder: Path, rows: dict[str, int]) -> list[str]:
-    if folder.name not in rows:
-        return [f"src/{folder.name} is not in the table of folders in {PAGE}"]
+def includes_of(file: Path) -> list[Path]:
+    """Those that are in src, found as the compiler finds them."""
+    names = re.findall(r'^\s*#\s*include ["<](.+?)[">]', (SOURCE / file).read_text(), re.MULTILINE)
+    paths = [(SOURCE / start / name).resolve() for name in names for start in (file.parent, ".")]
+    return [path.relative_to(SOURCE) for path in paths if path.is_file() and SOURCE in path.parents]
+
+
+def faults_in(file: Path) -> list[str]:
+    allowed = allowed_for(file)
+    if allowed is None:
+        return [f"src/{file} is in a folder that has no row"]
     return [
-        f"{file.relative_to(ROOT)} includes from {used}, which is not above it in {PAGE}"
-        for file in sorted(folder.rglob("*.[ch]*"))
-        for used in sorted(set(re.findall(r'#include "(\w+)/', file.read_text())))
-        if used != folder.name and rows.get(used, -1) >= rows[folder.name]
+        f"src/{file} may not include {used}"
+        for used in includes_of(file)
+        if not any(folder in used.parents for folder in allowed)
     ]
 
 
 def main() -> None:
-    rows = rows_by_folder()
-    folders = sorted((ROOT / "src").iterdir())
-    faults = [fault for folder in folders for fault in faults_in(folder, rows)]
+    suffixes = {".c", ".cpp", ".h", ".hpp", ".inc"}
+    files = sorted(path for path in SOURCE.rglob("*") if path.suffix in suffixes)
+    faults = [fault for file in files for fault in faults_in(file.relative_to(SOURCE))]
     if faults:
-        sys.exit("\n".join(faults))
+        sys.exit("\n".join([*faults, "The table is in scripts/check_layers.py."]))
 
 
 if __name__ == "__main__":
