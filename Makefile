@@ -3,47 +3,63 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/truestack
 TOOLS := $(CACHE)/venv/bin
 JOBS := $(shell nproc)
 CMAKE_OPTIONS ?=
+PYTEST_OPTIONS ?= --short
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.c')
 
 BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
   libdw-dev libiberty-dev liblzma-dev libminizip-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev \
   libcurl4-openssl-dev libdebuginfod-dev libutf8proc-dev rapidjson-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
-TEST_PACKAGES := ccache gdb git libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
+# libc6-dbg is here because it can upgrade the C library, which must not happen during a build.
+TEST_BUILD_PACKAGES := libc6-dbg libgmock-dev libgtest-dev librapidcheck-dev
+TEST_PACKAGES := gdb git python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
-  libc6-dbg libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
+  libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
   libcurl4 musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
-# With the compiler's name and flags of test-build, so that ccache already has the objects.
-PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_CXX_COMPILER_LAUNCHER=ccache CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_OPTIONS)"
+PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_ARGS="$(CMAKE_OPTIONS)"
 
-.PHONY: build collector demo wheel release release-check test lint sanitize cross cross-tools fuzz bench stress interpreters tools test-build
+# $(call configure,PRESET) and $(call compile,PRESET,TARGETS), in build/PRESET.
+configure = cmake --preset $(1) --log-level=WARNING $(CMAKE_OPTIONS)
+compile = cmake --build build/$(1) -j $(JOBS) --target $(2)
+# $(call tidy,PRESET): clang-tidy on each unit of that build, but for the generated ones.
+tidy = grep -oP '"file": "\K[^"]*' build/$(1)/compile_commands.json | grep -v "/$(1)/embedded/" | \
+  sort -u | xargs -d '\n' -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p build/$(1)
+
+.PHONY: build demo wheel release release-check test system-test lint sanitize separate cross \
+  cross-quick fuzz bench stress collector \
+  interpreters tools test-tools cross-tools test-packages test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
-	cmake --preset release --log-level=WARNING $(CMAKE_OPTIONS)
-	cmake --build build/release -j $(JOBS) --target truestack libraries
+	$(call configure,release)
+	$(call compile,release,truestack libraries)
 
 demo: build
 	build/release/truestack record -o build/demo.truestack -- python3 examples/word_count.py
 	@echo "Next: build/release/truestack report build/demo.truestack --lines"
 
 wheel: tools
-	$(PACKAGING) CCACHE_BASEDIR=$(CURDIR) scripts/build-wheel.sh dist
+	$(PACKAGING) scripts/build-wheel.sh dist
 
 release: tools
 	$(PACKAGING) scripts/build-release.sh dist
 
-release-check: release
+# All that is too slow for each change.
+release-check: release separate cross
+	$(MAKE) test PYTEST_OPTIONS=
 	@scripts/install-packages.sh debootstrap
 	PATH="$(TOOLS):$$PATH" tests/release/run.sh "$$(ls -t dist/*.whl | head -n 1)"
 
-test: test-build interpreters
-	tests/tools.sh
+test: test-build
+	$(call compile,release,unit_tests)
 	build/release/tests/unit_tests --gtest_brief=1
-	$(TOOLS)/pytest -q
+	$(MAKE) system-test
 
-lint: test-build viewer/node_modules
+system-test: test-build test-tools
+	$(TOOLS)/pytest -q $(PYTEST_OPTIONS)
+
+lint: tools viewer/node_modules
 	@echo clang-format
 	@$(TOOLS)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(TOOLS)/ruff format --check .
@@ -51,22 +67,31 @@ lint: test-build viewer/node_modules
 	$(TOOLS)/mypy
 	npm --prefix viewer --silent run lint
 	scripts/check_layers.py
+	$(call configure,lint)
 	@echo clang-tidy
-	@$(TOOLS)/clang-tidy --quiet -p build/release/bpf src/engines/bpf/kernel/sampler.c
+	@$(TOOLS)/clang-tidy --quiet -p build/lint/bpf src/engines/bpf/kernel/sampler.c
 	@$(TOOLS)/clang-tidy --quiet --config-file=src/engines/bpf/kernel/.clang-tidy tests/support/host_walker.c -- -Isrc
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 4 $(TOOLS)/clang-tidy --quiet -p build/release
+	@$(call tidy,lint)
 
-sanitize: tools
-	cmake --preset sanitize --log-level=WARNING $(CMAKE_OPTIONS)
-	cmake --build build/sanitize -j $(JOBS) --target unit_tests
+sanitize: test-packages
+	$(call configure,sanitize)
+	$(call compile,sanitize,unit_tests)
 	build/sanitize/tests/unit_tests --gtest_brief=1
 
-cross-tools:
-	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu
+# A file that is compiled with its folder can lack an include, and hides from a few of tidy's checks.
+separate: tools
+	$(call configure,separate)
+	$(call compile,separate,all)
+	@$(call tidy,separate)
 
 cross: cross-tools
-	cmake --preset aarch64 --log-level=WARNING $(CMAKE_OPTIONS)
-	cmake --build build/aarch64 -j $(JOBS) --target cli perfmap_static
+	$(call configure,aarch64)
+	$(call compile,aarch64,cli perfmap_static)
+
+# Only the files that name a processor.
+cross-quick: cross-tools
+	grep -rlE '__(aarch64|x86_64)__' src --include='*.cpp' | \
+	  xargs aarch64-linux-gnu-g++ -std=c++20 -fsyntax-only -Wall -Werror -Isrc -idirafter /usr/include
 
 fuzz: build interpreters
 	@scripts/install-packages.sh libclang-rt-dev llvm
@@ -102,12 +127,21 @@ interpreters: tools
 viewer/node_modules: viewer/package-lock.json | tools
 	npm --prefix viewer ci --loglevel=error --no-audit --no-fund
 
-test-build: tools
-	cmake --preset release --log-level=WARNING -DTRUESTACK_TESTS=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_OPTIONS)
-	CCACHE_BASEDIR=$(CURDIR) cmake --build build/release -j $(JOBS)
+test-build: test-packages
+	$(call configure,release) -DTRUESTACK_TESTS=ON
+	$(call compile,release,truestack libraries print_locations step_walker)
 
-tools:
-	@scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
+test-tools: interpreters
+	tests/tools.sh
+
+cross-tools:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu
+
+test-packages:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_BUILD_PACKAGES)
+
+tools: test-packages
+	@scripts/install-packages.sh $(TEST_PACKAGES)
 	@cmp -s requirements-dev.txt $(CACHE)/venv/installed || { \
 	  echo "Installing the test and lint tools in $(CACHE)/venv" && \
 	  python3 -m venv $(CACHE)/venv && $(TOOLS)/pip install --quiet -r requirements-dev.txt && \

@@ -11,7 +11,7 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
 pyproject-build -qq --sdist --outdir "$work/made" "$(dirname "$0")/.."
 tar -xf "$work"/made/*.tar.gz -C "$work"
-CCACHE_BASEDIR="$work" "$work"/truestack-*/scripts/build-wheel.sh "$work/made" >/dev/null
+"$work"/truestack-*/scripts/build-wheel.sh "$work/made" >/dev/null
 mkdir -p "$1"
 for file in "$work"/made/*; do
   mv "$file" "$1"

@@ -3,6 +3,7 @@ import signal
 import harness
 import pytest
 import recording
+from short_run import pytest_addoption, pytest_collection_modifyitems  # noqa: F401
 from users import open_folder  # noqa: F401
 
 # A shell's `&` leaves SIGINT ignored, which every program that a test starts would inherit.

@@ -13,7 +13,7 @@ import harness
 import pytest
 from harness import ROOT
 
-# A build takes minutes unless the compiler's cache has it.
+# A build takes minutes.
 pytestmark = pytest.mark.timeout(1500)
 
 TOOLS = Path(sys.executable).parent
@@ -67,17 +67,10 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     run(sys.executable, "-m", "venv", "env")
     monkeypatch.setenv("PATH", f"{Path('env/bin').resolve()}:{TOOLS}:{os.environ['PATH']}")
     monkeypatch.setenv("TMPDIR", os.getcwd())
-    monkeypatch.setenv("CCACHE_BASEDIR", os.getcwd())
-    monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
-    # CMake's own choice, under the name that the cache has from the main build. pip's would be g++.
-    monkeypatch.setenv("CXX", os.environ.get("CXX", "c++"))
     monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_OPTIONS", ""))
     wanted = f"git+file://{source}" if route == "git" else source
     if route == "wheel":
-        for junk in ("src/cli/main.cpp.orig", "python/truestack/core", "notes.txt"):
-            (source / junk).touch()
         run(source / "scripts/build-release.sh", ".")
-        check_sdist(*Path().glob("truestack-*.tar.gz"), source)
         (wanted,) = Path().glob("truestack-*-py3-none-manylinux*.whl")
     run("pip", "install", wanted)
     example = shutil.copy(source / "examples/word_count.py", ".")
@@ -94,12 +87,17 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
         check_notices(wanted)
 
 
-def check_sdist(sdist, source):
-    with tarfile.open(sdist) as archive:
+def test_the_sdist_has_all_the_source_and_no_stray_file(source):
+    for junk in ("src/cli/main.cpp.orig", "python/truestack/core", "notes.txt"):
+        (source / junk).touch()
+    run(TOOLS / "pyproject-build", "--sdist", "--outdir", ".", source)
+    with tarfile.open(*Path().glob("truestack-*.tar.gz")) as archive:
         held = {name.partition("/")[2] for name in archive.getnames()}
     committed = set(run("git", "ls-files", cwd=source).stdout.split())
     assert held - committed == {"PKG-INFO"}
-    assert {name for name in committed if name.startswith("python/")} <= held
+    needed = {name for name in committed if re.match("(cmake|python|src|viewer)/", name)}
+    for_lint = re.compile(r"(\.clang-tidy|\.config\.js|\.d\.ts|\.json)$")
+    assert {name for name in needed - held if not for_lint.search(name)} == set()
 
 
 def check_notices(wheel):

@@ -13,7 +13,7 @@ from truestack import load
 
 COUNTED = [version for version in VERSIONS if version not in ("3.8", "3.9")]
 REFUSAL = re.compile("truestack: warning: cannot turn off address randomisation.*\n")
-TARGETS = Path(__file__).parent / "targets/count"
+TARGETS = Path(__file__).parents[1] / "targets/count"
 
 each_version = pytest.mark.parametrize("version", COUNTED)
 # One of each way to count: trace functions, paired branch events, and split ones without the GIL.

@@ -1,0 +1,37 @@
+"""`pytest --short`, which CI runs, leaves out what this table says. The release check runs all."""
+
+import pytest
+
+# One of each way that frames are linked.
+LINKINGS = ["3.10", "3.11", "3.12", "3.14t", "3.15"]
+
+# The versions that a slow test keeps; with none, it is left out. A test that is not here keeps all,
+# as those of stacks, lines, the walker and exact counts must.
+KEPT_VERSIONS = {
+    "test_install.py": {"test_pip_puts_a_working_command_on_path": []},
+    "test_record_accuracy.py": {
+        "test_an_exact_engine_shows_no_impossible_stack": LINKINGS,
+        "test_peek_marks_what_it_cannot_confirm": LINKINGS,
+    },
+    "test_native_stacks.py": {"test_callbacks_interleave": [*LINKINGS, "3.8", "3.13", "system"]},
+    "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
+    "test_record_processes.py": {"test_short_lived_workers_all_count": ["3.8", "3.14t"]},
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--short", action="store_true", help="leave out what short_run.py lists")
+
+
+def is_kept(item):
+    slow = KEPT_VERSIONS.get(item.path.name, {})
+    if gone := [name for name in slow if not hasattr(item.module, name)]:
+        raise pytest.UsageError(f"short_run.py lists {gone[0]}, which {item.path.name} lacks")
+    versions = slow.get(item.originalname)
+    return versions is None or (bool(versions) and item.callspec.params["version"] in versions)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("short"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
+        items[:] = filter(is_kept, items)
