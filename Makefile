@@ -70,7 +70,6 @@ lint: tools viewer/node_modules
 	$(call configure,lint)
 	@echo clang-tidy
 	@$(TOOLS)/clang-tidy --quiet -p build/lint/bpf src/engines/bpf/kernel/sampler.c
-	@$(TOOLS)/clang-tidy --quiet --config-file=src/engines/bpf/kernel/.clang-tidy tests/support/host_walker.c -- -Isrc
 	@$(call tidy,lint)
 
 sanitize: test-packages
