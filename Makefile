@@ -7,7 +7,7 @@ PYTEST_OPTIONS ?= --short
 CXX_FILES = $(shell find src tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.c')
 
 BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev libelf-dev libfmt-dev \
-  libdw-dev libiberty-dev liblzma-dev libminizip-dev libprotozero-dev libzstd-dev nlohmann-json3-dev zlib1g-dev \
+  libdw-dev libiberty-dev liblzma-dev libminizip-dev libprotozero-dev libzstd-dev zlib1g-dev \
   libcurl4-openssl-dev libdebuginfod-dev libutf8proc-dev rapidjson-dev
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 # libc6-dbg is here because it can upgrade the C library, which must not happen during a build.
