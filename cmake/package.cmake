@@ -17,7 +17,7 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS src/capi/*.cpp)
 add_library(capi SHARED ${sources})
 truestack_unite_by_folder(capi ${sources})
-target_link_libraries(capi PRIVATE cli)
+target_link_libraries(capi PRIVATE app)
 truestack_loaded_library(capi truestack)
 
 include(cmake/counter.cmake)

@@ -7,7 +7,7 @@ import os
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 from typing import Any, Iterable, Union
 
-from ._errors import Error, reworded
+from ._errors import Error, worded
 from ._files import find
 
 AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
@@ -66,8 +66,12 @@ def call(name: str, *arguments: object) -> Any:
     error = c_void_p()
     result = getattr(library, f"truestack_{name}")(*arguments, ctypes.byref(error))
     if error.value:
-        raise Error(reworded(take_text(error.value)))
+        raise Error(worded(take_text(error.value)))
     return result
+
+
+def call_for_notices(name: str, *arguments: object) -> list[str]:
+    return [worded(line) for line in take_text(call(name, *arguments)).splitlines()]
 
 
 def call_for_json(name: str, *arguments: object) -> Any:

@@ -13,28 +13,63 @@ class ProfileWarning(UserWarning):
     __module__ = "truestack"
 
 
-# The C++ code words its remedies for the command line.
+# Remedy::Action in src/base/error.h
+_NAME, _GIVE, _LEAVE_OUT, _CHOOSE, _LIST, _BE_ROOT = "012345"
+
+# The arguments that are not just a setting's name.
+_ARGUMENTS = {
+    "from": "start",
+    "to": "end",
+    "output": "path",
+    "native": "native=True",
+    "tasks": "tasks=True",
+    "no-source": "source=False",
+}
+
+
+def _as_argument(action: str, setting: str, value: str) -> str:
+    if action == _CHOOSE:
+        return f"choose {value}"
+    if action == _LIST:
+        return f"its {'processes' if setting == 'process' else setting + 's'} attribute"
+    if action == _BE_ROOT:
+        return "run the program as root"
+    if action == _LEAVE_OUT and setting == "lines":
+        return "use its functions"
+    argument = _ARGUMENTS.get(setting, setting) + (f"={value!r}" if value else "")
+    if action == _GIVE:
+        return f"pass {argument}" if "=" in argument else f"pass {argument}="
+    return f"leave out {argument}" if action == _LEAVE_OUT else argument
+
+
+def worded(notice: str) -> str:
+    """A notice as src/app/wire.h spells it, with its remedies in terms of our arguments."""
+    text, *fields = notice.rstrip("\n").split("\t")
+    while len(fields) >= 4:
+        action, setting, value, after, *fields = fields
+        words = _as_argument(action, setting, value)
+        if text.endswith(". ") and action != _NAME:
+            words = words[0].upper() + words[1:]
+        text += words + after
+    return _reworded(text)
+
+
+# Some of the C++ code words its remedies for the command line.
 _IN_PYTHON = (
-    ("Add -f with", "Pass format= with"),
-    (" with -o.", "."),
     ("Leave out --from and --to", "Leave out start and end"),
     ("Leave out --lines", "Use its functions"),
     ("'report --by thread' lists", "Its threads attribute lists"),
     ("'report --by process' lists", "Its processes attribute lists"),
-    ("'report -n 0' lists the functions", "Its functions attribute lists them"),
     ("Run truestack with sudo", "Run the program as root"),
     ("--from ", "start="),
-    ("--to ", "end="),
-    ("--focus ", "focus="),
     ("--engine ", "engine="),
     ("Leave --mode out", "Leave mode out"),
-    ("Leave -d out", "Leave duration out"),
     ("--mode ", "mode="),
     ("out --", "out "),
 )
 
 
-def reworded(message: str) -> str:
+def _reworded(message: str) -> str:
     """The message, with arguments in place of options."""
     for option, argument in _IN_PYTHON:
         message = message.replace(option, argument)

@@ -1,4 +1,4 @@
-"""Profiles of any format, through the readers and writers of the command line."""
+"""Profiles of any format, through the readers and writers of the C++ library."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import IO, Any, Iterable, Iterator, Literal, NoReturn, TypeVar
 
 from . import _capi
 from ._capi import AnyPath
-from ._errors import Error, ProfileWarning, reworded
+from ._errors import Error, ProfileWarning
 from ._rows import Call, Function, Line, Node, Process, Sample, Thread
 from ._tables import Tables
 
@@ -65,7 +65,7 @@ class Profile:
         if not isinstance(handle, _Handle):
             raise TypeError("open a profile with truestack.load")
         self._handle = handle
-        self.warnings: list[str] = list(map(reworded, self._ask("warnings")))
+        self.warnings: list[str] = _capi.call_for_notices("profile_warnings", handle)
         for warning in self.warnings:
             warnings.warn(warning, ProfileWarning, stacklevel=3)
 
@@ -168,19 +168,19 @@ class Profile:
     ) -> Profile:
         """The part that `truestack report` shows with the same options. Times are in seconds."""
         options = []
-        lists = {"--thread": thread, "--process": process, "--focus": focus, "--hide": hide}
+        lists = {"thread": thread, "process": process, "focus": focus, "hide": hide}
         for option, values in lists.items():
             for value in [values] if isinstance(values, (int, str)) else values:
                 options += [option, str(value)]
-        for option, time in (("--from", start), ("--to", end)):
+        for option, time in (("from", start), ("to", end)):
             if time is not None:
                 options += [option, _seconds_as_text(time)]
         if mode is not None:
-            options += ["--mode", mode]
+            options += ["mode", mode]
         if fold_libraries:
-            options += ["--fold-libraries", ""]
+            options += ["fold-libraries", ""]
         if show_plumbing:
-            options += ["--show-plumbing", ""]
+            options += ["show-plumbing", ""]
         return Profile(_Handle("profile_filter", self._handle, _capi.strings(options), False))
 
     def save(self, path: AnyPath, format: str | None = None, *, source: bool = True) -> list[str]:
@@ -194,8 +194,7 @@ class Profile:
         self, path: AnyPath, format: str | None, source: bool, is_own_count: bool
     ) -> list[str]:
         arguments = (self._handle, _capi.encode_path(path), _capi.encode(format or ""))
-        notes = _capi.call_for_json("profile_save", *arguments, source, is_own_count)
-        return list(map(reworded, notes))
+        return _capi.call_for_notices("profile_save", *arguments, source, is_own_count)
 
     def __repr__(self) -> str:
         return f"<Profile: {self.total:g} {self.unit} in {len(self.functions)} functions>"

@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING, Sequence
 
 from . import _capi
 from ._capi import AnyPath
-from ._errors import Error, ProfileWarning, reworded
+from ._errors import Error, ProfileWarning
 from ._files import find
 
 if TYPE_CHECKING:
     from ._decorator import Decorated
     from ._profile import Profile
 
-_ERROR = "truestack: "
-_WARNING = "truestack: warning: "
-_HAS_SAVED = "\x03"  # HostSignal in src/cli/host.h
+# HostSignal in src/app/wire.h. One of these begins each line from the sampler.
+_WARNING, _FAILURE, _SUMMARY, _HAS_SAVED = _SIGNALS = tuple("\x03\x04\x05\x06")
 
 # Yama lets a process name only one other that may read it.
 _running: Recording | None = None
@@ -157,20 +156,21 @@ class Recording:
 
     def _conclude(self) -> None:
         self._wait_for("end")
-        said = _capi.take_text(_capi.call("sampler_output", self._sampler))
-        messages, is_saved, summary = said.partition(_HAS_SAVED)
-        lines = messages.splitlines()
-        self.warnings = [reworded(x[len(_WARNING) :]) for x in lines if x.startswith(_WARNING)]
-        if not is_saved:
-            errors = [x.replace(_ERROR, "", 1) for x in lines if x and not x.startswith(_WARNING)]
+        said: dict[str, list[str]] = {signal: [] for signal in _SIGNALS}
+        for line in _capi.call_for_notices("sampler_output", self._sampler):
+            if line[:1] in said:
+                said[line[0]].append(line[1:])
+            elif line:  # such as the dynamic loader's
+                said[_FAILURE].append(line)
+        self.warnings = said[_WARNING]
+        if not said[_HAS_SAVED]:
             raise Error(
-                reworded(" ".join(errors))
+                " ".join(said[_FAILURE])
                 or "the sampler was killed. What it recorded until then is in a .truestack file."
             )
-        saved_as, _, summary = summary.partition("\n")
-        self._output = os.fsdecode(bytes.fromhex(saved_as))
+        self._output = os.fsdecode(bytes.fromhex(said[_HAS_SAVED][0]))
         self.path = self._asked_path and self._output
-        self.summary = summary.strip("\n")
+        self.summary = "\n".join(said[_SUMMARY]).strip("\n")
         self._is_saved = True
 
     def _release(self) -> None:

@@ -9,7 +9,6 @@
 #include "base/text_fields.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/chrome/chrome.h"
-#include "formats/collapsed/collapsed.h"
 #include "formats/counter/counter.h"
 #include "formats/firefox/firefox.h"
 #include "formats/mojo/mojo.h"
@@ -27,12 +26,30 @@
 #include "formats/transform/table_limits.h"
 #include "formats/truestack/truestack.h"
 #include "formats/vmprof/vmprof.h"
-#include "present/page/page.h"
 
 namespace truestack {
 namespace {
 
 constexpr size_t kSniffBytes = 256 * 1024;
+
+template <auto Make>
+std::unique_ptr<Sink> without_options(Profile& profile, OutputFile& output, const WriteOptions&) {
+  return Make(profile, output);
+}
+
+std::unique_ptr<Sink> truestack_with(Profile& profile, OutputFile& output,
+                                     const WriteOptions& options) {
+  return make_truestack_writer(profile, output, !options.page.omits_source);
+}
+
+std::unique_ptr<Sink> page_with(Profile& profile, OutputFile& output, const WriteOptions& options) {
+  return make_page_writer(profile, output, options.page);
+}
+
+std::unique_ptr<Sink> collapsed_with(Profile& profile, OutputFile& output,
+                                     const WriteOptions& options) {
+  return make_prefixed_collapsed_writer(profile, output, options.prefix);
+}
 
 // Tried in this order: binary formats, then text from the most to the least distinctive.
 constexpr std::array kFormats{
@@ -40,16 +57,18 @@ constexpr std::array kFormats{
            .extensions = ".truestack",
            .recognise = looks_like_truestack,
            .read = read_truestack,
-           .make_writer = [](Profile& profile,
-                             OutputFile& output) { return make_truestack_writer(profile, output); },
+           .make_writer = truestack_with,
            .readable_while_written = true,
            .holds_call_graphs = true,
+           .holds_source = true,
+           .holds_omissions = true,
+           .is_lossless = true,
            .keeps = kAllDetails},
     Format{.name = "tachyon",
            .extensions = ".tachyon .bin",
            .recognise = looks_like_tachyon,
            .read = read_tachyon,
-           .make_writer = make_tachyon_writer,
+           .make_writer = without_options<make_tachyon_writer>,
            .keeps = kWholeStacks | kSampleTimes | kThreads | kInterpreters | kThreadStates |
                     kLineNumbers | kColumns | kOpcodes | kRate | kModeName | kCpuMode |
                     kLossCounts},
@@ -57,7 +76,7 @@ constexpr std::array kFormats{
            .extensions = ".vmprof",
            .recognise = looks_like_vmprof,
            .read = read_vmprof,
-           .make_writer = make_vmprof_writer,
+           .make_writer = without_options<make_vmprof_writer>,
            .keeps = kCpuMode | kWholeStacks | kThreads | kMemoryReadings | kLineNumbers |
                     kDefinitionLines | kFrameKinds | kRate},
     Format{.name = "counter", .recognise = looks_like_counter_image, .read = read_counter_images},
@@ -67,21 +86,21 @@ constexpr std::array kFormats{
            .extensions = ".pstats",
            .recognise = looks_like_pstats,
            .read = read_pstats,
-           .make_writer = make_pstats_writer,
+           .make_writer = without_options<make_pstats_writer>,
            .holds_call_graphs = true,
            .keeps = kCallCounts | kDefinitionLines},
     Format{.name = "otlp",
            .extensions = ".otlp .otlp.pb",
            .recognise = looks_like_otlp,
            .read = read_otlp,
-           .make_writer = make_otlp_writer,
+           .make_writer = without_options<make_otlp_writer>,
            .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
                     kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName | kCpuMode},
     Format{.name = "pprof",
            .extensions = ".pprof .pprof.gz .pb.gz",
            .recognise = looks_like_pprof,
            .read = read_pprof,
-           .make_writer = make_pprof_writer,
+           .make_writer = without_options<make_pprof_writer>,
            .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
                     kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName | kCpuMode},
     Format{.name = "speedscope",
@@ -89,33 +108,34 @@ constexpr std::array kFormats{
            .is_text = true,
            .recognise = looks_like_speedscope,
            .read = read_speedscope,
-           .make_writer = make_speedscope_writer,
+           .make_writer = without_options<make_speedscope_writer>,
            .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers | kRate},
     Format{.name = "firefox",
            .extensions = ".firefox.json .gecko.json",
            .is_text = true,
-           .make_writer = make_firefox_writer,
+           .make_writer = without_options<make_firefox_writer>,
            .keeps = kCompiledFrames | kWholeStacks | kSampleTimes | kThreads | kThreadNames |
                     kProcesses | kLineNumbers | kDefinitionLines | kColumns | kFrameKinds | kRate},
     Format{.name = "chrome",
            .extensions = ".chrome.json .trace.json .chrometrace.json",
            .is_text = true,
-           .make_writer = make_chrome_writer,
+           .make_writer = without_options<make_chrome_writer>,
            .keeps = kCompiledFrames | kWholeStacks | kSampleTimes | kThreads | kThreadNames |
                     kProcesses | kMemoryReadings | kDefinitionLines | kFrameKinds},
     Format{.name = "html",
            .extensions = ".html .htm",
            .is_text = true,
-           .make_writer = [](Profile& profile,
-                             OutputFile& output) { return make_page_writer(profile, output); },
+           .make_writer = page_with,
            .holds_call_graphs = true,
+           .holds_source = true,
+           .holds_omissions = true,
            .keeps = kAllDetails},
     Format{.name = "callgrind",
            .extensions = ".callgrind",
            .is_text = true,
            .recognise = looks_like_callgrind,
            .read = read_callgrind,
-           .make_writer = make_callgrind_writer,
+           .make_writer = without_options<make_callgrind_writer>,
            .holds_call_graphs = true,
            .keeps = kCallCounts | kLineNumbers | kDefinitionLines | kFrameKinds | kRate |
                     kModeName | kCpuMode},
@@ -132,7 +152,8 @@ constexpr std::array kFormats{
            .is_text = true,
            .recognise = looks_like_collapsed,
            .read = read_collapsed,
-           .make_writer = make_collapsed_writer,
+           .make_writer = collapsed_with,
+           .takes_prefix = true,
            .keeps = kWholeStacks | kLineNumbers},
 };
 
@@ -182,24 +203,16 @@ std::span<const Format> all_formats() { return kFormats; }
 
 std::string writable_formats() { return names_with(&Format::make_writer); }
 
-void refuse_binary_on_terminal(const Format& format, const OutputFile& output) {
-  if (format.is_text || !output.is_terminal()) return;
-  throw Error(fmt::format(
-      "{} is a binary format, and would garble the terminal. Choose a file with -o.", format.name));
-}
-
 const Format& choose_output_format(std::string_view name, std::string_view path) {
   for (const Format& format : kFormats) {
     if (format.make_writer == nullptr) continue;
     if (name.empty() ? has_extension(format, path) : name == format.name) return format;
   }
   const std::string names = writable_formats();
-  if (!name.empty()) {
-    throw Error(fmt::format("cannot write the format '{}'. Choose one of: {}.", name, names));
-  }
+  if (!name.empty()) throw Error("cannot write the format '{}'. Choose one of: {}.", name, names);
   if (path == "-")
-    throw Error(fmt::format("choose a file with -o, or add -f with one of: {}.", names));
-  throw Error(fmt::format("'{}' doesn't tell the format. Add -f with one of: {}.", path, names));
+    throw Error("{}, or {} with one of: {}.", choose("output", "a file"), give("format"), names);
+  throw Error("'{}' doesn't tell the format. {} with one of: {}.", path, give("format"), names);
 }
 
 void read_profile(Input& input, Profile& profile, Sink& sink) {
@@ -219,11 +232,6 @@ void read_profile(Input& input, Profile& profile, Sink& sink) {
   }
   profile.warnings.insert(profile.warnings.end(), input.warnings.begin(), input.warnings.end());
   gather_omissions(input.name(), profile);
-}
-
-void read_profile(const std::string& path, Profile& profile, Sink& sink) {
-  Input input(path);
-  read_profile(input, profile, sink);
 }
 
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,

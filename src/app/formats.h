@@ -8,12 +8,31 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/collapsed/collapsed.h"
 #include "formats/io/input.h"
 #include "model/profile.h"
 #include "model/sink.h"
 #include "os/io/output_file.h"
+#include "present/page/page.h"
 
 namespace truestack {
+
+// Each format takes those that apply to it.
+struct WriteOptions {
+  PageOptions page;  // `omits_source` is for recordings too
+  RowPrefix prefix;
+};
+
+using WriterMaker = std::unique_ptr<Sink> (*)(Profile&, OutputFile&, const WriteOptions&);
+
+// Lets callers leave the options out.
+struct DefaultingMaker {
+  constexpr DefaultingMaker(WriterMaker maker) : make(maker) {}
+  operator WriterMaker() const { return make; }
+  auto operator()(Profile& profile, OutputFile& output) const { return make(profile, output, {}); }
+
+  WriterMaker make;
+};
 
 struct Format {
   std::string_view name;
@@ -22,9 +41,13 @@ struct Format {
   bool (*recognise)(std::string_view start) = nullptr;
   void (*read)(Input&, Profile&, Sink&) = nullptr;
   // The writer adds what it had to change or leave out to the profile's warnings.
-  std::unique_ptr<Sink> (*make_writer)(Profile&, OutputFile&) = nullptr;
+  DefaultingMaker make_writer = nullptr;
   bool readable_while_written = false;
   bool holds_call_graphs = false;
+  bool holds_source = false;
+  bool holds_omissions = false;
+  bool is_lossless = false;  // a recording can be had back from it
+  bool takes_prefix = false;
   uint32_t keeps = 0;  // a mask of Detail
 };
 
@@ -36,12 +59,8 @@ std::string writable_formats();
 // The format called `name` or, if that is empty, the one that the extension of `path` tells.
 const Format& choose_output_format(std::string_view name, std::string_view path);
 
-// Throws Error.
-void refuse_binary_on_terminal(const Format& format, const OutputFile& output);
-
 // Recognises the input by its content and streams it to `sink`, which it doesn't finish.
 void read_profile(Input& input, Profile& profile, Sink& sink);
-void read_profile(const std::string& path, Profile& profile, Sink& sink);
 
 // The same for several files, merged as merge_profiles says; a single one streams straight through.
 // A `mode` filters each file before the merge, as ModeSelection says. Without, all samples come.

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include "app/wire.h"
 #include "base/out_of_memory.h"
 #include "formats/io/progress.h"
 
@@ -26,13 +27,12 @@ std::vector<std::string> to_strings(const char* const* list) {
   return strings;
 }
 
-void report_exception(char** error) noexcept {
+void report_exception(const std::exception& failure, char** error) noexcept {
   try {
-    throw;
+    if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr) throw;
+    *error = hand_over(as_line(notice_of(failure)));
   } catch (const std::bad_alloc&) {
     *error = strdup(OutOfMemory().what());
-  } catch (const std::exception& failure) {
-    *error = strdup(failure.what());
   }
 }
 

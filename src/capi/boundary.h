@@ -4,8 +4,8 @@
 // together, so it may change with any release.
 //
 // - No exception crosses it. A function that can fail takes `char** error` last, and sets that to a
-//   message with the remedy. Its result is then zero.
-// - Returned text, messages too, is the caller's to give to truestack_free.
+//   notice, as app/wire.h spells it. Its result is then zero.
+// - Returned text, notices too, is the caller's to give to truestack_free.
 // - Lists of strings end with a null pointer.
 
 #include <exception>
@@ -22,14 +22,14 @@ char* hand_over(const std::string& text);
 std::vector<std::string> to_strings(const char* const* list);
 
 // Sets `error` from the exception that is being handled.
-void report_exception(char** error) noexcept;
+void report_exception(const std::exception& failure, char** error) noexcept;
 
 template <typename Job>
 auto guarded(char** error, Job job) -> decltype(job()) {
   try {
     return job();
-  } catch (const std::exception&) {
-    report_exception(error);
+  } catch (const std::exception& failure) {
+    report_exception(failure, error);
     return {};
   }
 }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "analysis/selection/selection.h"
-#include "cli/selection_options.h"
+#include "app/files/loading.h"
 #include "formats/transform/sample_log.h"
 #include "model/profile.h"
 

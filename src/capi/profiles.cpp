@@ -1,42 +1,32 @@
 // Opening, filtering and saving profiles.
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "base/error.h"
-#include "base/json_writer.h"
+#include "app/files/saving.h"
+#include "app/wire.h"
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
-#include "cli/conversion.h"
-#include "cli/page_options.h"
-#include "formats/transform/losses.h"
 #include "source/counted_source.h"
 
 namespace truestack::capi {
 namespace {
 
-// The options are those of the command line, each followed by its value.
+// Each setting's name is followed by its value.
 FilterOptions parse_filter(const std::vector<std::string>& words) {
-  FilterOptions filter{.mode = ""};
-  std::vector<Option> options;
-  filter.add_to(options);
+  FilterOptions options{.mode = ""};
+  Filter& filter = options.filter;
   for (size_t i = 0; i + 1 < words.size(); i += 2) {
-    const auto option = std::ranges::find(options, words[i], &Option::names);
-    if (option == options.end()) throw Error(fmt::format("{} is not a filter.", words[i]));
-    std::visit(
-        [&value = words[i + 1]]<typename T>(T* target) {
-          if constexpr (std::is_same_v<T, bool>) {
-            *target = true;
-          } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-            target->push_back(value);
-          } else {
-            *target = value;
-          }
-        },
-        option->target);
+    const std::string& name = words[i];
+    const std::string& value = words[i + 1];
+    if (name == "mode") options.mode = value;
+    if (name == "from") options.from = value;
+    if (name == "to") options.to = value;
+    if (name == "thread") filter.threads.push_back(value);
+    if (name == "process") filter.processes.push_back(value);
+    if (name == "focus") filter.stacks.focus.push_back(value);
+    if (name == "hide") filter.stacks.hide.push_back(value);
+    if (name == "fold-libraries") filter.stacks.fold_libraries = true;
+    if (name == "show-plumbing") filter.stacks.show_plumbing = true;
   }
-  return filter;
+  return options;
 }
 
 void add_own_source(Profile& count) {
@@ -44,15 +34,6 @@ void add_own_source(Profile& count) {
   if (!own) return;
   own->view.user.reset();
   add_counted_source(count, [&](const std::string&) { return std::vector{*own}; });
-}
-
-char* warnings_of(const Profile& profile) {
-  std::string text;
-  JsonWriter json(text);
-  json.begin_array();
-  for (const std::string& warning : profile.warnings) json.value(warning);
-  json.end_array();
-  return hand_over(text);
 }
 
 }  // namespace
@@ -85,30 +66,31 @@ TRUESTACK_EXPORT HeldProfile* truestack_profile_filter(const HeldProfile* held,
 
 TRUESTACK_EXPORT void truestack_profile_close(HeldProfile* held) { delete held; }
 
-// What reading or filtering had to say, as a JSON array.
+// What reading or filtering had to say, a notice on each line.
 TRUESTACK_EXPORT char* truestack_profile_warnings(const HeldProfile* held, char** error) {
-  return guarded(error, [&] { return warnings_of(held->profile); });
+  return guarded(error, [&] {
+    std::string lines;
+    for (const auto& warning : held->profile.warnings) lines += as_line(warning);
+    return hand_over(lines);
+  });
 }
 
 // An empty `format_name` leaves the choice to the path. With `is_own_count`, the source is taken
-// from this process. Returns the warnings, as a JSON array.
+// from this process. Returns the warnings in the same way.
 TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const char* path,
                                               const char* format_name, bool with_source,
                                               bool is_own_count, char** error) {
   return guarded(error, [&] {
     const Format& format = choose_output_format(format_name, path);
     OutputFile output(path);
-    refuse_binary_on_terminal(format, output);
     Profile profile = held->copy();
-    if (with_source && is_own_count && format.keeps == kAllDetails) add_own_source(profile);
-    const PageOptions page{
-        .omits_source = !with_source, .on_source = [&](size_t) {
-          profile.warnings.emplace_back("the page holds source code. source=False leaves it out.");
-        }};
-    write_converted(profile, format, *make_writer(format, profile, output, page),
-                    [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); });
-    if (auto detour = output.publish()) profile.warnings.push_back(std::move(*detour));
-    return warnings_of(profile);
+    if (with_source && is_own_count && format.holds_source) add_own_source(profile);
+    std::string lines;
+    const Tell add = [&](const Notice& notice) { lines += as_line(notice); };
+    const auto replay = [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); };
+    const WriteOptions options{.page = {.omits_source = !with_source}};
+    std::ranges::for_each(save_profile(format, profile, output, options, replay, add).notes, add);
+    return hand_over(lines);
   });
 }
 

@@ -1,4 +1,4 @@
-// Runs `truestack record` on this process. cli/host.h is the other side.
+// Runs `truestack record` on this process. app/recording/host.h is the other side.
 //
 // The program must not notice: it gets no thread, no signal and no child to wait for.
 
@@ -16,9 +16,8 @@
 #include <csignal>
 #include <optional>
 
-#include "base/error.h"
+#include "app/wire.h"
 #include "capi/boundary.h"
-#include "cli/host.h"
 #include "os/io/descriptor.h"
 
 namespace truestack::capi {
@@ -184,7 +183,7 @@ TRUESTACK_EXPORT int truestack_sampler_await_end(Sampler* sampler, char** error)
   return guarded(error, [&] { return sampler->await_end(); });
 }
 
-// Its warnings and errors; then, if it has saved the file, HostSignal::HasSaved and the summary.
+// The lines that begin with a HostSignal, and any that the system printed for it.
 TRUESTACK_EXPORT char* truestack_sampler_output(const Sampler* sampler, char** error) {
   return guarded(error, [&] { return hand_over(sampler->output()); });
 }

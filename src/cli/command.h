@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "app/listener.h"
+
 namespace truestack {
 
 constexpr int kGateFailed = 1;
@@ -42,11 +44,17 @@ Command report_command();
 Command top_command();
 Command view_command();
 
-// For the commands that launch a program.
-Option keep_root_option(bool& keeps_root);
+// With the remedies as options.
+std::string worded(const Notice& notice);
 
 // One line on standard error. Text from a target or a file is safe to pass.
-void print_error(std::string_view message);
-void print_warning(std::string_view message);
+void print_error(const Notice& notice);
+void print_warning(const Notice& notice);
+
+// Prints all that it hears there.
+Listener printer();
+
+// Prints what there is to say at the end, and returns the exit status.
+int conclude(const Outcome& outcome, bool is_quiet = false);
 
 }  // namespace truestack

@@ -2,11 +2,9 @@
 
 #include <memory>
 
-#include "base/error.h"
+#include "app/files/destination.h"
 #include "base/quantity.h"
-#include "cli/command.h"
-#include "cli/destination.h"
-#include "cli/selection_options.h"
+#include "cli/options.h"
 #include "os/io/output_file.h"
 #include "present/json/diff_json.h"
 #include "present/page/page.h"
@@ -74,9 +72,11 @@ int diff(const DiffArguments& arguments) {
     throw Error("only one of the two profiles can come from standard input.");
   arguments.output.check_against(arguments.inputs);
   OutputFile output(arguments.output.path);
-  const LoadedProfile before({arguments.inputs[0]}, arguments.filter, false);
-  const LoadedProfile after({arguments.inputs[1]}, arguments.filter, false);
-  check_patterns(arguments.filter.filter.stacks, {&before.selection(), &after.selection()});
+  const LoadedProfile before({arguments.inputs[0]}, arguments.filter, false, print_warning);
+  const LoadedProfile after({arguments.inputs[1]}, arguments.filter, false, print_warning);
+  std::ranges::for_each(
+      check_patterns(arguments.filter.filter.stacks, {&before.selection(), &after.selection()}),
+      print_warning);
 
   const Comparison comparison = compare(before.selection(), after.selection(), arguments.shares);
   if (arguments.function_floor)
@@ -103,7 +103,7 @@ int diff(const DiffArguments& arguments) {
       text += wrap(sentence, terminal.width);
   }
   output.write(text);
-  publish(output);
+  publish(output, print_warning);
   // A CI log must say why the job failed, wherever the report went.
   if (result.failed() &&
       (is_page || arguments.output.json || arguments.markdown || arguments.output.path != "-")) {
@@ -144,7 +144,7 @@ Command diff_command() {
                    &arguments->format}},
       .run = [arguments] { return diff(*arguments); },
   };
-  arguments->filter.add_to(command.options);
+  add_filter_options(command, arguments->filter);
   arguments->output.add_to(command.options);
   return command;
 }

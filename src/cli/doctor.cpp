@@ -4,11 +4,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "base/error.h"
+#include "app/recording/sampling.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/target.h"
 #include "cpython/threads/thread_list.h"
 #include "engines/bpf/kernel_sampler.h"
 #include "os/io/output_file.h"
@@ -21,9 +20,9 @@ namespace {
 class Diagnosis {
  public:
   // Returns whether it works.
-  bool add(std::string_view feature, const std::optional<std::string>& obstacle) {
+  bool add(std::string_view feature, const std::optional<Notice>& obstacle) {
     text_ += fmt::format("  {:<4} {}\n", obstacle ? "no" : "yes", printable(feature));
-    if (obstacle) text_ += fmt::format("       {}\n", printable(*obstacle));
+    if (obstacle) text_ += fmt::format("       {}\n", printable(worded(*obstacle)));
     return !obstacle;
   }
   void add_heading(std::string_view heading) {
@@ -39,12 +38,12 @@ std::optional<std::string> unless(bool works, std::string_view obstacle) {
   return works ? std::nullopt : std::optional<std::string>(obstacle);
 }
 
-std::optional<std::string> why_bpf_fails() {
+std::optional<Notice> why_bpf_fails() {
   try {
     const KernelSampler trial(kMillisecond, false);
     return std::nullopt;
   } catch (const Error& refusal) {
-    return refusal.what();
+    return notice_of(refusal);
   }
 }
 
@@ -54,7 +53,7 @@ bool examine_machine(Diagnosis& diagnosis) {
   diagnosis.add_heading(fmt::format("truestack {} on Linux {} ({}). It reads CPython {}.",
                                     TRUESTACK_VERSION, system.release, system.machine,
                                     supported_versions()));
-  const auto no_reading = why_children_unreadable();
+  const std::optional<Notice> no_reading = why_children_unreadable();
   diagnosis.add("launch a command: record -- COMMAND", no_reading);
   diagnosis.add("attach to your own processes: record -p PID", why_no_attaching());
   diagnosis.add("attach to other users' processes",
@@ -63,7 +62,7 @@ bool examine_machine(Diagnosis& diagnosis) {
   diagnosis.add("engine bpf: exact stacks and kernel frames, without stops",
                 no_reading ? no_reading : why_bpf_fails());
   diagnosis.add("engine pause: exact stacks, with short stops",
-                no_reading ? no_reading : why_unstoppable(std::nullopt));
+                no_reading ? no_reading : std::optional<Notice>(why_unstoppable(std::nullopt)));
   diagnosis.add("engine peek: never stops the target", no_reading);
 
   ThreadActivity self(getpid(), getpid());
@@ -99,7 +98,7 @@ size_t examine_tree(Diagnosis& diagnosis, RuntimeLocator& locator, pid_t root) {
           std::nullopt);
       ++readable;
     } catch (const Error& unsupported) {
-      diagnosis.add(fmt::format("read the Python in process {}", pid), unsupported.what());
+      diagnosis.add(fmt::format("read the Python in process {}", pid), notice_of(unsupported));
     }
   }
   return readable;

@@ -4,9 +4,7 @@
 #include <memory>
 
 #include "base/error.h"
-#include "cli/command.h"
-#include "cli/selection_options.h"
-#include "cli/target.h"
+#include "cli/options.h"
 #include "dump/core.h"
 #include "dump/live.h"
 #include "native/elf/debuginfod.h"

@@ -109,7 +109,7 @@ int main(int argc, char** argv) {
     truestack::print_error(truestack::OutOfMemory().what());
     return truestack::kFailure;
   } catch (const std::exception& error) {
-    truestack::print_error(error.what());
+    truestack::print_error(truestack::notice_of(error));
     return truestack::kFailure;
   }
 }

@@ -1,9 +1,7 @@
 #include <memory>
 
-#include "base/error.h"
-#include "cli/command.h"
-#include "cli/destination.h"
-#include "cli/selection_options.h"
+#include "app/files/destination.h"
+#include "cli/options.h"
 #include "os/io/output_file.h"
 #include "present/json/report_json.h"
 #include "present/text/graph_text.h"
@@ -96,12 +94,14 @@ int report(const ReportArguments& arguments) {
   const View view = choose_view(arguments);
   arguments.output.check_against(arguments.inputs);
   OutputFile output(arguments.output.path);
-  const LoadedProfile loaded(arguments.inputs, arguments.filter, groups_code(view.grouping));
+  const LoadedProfile loaded(arguments.inputs, arguments.filter, groups_code(view.grouping),
+                             print_warning);
   const Selection& selection = loaded.selection();
-  check_patterns(arguments.filter.filter.stacks, {&selection});
+  std::ranges::for_each(check_patterns(arguments.filter.filter.stacks, {&selection}),
+                        print_warning);
   output.write(arguments.output.json ? as_json(selection, view)
                                      : as_text(selection, view, arguments.output.terminal()));
-  publish(output);
+  publish(output, print_warning);
   return 0;
 }
 
@@ -136,7 +136,7 @@ Command report_command() {
                    &arguments->source_folders}},
       .run = [arguments] { return report(*arguments); },
   };
-  arguments->filter.add_to(command.options);
+  add_filter_options(command, arguments->filter);
   arguments->output.add_to(command.options);
   return command;
 }

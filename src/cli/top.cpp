@@ -1,15 +1,11 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <cstdio>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "cli/conversion.h"
-#include "cli/deaths.h"
-#include "cli/destination.h"
-#include "cli/page_options.h"
-#include "cli/sampling_options.h"
+#include "app/files/destination.h"
+#include "app/files/saving.h"
+#include "app/recording/deaths.h"
+#include "cli/options.h"
 #include "formats/transform/sample_log.h"
 #include "os/process/access.h"
 #include "os/process/thread_activity.h"
@@ -26,55 +22,48 @@ namespace {
 struct TopArguments {
   SamplingOptions sampling;
   std::string window = "10";
-  std::optional<std::string> output;
-  std::string format;
-  PageOptions page;
+  SaveOptions save;
 };
 
 // Everything since the start, for the key that saves it.
 class Archive {
  public:
-  Archive(const TopArguments& arguments, Profile& profile)
-      : arguments_(arguments),
-        profile_(profile),
-        format_(choose_saved_format(arguments.format, arguments.output)) {
-    if (arguments.output == "-" || arguments.output == "/dev/stdout")
+  Archive(const SaveOptions& options, Profile& profile)
+      : options_(options), profile_(profile), format_(options.format()) {
+    if (options.path == "-" || options.path == "/dev/stdout")
       throw Error("top draws on standard output, so the profile can't go there. Give -o a file.");
-    if (arguments.output) next_ = std::make_unique<OutputFile>(*arguments.output);
+    if (options.path) next_ = std::make_unique<OutputFile>(*options.path);
   }
 
   // Each time to the same file. Returns what to tell the user.
   std::string save(const std::string& name, SourceSink& source) {
     try {
       const auto file = next_ ? std::move(next_)
-                              : std::make_unique<OutputFile>(choose_destination(
-                                    path ? path : arguments_.output, name, format_));
+                              : std::make_unique<OutputFile>(
+                                    saved.path.empty() ? options_.destination(name) : saved.path);
       OutputFile& output = *file;
       source.catch_up();
       Profile copy = profile_;  // writers add to it, and the recording goes on
-      const auto writer =
-          make_writer(format_, copy, output, noting_source(arguments_.page, source_note));
-      write_converted(copy, format_, *writer, [&](Sink& sink) {
+      saved.notes = write_profile(format_, copy, output, options_.write, [&](Sink& sink) {
         ModeFilter threads(Mode::Wall, {&sink});
         log.replay(mode_held_by(format_) ? threads : sink, "Saving");
       });
-      if (auto detour = output.publish()) profile_.warnings.push_back(std::move(*detour));
-      path = output.path();
-      if (!output.is_stream()) next_ = std::make_unique<OutputFile>(*path);
-      return "Saved " + *path;
+      if (auto detour = output.publish()) profile_.warnings.emplace_back(std::move(*detour));
+      saved.path = output.path();
+      if (!output.is_stream()) next_ = std::make_unique<OutputFile>(saved.path);
+      return "Saved " + saved.path;
     } catch (const Error& error) {
-      return fmt::format("Not saved: {}", error.what());
+      return "Not saved: " + worded(notice_of(error));
     }
   }
 
   SampleLog log;
-  std::optional<std::string> path;  // once saved
-  std::string source_note;
+  Outcome saved;
 
  private:
   // Opened early, because an output replaces only the file that was there at that time.
   std::unique_ptr<OutputFile> next_;
-  const TopArguments& arguments_;
+  const SaveOptions& options_;
   Profile& profile_;
   const Format& format_;
 };
@@ -161,14 +150,16 @@ int top(const TopArguments& arguments) {
   auto screen = std::make_unique<Screen>();
   Profile profile;
   profile.info.command = join_command(arguments.sampling.command);
-  Archive archive(arguments, profile);
-  SamplingPlan plan = arguments.sampling.plan("top");
-  refuse_to_destroy(arguments.output, arguments.format, arguments.sampling.command, plan.pid);
-  plan.take_engine(arguments.sampling.engine);
-  plan.keep_source(!arguments.page.omits_source);
+  Archive archive(arguments.save, profile);
+  check_target(arguments.sampling, "top");
+  SamplingPlan plan(arguments.sampling);
+  arguments.save.check_against(arguments.sampling.command, plan.pid);
+  plan.take_engine(arguments.sampling.engine, print_warning);
+  plan.keep_source(!arguments.save.write.page.omits_source);
   std::optional<HeldOutput> output;
   std::optional<Child> child;
-  if (!plan.pid) output.emplace().launch(child, arguments.sampling.command, plan.keeps_root);
+  if (!plan.pid)
+    output.emplace().launch(child, arguments.sampling.command, arguments.sampling.keeps_root);
   Obituaries obituaries(profile, child ? &*child : nullptr);
 
   Request farewell = Request::Detach;
@@ -178,14 +169,12 @@ int top(const TopArguments& arguments) {
                      child ? &*child : nullptr);
   } catch (const std::exception& error) {
     has_failed = true;
-    print_error(error.what());
+    print_error(notice_of(error));
   }
   const int status = child ? see_off(*child, *output, farewell) : 0;
-  obituaries.print();
-  for (const std::string& warning : profile.warnings) print_warning(warning);
-  std::fputs(archive.source_note.c_str(), stderr);
-  if (archive.path) std::fprintf(stderr, "Saved %s\n", printable(*archive.path).c_str());
-  return status == 0 && has_failed ? kFailure : status;
+  obituaries.tell(print_error);
+  for (const auto& warning : profile.warnings) print_warning(warning);
+  return conclude({status, has_failed, "", archive.saved.notes, archive.saved.path});
 }
 
 }  // namespace
@@ -204,13 +193,13 @@ Command top_command() {
                   {"--window", "TIME", "How far back the figures go (default: 10s)",
                    &arguments->window},
                   {"-o,--output", "FILE", "Where the key s saves (default: a new NAME.truestack)",
-                   &arguments->output},
+                   &arguments->save.path},
                   {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
-                   &arguments->format},
-                  no_source_option(arguments->page)},
+                   &arguments->save.format_name},
+                  no_source_option(arguments->save.write)},
       .run = [arguments] { return top(*arguments); },
   };
-  arguments->sampling.add_to(command);
+  add_sampling_options(command, arguments->sampling);
   return command;
 }
 

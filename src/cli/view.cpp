@@ -1,22 +1,16 @@
-#include <cstdio>
 #include <filesystem>
 
-#include "base/error.h"
-#include "base/text.h"
+#include "app/files/destination.h"
+#include "app/files/saving.h"
 #include "cli/browser.h"
-#include "cli/destination.h"
-#include "cli/page_options.h"
-#include "cli/selection_options.h"
-#include "present/text/words.h"
+#include "cli/options.h"
 
 namespace truestack {
 namespace {
 
-struct ViewArguments {
-  std::vector<std::string> inputs;
+struct ViewArguments : Conversion {
   std::optional<std::string> output;
   bool opens = false;
-  PageOptions page;
   FilterOptions filter;
 };
 
@@ -31,32 +25,17 @@ Destination choose_path(const ViewArguments& arguments) {
   return *arguments.output;
 }
 
-PageOptions choose_page(const ViewArguments& arguments) {
-  PageOptions page = arguments.page;
-  page.title = join(arguments.inputs, " ");
+int view(ViewArguments& arguments) {
+  arguments.mode = arguments.filter.mode;
+  arguments.with_tasks = true;
+  PageOptions& page = arguments.options.page;
   page.filter = arguments.filter.filter;
   page.range = arguments.filter.range();
   check_source_folders(page.source_folders);
-  return page;
-}
-
-int view(const ViewArguments& arguments) {
-  const Mode mode = parse_mode(arguments.filter.mode);
-  std::string note;
-  const PageOptions page = noting_source(choose_page(arguments), note);
-  OutputFile output(choose_path(arguments));
-  Profile profile;
-  const auto writer = make_page_writer(profile, output, page);
-  read_profiles(arguments.inputs, profile, *writer, mode, Timing::Exact, true);
-  const Tally no_samples;
-  const Selection names(profile, no_samples, {}, {});
-  check_patterns(page.filter.stacks, {&names});
-  writer->finish();
-  publish(output);
-  for (const std::string& warning : profile.warnings) print_warning(warning);
-  std::fputs(note.c_str(), stderr);
-  if (output.path() != "-") std::fprintf(stderr, "Saved %s\n", printable(output.path()).c_str());
-  if (arguments.opens) open_in_browser(output.path());
+  const Outcome outcome = convert_files(arguments, choose_output_format("html", ""),
+                                        choose_path(arguments), print_warning);
+  conclude(outcome);
+  if (arguments.opens) open_in_browser(outcome.path);
   return 0;
 }
 
@@ -76,12 +55,12 @@ Command view_command() {
                   {"-o,--output", "FILE", "Where to write (default: a new NAME.html)",
                    &arguments->output},
                   {"--open", "", "Open the page in a browser", &arguments->opens},
-                  no_source_option(arguments->page),
+                  no_source_option(arguments->options),
                   {"--source-dir", "FOLDER", "Look here for source that the profile lacks",
-                   &arguments->page.source_folders}},
+                   &arguments->options.page.source_folders}},
       .run = [arguments] { return view(*arguments); },
   };
-  arguments->filter.add_to(command.options);
+  add_filter_options(command, arguments->filter);
   return command;
 }
 

@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "base/error.h"
 #include "base/text_fields.h"
 #include "os/io/file_status.h"
 #include "os/io/temporary_file.h"
@@ -56,15 +55,6 @@ Descriptor duplicate_for_writing(int fd) {
     return Descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 3));
   errno = EBADF;
   return {};
-}
-
-bool write_all(int fd, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-  }
-  return true;
 }
 
 // False if the owner or the group can't be kept.
@@ -174,9 +164,9 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::flush() {
   check_for_spoiling();
-  const bool is_written = write_all(file_.fd(), buffer_);
+  const bool is_written = write_whole(file_.fd(), buffer_);
   const int code = errno;
-  if (spare_ && !(is_written && write_all(spare_.fd(), buffer_))) spare_ = {};
+  if (spare_ && !(is_written && write_whole(spare_.fd(), buffer_))) spare_ = {};
   written_ += std::ssize(buffer_);
   buffer_.clear();
   if (!is_written) throw Error(failure(code));
@@ -188,10 +178,8 @@ void OutputFile::check_for_spoiling() {
   if (state_ != State::Named || is_stream() || fstat(file_.fd(), &status) != 0 ||
       status.st_size == written_)
     return;
-  if (!spare_) {
-    throw Error(
-        fmt::format("another program wrote over {}. Choose another output with -o.", path_));
-  }
+  if (!spare_)
+    throw Error("another program wrote over {}. {}.", path_, choose("output", "another output"));
   file_ = std::exchange(spare_, {});
   state_ = State::Spoiled;
 }
@@ -298,13 +286,12 @@ void OutputFile::rescue(int code) {
                           describe_errno(code), temporary, *name));
 }
 
-std::string OutputFile::failure(int code) const {
-  std::string_view remedy = "Choose another output with -o.";
-  if (code == ENOSPC || code == EDQUOT)
-    remedy = "Free some space, or choose another output with -o.";
-  if (code == ENOENT) remedy = "Create its folder, or choose another output with -o.";
-  return fmt::format("cannot write {}: {}. {}", path_ == "-" ? "standard output" : path_,
-                     describe_errno(code), remedy);
+Notice OutputFile::failure(int code) const {
+  std::string_view first;
+  if (code == ENOSPC || code == EDQUOT) first = "Free some space, or ";
+  if (code == ENOENT) first = "Create its folder, or ";
+  return {"cannot write {}: {}. {}{}.", path_ == "-" ? "standard output" : path_,
+          describe_errno(code), first, choose("output", "another output")};
 }
 
 }  // namespace truestack

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <variant>
 
+#include "base/error.h"
 #include "os/io/staged_file.h"
 
 namespace truestack {
@@ -66,7 +67,7 @@ class OutputFile {
   bool take_name();
   bool replace_old(const Descriptor& folder);
   [[noreturn]] void rescue(int code);
-  std::string failure(int code) const;
+  Notice failure(int code) const;
 
   std::string asked_path_;  // empty for a NewName
   std::string path_;

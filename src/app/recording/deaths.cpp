@@ -1,4 +1,4 @@
-#include "cli/deaths.h"
+#include "app/recording/deaths.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,6 @@
 #include <cstring>
 
 #include "analysis/waits/places.h"
-#include "cli/command.h"
 #include "present/text/dump_text.h"
 #include "present/text/words.h"
 
@@ -66,12 +65,12 @@ std::optional<std::string> Obituaries::describe(const Death& death) {
                         spell_last_place(profile_.stacks, death.last_seen), is_launched(death));
 }
 
-void Obituaries::print() const {
+void Obituaries::tell(const Tell& remark) const {
   if (child_ != nullptr && !has_described_child_) {
     if (const auto late = describe_death(child_->pid(), child_->fatal_signal(), "", "", true))
-      print_error(*late);
+      remark(*late);
   }
-  for (const std::string& death : profile_.info.deaths) print_error(death);
+  for (const std::string& death : profile_.info.deaths) remark(death);
 }
 
 }  // namespace truestack

@@ -1,26 +1,31 @@
 #pragma once
 
+// The options that several commands have.
+
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "analysis/selection/selection.h"
+#include "app/files/loading.h"
+#include "app/formats.h"
+#include "app/recording/sampling.h"
 #include "cli/command.h"
 #include "present/text/report_text.h"
 
 namespace truestack {
 
-// The options that choose part of a profile, for every command that analyses one.
-struct FilterOptions {
-  std::string mode = "wall";
-  std::optional<std::string> from;
-  std::optional<std::string> to;
-  Filter filter;
+Option keep_root_option(bool& keeps_root);
+Option no_source_option(WriteOptions& write);
 
-  void add_to(std::vector<Option>& options);
-  TimeRange range() const;
-};
+// All but --mode, which means something else to each command.
+void add_sampling_options(Command& command, SamplingOptions& chosen,
+                          std::string_view default_rates = kDefaultRate);
+
+// `verb` is the command's name. Throws Error unless there is one target.
+void check_target(const SamplingOptions& chosen, std::string_view verb);
+
+void add_filter_options(Command& command, FilterOptions& chosen);
 
 // The options that say where a report goes and how long it is.
 struct OutputOptions {
@@ -36,26 +41,6 @@ struct OutputOptions {
   // Throws Error if the report would replace one of the profiles that it is about.
   void check_against(std::span<const std::string> inputs) const;
 };
-
-// Files read, merged and filtered. It prints the warnings of its readers.
-class LoadedProfile {
- public:
-  // With `needs_stacks`, or a filter that does, stacks are estimated for a call graph.
-  LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
-                bool needs_stacks);
-  LoadedProfile(const LoadedProfile&) = delete;
-  LoadedProfile& operator=(const LoadedProfile&) = delete;
-
-  const Selection& selection() const { return *selection_; }
-
- private:
-  Profile profile_;
-  Tally tally_;
-  std::optional<Selection> selection_;
-};
-
-// Throws Error for a --focus that fits nothing in any of the selections, and warns for a --hide.
-void check_patterns(const StackFilter& filter, const std::vector<const Selection*>& selections);
 
 // Throws Error for a --source-dir that is no folder.
 void check_source_folders(const std::vector<std::string>& folders);

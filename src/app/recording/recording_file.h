@@ -3,8 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "cli/destination.h"
-#include "present/page/page.h"
+#include "app/files/destination.h"
 
 namespace truestack {
 
@@ -13,8 +12,7 @@ namespace truestack {
 class RecordingFile final : public Sink {
  public:
   // Samples of other modes than the profile's must have been dropped already. Throws Error.
-  RecordingFile(const Destination& destination, const Format& format, const PageOptions& page,
-                Profile& profile);
+  RecordingFile(const SaveOptions& options, const std::string& name, Profile& profile);
 
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
@@ -28,6 +26,7 @@ class RecordingFile final : public Sink {
   void publish();
 
   const OutputFile& output() const { return output_; }
+  const std::vector<Notice>& notes() const { return notes_; }
 
   // The file that has what was recorded so far, if there is one.
   std::optional<std::string> kept_path() const;
@@ -46,6 +45,7 @@ class RecordingFile final : public Sink {
   const Format& format_;
   Profile& profile_;
   OutputFile output_;
+  std::vector<Notice> notes_;
   std::unique_ptr<Sink> writer_;
   std::optional<Interim> interim_;
   std::optional<std::string> detour_;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "app/listener.h"
 #include "os/process/child.h"
 #include "record/death_watch.h"
 
@@ -29,7 +30,7 @@ class Obituaries {
   }
 
   // Call it once the command has ended, which may be long after the recording did.
-  void print() const;
+  void tell(const Tell& remark) const;
 
  private:
   bool is_launched(const Death& death) const {

@@ -1,16 +1,14 @@
-#include "cli/always_on.h"
+#include "app/recording/always_on.h"
 
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <cstdlib>
 
-#include "base/error.h"
+#include "app/files/saving.h"
+#include "app/recording/deaths.h"
+#include "app/recording/period_outlets.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/deaths.h"
-#include "cli/destination.h"
-#include "cli/period_outlets.h"
 #include "os/process/proc.h"
 #include "record/recorder.h"
 
@@ -21,28 +19,35 @@ constexpr int64_t kShortestPeriodNs = 100 * kMillisecond;
 
 class AlwaysOn {
  public:
-  AlwaysOn(const AlwaysOnOptions& chosen, const AlwaysOnJob& job)
-      : job_(job), every_ns_(parse_duration(chosen.every.value_or("60s"))) {
-    if (!chosen.every && !chosen.otlp)
-      throw Error("--keep limits the files of a rolling recording. Add --every 60s -o FOLDER.");
-    if (job.folder == "-" || (!job.folder && (chosen.keep || !chosen.otlp)))
-      throw Error("a rolling recording is saved in a folder. Give one with -o.");
+  explicit AlwaysOn(const RecordJob& job)
+      : job_(job),
+        warn_(job.listener.warn),
+        every_ns_(parse_duration(job.request.always_on.every.value_or("60s"))) {
+    const AlwaysOnOptions& chosen = job.request.always_on;
+    const std::optional<std::string>& folder = job.request.save.path;
+    if (!chosen.every && !chosen.otlp) {
+      throw Error("{} limits the files of a rolling recording. {} {}.", setting("keep"),
+                  give("every", "60s"), setting("output", "FOLDER"));
+    }
+    if (folder == "-" || (!folder && (chosen.keep || !chosen.otlp)))
+      throw Error("a rolling recording is saved in a folder. Give one with {}.", setting("output"));
     if (every_ns_ < std::max(kShortestPeriodNs, job.options.period_ns))
-      throw Error("--every must be at least 100ms, and at least one tick. 60s is usual.");
+      throw Error("{} must be at least 100ms, and at least one tick. 60s is usual.",
+                  setting("every"));
     const uint64_t most_bytes = parse_size(chosen.keep.value_or("1GB"));
     if (chosen.otlp) prepare_sender(*chosen.otlp);
-    if (job.folder) folder_.emplace(*job.folder, most_bytes);
+    if (folder) folder_.emplace(*folder, most_bytes);
   }
 
-  int run() {
-    for (const std::string& warning : job_.warnings) print_warning(warning);
+  Outcome run() {
+    const SamplingOptions& given = job_.request.sampling;
     std::optional<Child> child;
-    if (!job_.pid) child.emplace(job_.command, job_.keeps_root);
+    if (!job_.pid) child.emplace(given.command, given.keeps_root);
     survive_failed_writes();
 
     Profile profile;
     profile.info.mode = job_.mode;
-    profile.info.command = join_command(job_.command);
+    profile.info.command = join_command(given.command);
     PeriodOutlets outlets(job_, folder_ ? &*folder_ : nullptr, sender_ ? &*sender_ : nullptr);
     Obituaries obituaries(profile, child ? &*child : nullptr);
     bool has_failed = !sample(profile, outlets, obituaries, child ? &*child : nullptr);
@@ -52,21 +57,22 @@ class AlwaysOn {
                  (!folder_ && totals.sent + totals.incomplete == 0 && totals.dropped != 0);
 
     const int status = child ? child->wait() : 0;
-    obituaries.print();
-    for (const std::string& warning : profile.warnings) print_warning(warning);
+    obituaries.tell(job_.listener.remark);
+    for (const auto& warning : profile.warnings) warn_(warning);
     warn_of_losses(outlets, totals);
-    if (!job_.is_quiet) std::fputs(summary(profile.info, outlets, totals).c_str(), stderr);
-    return status == 0 && has_failed ? kFailure : status;
+    Outcome outcome{status, has_failed, summary(profile.info, outlets, totals)};
+    if (outlets.has_pages_with_source()) outcome.notes.push_back(source_note(std::nullopt));
+    return outcome;
   }
 
  private:
   void prepare_sender(const std::string& url) {
     OtlpSettings settings = read_otlp_settings(url, std::getenv);
-    for (const std::string& warning : settings.warnings) print_warning(warning);
+    for (const std::string& warning : settings.warnings) warn_(warning);
     if (settings.is_disabled) {
-      print_warning("OTEL_SDK_DISABLED is true, so nothing is sent.");
+      warn_("OTEL_SDK_DISABLED is true, so nothing is sent.");
     } else {
-      sender_.emplace(std::move(settings), print_warning);
+      sender_.emplace(std::move(settings), warn_);
     }
   }
 
@@ -82,7 +88,7 @@ class AlwaysOn {
       recorder.roll({every_ns_, [&](int64_t time_ns) { cutter.settle(time_ns); },
                      [&](const ProfileCopier& renewal) { cutter.follow(renewal); }});
       recorder.report_deaths([&](const Death& death) {
-        if (const auto sentence = obituaries.describe(death)) print_error(*sentence);
+        if (const auto sentence = obituaries.describe(death)) job_.listener.remark(*sentence);
       });
       if (child != nullptr)
         recorder.record(*child);
@@ -90,30 +96,29 @@ class AlwaysOn {
         recorder.record(*job_.pid);
     } catch (const std::exception& error) {
       has_succeeded = false;
-      print_error(error.what());
+      job_.listener.fail(notice_of(error));
     }
     cutter.finish();
     return has_succeeded;
   }
 
-  static void warn_of_losses(const PeriodOutlets& outlets, const OtlpSender::Totals& totals) {
+  void warn_of_losses(const PeriodOutlets& outlets, const OtlpSender::Totals& totals) const {
     if (outlets.unsaved() != 0) {
-      print_warning(fmt::format("{} not saved whole.",
-                                format_count(outlets.unsaved(), "period was", "periods were")));
+      warn_({"{} not saved whole.", format_count(outlets.unsaved(), "period was", "periods were")});
     }
     if (totals.dropped != 0) {
-      print_warning(fmt::format("in all, {} dropped unsent, with {}.",
-                                format_count(totals.dropped, "period was", "periods were"),
-                                format_count(totals.dropped_samples, "sample", "samples")));
+      warn_({"in all, {} dropped unsent, with {}.",
+             format_count(totals.dropped, "period was", "periods were"),
+             format_count(totals.dropped_samples, "sample", "samples")});
     }
     if (totals.incomplete != 0) {
-      print_warning(fmt::format("in all, {} sent only in part, without {}.",
-                                format_count(totals.incomplete, "period was", "periods were"),
-                                format_count(totals.missing_samples, "sample", "samples")));
+      warn_({"in all, {} sent only in part, without {}.",
+             format_count(totals.incomplete, "period was", "periods were"),
+             format_count(totals.missing_samples, "sample", "samples")});
     }
     if (totals.rejected_profiles != 0) {
-      print_warning(fmt::format("in all, the backend rejected {}.",
-                                format_count(totals.rejected_profiles, "profile", "profiles")));
+      warn_({"in all, the backend rejected {}.",
+             format_count(totals.rejected_profiles, "profile", "profiles")});
     }
   }
 
@@ -131,8 +136,6 @@ class AlwaysOn {
       if (folder_->deleted() != 0)
         text += fmt::format(", and deleted the oldest {}", format_count(folder_->deleted()));
       text += '\n';
-      if (outlets.has_pages_with_source())
-        text += "The pages hold source code. --no-source leaves it out.\n";
     }
     if (sender_) {
       const std::string_view mode = name_of(job_.sent_mode());
@@ -145,7 +148,8 @@ class AlwaysOn {
     return text;
   }
 
-  const AlwaysOnJob& job_;
+  const RecordJob& job_;
+  const Tell& warn_;
   int64_t every_ns_;
   std::optional<OtlpSender> sender_;
   std::optional<RollingFolder> folder_;
@@ -153,17 +157,6 @@ class AlwaysOn {
 
 }  // namespace
 
-void AlwaysOnOptions::add_to(std::vector<Option>& options) {
-  options.insert(
-      options.end(),
-      {{"--every", "TIME", "Start a new file in the folder -o after each 60s, 10m", &every},
-       {"--keep", "SIZE", "Delete the oldest of those files beyond 500MB (default: 1GB)", &keep},
-       {"--otlp", "URL", "Send cpu (or --mode) profiles to OpenTelemetry; 'env' takes OTEL_*'s URL",
-        &otlp}});
-}
-
-int record_always_on(const AlwaysOnOptions& chosen, const AlwaysOnJob& job) {
-  return AlwaysOn(chosen, job).run();
-}
+Outcome record_always_on(const RecordJob& job) { return AlwaysOn(job).run(); }
 
 }  // namespace truestack

@@ -1,8 +1,6 @@
-#include "cli/recording_file.h"
+#include "app/recording/recording_file.h"
 
-#include "base/error.h"
-#include "cli/conversion.h"
-#include "cli/page_options.h"
+#include "app/files/saving.h"
 #include "formats/truestack/truestack.h"
 
 namespace truestack {
@@ -10,13 +8,13 @@ namespace truestack {
 RecordingFile::Interim::Interim(NewName name, const Profile& profile)
     : output(std::move(name)), writer(make_truestack_writer(profile, output)) {}
 
-RecordingFile::RecordingFile(const Destination& destination, const Format& format,
-                             const PageOptions& page, Profile& profile)
-    : format_(format), profile_(profile), output_(destination) {
-  refuse_binary_on_terminal(format, output_);
-  writer_ = make_writer(format, profile, output_, page);
+RecordingFile::RecordingFile(const SaveOptions& options, const std::string& name, Profile& profile)
+    : format_(options.format()),
+      profile_(profile),
+      output_(options.destination(name)),
+      writer_(open_writer(format_, profile, output_, options.write, notes_)) {
   if (output_.path() != "-") output_.flush();  // a disk that is full already is better found now
-  if (format.readable_while_written) return;
+  if (format_.readable_while_written) return;
   try {
     interim_.emplace(NewName{output_.is_stream() ? "unfinished" : output_.path(), ".truestack"},
                      profile);
@@ -76,7 +74,7 @@ void RecordingFile::finish() {
 
 void RecordingFile::publish() {
   auto detour = output_.publish();
-  if (detour && detour != detour_) profile_.warnings.push_back(*detour);
+  if (detour && detour != detour_) profile_.warnings.emplace_back(*detour);
   detour_ = std::move(detour);
 }
 

@@ -1,14 +1,13 @@
-#include "cli/period_outlets.h"
+#include "app/recording/period_outlets.h"
 
 #include <fmt/core.h>
 
 #include <array>
 #include <ctime>
 
-#include "base/error.h"
+#include "app/recording/recording_file.h"
 #include "base/quantity.h"
 #include "base/text_fields.h"
-#include "cli/recording_file.h"
 #include "source/source_sink.h"
 
 namespace truestack {
@@ -90,11 +89,10 @@ class PeriodOutlets::File final : public Sink {
  public:
   File(PeriodOutlets& outlets, Profile& profile)
       : outlets_(outlets),
-        file_(choose_destination(std::nullopt,
-                                 fmt::format("{}/{}-{}", outlets.folder_->path(), outlets.job_.name,
-                                             start_of(profile)),
-                                 *outlets.job_.format),
-              *outlets.job_.format, page_options(outlets), profile),
+        file_(
+            outlets.job_.file,
+            fmt::format("{}/{}-{}", outlets.folder_->path(), outlets.job_.name, start_of(profile)),
+            profile),
         sink_(*outlets.job_.options.source, profile, file_) {}
 
   void add_sample(const Sample& sample) override {
@@ -119,22 +117,17 @@ class PeriodOutlets::File final : public Sink {
       sink_.finish();
       ++outlets_.saved_;
     });
+    if (!file_.notes().empty()) outlets_.has_pages_with_source_ = true;
     const std::string name(base_name(file_.kept_path().value_or("")));
     try {
       if (!shown_name_.empty() && shown_name_ != name) outlets_.folder_->end(shown_name_);
       if (!name.empty()) outlets_.folder_->end(name);
     } catch (const Error& error) {
-      print_warning(error.what());
+      outlets_.job_.listener.warn(notice_of(error));
     }
   }
 
  private:
-  static PageOptions page_options(PeriodOutlets& outlets) {
-    PageOptions page = outlets.job_.page;
-    page.on_source = [&outlets](size_t) { outlets.has_pages_with_source_ = true; };
-    return page;
-  }
-
   template <typename Step>
   void attempt(Step step) {
     try {
@@ -174,18 +167,18 @@ void PeriodOutlets::close(std::shared_ptr<Period> period) {
     } catch (const std::exception& error) {
       note_unsaved(error);
     }
-    for (const std::string& warning : closed->profile.warnings) warn_once(warning);
+    for (const auto& warning : closed->profile.warnings) warn_once(warning);
   });
 }
 
 void PeriodOutlets::note_unsaved(const std::exception& error) {
   ++unsaved_;
-  print_warning(fmt::format("{} Recording goes on with the next period.", error.what()));
+  job_.listener.warn({"{} Recording goes on with the next period.", notice_of(error)});
 }
 
-void PeriodOutlets::warn_once(const std::string& warning) {
+void PeriodOutlets::warn_once(const Notice& warning) {
   constexpr size_t kMostShown = 20;
-  if (shown_.size() < kMostShown && shown_.insert(warning).second) print_warning(warning);
+  if (shown_.size() < kMostShown && shown_.emplace(warning).second) job_.listener.warn(warning);
 }
 
 }  // namespace truestack

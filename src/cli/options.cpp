@@ -1,27 +1,58 @@
-#include "cli/selection_options.h"
+#include "cli/options.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
 
-#include "analysis/waits/wait_analysis.h"
-#include "app/formats.h"
-#include "base/error.h"
-#include "base/quantity.h"
+#include "app/files/destination.h"
 #include "base/text_fields.h"
-#include "cli/destination.h"
-#include "formats/common/naming.h"
-#include "formats/transform/estimate.h"
-#include "model/unit.h"
 
 namespace truestack {
 
-void FilterOptions::add_to(std::vector<Option>& options) {
-  options.insert(
-      options.end(),
+Option keep_root_option(bool& keeps_root) {
+  return {"--keep-root", "", "Under sudo, run the command as root and not as you", &keeps_root};
+}
+
+Option no_source_option(WriteOptions& write) {
+  return {"--no-source", "", "Save no source code, in a recording or a page",
+          &write.page.omits_source};
+}
+
+void add_sampling_options(Command& command, SamplingOptions& chosen,
+                          std::string_view default_rates) {
+  command.launched = &chosen.command;
+  command.options.insert(
+      command.options.begin(),
+      {{"-p,--pid", "PID", "Sample a running process", &chosen.pid},
+       {"-r,--rate", "RATE", fmt::format("Ticks a second: 100, 10khz (default: {})", default_rates),
+        &chosen.rate},
+       {"-d,--duration", "TIME", "End the recording, not the program, after 4, 500ms, 2m",
+        &chosen.duration},
+       {"--engine", "ENGINE", "auto, bpf (exact, needs root), pause (exact, short stops) or peek",
+        &chosen.engine},
+       {"--native", "", "Also record C, C++, Rust, JIT and, with bpf, kernel frames",
+        &chosen.native},
+       {"--debuginfod", "", "Download debug files for --native from DEBUGINFOD_URLS",
+        &chosen.debuginfod},
+       {"--opcodes", "", "Also record the instruction being run, and its columns", &chosen.opcodes},
+       {"--tasks", "", "Also record what asyncio tasks await", &chosen.tasks},
+       keep_root_option(chosen.keeps_root)});
+}
+
+void check_target(const SamplingOptions& chosen, std::string_view verb) {
+  if (chosen.pid.has_value() != !chosen.command.empty()) return;
+  throw Error(
+      "give either a command, as in 'truestack {} -- python app.py', or a process, as in "
+      "'truestack {} -p PID'.",
+      verb, verb);
+}
+
+void add_filter_options(Command& command, FilterOptions& chosen) {
+  auto& [mode, from, to, filter] = chosen;
+  command.options.insert(
+      command.options.end(),
       {{"--mode", "MODE", "Only samples in this state: wall, cpu, gil, gil-wait, exception, tasks",
         &mode},
        {"--thread", "THREAD", "Only this thread: an id, a name or 'main'", &filter.threads},
@@ -36,15 +67,6 @@ void FilterOptions::add_to(std::vector<Option>& options) {
         &filter.stacks.fold_libraries},
        {"--show-plumbing", "", "Show the interpreter's own frames in a --native recording",
         &filter.stacks.show_plumbing}});
-}
-
-TimeRange FilterOptions::range() const {
-  TimeRange times;
-  if (from) times.from_ns = parse_duration(*from);
-  if (to) times.to_ns = parse_duration(*to);
-  if (to && *times.to_ns <= times.from_ns.value_or(0))
-    throw Error(fmt::format("--to {} must be later than --from {}.", *to, from.value_or("0")));
-  return times;
 }
 
 void OutputOptions::add_to(std::vector<Option>& options) {
@@ -74,42 +96,7 @@ void OutputOptions::check_against(std::span<const std::string> inputs) const {
       throw Error(
           fmt::format("-o {} would replace that profile with text. Choose another name.", path));
   }
-  refuse_to_destroy(path, kLossyOutput, {}, {});
-}
-
-LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
-                             bool needs_stacks)
-    : tally_(options.range()) {
-  WaitAnalysis waits(profile_, tally_.range(), {&tally_});
-  read_profiles(paths, profile_, waits, parse_mode(options.mode), Timing::Exact, true);
-  for (const std::string& warning : profile_.warnings) print_warning(warning);
-  Filter filter = options.filter;
-  if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
-    estimate_samples(profile_, tally_);
-    filter.stacks.hide.emplace_back(kEstimatedMarker);  // every report says so in words
-  }
-  selection_.emplace(profile_, tally_, filter, unit_of(profile_.info));
-  selection_->findings = waits.conclude(profile_, filter);
-}
-
-void check_patterns(const StackFilter& filter, const std::vector<const Selection*>& selections) {
-  const auto is_found = [&](const std::string& pattern) {
-    return std::ranges::any_of(selections, [&](const Selection* selection) {
-      return matches_any(pattern, selection->profile.stacks);
-    });
-  };
-  const auto complaint = [&](std::string_view option, const std::string& pattern) {
-    const std::string wider = "*" + pattern + "*";
-    return fmt::format("{} '{}' fits no function, file or package. {}", option, pattern,
-                       is_found(wider) ? fmt::format("For part of a name, write '{}'.", wider)
-                                       : "'report -n 0' lists the functions.");
-  };
-  for (const std::string& pattern : filter.focus) {
-    if (!is_found(pattern)) throw Error(complaint("--focus", pattern));
-  }
-  for (const std::string& pattern : filter.hide) {
-    if (!is_found(pattern)) print_warning(complaint("--hide", pattern));
-  }
+  check_derived_output(path);
 }
 
 void check_source_folders(const std::vector<std::string>& folders) {

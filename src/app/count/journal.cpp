@@ -1,4 +1,4 @@
-#include "cli/count_journal.h"
+#include "app/count/journal.h"
 
 #include <fmt/core.h>
 

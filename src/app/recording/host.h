@@ -1,32 +1,22 @@
 #pragma once
 
-// A host is a program that has started `record` on itself, through src/capi/sampler.cpp. Our
-// standard input and error are then one socket to it. It shuts its end to stop the recording.
+// A host is a program that has started us to record it, through src/capi/sampler.cpp. Our
+// standard input is then a socket to it. It shuts its end to stop the recording.
 
 #include <sys/types.h>
 
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
 #include "model/profile.h"
 #include "model/sink.h"
 
 namespace truestack {
 
-// One byte each, between the lines of our messages, which never hold a control character.
-enum class HostSignal : char {
-  NeedsAdmission = 1,  // the host answers with any byte, once it has tried
-  HasStarted,
-  HasSaved,  // the path follows as a line of hex digits, and then the summary
-};
-
 struct HostOptions {
   bool is_hosted = false;
   std::vector<std::string> own_files;  // a sample in these is the profiler's own time
   std::vector<std::string> wrappers;   // their frames only lead on to the user's code
-
-  void add_to(std::vector<Option>& options);
 };
 
 // Gets the right to read the host if we lack it, and turns its request to stop into SIGTERM.
@@ -35,9 +25,6 @@ void greet_host(pid_t pid);
 // A host waits for its first sample, and loading the bpf engine would take most of that time. So
 // "auto" is pause here, where that is allowed.
 std::string engine_for_host(const std::string& chosen, pid_t pid);
-
-void tell_host(HostSignal signal);
-void tell_host_of_saving(const std::string& path);
 
 // Keeps the profiler out of its own recording, and tells the host when that has begun.
 class HostFilter final : public ForwardingSink {

@@ -1,4 +1,4 @@
-#include "cli/count_folder.h"
+#include "app/count/folder.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -11,16 +11,16 @@
 
 #include "agent/loader/follower.h"
 #include "base/error.h"
-#include "base/text_fields.h"
-#include "cli/count_journal.h"
 #include "formats/counter/counter.h"
 #include "formats/counter/image.h"
-#include "formats/counter/process.h"
-#include "os/io/output_file.h"
+#include "os/io/temporary_file.h"
 #include "os/self/environment.h"
-#include "present/text/words.h"
 
 namespace truestack {
+
+extern const std::string_view kCounterLibrary;  // from cmake/counter.cmake
+extern const std::string_view kLoaderLibrary;
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -42,22 +42,20 @@ fs::path make_root() {
       "writable, not mounted noexec, and has no space or colon in its path.");
 }
 
-void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
-  OutputFile file(path);
-  file.write(bytes);
-  file.publish();
-  fs::permissions(path, fs::perms{mode});
+void expect_written(bool is_written, const fs::path& path) {
+  if (is_written) return;
+  throw Error("cannot write {}: {}. Set TMPDIR to another folder.", path.native(),
+              describe_errno(errno));
 }
 
-CountedProcess process_in(const fs::path& image) {
-  Input input(image);
-  return read_counted_process(input);
+void write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
+  expect_written(write_new_file(path, bytes, mode), path);
 }
 
 // The files one after the other, each up to a whole word.
 class Concatenation final : public Source {
  public:
-  explicit Concatenation(std::vector<fs::path> paths) : paths_(std::move(paths)) {}
+  explicit Concatenation(std::vector<std::string> paths) : paths_(std::move(paths)) {}
 
   bool append_to(std::string& buffer) override {
     if (next_ == paths_.size()) return false;
@@ -68,26 +66,39 @@ class Concatenation final : public Source {
   }
 
  private:
-  std::vector<fs::path> paths_;
+  std::vector<std::string> paths_;
   size_t next_ = 0;
 };
 
+std::vector<CountedProcess> read_counter_files(const std::vector<std::string>& paths,
+                                               Profile& profile) {
+  Input all("the counter's file", std::make_unique<Concatenation>(paths));
+  ForwardingSink nowhere({});
+  read_counter_images(all, profile, nowhere);
+  std::vector<CountedProcess> processes;
+  for (const std::string& path : paths) {
+    Input input(path);
+    processes.push_back(read_counted_process(input));
+  }
+  return processes;
+}
+
 }  // namespace
 
-CountFolder::CountFolder(std::string_view counter, std::string_view loader) : root_(make_root()) {
+CountFolder::CountFolder() : root_(make_root()) {
   // A counted process may become another user. Those can't list the root, and so can only find the
   // images through the environment of a counted process.
   std::random_device random;
   images_ = root_ / fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
   try {
-    write_file(root_ / loader::kCounterName, counter, 0755);
-    write_file(root_ / loader::kLoaderName, loader, 0755);
-    fs::create_directory(images_);
-    fs::permissions(images_, fs::perms{01733});
-    fs::permissions(root_, fs::perms{0711});
-  } catch (const std::exception& error) {
+    write_file(root_ / loader::kCounterName, kCounterLibrary, 0755);
+    write_file(root_ / loader::kLoaderName, kLoaderLibrary, 0755);
+    expect_written(mkdir(images_.c_str(), 0700) == 0 && chmod(images_.c_str(), 01733) == 0 &&
+                       chmod(root_.c_str(), 0711) == 0,
+                   images_);
+  } catch (const std::exception&) {
     remove();
-    throw Error(fmt::format("{} Or set TMPDIR to another folder.", error.what()));
+    throw;
   }
 }
 
@@ -116,17 +127,13 @@ void CountFolder::add_to_environment(const std::vector<std::string>& command,
   room.resize(follower.room_for(environ) / sizeof(char*) + 1);
   environ = follower.environment_for(loader::Program(arguments[0], true), arguments.data(), environ,
                                      static_cast<void*>(room.data()));
-  try {
-    write_file(images_ / loader::kDefaultsName, defaults, 0644);
-    write_file(images_ / loader::kJournalName,
-               {reinterpret_cast<const char*>(&journal), sizeof journal}, 0666);
-  } catch (const std::exception& error) {
-    throw Error(fmt::format("{} Or set TMPDIR to another folder.", error.what()));
-  }
+  write_file(images_ / loader::kDefaultsName, defaults, 0644);
+  write_file(images_ / loader::kJournalName,
+             {reinterpret_cast<const char*>(&journal), sizeof journal}, 0666);
 }
 
-std::vector<fs::path> CountFolder::images() const {
-  std::vector<fs::path> paths;
+std::vector<std::string> CountFolder::images() const {
+  std::vector<std::string> paths;
   std::error_code failure;
   for (const fs::directory_entry& entry : fs::directory_iterator(images_, failure)) {
     if (entry.path().extension() == image::kImageExtension &&
@@ -143,54 +150,25 @@ std::vector<fs::path> CountFolder::images() const {
   return paths;
 }
 
-void CountFolder::read(Profile& profile) const {
-  Input input("the counter's file", std::make_unique<Concatenation>(images()));
-  ForwardingSink nowhere({});
-  read_counter_images(input, profile, nowhere);
-  const std::vector<std::string> causes = read_journal(images_ / loader::kJournalName).causes;
-  if (profile.processes.size() == 1) {
-    throw Error("nothing was counted: " +
-                (causes.empty() ? "the command ran no Python code, or had it run out of reach, as "
-                                  "sudo and docker do. Put 'truestack count --' directly before "
-                                  "the Python command."
-                                : join(causes, " ")));
-  }
-  std::vector<std::string>& omissions = profile.info.omissions;
-  for (const std::string& cause : causes)
-    omissions.push_back("a process was not counted: " + cause);
-  profile.warnings.insert(profile.warnings.end(), omissions.begin(), omissions.end());
-}
-
-std::vector<UnfinishedProcess> CountFolder::unfinished() const {
-  std::map<int64_t, int> deaths = deaths_;
-  deaths.merge(read_journal(images_ / loader::kJournalName).deaths);
-  // An image's name begins with its pid. After an exec, the last one tells.
-  std::map<int64_t, fs::path> last_images;
-  for (const fs::path& path : images()) {
-    const std::string name = path.filename();
-    const auto pid = parse_integer<int64_t>(std::string_view(name).substr(0, name.find('-')));
-    if (pid && deaths.contains(*pid)) last_images[*pid] = path;
-  }
-  std::vector<UnfinishedProcess> processes;
-  for (const auto& [pid, path] : last_images) {
-    const CountedProcess process = process_in(path);
-    processes.push_back({pid, deaths[pid], process.command, process.last_seen});
+std::vector<CountedProcess> CountFolder::read(Profile& profile) const {
+  const std::vector<std::string> paths = images();
+  std::vector<CountedProcess> processes = read_counter_files(paths, profile);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    struct stat owner{};
+    const bool is_there = lstat(paths[i].c_str(), &owner) == 0;
+    // A process writes its own image, and only root can have become someone else.
+    if (is_there && owner.st_uid == 0) continue;
+    const std::set<CountedFile> claimed = std::exchange(processes[i].files, {});
+    for (CountedFile file : claimed) {
+      std::tie(file.uid, file.gid) = std::pair(owner.st_uid, owner.st_gid);
+      if (is_there) processes[i].files.insert(std::move(file));
+    }
   }
   return processes;
 }
 
-std::set<CountedFile> CountFolder::files() const {
-  std::set<CountedFile> files;
-  for (const fs::path& path : images()) {
-    struct stat owner{};
-    if (lstat(path.c_str(), &owner) != 0) continue;
-    for (CountedFile file : process_in(path).files) {
-      // A process writes its own image, and only root can have become someone else.
-      if (owner.st_uid != 0) std::tie(file.uid, file.gid) = std::pair(owner.st_uid, owner.st_gid);
-      files.insert(std::move(file));
-    }
-  }
-  return files;
+JournalContents CountFolder::journal() const {
+  return read_journal(images_ / loader::kJournalName);
 }
 
 }  // namespace truestack

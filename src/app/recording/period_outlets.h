@@ -3,7 +3,7 @@
 #include <atomic>
 #include <set>
 
-#include "cli/always_on.h"
+#include "app/recording/always_on.h"
 #include "record/rolling/chores.h"
 #include "record/rolling/folder.h"
 #include "record/rolling/period_cutter.h"
@@ -15,7 +15,7 @@ namespace truestack {
 class PeriodOutlets {
  public:
   // Either of `folder` and `sender` may be null.
-  PeriodOutlets(const AlwaysOnJob& job, RollingFolder* folder, OtlpSender* sender)
+  PeriodOutlets(const RecordJob& job, RollingFolder* folder, OtlpSender* sender)
       : job_(job), folder_(folder), sender_(sender) {}
 
   std::unique_ptr<Sink> open(Profile& profile);
@@ -34,9 +34,9 @@ class PeriodOutlets {
   class File;
 
   void note_unsaved(const std::exception& error);
-  void warn_once(const std::string& warning);
+  void warn_once(const Notice& warning);
 
-  const AlwaysOnJob& job_;
+  const RecordJob& job_;
   RollingFolder* folder_;
   OtlpSender* sender_;
   uint64_t saved_ = 0;

@@ -1,4 +1,4 @@
-#include "cli/host.h"
+#include "app/recording/host.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,18 +9,50 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
 
-#include "base/error.h"
+#include "app/recording/record.h"
+#include "app/wire.h"
+#include "base/text_fields.h"
 #include "os/process/access.h"
 #include "os/self/signals.h"
 
 namespace truestack {
+namespace {
 
-void HostOptions::add_to(std::vector<Option>& options) {
-  options.insert(options.end(), {{"--hosted", "", "", &is_hosted},
-                                 {"--host-file", "FILE", "", &own_files},
-                                 {"--host-wrapper", "FILE", "", &wrappers}});
+void tell_host(HostSignal signal, const std::string& line = "") {
+  const std::string report = static_cast<char>(signal) + line;
+  for (std::string_view rest = report; !rest.empty();) {
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(send(STDIN_FILENO, rest.data(), rest.size(), MSG_NOSIGNAL));
+    if (sent < 0) return;  // the file is saved all the same
+    rest.remove_prefix(static_cast<size_t>(sent));
+  }
+}
+
+Tell telling(HostSignal signal) {
+  return [signal](const Notice& notice) { tell_host(signal, as_line(notice)); };
+}
+
+}  // namespace
+
+bool record_for_host(const RecordRequest& request) {
+  const Tell warn = telling(HostSignal::Warning);
+  const Tell fail = telling(HostSignal::Failure);
+  const Tell summarise = telling(HostSignal::Summary);
+  try {
+    const Outcome outcome =
+        record(request, {warn, fail, warn, [] { return Terminal::of(STDIN_FILENO); }});
+    if (outcome.has_failed) return false;
+    for (std::string_view rest = outcome.summary; !rest.empty();) summarise(take_until(rest, '\n'));
+    std::ranges::for_each(outcome.notes, summarise);
+    std::string digits;
+    for (const uint8_t byte : outcome.path) digits += fmt::format("{:02x}", byte);
+    tell_host(HostSignal::HasSaved, digits + '\n');
+    return true;
+  } catch (const std::exception& error) {
+    fail(notice_of(error));
+    return false;
+  }
 }
 
 void greet_host(pid_t pid) {
@@ -43,14 +75,6 @@ void greet_host(pid_t pid) {
 
 std::string engine_for_host(const std::string& chosen, pid_t pid) {
   return chosen == "auto" && !why_unstoppable(pid) ? "pause" : chosen;
-}
-
-void tell_host(HostSignal signal) { send(STDIN_FILENO, &signal, 1, MSG_NOSIGNAL); }
-
-void tell_host_of_saving(const std::string& path) {
-  std::string message(1, static_cast<char>(HostSignal::HasSaved));
-  for (const uint8_t byte : path) message += fmt::format("{:02x}", byte);
-  std::fputs((message + '\n').c_str(), stderr);
 }
 
 HostFilter::HostFilter(const HostOptions& options, Stacks& stacks, Sink& next)

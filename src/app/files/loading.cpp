@@ -1,0 +1,62 @@
+#include "app/files/loading.h"
+
+#include <algorithm>
+
+#include "analysis/waits/wait_analysis.h"
+#include "app/formats.h"
+#include "base/quantity.h"
+#include "formats/common/naming.h"
+#include "formats/transform/estimate.h"
+#include "model/unit.h"
+
+namespace truestack {
+
+TimeRange FilterOptions::range() const {
+  TimeRange times;
+  if (from) times.from_ns = parse_duration(*from);
+  if (to) times.to_ns = parse_duration(*to);
+  if (to && *times.to_ns <= times.from_ns.value_or(0))
+    throw Error("{} must be later than {}.", setting("to", *to),
+                setting("from", from.value_or("0")));
+  return times;
+}
+
+LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
+                             bool needs_stacks, const Tell& warn)
+    : tally_(options.range()) {
+  WaitAnalysis waits(profile_, tally_.range(), {&tally_});
+  read_profiles(paths, profile_, waits, parse_mode(options.mode), Timing::Exact, true);
+  for (const auto& warning : profile_.warnings) warn(warning);
+  Filter filter = options.filter;
+  if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
+    estimate_samples(profile_, tally_);
+    filter.stacks.hide.emplace_back(kEstimatedMarker);  // every report says so in words
+  }
+  selection_.emplace(profile_, tally_, filter, unit_of(profile_.info));
+  selection_->findings = waits.conclude(profile_, filter);
+}
+
+std::vector<Notice> check_patterns(const StackFilter& filter,
+                                   const std::vector<const Selection*>& selections) {
+  const auto is_found = [&](const std::string& pattern) {
+    return std::ranges::any_of(selections, [&](const Selection* selection) {
+      return matches_any(pattern, selection->profile.stacks);
+    });
+  };
+  const auto complaint = [&](const char* name, const std::string& pattern) {
+    const std::string wider = "*" + pattern + "*";
+    return Notice("{} '{}' fits no function, file or package. {}", setting(name), pattern,
+                  is_found(wider) ? Notice("For part of a name, write '{}'.", wider)
+                                  : Notice("{} lists the functions.", listing_of("function")));
+  };
+  for (const std::string& pattern : filter.focus) {
+    if (!is_found(pattern)) throw Error(complaint("focus", pattern));
+  }
+  std::vector<Notice> warnings;
+  for (const std::string& pattern : filter.hide) {
+    if (!is_found(pattern)) warnings.push_back(complaint("hide", pattern));
+  }
+  return warnings;
+}
+
+}  // namespace truestack

@@ -1,0 +1,120 @@
+#include "analysis/waits/wait_analysis.h"
+#include "app/files/saving.h"
+#include "app/recording/always_on.h"
+#include "app/recording/deaths.h"
+#include "app/recording/recording_file.h"
+#include "os/process/proc.h"
+#include "present/text/summary.h"
+#include "record/recorder.h"
+#include "source/source_sink.h"
+
+namespace truestack {
+namespace {
+
+constexpr size_t kSummaryRows = 5;
+
+// Task time is saved beside thread time only in a format that keeps the two apart.
+void warn_of_unsaved_tasks(const RecordJob& job) {
+  if (!job.options.tasks || job.mode == Mode::Tasks) return;
+  if (job.mode != Mode::Wall) {
+    job.listener.warn({"{} discards the tasks. Leave it out, and give it to 'report' instead.",
+                       setting("mode", std::string(name_of(job.mode)))});
+  } else if (mode_held_by(job.file.format())) {
+    job.listener.warn(
+        {"{} can't hold tasks beside threads, so only threads were saved. {}, or save a .truestack "
+         "file.",
+         job.file.format().name, give("mode", "tasks")});
+  }
+}
+
+// Returns the summary.
+std::string save_recording(const RecordJob& job, Profile& profile, RecordingFile& file,
+                           Obituaries& obituaries, Child* child) {
+  survive_failed_writes();
+  Summary summary(profile);
+  WaitAnalysis waits(profile, {}, {&summary});
+  SourceSink with_source(*job.options.source, profile, file);
+  ForwardingSink all({&with_source, &waits});
+  ModeFilter some(job.mode, {&all});
+  Sink& sink = job.mode == Mode::Wall ? all : some;
+  {
+    HostFilter hosted(job.request.host, profile.stacks, sink);
+    Recorder recorder(job.options, profile, job.request.host.is_hosted ? hosted : sink);
+    recorder.report_deaths([&](const Death& death) { obituaries.add(death); });
+    if (child != nullptr)
+      recorder.record(*child);
+    else
+      recorder.record(*job.pid);
+  }
+  sink.finish();
+  return summary.render_briefly(job.listener.terminal(), kSummaryRows, waits.conclude(profile));
+}
+
+// Returns the message of a failure, with what was saved in spite of it.
+template <typename Step>
+std::optional<Notice> attempt(const RecordingFile& file, Step step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    const auto kept = file.kept_path();
+    return kept ? Notice("{} What was recorded until then is in {}.", notice_of(error), *kept)
+                : notice_of(error);
+  }
+}
+
+Outcome record_once(const RecordJob& job) {
+  const SamplingOptions& given = job.request.sampling;
+  const Listener& listener = job.listener;
+  Profile profile;
+  profile.info.mode = job.mode;
+  profile.info.command = join_command(given.command);
+  RecordingFile file(job.file, job.name, profile);
+  std::optional<Child> launched;
+  Child* child = job.pid ? nullptr : &launched.emplace(given.command, given.keeps_root);
+
+  Obituaries obituaries(profile, child);
+  std::string summary;
+  auto failure =
+      attempt(file, [&] { summary = save_recording(job, profile, file, obituaries, child); });
+  // The summary waits for the command, so that it doesn't land in the middle of its output.
+  const bool goes_on = child != nullptr && !child->poll();
+  if (goes_on && failure) listener.fail(*failure);
+  if (goes_on && !failure && job.options.duration_ns && !job.request.is_quiet)
+    listener.remark({"saved {}; the command goes on.", file.output().path()});
+  const int status = child != nullptr ? child->wait() : 0;
+  const bool is_failure_told = goes_on && failure;
+  if (child != nullptr && !failure) failure = attempt(file, [&] { file.publish(); });
+
+  obituaries.tell(listener.remark);
+  if (failure && !is_failure_told) listener.fail(*failure);
+  for (const auto& warning : profile.warnings) listener.warn(warning);
+  if (failure) return {.status = status, .has_failed = true};
+  warn_of_unsaved_tasks(job);
+  return {status, false, "\n" + summary, file.notes(), file.output().path()};
+}
+
+}  // namespace
+
+Outcome record(const RecordRequest& request, const Listener& listener) {
+  const bool is_endless = request.always_on.is_chosen();
+  const bool is_hosted = request.host.is_hosted;
+  const SamplingOptions& given = request.sampling;
+  RecordJob job{SamplingPlan(given, is_endless ? "100" : kDefaultRate), request, listener,
+                request.save};
+  if (is_endless) job.file.path.reset();
+  job.file.check_against(given.command, is_hosted ? std::nullopt : job.pid);
+  if (is_hosted) greet_host(job.pid.value_or(0));
+  const auto engine_note = job.take_engine(
+      is_hosted ? engine_for_host(given.engine, job.pid.value_or(0)) : given.engine, listener.warn);
+  if (request.save.path || !is_endless) job.keep_source(job.file.keeps_source(), is_endless);
+  if (is_endless) {
+    warn_of_unsaved_tasks(job);
+    return record_always_on(job);
+  }
+  Outcome outcome = record_once(job);
+  if (engine_note && !outcome.has_failed) outcome.notes.insert(outcome.notes.begin(), *engine_note);
+  return outcome;
+}
+
+}  // namespace truestack

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/listener.h"
+#include "record/session.h"
+
+namespace truestack {
+
+constexpr std::string_view kDefaultRate = "1000";
+
+// What to sample and how, as the user wrote it. It has either a pid or a command.
+struct SamplingOptions {
+  std::optional<std::string> pid;
+  std::vector<std::string> command;
+  std::optional<std::string> rate;
+  std::optional<std::string> duration;
+  std::string engine = "auto";
+  std::optional<std::string> mode;
+  bool opcodes = false;
+  bool tasks = false;
+  bool native = false;
+  bool debuginfod = false;
+  bool keeps_root = false;
+};
+
+// The same, as settled before the target is touched. Every method throws Error.
+struct SamplingPlan {
+  explicit SamplingPlan(const SamplingOptions& given, std::string_view default_rate = kDefaultRate);
+
+  // Checks the right to sample, and settles the engine. It warns of a fallback that costs accuracy,
+  // and returns a note on one that only costs time.
+  std::optional<Notice> take_engine(const std::string& engine, const Tell& warn);
+
+  // Makes `options.source`. Unless it `reads`, that only notes whose the processes are.
+  void keep_source(bool reads, bool is_endless = false);
+
+  std::optional<pid_t> pid;  // nothing for a command that is still to be launched
+  RecordOptions options;
+  Mode mode = Mode::Wall;
+  std::string name;  // for a file, if the user gives none
+};
+
+// A thread's id stands for its process. Throws Error.
+pid_t parse_pid(std::string_view text);
+
+}  // namespace truestack
