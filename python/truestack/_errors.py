@@ -14,7 +14,7 @@ class ProfileWarning(UserWarning):
 
 
 # Remedy::Action in src/base/error.h
-_NAME, _GIVE, _LEAVE_OUT, _CHOOSE, _LIST, _BE_ROOT = "012345"
+_NAME, _GIVE, _LEAVE_OUT, _CHOOSE, _LIST, _BE_ROOT = map(str, range(6))
 
 # The arguments that are not just a setting's name.
 _ARGUMENTS = {

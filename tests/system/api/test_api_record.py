@@ -154,6 +154,28 @@ def test_errors_carry_their_remedy_and_lose_nothing():
     assert Path("old.truestack").read_text() == "precious"
 
 
+def test_remedies_name_arguments_and_leave_the_users_own_words_alone():
+    source = """
+    import warnings
+    warnings.simplefilter("ignore")
+    def start(*path, **options):
+        return failure(lambda: truestack.record(*path, **options).start())
+    with truestack.record("out.html", tasks=True, mode="cpu") as recording:
+        spin()
+    result = [
+        start(engine="peek", native=True), start("app.py", format="pstats"),
+        start("Add -f with\\n.what"), recording.warnings, recording.summary.splitlines()[-1],
+    ]
+    """
+    peek, program, odd_name, warnings, note = api.run(source)
+    assert peek.startswith("Error: native=True needs")
+    assert peek.endswith("Use engine='bpf' or engine='pause'.")
+    assert f"path='{Path.cwd()}/app.py' would replace a program" in program
+    assert "/Add -f with\\x0a.what' doesn't tell the format. Pass format= with" in odd_name
+    assert any(each.startswith("mode='cpu' discards the tasks") for each in warnings)
+    assert note == "The page holds source code from 1 file. source=False leaves it out."
+
+
 def test_options_reach_the_sampler():
     source = """
     import asyncio

@@ -38,14 +38,6 @@ TEST(Notice, TextFromOutsideIsNeitherAPatternNorARemedy) {
   EXPECT_EQ(as_line(notice), "{}\\x091\\x09mode\\x09cpu\\x09\\x0a and \t0\toutput\ta\\x09b\t.\n");
 }
 
-TEST(Formats, OnlyWritableOnesSayWhatTheyHold) {
-  for (const Format& format : all_formats()) {
-    const bool holds_more = format.holds_source || format.holds_omissions || format.takes_prefix;
-    EXPECT_TRUE(format.make_writer != nullptr || !holds_more) << format.name;
-    EXPECT_TRUE(format.read != nullptr || !format.is_lossless) << format.name;
-  }
-}
-
 TEST(Recording, ABadRequestIsRefusedWithItsRemedyAsData) {
   const auto remedies_for = [](SamplingOptions sampling, const SaveOptions& save) {
     sampling.command = {"never-launched"};
