@@ -15,12 +15,7 @@ target_link_libraries(unit_tests PRIVATE cli GTest::gmock GTest::gtest_main ${RA
 add_executable(print_locations support/print_locations.cpp)
 target_link_libraries(print_locations PRIVATE cpython)
 
-set(host_walker ${CMAKE_CURRENT_SOURCE_DIR}/support/host_walker.c)
-add_custom_command(OUTPUT host_walker.o
-  COMMAND ${CLANG_PROGRAM} -O2 -fPIC -fno-strict-aliasing -Wall -Wextra -I${PROJECT_SOURCE_DIR}/src
-    -c ${host_walker} -o host_walker.o
-  DEPENDS ${host_walker} ${bpf_headers} VERBATIM)
-add_executable(step_walker support/step_walker.cpp host_walker.o)
+add_executable(step_walker support/step_walker.cpp support/host_walker.cpp)
 target_link_libraries(step_walker PRIVATE engines)
 
 # fuzz/build.sh links these with clang. They are compiled here to be checked with all else.

@@ -1,6 +1,6 @@
 # The libFuzzer programs. run.sh runs the one for readers, and walkers.py the one for walkers.
 cmake_minimum_required(VERSION 3.22)
-project(truestack_fuzz LANGUAGES C CXX)
+project(truestack_fuzz LANGUAGES CXX)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "libFuzzer needs clang. Configure with -DCMAKE_CXX_COMPILER=clang++.")
@@ -23,10 +23,9 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 file(GLOB_RECURSE dump_sources CONFIGURE_DEPENDS ${root}/src/dump/*.cpp)
 list(FILTER dump_sources EXCLUDE REGEX "/live[a-z_]*\\.cpp$")
 set(memory_sources corrupted_memory.cpp image.cpp)
-add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.c
+add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.cpp
   ${dump_sources} ${root}/src/target/native_merge.cpp ${root}/src/engines/bpf/decoder.cpp)
 target_link_libraries(fuzz_walkers PRIVATE cpython source)
-set_source_files_properties(../support/host_walker.c PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)
 # The fuzzer can't put compared values into these inputs, and tracing them takes most of the time.
 foreach(target fuzz_walkers cpython native os)
   target_compile_options(${target} PRIVATE -fno-sanitize-coverage=trace-cmp)

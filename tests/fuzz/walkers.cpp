@@ -10,7 +10,6 @@
 #include "dump/stack_reader.h"
 #include "dump/tasks.h"
 #include "dump/waits/explain.h"
-#include "engines/bpf/decoder.h"
 
 namespace truestack {
 namespace {
@@ -79,27 +78,14 @@ void walk_peek(Image& image, size_t thread, CorruptedMemory& memory) {
   sample_stacks(image.runtime, image.threads[thread], memory, false);
 }
 
-struct HostWalk {
-  const Layout& layout;
-  Memory& memory;
-  Decoder decoder;
-};
-
-HostWalk* current_host_walk = nullptr;
-
 void walk_bpf(Image& image, size_t thread, CorruptedMemory& memory) {
-  HostWalk walk{image.runtime.layout, memory};
-  current_host_walk = &walk;
-  host_forget();
-  const ts_program program = program_for_kernel(image.runtime);
+  HostWalker walker(image.runtime, memory);
   const CoreFile::Thread& noted = image.core.threads()[thread];
   Stacks stacks;
   for (int sample = 0; sample < kSamples; ++sample) {
-    const ts_event* event =
-        host_walk(&program, value_of(noted.thread_pointer), value_of(registers_of(noted).sp()));
-    for (const ThreadStack& stack : walk.decoder.decode(*event).stacks) name_frames(stack, stacks);
+    for (const ThreadStack& stack : walker.read(noted.thread_pointer, registers_of(noted).sp()))
+      name_frames(stack, stacks);
   }
-  current_host_walk = nullptr;
 }
 
 void check_tasks(const std::vector<AsyncTask>& tasks) {
@@ -233,13 +219,3 @@ constexpr std::array kWalkers{
 std::span<const Walker> all_walkers() { return kWalkers; }
 
 }  // namespace truestack
-
-using truestack::current_host_walk;
-
-int host_read(void* to, uint32_t size, uint64_t from) {
-  return current_host_walk->memory.read({truestack::Address{from}, size}, to);
-}
-
-void host_take_code(const ts_code* code) {
-  current_host_walk->decoder.add_code(*code, current_host_walk->layout, current_host_walk->memory);
-}

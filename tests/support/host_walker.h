@@ -1,23 +1,26 @@
 #pragma once
 
-// The bpf engine's walker, compiled for an ordinary process.
+#include <memory>
 
-#include "engines/bpf/abi.h"
+#include "engines/bpf/decoder.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+namespace truestack {
 
-// The caller defines these two.
-int host_read(void* to, uint32_t size, uint64_t from);
-void host_take_code(const struct ts_code* code);
+struct HostWalk;
 
-const struct ts_event* host_walk(const struct ts_program* program, uint64_t thread_pointer,
-                                 uint64_t stack_pointer);
+// The walker as the kernel has it, and its decoder, in an ordinary process.
+class HostWalker {
+ public:
+  HostWalker(const Runtime& runtime, Memory& memory);
+  HostWalker(const HostWalker&) = delete;
+  HostWalker& operator=(const HostWalker&) = delete;
+  ~HostWalker();
 
-// Makes the next walk a first one, for which no thread state or code is known.
-void host_forget(void);
+  // They last until the next call.
+  std::span<const ThreadStack> read(Address thread_pointer, Address stack_pointer);
 
-#ifdef __cplusplus
-}
-#endif
+ private:
+  std::unique_ptr<HostWalk> walk_;
+};
+
+}  // namespace truestack

@@ -1,6 +1,6 @@
-// step_walker PID STEPS: runs the bpf engine's walker without the kernel, and so without
-// privileges. It steps each thread through that many machine instructions, walks its stack before
-// each and after the last, and prints what it saw as collapsed rows.
+// step_walker PID STEPS: runs the exact walker without privileges, both as the kernel does and from
+// outside. It steps each thread through that many machine instructions, and walks its stack before
+// each and after the last. A line has the kernel's collapsed row, a tab, and the row from outside.
 
 #include <elf.h>
 #include <fmt/core.h>
@@ -12,25 +12,39 @@
 #include <map>
 #include <stdexcept>
 
-#include "engines/bpf/decoder.h"
+#include "cpython/walk/exact_reader.h"
 #include "host_walker.h"
 
 namespace truestack {
 namespace {
 
-struct Target {
-  explicit Target(pid_t pid)
-      : memory(pid), runtime(RuntimeLocator().locate(pid, memory, true).value()) {}
+using Rows = std::map<std::pair<std::string, std::string>, int>;
 
-  ProcessMemory memory;
-  Runtime runtime;
-  Decoder decoder;
+struct Target {
+  pid_t pid;
+  ProcessMemory memory{pid};
+  Runtime runtime = RuntimeLocator().locate(pid, memory, true).value();
+  HostWalker kernel{runtime, memory};
+  ThreadList threads{runtime, memory};
+  Objects objects{runtime.layout, memory};
+  CodeCache codes{runtime.layout, memory, objects};
+  ExactReader outside{runtime.layout, memory, objects, codes};
+  std::map<Address, Footprint> footprints;
   Stacks stacks;
 };
 
-Target* target = nullptr;
+std::vector<ThreadStack> read_from_outside(Target& target, pid_t tid) {
+  std::vector<ThreadStack> stacks;
+  target.codes.begin_sample();
+  for (const PythonThread& thread : target.threads.all()) {
+    if (thread.tid != tid) continue;
+    target.outside.read(thread, target.footprints[thread.address], stacks.emplace_back());
+    target.outside.verify_old_code(stacks.back());
+  }
+  return stacks;
+}
 
-const ts_event& walk(pid_t tid, const ts_program& program) {
+std::span<const ThreadStack> read_as_kernel(Target& target, pid_t tid) {
   user_regs_struct registers{};
   iovec all{&registers, sizeof registers};
   ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &all);
@@ -38,16 +52,15 @@ const ts_event& walk(pid_t tid, const ts_program& program) {
   uint64_t thread_pointer = 0;
   iovec one{&thread_pointer, sizeof thread_pointer};
   ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &one);
-  return *host_walk(&program, thread_pointer, registers.sp);
+  return target.kernel.read(Address{thread_pointer}, Address{registers.sp});
 #else
-  return *host_walk(&program, registers.fs_base, registers.rsp);
+  return target.kernel.read(Address{registers.fs_base}, Address{registers.rsp});
 #endif
 }
 
-std::string row_of(const Reading& reading) {
-  Stacks& stacks = target->stacks;
+std::string row_of(Stacks& stacks, std::span<const ThreadStack> read) {
   std::string row;
-  for (const ThreadStack& stack : reading.stacks) {
+  for (const ThreadStack& stack : read) {
     if (stack.is_truncated) row += ";[truncated]";
     for (const PythonFrame& each : stack.frames) {
       if (!each.is_visible()) continue;
@@ -60,13 +73,13 @@ std::string row_of(const Reading& reading) {
   return row.empty() ? "[no frames]" : row.substr(1);
 }
 
-void step_through(pid_t tid, int steps, std::map<std::string, int>& rows) {
-  const ts_program program = program_for_kernel(target->runtime);
+void step_through(Target& target, pid_t tid, int steps, Rows& rows) {
   if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) throw std::runtime_error("cannot trace the target");
   ptrace(PTRACE_INTERRUPT, tid, 0, 0);
   for (int step = 0; step <= steps; ++step) {
     waitpid(tid, nullptr, __WALL);
-    ++rows[row_of(target->decoder.decode(walk(tid, program)))];
+    ++rows[{row_of(target.stacks, read_as_kernel(target, tid)),
+            row_of(target.stacks, read_from_outside(target, tid))}];
     ptrace(step < steps ? PTRACE_SINGLESTEP : PTRACE_DETACH, tid, 0, 0);
   }
 }
@@ -74,25 +87,15 @@ void step_through(pid_t tid, int steps, std::map<std::string, int>& rows) {
 }  // namespace
 }  // namespace truestack
 
-using truestack::target;
-
-int host_read(void* to, uint32_t size, uint64_t from) {
-  return target->memory.read({truestack::Address{from}, size}, to);
-}
-
-void host_take_code(const ts_code* code) {
-  target->decoder.add_code(*code, target->runtime.layout, target->memory);
-}
-
 int main(int count, char** arguments) try {
   if (count != 3) throw std::runtime_error("usage: step_walker PID STEPS");
-  const pid_t pid = std::stoi(arguments[1]);
-  static truestack::Target only(pid);
-  target = &only;
-  std::map<std::string, int> rows;
-  for (const pid_t tid : truestack::list_ids(fmt::format("/proc/{}/task", pid)))
-    truestack::step_through(tid, std::stoi(arguments[2]), rows);
-  for (const auto& [row, times] : rows) fmt::print("{} {}\n", row, times);
+  truestack::Target target{std::stoi(arguments[1])};
+  const std::vector<pid_t> tids = truestack::list_ids(fmt::format("/proc/{}/task", target.pid));
+  target.threads.refresh(tids);
+  truestack::Rows rows;
+  for (const pid_t tid : tids) truestack::step_through(target, tid, std::stoi(arguments[2]), rows);
+  for (const auto& [row, times] : rows)
+    fmt::print("{0} {2}\t{1} {2}\n", row.first, row.second, times);
 } catch (const std::exception& error) {
   std::puts(error.what());
   return 1;

@@ -144,7 +144,18 @@ std::optional<Layout> make_layout(PythonVersion version, Memory& memory, Address
         checked_offset(version, layout.*field.member + shift, compiled.*field.member);
   }
   measure_structs(layout);
+  if (std::max({layout.thread_size, layout.frame_size, layout.code_size}) > TS_ABSENT)
+    refuse(version, "has larger structs than any release");
   return layout;
+}
+
+ts_program walker_program(const Layout& layout, Address runtime) {
+  const auto field = [](int32_t offset) { return offset == kAbsent ? TS_ABSENT : offset; };
+  ts_program program{.runtime = value_of(runtime)};
+#define TS_COPY_FIELD(name) program.name = field(layout.name);
+#define TS_COPY_NUMBER(name) program.name = static_cast<int32_t>(layout.name);
+  TS_LAYOUT_MEMBERS(TS_COPY_FIELD, TS_COPY_NUMBER)
+  return program;
 }
 
 std::string supported_versions() {

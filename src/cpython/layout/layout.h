@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "cpython/walk/types.h"
 #include "os/memory/memory.h"
 
 namespace truestack {
@@ -227,6 +228,9 @@ std::optional<Layout> make_layout(PythonVersion version, Memory& memory, Address
 
 // The compiled-in layout alone.
 Layout make_layout(PythonVersion version);
+
+// Only a walker that searches for thread states needs `runtime`.
+ts_program walker_program(const Layout& layout, Address runtime = Address::Null);
 
 // "3.8 to 3.15, and free-threaded 3.13 to 3.14"
 std::string supported_versions();

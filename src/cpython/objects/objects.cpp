@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "os/memory/page_cache.h"
 
 namespace truestack {
 namespace {
@@ -28,6 +29,16 @@ size_t index_bytes_before_3_11(uint64_t slots) {
 }
 
 }  // namespace
+
+std::string characters_as_utf8(std::string_view raw, size_t width) {
+  std::string text;
+  for (; width <= sizeof(char32_t) && raw.size() >= width; raw.remove_prefix(width)) {
+    char32_t character = 0;
+    std::memcpy(&character, raw.data(), width);
+    append_utf8(text, character);
+  }
+  return text;
+}
 
 bool Objects::is_type(Address type, std::string_view name, Address& known) {
   if (known == Address::Null) {
@@ -71,13 +82,7 @@ std::optional<Content> Objects::string(Address object) {
   const size_t length = std::min(header.get<size_t>(layout_.string_length), kMaxCharacters);
   auto raw = memory_.bytes({data, (length + 1) * width});
   if (!raw) return std::nullopt;
-  Content content{.raw_at = data, .raw = std::move(*raw)};
-  for (size_t i = 0; i < length; ++i) {
-    char32_t character = 0;
-    std::memcpy(&character, &content.raw[i * width], width);
-    append_utf8(content.text, character);
-  }
-  return content;
+  return Content{characters_as_utf8({raw->data(), length * width}, width), data, std::move(*raw)};
 }
 
 std::optional<Content> Objects::bytes(Address object) {
@@ -110,18 +115,7 @@ std::optional<uint64_t> Objects::unsigned_int(Address object) {
   return value;
 }
 
-std::string Objects::c_string(Address start) {
-  // In aligned pieces, since the text may end just before a page that is not mapped.
-  constexpr size_t kPiece = 64;
-  std::string text;
-  while (text.size() < kMaxNameBytes && text.find('\0') == std::string::npos) {
-    const Address next = start + text.size();
-    const auto piece = memory_.bytes({next, kPiece - value_of(next) % kPiece});
-    if (!piece) return "";
-    text += *piece;
-  }
-  return text.substr(0, text.find('\0'));
-}
+std::string Objects::c_string(Address start) { return read_text(memory_, start, kMaxNameBytes); }
 
 std::string Objects::type_name(Address type) {
   return c_string(memory_.pointer(type + layout_.type_name));

@@ -35,6 +35,9 @@ inline bool looks_freed(const Layout& layout, uint64_t first_word) {
          (first_word == 0 || static_cast<uint16_t>(first_word >> 32U) != 0);
 }
 
+// `raw` is the data of a str, with `width` bytes to a character.
+std::string characters_as_utf8(std::string_view raw, size_t width);
+
 // Reads Python objects. What is not of the expected type, or not readable, gives nothing or null.
 class Objects {
  public:

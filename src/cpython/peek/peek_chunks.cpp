@@ -13,8 +13,7 @@ constexpr uint64_t kShimReach = 48 * 1024;
 
 }  // namespace
 
-void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack, bool is_still) {
-  is_still_ = is_still;
+void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack) {
   footprint_ = &footprint;
   stack_ = &stack;
   caller_.reset();
@@ -120,7 +119,6 @@ void ChunkStackFinder::link_top_frames() {
   const Address generator = copies_.sample().innermost_generator();
   const bool has_steady_generator =
       generator != Address::Null && generator == copies_.second().innermost_generator();
-  if (has_steady_generator && is_steady && link_below_yielding(generator)) return;
   for (const Address top : {after, before, has_steady_generator ? generator : after}) {
     if (is_in_chunks(top) && !is_steady) continue;
     if (!follow(top)) continue;
@@ -139,18 +137,6 @@ void ChunkStackFinder::link_top_frames() {
   };
   stack_->is_unsure = (is_missing(copies_.sample()) && is_missing(copies_.second())) ||
                       (live_.empty() && before != Address::Null && after != Address::Null);
-}
-
-// A thread that was stopped just then may even have unlinked what it still names as running.
-bool ChunkStackFinder::link_below_yielding(Address generator) {
-  const auto frame = copies_.sample().planned_frame(generator);
-  if (!is_still_ || !frame || frame->previous != Address::Null || stack_->frames.empty())
-    return false;
-  const Address next = copies_.sample().next_generator();
-  if (next == last_generator_) return true;
-  if (next == Address::Null || !follow(next)) return false;
-  stack_->is_unsure = !add_followed_frames();
-  return true;
 }
 
 // Collects the frames from `from` down to the end of the stack so far.

@@ -14,7 +14,7 @@ class ChunkStackFinder {
   ChunkStackFinder(const Layout& layout, CodeCache& codes, PeekCopies& copies)
       : layout_(layout), codes_(codes), copies_(copies) {}
 
-  void find(Footprint& footprint, ThreadStack& stack, bool is_still);
+  void find(Footprint& footprint, ThreadStack& stack);
 
  private:
   void find_live_frames();
@@ -25,7 +25,6 @@ class ChunkStackFinder {
 
   bool link_live_frame(const PythonFrame& frame);
   void link_top_frames();
-  bool link_below_yielding(Address generator);
   bool follow(Address from);
   bool follow(Address from, ThreadCopy& copy);
   bool add_followed_frames();
@@ -47,7 +46,6 @@ class ChunkStackFinder {
   std::vector<PythonFrame> followed_;  // between two live frames, innermost first
   std::optional<size_t> caller_;       // the stack's last visible frame
   bool caller_is_live_ = false;
-  bool is_still_ = false;
   Address last_shim_{};
   Address last_generator_{};
 };

@@ -1,6 +1,7 @@
 #include "cpython/peek/peek_reader.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "os/self/clock.h"
 
@@ -23,10 +24,9 @@ constexpr size_t kGeneratorBytes = 384;
 }  // namespace
 
 void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
-                      bool is_still) {
+                      bool /*is_still*/) {
   scouted_root_ = Address::Null;
-  if (is_still || now_ns() > footprint.fresh_until_ns) scout(thread, footprint, stack);
-  if (is_still && !layout_.heap_frames) scout_generators(footprint, stack);
+  if (now_ns() > footprint.fresh_until_ns) scout(thread, footprint);
   stack.clear();
   copies_.take(thread, footprint);
   stack.is_gone = copies_.sample().is_gone();
@@ -34,10 +34,10 @@ void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadSt
   if (layout_.heap_frames) {
     find_heap_stack(footprint, stack);
   } else {
-    chunk_stack_.find(footprint, stack, is_still);
+    chunk_stack_.find(footprint, stack);
   }
   stack.cut(copies_.count_named(stack.frames));
-  copies_.sample().read_flags(objects_, stack);
+  read_flags(program_, copies_.sample(), objects_, stack);
   remember(stack, footprint);
 }
 
@@ -61,7 +61,7 @@ void PeekReader::update_chunks(Footprint& footprint) {
 }
 
 // Finds out what to copy. Nothing that it reads is shown.
-void PeekReader::scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
+void PeekReader::scout(const PythonThread& thread, Footprint& footprint) {
   ThreadCopy& copy = copies_.sample();
   copy.plan(thread, footprint, {.spare_bytes = 1024, .with_locks = false}).fetch(memory_);
   if (copy.is_gone()) return;
@@ -69,22 +69,18 @@ void PeekReader::scout(const PythonThread& thread, Footprint& footprint, ThreadS
   update_chunks(footprint);
   // A long search would delay the sample out of the code that made it long.
   if (top != std::exchange(footprint.top, top)) copy.limit_late_reads(kScoutReads);
-  const bool is_whole = copy.walk(top, stack.frames) == WalkEnd::Root && !stack.frames.empty();
-  if (is_whole) scouted_root_ = stack.frames.front().address;
-  for (const PythonFrame& frame : stack.frames) {
-    if (frame.owner == FrameOwner::Generator) footprint.extras.push_back(extent_of(frame));
+  Address at = top;
+  Address milestone{};  // moves at each power of two, so a cycle meets it soon
+  for (size_t count = 1; at != Address::Null && at != milestone && count <= ThreadCopy::kMaxFrames;
+       ++count) {
+    const auto frame = copy.frame(at);
+    if (!frame) break;
+    if (frame->owner == FrameOwner::Generator) footprint.extras.push_back(extent_of(*frame));
+    if (frame->previous == Address::Null) scouted_root_ = at;
+    if (std::has_single_bit(count)) milestone = at;
+    at = frame->previous;
   }
   if (copy.runs_generator()) copy.add_extras_to(footprint);
-}
-
-// Follows a scout whose walk was ended early by a half-made link.
-void PeekReader::scout_generators(Footprint& footprint, ThreadStack& stack) {
-  ThreadCopy& copy = copies_.sample();
-  if (copy.is_gone() || !copy.runs_generator()) return;
-  copy.limit_late_reads(kScoutReads);
-  for (const Address generator : {copy.innermost_generator(), copy.next_generator()})
-    copy.walk(generator, stack.frames);
-  copy.add_extras_to(footprint);
 }
 
 // Each function reuses one frame object, so the link from a callee that has returned still looks

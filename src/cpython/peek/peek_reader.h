@@ -6,6 +6,7 @@
 // its stack ends where a call can't be confirmed. docs/engines.md has the rules and their reasons.
 
 #include "cpython/peek/peek_chunks.h"
+#include "cpython/walk/exact_reader.h"
 
 namespace truestack {
 
@@ -13,24 +14,24 @@ class PeekReader {
  public:
   PeekReader(const Layout& layout, Memory& memory, Objects& objects, CodeCache& codes)
       : layout_(layout),
+        program_(walker_program(layout)),
         memory_(memory),
         objects_(objects),
         copies_(layout, memory, codes),
         chunk_stack_(layout, codes, copies_) {}
 
-  // `is_still` says that the thread is not running after all, but was caught relinking its frames.
   void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
             bool is_still = false);
 
  private:
-  void scout(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
-  void scout_generators(Footprint& footprint, ThreadStack& stack);
+  void scout(const PythonThread& thread, Footprint& footprint);
   void update_chunks(Footprint& footprint);
   void find_heap_stack(const Footprint& footprint, ThreadStack& stack);
   void remember(const ThreadStack& stack, Footprint& footprint);
   Range extent_of(const PythonFrame& frame) const;
 
   const Layout& layout_;
+  ts_program program_;
   Memory& memory_;
   Objects& objects_;
   PeekCopies copies_;

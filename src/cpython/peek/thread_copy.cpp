@@ -1,14 +1,12 @@
 #include "cpython/peek/thread_copy.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace truestack {
 namespace {
 
 constexpr size_t kMaxChunks = 4096;
 constexpr size_t kMaxStackBytes = 64 * 1024 * 1024;
-constexpr size_t kMaxHandlers = 1024;
 
 // Frames that are near each other in a stack tend to be near each other in memory.
 Range whole_pages(Range range) {
@@ -23,27 +21,20 @@ Range gil_range(const Layout& layout, const PythonThread& thread) {
           static_cast<size_t>(std::max(layout.gil_holder, layout.gil_locked) + kPointerSize)};
 }
 
-bool shows_gil_held(View gil, const Layout& layout, const PythonThread& thread) {
-  if (layout.thread_attachment != kAbsent) return gil.get<int32_t>(0) == kAttached;
-  return gil.get<int32_t>(layout.gil_locked) == 1 &&
-         gil.pointer(layout.gil_holder) == thread.address;
-}
-
 Range collector_range(const Layout& layout, const PythonThread& thread) {
   return {thread.interpreter.collector + layout.gc_collecting,
           static_cast<size_t>(std::clamp(layout.gc_frame - layout.gc_collecting, 0, 1024) +
                               kPointerSize)};
 }
 
-Range stopper_range(const Layout& layout, const PythonThread& thread) {
-  return {thread.interpreter.address + layout.interpreter_stopper, kPointerSize};
-}
-
 }  // namespace
 
 bool holds_gil(const Layout& layout, Memory& memory, const PythonThread& thread) {
   const std::string bytes = memory.bytes(gil_range(layout, thread)).value_or("");
-  return shows_gil_held(View(bytes), layout, thread);
+  const View gil(bytes);
+  if (layout.thread_attachment != kAbsent) return gil.get<int32_t>(0) == kAttached;
+  return gil.get<int32_t>(layout.gil_locked) == 1 &&
+         gil.pointer(layout.gil_holder) == thread.address;
 }
 
 Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Plan plan) {
@@ -52,14 +43,15 @@ Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Pla
   planned_.clear();
   late_.clear();
   needed_.clear();
+  standing_.clear();
   if (plan.with_locks) {
-    needed_.push_back(collector_range(layout_, thread));
-    if (layout_.thread_attachment == kAbsent) needed_.push_back(gil_range(layout_, thread));
-    if (layout_.interpreter_stopper != kAbsent) needed_.push_back(stopper_range(layout_, thread));
-    planned_.plan_merged(needed_);
-    needed_.clear();
+    standing_.push_back(collector_range(layout_, thread));
+    if (layout_.thread_attachment == kAbsent) standing_.push_back(gil_range(layout_, thread));
+    if (layout_.interpreter_stopper != kAbsent)
+      standing_.push_back({thread.interpreter.address + layout_.interpreter_stopper, kPointerSize});
+    planned_.plan_merged(standing_);
   }
-  planned_.plan({thread.address, layout_.thread_size});
+  planned_.plan(standing_.emplace_back(Range{thread.address, layout_.thread_size}));
   if (!plan.chunks_first) planned_.plan_merged(footprint.extras);
   for (const Chunk& chunk :
        std::span(footprint.chunks).first(plan.with_chunks ? footprint.chunks.size() : 0)) {
@@ -79,7 +71,8 @@ View ThreadCopy::get(Range range, bool remember) {
     late_.load(memory_, whole_pages(range));
     bytes = late_.find(range);
   }
-  if (bytes && remember) needed_.push_back(range);
+  const auto has_it = [&](Range each) { return each.contains(range); };
+  if (bytes && remember && std::ranges::none_of(standing_, has_it)) needed_.push_back(range);
   return bytes;
 }
 
@@ -96,13 +89,6 @@ Address ThreadCopy::top_frame() {
   if (layout_.thread_cframe == kAbsent) return state().pointer(layout_.thread_frame);
   return get({state().pointer(layout_.thread_cframe) + layout_.cframe_frame, kPointerSize})
       .pointer(0);
-}
-
-Address ThreadCopy::next_generator() {
-  const Address handler =
-      get({innermost_handler() + layout_.handled_previous, kPointerSize}, false).pointer(0);
-  return handler == Address::Null || handler == own_handler() ? Address::Null
-                                                              : handler + layout_.handled_to_frame;
 }
 
 bool ThreadCopy::read_chunks(std::vector<Chunk>& chunks) {
@@ -124,6 +110,7 @@ bool ThreadCopy::read_chunks(std::vector<Chunk>& chunks) {
       return false;
     // While a chunk is pushed or popped, the end still points into its neighbour.
     chunks.push_back(chunk.whole.contains(chunk.frames) ? chunk : Chunk{chunk.whole, {first, 0}});
+    standing_.push_back(chunk.whole);
     address = previous;
   }
   std::ranges::reverse(chunks);
@@ -180,51 +167,6 @@ std::optional<PythonFrame> ThreadCopy::frame(Address address) {
   if (!result) result = parse(address, get(range, false));
   if (result && result->owner != FrameOwner::Thread) needed_.push_back(range);
   return result;
-}
-
-WalkEnd ThreadCopy::walk(Address top, std::vector<PythonFrame>& frames) {
-  frames.clear();
-  Address address = top;
-  Address milestone{};  // moves at each power of two, so a cycle meets it soon
-  while (address != Address::Null && frames.size() < kMaxFrames) {
-    const auto next = address == milestone ? std::nullopt : frame(address);
-    if (!next) return WalkEnd::Broken;
-    frames.push_back(*next);
-    if (std::has_single_bit(frames.size())) milestone = address;
-    address = next->previous;
-  }
-  std::ranges::reverse(frames);
-  return address == Address::Null ? WalkEnd::Root : WalkEnd::TooDeep;
-}
-
-void ThreadCopy::read_flags(Objects& objects, ThreadStack& stack) {
-  stack.holds_gil = shows_gil_held(planned_.find(gil_range(layout_, thread_)), layout_, thread_);
-  stack.c_frame = state().pointer(layout_.thread_c_stack);
-  stack.wants_gil = state().get<int32_t>(layout_.thread_wants_gil) != 0;
-  stack.context_version = state().get<uint32_t>(layout_.thread_context_version);
-  const View collector = planned_.find(collector_range(layout_, thread_));
-  stack.collector_is_running = collector.get<int32_t>(0) != 0;
-  if (stack.collector_is_running)
-    stack.collecting_frame = collector.pointer(layout_.gc_frame - layout_.gc_collecting);
-  if (stack.collector_is_running && layout_.interpreter_stopper != kAbsent)
-    stack.world_stopper = planned_.find(stopper_range(layout_, thread_)).pointer(0);
-  stack.handles_exception = handles_exception(objects);
-}
-
-// As sys.exception() does, this looks through every running generator down to the thread itself.
-std::optional<bool> ThreadCopy::handles_exception(Objects& objects) {
-  if (state().pointer(layout_.thread_raised) != Address::Null) return true;
-  Address address = innermost_handler();
-  for (size_t step = 0; step < kMaxHandlers; ++step) {
-    const View item =
-        get({address, static_cast<size_t>(layout_.handled_size)}, address != own_handler());
-    if (!item) break;
-    const Address value = item.pointer(layout_.handled_value);
-    if (value != Address::Null && !objects.is_none(value)) return true;
-    address = item.pointer(layout_.handled_previous);
-    if (address == Address::Null) return false;
-  }
-  return std::nullopt;
 }
 
 void ThreadCopy::add_extras_to(Footprint& footprint) const {

@@ -25,8 +25,6 @@ struct Footprint {
   int64_t fresh_until_ns = 0;
 };
 
-enum class WalkEnd : uint8_t { Root, TooDeep, Broken };
-
 // A copy of one thread state and its frames. What the plan missed is read when it is needed.
 class ThreadCopy {
  public:
@@ -45,6 +43,9 @@ class ThreadCopy {
   Snapshot& plan(const PythonThread& thread, Footprint& footprint, Plan plan);
   void limit_late_reads(size_t count) { late_reads_left_ = count; }
 
+  View get(Range range, bool remember = true);
+
+  const PythonThread& thread() const { return thread_; }
   bool is_gone() const;
   Address top_frame();
   Address innermost_handler() const { return state().pointer(layout_.thread_handled); }
@@ -54,13 +55,10 @@ class ThreadCopy {
   Address innermost_generator() const {
     return runs_generator() ? innermost_handler() + layout_.handled_to_frame : Address::Null;
   }
-  // The generator that resumed the innermost, or null.
-  Address next_generator();
   Address end_of_chunk_frames() const { return state().pointer(layout_.thread_chunk_top); }
 
   // Oldest first. False if the list makes no sense.
   bool read_chunks(std::vector<Chunk>& chunks);
-  void load_frames_of(const Chunk& chunk) { get(chunk.frames, false); }
 
   std::optional<PythonFrame> frame(Address address);
   std::optional<PythonFrame> planned_frame(Address address) const;
@@ -70,26 +68,19 @@ class ThreadCopy {
     return planned_.find({address, kPointerSize}).pointer(0);
   }
 
-  // Replaces `frames` with the chain that ends in `top`, outermost first.
-  WalkEnd walk(Address top, std::vector<PythonFrame>& frames);
-
-  // Everything in `stack` but the frames. Needs a plan `with_locks`.
-  void read_flags(Objects& objects, ThreadStack& stack);
-
   // Adds what this copy needed outside the footprint's chunks.
   void add_extras_to(Footprint& footprint) const;
 
  private:
   View state() const { return planned_.find({thread_.address, layout_.thread_size}); }
-  View get(Range range, bool remember = true);
   std::optional<PythonFrame> parse(Address address, View bytes) const;
-  std::optional<bool> handles_exception(Objects& objects);
 
   const Layout& layout_;
   Memory& memory_;
   PythonThread thread_;
   Snapshot planned_;
   Snapshot late_;
+  std::vector<Range> standing_;  // what the next plan has in any case
   std::vector<Range> needed_;
   size_t late_reads_left_ = 0;
 };

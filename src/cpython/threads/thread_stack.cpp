@@ -27,4 +27,15 @@ bool resolve(PythonFrame& frame, const Layout& layout, CodeCache& codes) {
   return true;
 }
 
+void take_flags(const ts_state& state, ThreadStack& stack) {
+  stack.holds_gil = state.holds_gil;
+  stack.wants_gil = state.wants_gil;
+  stack.collector_is_running = state.collector_is_running;
+  stack.collecting_frame = Address{state.collecting_frame};
+  stack.world_stopper = Address{state.world_stopper};
+  stack.c_frame = Address{state.c_frame};
+  stack.context_version = state.context_version;
+  if (state.knows_exception) stack.handles_exception = state.handles_exception != 0;
+}
+
 }  // namespace truestack

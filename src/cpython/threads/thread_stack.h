@@ -8,9 +8,9 @@
 namespace truestack {
 
 enum class FrameOwner : uint8_t {
-  Thread,     // on the thread's frame stack
-  Generator,  // inside a generator or coroutine; before 3.11, any frame
-  Shim,       // on the C stack, where C code entered the evaluator. It runs no code
+  Thread = TS_THREAD_OWNED,        // on the thread's frame stack
+  Generator = TS_GENERATOR_OWNED,  // in a generator or coroutine; before 3.11, any frame
+  Shim = TS_SHIM,                  // on the C stack, where C entered the evaluator. It runs no code
 };
 
 struct PythonFrame {
@@ -64,5 +64,34 @@ struct ThreadStack {
     frames.resize(sure_frames);
   }
 };
+
+// These two take what the exact walker has found, wherever it ran.
+void take_flags(const ts_state& state, ThreadStack& stack);
+
+// `find_code` gives the code for a frame's key. Where it gives null, the stack ends.
+template <typename FindCode>
+void take_frames(const ts_state& state, const ts_frame* frames, FindCode find_code,
+                 ThreadStack& stack) {
+  stack.is_unsure = state.is_unsure;
+  stack.is_truncated = state.is_truncated;
+  for (size_t i = state.frame_count; i-- > 0;) {
+    const ts_frame& from = frames[i];
+    CodeCache::Entry* code = from.owner == TS_SHIM ? nullptr : find_code(from.code);
+    if (from.owner != TS_SHIM &&
+        (code == nullptr || std::cmp_greater_equal(from.unit, code->code.unit_count()))) {
+      stack.is_unsure = true;
+      return;
+    }
+    PythonFrame& frame = stack.frames.emplace_back();
+    frame.address = Address{from.address};
+    frame.owner = FrameOwner{from.owner};
+    frame.entered_from_c = from.entered_from_c != 0;
+    if (code == nullptr) continue;
+    frame.code = code;
+    frame.code_address = code->address;
+    frame.position = Address::Null + from.unit;
+    frame.unit = from.unit;
+  }
+}
 
 }  // namespace truestack

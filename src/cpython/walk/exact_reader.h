@@ -4,13 +4,16 @@
 
 namespace truestack {
 
-// Reads the stack of a thread that is not changing it.
+// Runs the walker from outside, on a copy of a thread that is not changing its stack.
 class ExactReader {
  public:
   ExactReader(const Layout& layout, Memory& memory, Objects& objects, CodeCache& codes)
-      : layout_(layout), memory_(memory), objects_(objects), codes_(codes), copy_(layout, memory) {}
+      : program_(walker_program(layout)),
+        memory_(memory),
+        objects_(objects),
+        codes_(codes),
+        copy_(layout, memory) {}
 
-  // False if the thread was caught between two steps of linking a frame.
   bool read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
 
   // Must follow read, and may wait until the thread runs again: it checks the code objects that
@@ -18,15 +21,15 @@ class ExactReader {
   void verify_old_code(ThreadStack& stack);
 
  private:
-  bool fits_chunks(const ThreadStack& stack, const std::vector<Chunk>& chunks) const;
-  bool resolve_all(std::vector<PythonFrame>& frames);
-
-  const Layout& layout_;
+  ts_program program_;
   Memory& memory_;
   Objects& objects_;
   CodeCache& codes_;
   ThreadCopy copy_;
   std::vector<CodeCache::Entry*> entries_;
 };
+
+// Everything in `stack` but the frames. Needs a plan `with_locks`.
+void read_flags(const ts_program& program, ThreadCopy& copy, Objects& objects, ThreadStack& stack);
 
 }  // namespace truestack

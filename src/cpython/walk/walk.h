@@ -1,6 +1,7 @@
 #pragma once
 
-// The state of one walk, and what it needs from where it runs: the kernel, or a test.
+// The exact walker, for a thread that is not changing its stack. It is C, allocates nothing, and
+// reads only through its includer, which defines what each of these headers declares.
 //
 // The verifier follows every value that it can know. So all that changes lives in this struct,
 // which is a map's value and opaque to it, and each loop is a function that `repeat` calls.
@@ -8,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "engines/bpf/abi.h"
+#include "cpython/walk/types.h"
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -23,11 +24,11 @@ enum loop_step { GO_ON, STOP };
 enum walk_end { WALK_ROOT, WALK_TOO_DEEP, WALK_BROKEN };
 
 struct copy {
-  uint64_t words[TS_ABSENT / POINTER_BYTES + 1];
+  uint64_t words[TS_ABSENT / sizeof(uint64_t) + 1];
 };
 
 struct walk {
-  // Set by the caller, with the event's pid and identity.
+  // Set by the caller of walk_thread.
   uint64_t thread_pointer;
   uint64_t stack_pointer;
   uint64_t code_salt;  // differs between processes, and between epochs
@@ -62,7 +63,8 @@ struct walk {
   uint32_t code_bytes_used;
   uint32_t is_code_unsent;
 
-  struct ts_event event;
+  // The includer names this type first. It has `frames`, and for walk_thread.h the states too.
+  walk_event event;
   struct ts_code code;
 };
 
@@ -73,16 +75,18 @@ struct walker {
 
 typedef long (*loop_body)(uint32_t index, struct walker* walker);
 
-// The includer defines these.
-INLINE bool read_target(void* to, uint32_t size, uint64_t from);
+INLINE bool read_target(struct walk* w, void* to, uint32_t size, uint64_t from);
 INLINE void repeat(uint32_t times, loop_body body, struct walker* walker);
-INLINE uint64_t clock_ns(void);
-INLINE bool is_code_known(const uint64_t* key);
-INLINE bool send_code(struct ts_code* code, uint64_t size);
 
-INLINE bool copy_struct(struct copy* to, uint64_t from, uint64_t size) {
+#ifndef __bpf__
+INLINE void repeat(uint32_t times, loop_body body, struct walker* walker) {
+  for (uint32_t i = 0; i < times && body(i, walker) == GO_ON;) ++i;
+}
+#endif
+
+INLINE bool copy_struct(struct walk* w, struct copy* to, uint64_t from, uint64_t size) {
   PIN(size);
-  return size <= TS_ABSENT && read_target(to, (uint32_t)size, from);
+  return size <= TS_ABSENT && read_target(w, to, (uint32_t)size, from);
 }
 
 INLINE uint64_t word_in(const struct copy* copy, int32_t offset) {
@@ -90,7 +94,8 @@ INLINE uint64_t word_in(const struct copy* copy, int32_t offset) {
 }
 
 INLINE uint32_t int_in(const struct copy* copy, int32_t offset) {
-  return *(const uint32_t*)((const char*)copy + (offset & 0x1FC));
+  typedef uint32_t __attribute__((may_alias)) half_word;
+  return *(const half_word*)((const char*)copy + (offset & 0x1FC));
 }
 
 INLINE uint8_t byte_in(const struct copy* copy, int32_t offset) {
@@ -99,9 +104,9 @@ INLINE uint8_t byte_in(const struct copy* copy, int32_t offset) {
 
 // These give 0 for what can't be read.
 INLINE uint64_t word_at(struct walk* w, uint64_t address) {
-  return read_target(&w->word, sizeof w->word, address) ? w->word : 0;
+  return read_target(w, &w->word, sizeof w->word, address) ? w->word : 0;
 }
 
 INLINE uint32_t int_at(struct walk* w, uint64_t address) {
-  return read_target(&w->word, sizeof(uint32_t), address) ? (uint32_t)w->word : 0;
+  return read_target(w, &w->word, sizeof(uint32_t), address) ? (uint32_t)w->word : 0;
 }

@@ -2,18 +2,23 @@
 
 // Identifies a code object at the moment of the sample, and sends a description of a new one.
 
-#include "cpython/walk/walk.h"
+#include "cpython/walk/walk_flags.h"
+#include "cpython/walk/walk_frames.h"
 
 enum { MAX_CODE_UNITS = 4 * 1024 * 1024, MAX_CHARACTERS = 4096 };
+
+INLINE bool is_code_known(struct walk* w);  // by its `code_key`
+INLINE void sign_code(struct walk* w);      // fills the includer's part of its `code`
+INLINE bool send_code(struct walk* w, uint64_t size);
 
 INLINE void locate_string(struct walker* walker, struct ts_part* part) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
-  if (!copy_struct(&w->other, part->object, p->string_ascii_data)) return;
+  if (!copy_struct(w, &w->other, part->object, p->string_ascii_data)) return;
   const uint32_t state = int_in(&w->other, p->string_state);
   const uint64_t length = word_in(&w->other, p->string_length);
   part->width = state / (uint32_t)p->string_kind_bit % 8;
-  part->size = (length < MAX_CHARACTERS ? length : MAX_CHARACTERS) * part->width;
+  part->size = (length < MAX_CHARACTERS ? length : (uint64_t)MAX_CHARACTERS) * part->width;
   part->data = part->object + p->string_wide_data;
   if ((state & p->string_compact_bit) == 0) {
     part->data = word_at(w, part->data);
@@ -23,8 +28,8 @@ INLINE void locate_string(struct walker* walker, struct ts_part* part) {
 }
 
 INLINE void locate_bytes(struct walker* walker, struct ts_part* part) {
-  part->width =
-      read_target(&part->size, sizeof part->size, part->object + walker->program->object_size);
+  part->width = read_target(walker->walk, &part->size, sizeof part->size,
+                            part->object + walker->program->object_size);
   part->data = part->object + walker->program->bytes_data;
 }
 
@@ -59,7 +64,7 @@ static long weigh_evidence(uint32_t index, struct walker* walker) {
   PIN(size);
   if (size > sizeof w->evidence) size = sizeof w->evidence;
   __builtin_memset(w->evidence, 0, sizeof w->evidence);
-  read_target(w->evidence, size, part->data + part->size - size);
+  read_target(w, w->evidence, size, part->data + part->size - size);
   uint64_t key = ts_mix(w->code_key, part->size);
   for (int i = 0; i < EVIDENCE_WORDS; ++i) key = ts_mix(key, w->evidence[i]);
   w->code_key = key;
@@ -76,7 +81,7 @@ static long copy_part(uint32_t index, struct walker* walker) {
   if (part->width == 0 || size > TS_MAX_PART_BYTES ||
       used > sizeof w->code.data - TS_MAX_PART_BYTES)
     return GO_ON;
-  part->is_copied = read_target(&w->code.data[used], size, part->data);
+  part->is_copied = read_target(w, &w->code.data[used], size, part->data);
   if (part->is_copied) w->code_bytes_used += size;
   return GO_ON;
 }
@@ -96,10 +101,7 @@ INLINE bool describe_code(struct walker* walker) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
   if (!is_code_type(walker, word_in(&w->code_object, p->object_type))) return false;
-  w->code.kind = TS_CODE;
-  w->code.pid = w->event.pid;
-  w->code.parent_pid = w->event.parent_pid;
-  w->code.identity = w->event.identity;
+  sign_code(w);
   w->code.key = w->code_key;
   w->code.address = w->code_address;
   w->code.first_line = (int32_t)int_in(&w->code_object, p->code_first_line);
@@ -108,24 +110,23 @@ INLINE bool describe_code(struct walker* walker) {
   repeat(TS_PART_COUNT, copy_part, walker);
   uint64_t used = w->code_bytes_used;
   PIN(used);
-  if (used <= sizeof w->code.data && send_code(&w->code, offsetof(struct ts_code, data) + used))
+  if (used <= sizeof w->code.data && send_code(w, offsetof(struct ts_code, data) + used))
     return true;
   w->is_code_unsent = true;
   return false;
 }
 
-// Copies the object's header, and sets the walk's `code_key` and `code_units`.
 INLINE bool identify_code(struct walker* walker, uint64_t address) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
   const struct copy* code = &w->code_object;
   if (address == w->code_address) return address != 0;
   w->code_address = 0;
-  if (!copy_struct(&w->code_object, address, p->code_size)) return false;
+  if (!copy_struct(w, &w->code_object, address, p->code_size)) return false;
   // The allocator puts a pointer, or null, where a freed object's reference count was.
   if (p->starts_with_count && (code->words[0] == 0 || (uint16_t)(code->words[0] >> 32) != 0))
     return false;
-  w->code_units = p->heap_frames ? MAX_CODE_UNITS : word_in(code, p->object_size);
+  w->code_units = p->heap_frames ? (uint64_t)MAX_CODE_UNITS : word_in(code, p->object_size);
   if (w->code_units > MAX_CODE_UNITS) return false;
 
   const uint64_t version = int_in(code, p->code_version);
@@ -138,7 +139,28 @@ INLINE bool identify_code(struct walker* walker, uint64_t address) {
   w->code_key = key;
   w->code_address = address;
   if (version == 0) repeat(TS_BYTECODE, weigh_evidence, walker);
-  if (is_code_known(&w->code_key) || describe_code(walker)) return true;
+  if (is_code_known(w) || describe_code(walker)) return true;
   w->code_address = 0;
   return false;
+}
+
+INLINE uint64_t start_of_bytecode_copy(struct walk* w, const struct ts_program* p, uint64_t copy) {
+  const uint64_t copies = word_in(&w->code_object, p->code_bytecode_copies);
+  return word_at(w, copies + p->bytecode_copies_entries + copy * POINTER_BYTES);
+}
+
+INLINE bool measure_frame(struct walk* w, const struct ts_program* p, uint64_t code,
+                          uint64_t* bytes) {
+  if (!copy_struct(w, &w->other, code, p->code_size)) return false;
+  const uint64_t slots = (uint64_t)int_in(&w->other, p->code_frame_slots) +
+                         int_in(&w->other, p->code_local_slots) +
+                         int_in(&w->other, p->code_stack_slots);
+  *bytes = slots * POINTER_BYTES + (p->code_frame_slots == TS_ABSENT ? p->frame_size : 0);
+  return true;
+}
+
+INLINE bool is_exception(struct walk* w, const struct ts_program* p, uint64_t value) {
+  const uint64_t base_exception_subclass = 1 << 30;  // among the Py_TPFLAGS
+  const uint64_t type = word_at(w, value + p->object_type);
+  return (word_at(w, type + p->type_flags) & base_exception_subclass) != 0;
 }

@@ -2,16 +2,25 @@
 
 // Walks the frames of the thread state that the walk has copied.
 
-#include "cpython/walk/walk_code.h"
+#include "cpython/walk/walk.h"
 
 enum { MAX_FRAMES_IN_CHUNK = 256, MAX_CHUNKS = 256 };
+
+INLINE uint32_t frame_limit(void);
+
+// walk_code.h has these, for an includer that knows nothing of the target's code objects.
+INLINE bool identify_code(struct walker* walker, uint64_t address);  // sets the walk's `code_*`
+INLINE uint64_t start_of_bytecode_copy(struct walk* w, const struct ts_program* p,
+                                       uint64_t copy);  // of that code
+INLINE bool measure_frame(struct walk* w, const struct ts_program* p, uint64_t code,
+                          uint64_t* bytes);
 
 // From 3.11, a thread's own frames lie side by side in a list of chunks. `end` is where they end in
 // this one, if that is known: while a chunk is pushed or popped, it still points into a neighbour.
 INLINE bool enter_chunk(struct walker* walker, uint64_t chunk, uint64_t end) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
-  if (chunk == 0 || !copy_struct(&w->other, chunk, p->chunk_data)) return false;
+  if (chunk == 0 || !copy_struct(w, &w->other, chunk, p->chunk_data)) return false;
   w->chunk = chunk;
   w->older_chunk = word_in(&w->other, p->chunk_previous);
   w->chunk_end =
@@ -73,10 +82,8 @@ INLINE int64_t unit_of_frame(struct walker* walker) {
   const uint64_t copy = int_in(&w->frame, p->frame_bytecode_copy);
   const uint64_t position = word_in(&w->frame, p->frame_position);
   uint64_t start = w->code_address + p->code_instructions;
-  if (copy != 0 && position - start >= 2 * w->code_units) {
-    start = word_at(w, word_in(&w->code_object, p->code_bytecode_copies) +
-                           p->bytecode_copies_entries + copy * POINTER_BYTES);
-  }
+  if (copy != 0 && position - start >= 2 * w->code_units)
+    start = start_of_bytecode_copy(w, p, copy);
   return (int64_t)(position - start) >> 1;
 }
 
@@ -86,12 +93,12 @@ static long walk_frame(uint32_t index, struct walker* walker) {
   const uint64_t address = w->next_frame;
   uint64_t count = w->frame_count;
   PIN(count);
-  if (address == 0 || count >= TS_MAX_FRAMES) {
+  if (address == 0 || count >= frame_limit()) {
     w->end = address == 0 ? WALK_ROOT : WALK_TOO_DEEP;
     return STOP;
   }
   struct ts_frame* frame = &w->event.frames[count];
-  if (address == w->milestone || !copy_struct(&w->frame, address, p->frame_size)) return STOP;
+  if (address == w->milestone || !copy_struct(w, &w->frame, address, p->frame_size)) return STOP;
   if ((index & (index - 1)) == 0) w->milestone = address;  // so that a cycle meets it soon
 
   const int owner = owner_of_frame(walker);
@@ -116,15 +123,13 @@ static long scan_frame(uint32_t index, struct walker* walker) {
   (void)index;
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
-  if (w->next_frame >= w->chunk_end || !copy_struct(&w->frame, w->next_frame, p->frame_size) ||
-      !copy_struct(&w->other, code_of_frame(walker), p->code_size))
+  uint64_t bytes = 0;
+  if (w->next_frame >= w->chunk_end || !copy_struct(w, &w->frame, w->next_frame, p->frame_size) ||
+      !measure_frame(w, p, code_of_frame(walker), &bytes))
     return STOP;
   w->frame_below_top = w->top_frame;
   w->top_frame = w->next_frame;
-  const uint64_t slots = (uint64_t)int_in(&w->other, p->code_frame_slots) +
-                         int_in(&w->other, p->code_local_slots) +
-                         int_in(&w->other, p->code_stack_slots);
-  w->next_frame += slots * POINTER_BYTES + (p->code_frame_slots == TS_ABSENT ? p->frame_size : 0);
+  w->next_frame += bytes;
   return GO_ON;
 }
 
@@ -196,7 +201,7 @@ static long attempt_walk(uint32_t attempt, struct walker* walker) {
   w->milestone = w->first_thread_frame = 0;
   w->frame_count = w->earlier_frames;
   w->end = WALK_BROKEN;
-  repeat(TS_MAX_FRAMES + 1, walk_frame, walker);
+  repeat(frame_limit() + 1, walk_frame, walker);
 
   if (w->end == WALK_BROKEN || (w->end == WALK_ROOT && !has_used_up_chunks(walker)))
     return walker->program->heap_frames ? STOP : GO_ON;

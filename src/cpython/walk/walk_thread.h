@@ -2,15 +2,16 @@
 
 // Finds the thread states of the interrupted thread, and reads each into the walk's event.
 
-#include "cpython/walk/walk_frames.h"
+#include "cpython/walk/walk_code.h"
 
 enum {
   MAX_SEARCH_STEPS = 16 * 1024,
   MAX_HANDLERS = 256,
   SEARCH_PAUSE_FACTOR = 50,  // searching takes at most a fiftieth of a thread's time
   MAX_DESCRIPTOR_BYTES = 4096,
-  EXCEPTION_TYPE_FLAG = 1 << 30,  // Py_TPFLAGS_BASE_EXC_SUBCLASS
 };
+
+INLINE uint64_t clock_ns(void);
 
 // Of the copied state.
 INLINE bool is_own_state(struct walker* walker) {
@@ -45,7 +46,7 @@ static long search_step(uint32_t index, struct walker* walker) {
   }
   const uint64_t state = w->candidate;
   w->candidate = 0;
-  if (!copy_struct(&w->state, state, p->thread_size) ||
+  if (!copy_struct(w, &w->state, state, p->thread_size) ||
       word_in(&w->state, p->thread_interpreter) != w->interpreter)
     return GO_ON;
   if (!has_run_code(walker) || !is_own_state(walker)) {
@@ -60,44 +61,17 @@ static long search_step(uint32_t index, struct walker* walker) {
   return GO_ON;
 }
 
-// As sys.exception() does, this looks through every running generator down to the thread itself.
-static long look_at_handler(uint32_t index, struct walker* walker) {
-  (void)index;
-  struct walk* w = walker->walk;
-  const struct ts_program* p = walker->program;
-  if (!copy_struct(&w->other, w->handler, p->handled_size)) return STOP;
-  const uint64_t value = word_in(&w->other, p->handled_value);
-  w->found.handles_exception =
-      value != 0 &&
-      (word_at(w, word_at(w, value + p->object_type) + p->type_flags) & EXCEPTION_TYPE_FLAG) != 0;
-  w->handler = word_in(&w->other, p->handled_previous);
-  w->found.knows_exception = w->found.handles_exception || w->handler == 0;
-  return w->found.knows_exception ? STOP : GO_ON;
-}
-
 ERRAND void read_flags(struct walker* walker) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
   struct ts_state* found = &w->found;
   found->gil = p->interpreter_gil < 0 ? p->runtime + p->runtime_gil
                                       : word_at(w, found->interpreter + p->interpreter_gil);
-  found->holds_gil = p->thread_attachment != TS_ABSENT
-                         ? int_in(&w->state, p->thread_attachment) == 1
-                         : word_at(w, found->gil + p->gil_holder) == found->address &&
-                               int_at(w, found->gil + p->gil_locked) == 1;
-  found->wants_gil = int_in(&w->state, p->thread_wants_gil) != 0;
-
-  const uint64_t collector =
-      p->interpreter_gc < 0 ? p->runtime + p->runtime_gc : found->interpreter + p->interpreter_gc;
-  found->collector_is_running = int_at(w, collector + p->gc_collecting) != 0;
-  if (found->collector_is_running && p->gc_frame >= 0)
-    found->collecting_frame = word_at(w, collector + p->gc_frame);
-  if (found->collector_is_running && p->interpreter_stopper >= 0)
-    found->world_stopper = word_at(w, found->interpreter + p->interpreter_stopper);
-
-  w->handler = word_in(&w->state, p->thread_handled);
-  found->knows_exception = found->handles_exception = word_in(&w->state, p->thread_raised) != 0;
-  if (!found->knows_exception) repeat(MAX_HANDLERS, look_at_handler, walker);
+  read_gil(w, p);
+  read_collector(
+      w, p,
+      p->interpreter_gc < 0 ? p->runtime + p->runtime_gc : found->interpreter + p->interpreter_gc);
+  read_exception(walker, w, p, MAX_HANDLERS);
 }
 
 static long read_state(uint32_t index, struct walker* walker) {
@@ -108,7 +82,7 @@ static long read_state(uint32_t index, struct walker* walker) {
   slot %= TS_MAX_STATES;
   if (slot >= w->bindings.count) return STOP;
   const uint64_t address = w->bindings.states[slot];
-  w->is_stale = !copy_struct(&w->state, address, p->thread_size) || !is_own_state(walker) ||
+  w->is_stale = !copy_struct(w, &w->state, address, p->thread_size) || !is_own_state(walker) ||
                 !has_run_code(walker);
   if (w->is_stale) return STOP;
   __builtin_memset(&w->found, 0, sizeof w->found);

@@ -1,11 +1,6 @@
 #include "engines/bpf/decoder.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-
-#include "base/error.h"
-#include "base/text.h"
 
 namespace truestack {
 namespace {
@@ -13,16 +8,6 @@ namespace {
 constexpr size_t kMaxCodeBytes = 8 * 1024 * 1024;
 
 using Parts = std::array<std::optional<std::string>, TS_PART_COUNT>;
-
-std::string text_of(std::string_view raw, size_t width) {
-  std::string text;
-  for (; width <= sizeof(char32_t) && raw.size() >= width; raw.remove_prefix(width)) {
-    char32_t character = 0;
-    std::memcpy(&character, raw.data(), width);
-    append_utf8(text, character);
-  }
-  return text;
-}
 
 bool is_text(size_t part) { return part == TS_NAME || part == TS_FILE; }
 
@@ -67,36 +52,7 @@ PythonThread thread_of(const ts_state& state) {
           .interpreter = {Address{state.interpreter}, state.interpreter_id, Address{state.gil}}};
 }
 
-void decode_flags(const ts_state& state, ThreadStack& stack) {
-  stack.is_unsure = state.is_unsure;
-  stack.is_truncated = state.is_truncated;
-  stack.holds_gil = state.holds_gil;
-  stack.wants_gil = state.wants_gil;
-  stack.collector_is_running = state.collector_is_running;
-  stack.collecting_frame = Address{state.collecting_frame};
-  stack.world_stopper = Address{state.world_stopper};
-  stack.c_frame = Address{state.c_frame};
-  stack.context_version = state.context_version;
-  if (state.knows_exception) stack.handles_exception = state.handles_exception != 0;
-}
-
 }  // namespace
-
-ts_program program_for_kernel(const Runtime& runtime) {
-  const Layout& layout = runtime.layout;
-  const auto field = [](int32_t offset) { return offset == kAbsent ? TS_ABSENT : offset; };
-  if (std::max({layout.thread_size, layout.frame_size, layout.code_size}) > TS_ABSENT) {
-    throw Error(
-        fmt::format("this Python {} has larger structs than the bpf engine copies. Use "
-                    "--engine pause.",
-                    runtime.version.text()));
-  }
-  ts_program program{.runtime = value_of(runtime.address)};
-#define TS_COPY_FIELD(name) program.name = field(layout.name);
-#define TS_COPY_NUMBER(name) program.name = static_cast<int32_t>(layout.name);
-  TS_LAYOUT_MEMBERS(TS_COPY_FIELD, TS_COPY_NUMBER)
-  return program;
-}
 
 std::optional<Capture> decode_capture(std::string_view record, const ts_event& event) {
   const auto& capture = *reinterpret_cast<const ts_capture*>(record.data());
@@ -115,7 +71,7 @@ void Decoder::add_code(const ts_code& code, const Layout& layout, Memory& memory
     if (!part.is_copied) continue;
     const std::string_view raw(&code.data[used], part.size);
     used += part.size;
-    parts.at(i) = is_text(i) ? text_of(raw, part.width) : std::string(raw);
+    parts.at(i) = is_text(i) ? characters_as_utf8(raw, part.width) : std::string(raw);
   }
   if (!std::ranges::all_of(code.parts, &ts_part::is_copied) &&
       !read_missing_parts(code, layout, memory, parts))
@@ -142,27 +98,6 @@ CodeCache::Entry* Decoder::find_code(uint64_t key) {
   return nullptr;
 }
 
-void Decoder::decode_frames(std::span<const ts_frame> frames, ThreadStack& stack) {
-  constexpr std::array kOwners{FrameOwner::Thread, FrameOwner::Generator, FrameOwner::Shim};
-  for (size_t i = frames.size(); i-- > 0;) {
-    const ts_frame& from = frames[i];
-    PythonFrame frame{.address = Address{from.address},
-                      .owner = kOwners.at(from.owner),
-                      .entered_from_c = from.entered_from_c != 0};
-    if (frame.owner != FrameOwner::Shim) {
-      frame.code = find_code(from.code);
-      if (frame.code == nullptr ||
-          std::cmp_greater_equal(from.unit, frame.code->code.unit_count())) {
-        stack.is_unsure = true;
-        return;
-      }
-      frame.code_address = frame.code->address;
-      frame.unit = from.unit;
-    }
-    stack.frames.push_back(frame);
-  }
-}
-
 Reading Decoder::decode(const ts_event& event) {
   bindings_.resize(event.state_count);
   stacks_.resize(event.state_count);
@@ -173,8 +108,9 @@ Reading Decoder::decode(const ts_event& event) {
     bindings_[oldest_first].state = thread_of(state);
     ThreadStack& stack = stacks_[oldest_first];
     stack.clear();
-    decode_flags(state, stack);
-    decode_frames({&event.frames[first_frame], state.frame_count}, stack);
+    take_flags(state, stack);
+    take_frames(
+        state, &event.frames[first_frame], [&](uint64_t key) { return find_code(key); }, stack);
     first_frame += state.frame_count;
   }
   Reading reading{bindings_, stacks_, run_state_of(event)};

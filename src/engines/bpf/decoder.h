@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -10,8 +9,9 @@
 
 namespace truestack {
 
-// What the kernel's walker needs to know of a CPython. Throws Error if it can't walk this one.
-ts_program program_for_kernel(const Runtime& runtime);
+inline ts_program program_for_kernel(const Runtime& runtime) {
+  return walker_program(runtime.layout, runtime.address);
+}
 
 // `record` is a ts_capture. Nothing if it belongs to another event.
 std::optional<Capture> decode_capture(std::string_view record, const ts_event& event);
@@ -40,7 +40,6 @@ class Decoder {
   using Codes = std::unordered_map<uint64_t, CodeCache::Entry>;
 
   CodeCache::Entry* find_code(uint64_t key);
-  void decode_frames(std::span<const ts_frame> frames, ThreadStack& stack);
 
   Codes codes_;
   Codes older_codes_;

@@ -21,13 +21,16 @@ void PageCache::read_all(std::span<Transfer> transfers) {
 }
 
 std::string read_text(Memory& memory, Address start, size_t most) {
+  // In aligned pieces, since the text may end just before a page that is not mapped.
+  constexpr size_t kPiece = 64;
   std::string text;
-  while (text.size() < most) {
-    const char next = memory.read<char>(start + text.size()).value_or(0);
-    if (next == 0) break;
-    text += next;
+  for (bool goes_on = true; goes_on && text.size() < most;) {
+    const Address next = start + text.size();
+    const auto piece = memory.bytes({next, kPiece - value_of(next) % kPiece});
+    if (piece) text += *piece;
+    goes_on = piece && piece->find('\0') == std::string::npos;
   }
-  return text;
+  return text.substr(0, std::min(text.find('\0'), most));
 }
 
 bool PageCache::copy(Range from, char* to) {

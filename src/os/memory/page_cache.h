@@ -22,8 +22,7 @@ class PageCache final : public Memory {
   std::unordered_map<Address, std::string> pages_;  // empty if unreadable
 };
 
-// The text up to a null byte, or as much as is allowed and readable. It is read byte by byte, so
-// `memory` should be a PageCache.
+// The text up to a null byte, or as much as is allowed and readable.
 std::string read_text(Memory& memory, Address start, size_t most);
 
 }  // namespace truestack

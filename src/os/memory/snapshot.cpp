@@ -1,12 +1,14 @@
 #include "os/memory/snapshot.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace truestack {
 namespace {
 
-constexpr size_t kBlockBytes = 32 * 1024;
+constexpr size_t kBlockBytes = 33 * 1024;  // two of CPython's frame chunks, with room to align
+constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kKeptBytes = 4 * 1024 * 1024;
 
 // Less than a page, so a merged range touches no page that its parts don't.
@@ -28,7 +30,12 @@ char* Snapshot::allocate(size_t size) {
   return blocks_[block_].data() + std::exchange(used_, used_ + size);
 }
 
-void Snapshot::plan(Range range) { pieces_.push_back({range, allocate(range.size)}); }
+// The kernel copies faster between places that are aligned alike.
+void Snapshot::plan(Range range) {
+  char* space = allocate(range.size + kCacheLineBytes);
+  pieces_.push_back(
+      {range, space + (range.start - std::bit_cast<Address>(space)) % kCacheLineBytes});
+}
 
 void Snapshot::plan_merged(std::vector<Range>& ranges) {
   std::ranges::sort(ranges, {}, &Range::start);
@@ -57,14 +64,15 @@ void Snapshot::fetch(Memory& memory, std::span<Snapshot* const> snapshots) {
 
 View Snapshot::find(Range range) const {
   // Walks go through neighbouring pieces, so the search starts where the last one ended.
-  for (size_t step = 0, i = last_hit_; step < pieces_.size();
-       ++step, i = i + 1 < pieces_.size() ? i + 1 : 0) {
-    const Transfer& piece = pieces_[i];
-    if (!piece.done || !piece.from.contains(range)) continue;
-    last_hit_ = i;
-    return {static_cast<const char*>(piece.to) + (range.start - piece.from.start), range.size};
+  const auto holds = [&](const Transfer& each) { return each.from.contains(range) && each.done; };
+  const auto last = pieces_.begin() + static_cast<ptrdiff_t>(last_hit_);
+  auto piece = std::ranges::find_if(last, pieces_.end(), holds);
+  if (piece == pieces_.end()) {
+    piece = std::ranges::find_if(pieces_.begin(), last, holds);
+    if (piece == last) return {};
   }
-  return {};
+  last_hit_ = static_cast<size_t>(piece - pieces_.begin());
+  return {static_cast<const char*>(piece->to) + (range.start - piece->from.start), range.size};
 }
 
 View Snapshot::load(Memory& memory, Range range) {

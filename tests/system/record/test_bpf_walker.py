@@ -1,4 +1,4 @@
-"""The bpf engine's walker, compiled for an ordinary process. These tests need no privileges."""
+"""The exact walker, as the kernel has it and from outside. These tests need no privileges."""
 
 import json
 import subprocess
@@ -10,9 +10,16 @@ from recording import TARGETS, ready, script
 from stacks import parse
 
 
-def walk(target, steps):
+def walk_both_ways(target, steps):
     walker = Path(harness.TRUESTACK).parent / "tests/step_walker"
-    return subprocess.check_output([walker, str(target.pid), str(steps)], text=True).splitlines()
+    output = subprocess.check_output([walker, str(target.pid), str(steps)], text=True)
+    return zip(*(line.split("\t") for line in output.splitlines()))
+
+
+def walk(target, steps):
+    in_kernel, from_outside = walk_both_ways(target, steps)
+    assert [pair for pair in zip(in_kernel, from_outside) if pair[0] != pair[1]] == []
+    return in_kernel
 
 
 def frames_of(row):
@@ -48,7 +55,9 @@ def test_the_stack_is_possible_at_every_machine_instruction(version):
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.15"])
 @pytest.mark.parametrize("depth", [1023, 5000])
-def test_1024_frames_are_whole_even_with_c_between_them(version, depth):
+def test_1024_frames_in_the_kernel_and_more_from_outside_are_whole_even_with_c_between_them(
+    version, depth
+):
     program = script(f"""
         import _thread, sys, threading
         sys.setrecursionlimit(100_000)
@@ -60,7 +69,8 @@ def test_1024_frames_are_whole_even_with_c_between_them(version, depth):
         threading.Event().wait()
     """)
     with ready(harness.python(version), program) as target:
-        frames = max(map(frames_of, walk(target, 0)), key=len)
-    names = [frame.split()[0] for frame in frames]
+        deepest = [max(map(frames_of, rows), key=len) for rows in walk_both_ways(target, 0)]
+    names, from_outside = ([frame.split()[0] for frame in frames] for frames in deepest)
+    assert from_outside == ["<lambda>"] + ["down"] * depth
     assert names[0] == ("<lambda>" if depth == 1023 else "[truncated]")
     assert names[1:] == ["down"] * (1023 if depth == 1023 else max(len(names) - 1, 1024))

@@ -32,9 +32,9 @@ TEST(PublishedOffsets, AreRefusedUnlessTheyMakeSense) {
   size_t refused = 0;
   size_t accepted = 0;
   for (size_t entry = 0; entry < 128; ++entry) {
-    for (const int64_t offset : {int64_t{-8}, int64_t{0}, int64_t{15'000'000}}) {
+    for (const int64_t offset : {int64_t{-8}, int64_t{0}, int64_t{1024}, int64_t{15'000'000}}) {
       Words memory;
-      memory.words.fill(1024);
+      memory.words.fill(256);
       memory.words.at(entry) = offset;
       try {
         const Layout layout = make_layout(kVersion, memory, Address::Null).value();
@@ -44,6 +44,7 @@ TEST(PublishedOffsets, AreRefusedUnlessTheyMakeSense) {
           ASSERT_GE(each, 0) << entry;
           ASSERT_LT(each, 4096) << entry;
         }
+        ASSERT_LE(std::max({layout.thread_size, layout.frame_size, layout.code_size}), TS_ABSENT);
         ++accepted;
       } catch (const Error&) {
         ++refused;

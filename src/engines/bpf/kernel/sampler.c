@@ -3,6 +3,9 @@
 
 #include <linux/bpf.h>
 
+#include "engines/bpf/abi.h"
+
+typedef struct ts_event walk_event;
 #include "cpython/walk/walk_thread.h"
 #include "engines/bpf/kernel/task.h"
 
@@ -47,7 +50,8 @@ struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-INLINE bool read_target(void* to, uint32_t size, uint64_t from) {
+INLINE bool read_target(struct walk* w, void* to, uint32_t size, uint64_t from) {
+  (void)w;
   return bpf_probe_read_user(to, size, (const void*)from) == 0;
 }
 
@@ -55,15 +59,23 @@ INLINE void repeat(uint32_t times, loop_body body, struct walker* walker) {
   bpf_loop(times, body, walker, 0);
 }
 
+INLINE uint32_t frame_limit(void) { return TS_MAX_FRAMES; }
 INLINE uint64_t clock_ns(void) { return bpf_ktime_get_ns(); }
 
-INLINE bool is_code_known(const uint64_t* key) {
-  return bpf_map_lookup_elem(&known_code, key) != NULL;
+INLINE bool is_code_known(struct walk* w) {
+  return bpf_map_lookup_elem(&known_code, &w->code_key) != NULL;
 }
 
-INLINE bool send_code(struct ts_code* code, uint64_t size) {
-  if (bpf_ringbuf_output(&ring, code, size, BPF_RB_NO_WAKEUP) != 0) return false;
-  bpf_map_update_elem(&known_code, &code->key, &code->kind, BPF_ANY);
+INLINE void sign_code(struct walk* w) {
+  w->code.pid = w->event.pid;
+  w->code.parent_pid = w->event.parent_pid;
+  w->code.identity = w->event.identity;
+  w->code.kind = TS_CODE;
+}
+
+INLINE bool send_code(struct walk* w, uint64_t size) {
+  if (bpf_ringbuf_output(&ring, &w->code, size, BPF_RB_NO_WAKEUP) != 0) return false;
+  bpf_map_update_elem(&known_code, &w->code.key, &w->code.kind, BPF_ANY);
   return true;
 }
 
@@ -86,7 +98,7 @@ static long copy_stack_page(uint32_t index, struct visit* visit) {
   PIN(size);
   if (size == 0 || size > PAGE_BYTES || used > TS_MAX_STACK_BYTES - PAGE_BYTES) return STOP;
   // A page inside a large frame may never have been touched. It is left as zeros.
-  read_target(&s->capture.stack[used], size, from);
+  read_target(&s->walk, &s->capture.stack[used], size, from);
   s->stack_bytes += size;
   return GO_ON;
 }
@@ -148,7 +160,7 @@ ERRAND void begin_event(struct visit* visit, uint32_t cause) {
   event->cause = cause;
   event->parent_pid = id_of(task->real_parent->group_leader, visit->control->pid_namespace);
   event->task_state = task->__state;
-  read_target(&event->identity, sizeof event->identity, thread->identity_at);
+  read_target(&visit->scratch->walk, &event->identity, sizeof event->identity, thread->identity_at);
   event->time_ns = visit->now;
   event->sequence = thread->sequence + 1;
   event->lost_ticks = thread->lost_ticks;
