@@ -1,77 +1,94 @@
 #include "base/json_writer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 
-#include "base/json_library.h"
 #include "base/text.h"
 
 namespace truestack {
+namespace {
 
-using JsonBuffer = rapidjson::GenericStringBuffer<rapidjson::UTF8<>, JsonAllocator>;
+class Digits {
+ public:
+  template <typename Number>
+  std::string_view of(Number number) {
+    return {buffer_.data(), std::to_chars(buffer_.begin(), buffer_.end(), number).ptr};
+  }
 
-// Writing to RapidJSON's own buffer, and copying each token, is far faster than a stream into ours.
-struct JsonWriter::Library {
-  JsonBuffer buffer;
-  rapidjson::Writer<JsonBuffer, rapidjson::UTF8<>, rapidjson::UTF8<>, JsonAllocator> writer{buffer};
+ private:
+  std::array<char, 32> buffer_{};
 };
 
-JsonWriter::JsonWriter(std::string& text) : text_(text), library_(std::make_unique<Library>()) {}
-JsonWriter::~JsonWriter() = default;
+bool is_plain(char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<'; }
 
-JsonWriter& JsonWriter::begin_object() { return append(library_->writer.StartObject()); }
-JsonWriter& JsonWriter::end_object() { return append(library_->writer.EndObject()); }
-JsonWriter& JsonWriter::begin_array() { return append(library_->writer.StartArray()); }
-JsonWriter& JsonWriter::end_array() { return append(library_->writer.EndArray()); }
-JsonWriter& JsonWriter::null() { return append(library_->writer.Null()); }
-JsonWriter& JsonWriter::boolean(bool truth) { return append(library_->writer.Bool(truth)); }
-JsonWriter& JsonWriter::whole(int64_t number) { return append(library_->writer.Int64(number)); }
-JsonWriter& JsonWriter::whole(uint64_t number) { return append(library_->writer.Uint64(number)); }
+void append_escaped(std::string& text, char32_t c) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  if (c == '"' || c == '\\') {
+    text += {'\\', static_cast<char>(c)};
+  } else if (c == '\n') {
+    text += "\\n";
+  } else {
+    text += "\\u";
+    for (const unsigned shift : {12U, 8U, 4U, 0U}) text += kHex[(c >> shift) & 0xFU];
+  }
+}
+
+}  // namespace
+
+JsonWriter& JsonWriter::key(std::string_view name) {
+  value(name);
+  text_ += ':';
+  after_value_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::value(std::string_view string) {
+  literal("\"");
+  while (true) {
+    const auto plain =
+        static_cast<size_t>(std::ranges::find_if_not(string, is_plain) - string.begin());
+    text_ += string.substr(0, plain);
+    string.remove_prefix(plain);
+    if (string.empty()) break;
+    const char32_t c = take_code_point(string);
+    // ASCII that gets here is not plain.
+    c < 0x80 || steers_terminal(c) ? append_escaped(text_, c) : append_utf8(text_, c);
+  }
+  text_ += '"';
+  return *this;
+}
 
 JsonWriter& JsonWriter::value(double number) {
   constexpr double kLargestWhole = 9e18;
   if (!std::isfinite(number)) return null();
   if (std::abs(number) < kLargestWhole && number == std::trunc(number))
-    return whole(static_cast<int64_t>(number));
-  // RapidJSON's own digits are not always the shortest or the nearest.
-  std::array<char, 32> digits{};
-  const auto size = std::to_chars(digits.begin(), digits.end(), number).ptr - digits.data();
-  return append(
-      library_->writer.RawValue(digits.data(), static_cast<size_t>(size), rapidjson::kNumberType));
+    return signed_number(static_cast<int64_t>(number));
+  return literal(Digits().of(number));
 }
 
-// RapidJSON escapes only what JSON demands, and passes malformed UTF-8 on.
-JsonWriter& JsonWriter::value(std::string_view string) {
-  library_->writer.String(string.begin(), static_cast<rapidjson::SizeType>(string.size()));
-  const auto needs_care = [](char c) { return static_cast<uint8_t>(c) > '~' || c == '<'; };
-  for (std::string_view rest = take_token();;) {
-    const std::string_view plain(rest.begin(), std::ranges::find_if(rest, needs_care));
-    text_ += plain;
-    rest.remove_prefix(plain.size());
-    if (rest.empty()) return *this;
-    const char32_t c = take_code_point(rest);
-    if (c == '<' || steers_terminal(c)) {
-      text_ += fmt::format("\\u{:04x}", static_cast<uint32_t>(c));
-    } else {
-      append_utf8(text_, c);
-    }
-  }
-}
-
-std::string_view JsonWriter::take_token() {
-  JsonBuffer& buffer = library_->buffer;
-  const std::string_view token(buffer.GetString(), buffer.GetSize());
-  buffer.Clear();
-  return token;
-}
-
-JsonWriter& JsonWriter::append(bool is_written) {
-  if (is_written) text_ += take_token();
+JsonWriter& JsonWriter::open(char bracket) {
+  if (after_value_) text_ += ',';
+  text_ += bracket;
+  after_value_ = false;
   return *this;
 }
+
+JsonWriter& JsonWriter::close(char bracket) {
+  text_ += bracket;
+  after_value_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::literal(std::string_view token) {
+  if (after_value_) text_ += ',';
+  text_ += token;
+  after_value_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::signed_number(int64_t number) { return literal(Digits().of(number)); }
+JsonWriter& JsonWriter::unsigned_number(uint64_t number) { return literal(Digits().of(number)); }
 
 }  // namespace truestack

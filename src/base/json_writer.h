@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,23 +9,23 @@
 namespace truestack {
 
 // Appends compact JSON to a string, which its owner may write out and clear between any two calls.
-// The text is valid UTF-8, and safe in a terminal and inside an HTML script element.
+// The text is valid UTF-8, and safe in a terminal and inside an HTML script element. RapidJSON's
+// writer would need a second pass for that, which makes large outputs slower.
 //
 //   json.begin_object().field("name", name).key("lines").begin_array();
 //   for (int line : lines) json.value(line);
 //   json.end_array().end_object();
 class JsonWriter {
  public:
-  explicit JsonWriter(std::string& text);
-  ~JsonWriter();
+  explicit JsonWriter(std::string& text) : text_(text) {}
 
-  JsonWriter& begin_object();
-  JsonWriter& end_object();
-  JsonWriter& begin_array();
-  JsonWriter& end_array();
-  JsonWriter& key(std::string_view name) { return value(name); }
+  JsonWriter& begin_object() { return open('{'); }
+  JsonWriter& end_object() { return close('}'); }
+  JsonWriter& begin_array() { return open('['); }
+  JsonWriter& end_array() { return close(']'); }
+  JsonWriter& key(std::string_view name);
 
-  JsonWriter& null();
+  JsonWriter& null() { return literal("null"); }
   JsonWriter& value(std::string_view string);
   JsonWriter& value(const char* string) { return value(std::string_view(string)); }
   JsonWriter& value(double number);  // null unless finite; whole numbers have no fraction
@@ -34,11 +33,11 @@ class JsonWriter {
   template <std::integral T>
   JsonWriter& value(T number) {
     if constexpr (std::same_as<T, bool>) {
-      return boolean(number);
+      return literal(number ? "true" : "false");
     } else if constexpr (std::signed_integral<T>) {
-      return whole(int64_t{number});
+      return signed_number(number);
     } else {
-      return whole(uint64_t{number});
+      return unsigned_number(number);
     }
   }
 
@@ -53,16 +52,14 @@ class JsonWriter {
   }
 
  private:
-  struct Library;
-
-  JsonWriter& boolean(bool truth);
-  JsonWriter& whole(int64_t number);
-  JsonWriter& whole(uint64_t number);
-  JsonWriter& append(bool is_written);
-  std::string_view take_token();  // lasts until the next is written
+  JsonWriter& open(char bracket);
+  JsonWriter& close(char bracket);
+  JsonWriter& literal(std::string_view token);
+  JsonWriter& signed_number(int64_t number);
+  JsonWriter& unsigned_number(uint64_t number);
 
   std::string& text_;
-  std::unique_ptr<Library> library_;
+  bool after_value_ = false;
 };
 
 }  // namespace truestack

@@ -12,7 +12,10 @@ namespace truestack {
 
 void append_utf8(std::string& text, char32_t code_point) {
   auto c = static_cast<utf8proc_int32_t>(code_point);
-  if (code_point < 0x80) return text.push_back(static_cast<char>(c));
+  if (code_point < 0x80) {
+    text += static_cast<char>(c);
+    return;
+  }
   if (c < 0 || !utf8proc_codepoint_valid(c)) c = kReplacementCharacter;
   std::array<utf8proc_uint8_t, 4> bytes{};
   const auto size = static_cast<size_t>(utf8proc_encode_char(c, bytes.data()));
@@ -20,9 +23,9 @@ void append_utf8(std::string& text, char32_t code_point) {
 }
 
 char32_t take_code_point(std::string_view& text) {
-  utf8proc_int32_t c = 0;
-  const utf8proc_ssize_t size = utf8proc_iterate(
-      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &c);
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  utf8proc_int32_t c = *bytes;
+  const utf8proc_ssize_t size = c < 0x80 ? 1 : utf8proc_iterate(bytes, std::ssize(text), &c);
   text.remove_prefix(size > 0 ? static_cast<size_t>(size) : 1);
   return size > 0 ? static_cast<char32_t>(c) : kReplacementCharacter;
 }

@@ -64,14 +64,14 @@ std::optional<std::string_view> LineReader::next() {
 }
 
 std::string_view LineReader::cleaned(std::string_view line) {
-  if (!is_malformed_ && valid_utf8(line) != line) {
-    is_malformed_ = true;
-    input_.warnings.push_back(not_utf8(fmt::format("line {} of {}", number_, input_.name())));
-  }
   cleaned_.clear();
   while (!line.empty()) {
-    // Files that were joined have byte order marks in the middle.
+    const size_t before = line.size();
     const char32_t c = take_code_point(line);
+    if (c == kReplacementCharacter && line.size() + 1 == before &&
+        !std::exchange(is_malformed_, true))
+      input_.warnings.push_back(not_utf8(fmt::format("line {} of {}", number_, input_.name())));
+    // Files that were joined have byte order marks in the middle.
     if (c != 0xFEFF) append_utf8(cleaned_, c == 0xA0 ? U' ' : c);
   }
   return cleaned_;

@@ -1,9 +1,18 @@
 #include "formats/speedscope/document.h"
 
+// Its stack adds to a null pointer while it is empty, which clang's sanitizer would stop at.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
+#include <rapidjson/reader.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+
 #include <charconv>
 #include <cmath>
 
-#include "base/json_library.h"
+#include "base/out_of_memory.h"
 #include "base/text.h"
 #include "formats/common/naming.h"
 #include "formats/common/units.h"
@@ -13,15 +22,24 @@
 namespace truestack::speedscope {
 namespace {
 
-// NOLINTBEGIN(readability-identifier-naming): RapidJSON names what it calls
+// RapidJSON calls these methods by its own names, and none is virtual.
+// NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
+
+// RapidJSON would go on with a null pointer where memory runs out.
+struct Allocator : rapidjson::CrtAllocator {
+  void* Realloc(void* block, size_t old_size, size_t size) {
+    void* moved = CrtAllocator::Realloc(block, old_size, size);
+    if (moved == nullptr && size != 0) throw OutOfMemory();
+    return moved;
+  }
+};
 
 // Throws Malformed at the end, so that a number that was cut short is not taken for a whole one.
 struct Stream {
   using Ch = char;
 
   char Peek() {
-    if (rest.empty()) rest = input.take(input.peek_some().size());
-    if (rest.empty()) throw Malformed(true);
+    if (rest.empty()) refill();
     return rest.front();
   }
   char Take() {
@@ -29,6 +47,11 @@ struct Stream {
     rest.remove_prefix(1);
     kLineLimit.check(++token_bytes, input.name());
     return next;
+  }
+
+  [[gnu::noinline]] void refill() {
+    rest = input.take(input.peek_some().size());
+    if (rest.empty()) throw Malformed(true);
   }
 
   // These are only for messages and for parsing in place, which we don't use.
@@ -80,7 +103,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     return accept();
   }
 
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 
  private:
   enum class Place : uint8_t {
@@ -236,7 +259,7 @@ Document parse_document(Input& input) {
   constexpr unsigned kFlags =
       unsigned{rapidjson::kParseNumbersAsStringsFlag} | unsigned{rapidjson::kParseStopWhenDoneFlag};
   try {
-    rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, JsonAllocator> parser;
+    rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, Allocator> parser;
     expect(!parser.Parse<kFlags>(stream, handler).IsError());
   } catch (const Malformed& problem) {
     document.problem = problem;
