@@ -34,20 +34,20 @@ std::span<const ThreadStack> HostWalker::read(Address thread_pointer, Address st
 
 namespace {
 
-INLINE HostWalk& host(walk* w) { return *static_cast<HostWalk*>(w); }
+HostWalk& host(walk* w) { return *static_cast<HostWalk*>(w); }
 
-INLINE bool read_target(walk* w, void* to, uint32_t size, uint64_t from) {
+bool read_target(walk* w, void* to, uint32_t size, uint64_t from) {
   if (size == 0 || host(w).memory.read({Address{from}, size}, to)) return true;
   std::memset(to, 0, size);  // as the kernel does
   return false;
 }
 
-INLINE uint64_t clock_ns() { return 0; }
-INLINE uint32_t frame_limit() { return TS_MAX_FRAMES; }
-INLINE void sign_code(walk* w) { w->code.kind = TS_CODE; }
-INLINE bool is_code_known(walk* w) { return host(w).known.contains(w->code_key); }
+uint64_t clock_ns() { return 0; }
+uint32_t frame_limit() { return TS_MAX_FRAMES; }
+void sign_code(walk* w) { w->code.kind = TS_CODE; }
+bool is_code_known(walk* w) { return host(w).known.contains(w->code_key); }
 
-INLINE bool send_code(walk* w, uint64_t /*size*/) {
+bool send_code(walk* w, uint64_t /*size*/) {
   host(w).known.insert(w->code_key);
   host(w).decoder.add_code(w->code, host(w).runtime.layout, host(w).memory);
   return true;

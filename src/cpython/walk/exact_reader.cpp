@@ -6,7 +6,8 @@
 namespace truestack {
 namespace {  // also for the walker, whose struct differs from one includer to the next
 
-struct walk_event {
+using FrameSpace = std::array<ts_frame, ThreadCopy::kMaxFrames>;
+using walk_event = struct {
   ts_frame* frames;
 };
 #include "cpython/walk/walk_flags.h"
@@ -18,12 +19,14 @@ struct OutsideWalk : walk {
   Objects* objects;
   CodeCache* codes;
   std::vector<CodeCache::Entry*> met;
+  // Pages that no stack reaches are never touched.
+  std::unique_ptr<FrameSpace> space = std::make_unique_for_overwrite<FrameSpace>();
 };
 
-// Pages that no stack reaches are never touched.
-using FrameSpace = std::array<ts_frame, ThreadCopy::kMaxFrames>;
-thread_local const auto frame_space = std::make_unique_for_overwrite<FrameSpace>();
-thread_local const auto outside_walk = std::make_unique<OutsideWalk>();
+OutsideWalk& this_threads_walk() {
+  thread_local const auto only = std::make_unique<OutsideWalk>();
+  return *only;
+}
 
 constexpr auto entry_of = [](uint64_t key) { return std::bit_cast<CodeCache::Entry*>(key); };
 OutsideWalk& outside(walk* w) { return *static_cast<OutsideWalk*>(w); }
@@ -33,16 +36,16 @@ CodeCache::Entry* meet_code(walk* w, uint64_t address) {
   return entry == nullptr ? nullptr : outside(w).met.emplace_back(entry);
 }
 
-INLINE bool read_target(walk* w, void* to, uint32_t size, uint64_t from) {
+bool read_target(walk* w, void* to, uint32_t size, uint64_t from) {
   // Which frames to remember depends on their owners.
   const auto bytes = outside(w).source->get({Address{from}, size}, to != &w->frame);
   if (bytes) std::memcpy(to, bytes.bytes().data(), size);
   return static_cast<bool>(bytes);
 }
 
-INLINE uint32_t frame_limit() { return ThreadCopy::kMaxFrames; }
+uint32_t frame_limit() { return ThreadCopy::kMaxFrames; }
 
-INLINE bool identify_code(walker* walker, uint64_t address) {
+bool identify_code(walker* walker, uint64_t address) {
   walk* w = walker->walk;
   if (address == w->code_address) return address != 0;
   const auto* entry = meet_code(w, address);
@@ -53,19 +56,19 @@ INLINE bool identify_code(walker* walker, uint64_t address) {
   return true;
 }
 
-INLINE uint64_t start_of_bytecode_copy(walk* w, const ts_program* p, uint64_t copy) {
+uint64_t start_of_bytecode_copy(walk* w, const ts_program* p, uint64_t copy) {
   const Address position{word_in(&w->frame, p->frame_position)};
   return value_of(outside(w).codes->bytecode_copy(*entry_of(w->code_key), copy, position));
 }
 
 // A frame that has lost its code is being torn down, so no other follows it for sure.
-INLINE bool measure_frame(walk* w, const ts_program*, uint64_t code, uint64_t* bytes) {
+bool measure_frame(walk* w, const ts_program*, uint64_t code, uint64_t* bytes) {
   const auto* entry = meet_code(w, code);
   *bytes = entry == nullptr ? UINT32_MAX : entry->header.frame_bytes;
   return code != 0;
 }
 
-INLINE bool is_exception(walk* w, const ts_program*, uint64_t value) {
+bool is_exception(walk* w, const ts_program*, uint64_t value) {
   return !outside(w).objects->is_none(Address{value});
 }
 
@@ -74,7 +77,7 @@ INLINE bool is_exception(walk* w, const ts_program*, uint64_t value) {
 void read_flags(const ts_program& program, ThreadCopy& copy, Objects& objects, ThreadStack& stack) {
   constexpr uint32_t kMostHandlers = 1024;
   const PythonThread& thread = copy.thread();
-  OutsideWalk& w = *outside_walk;
+  OutsideWalk& w = this_threads_walk();
   walker walker{&w, &program};
   w.source = &copy;
   w.objects = &objects;
@@ -102,10 +105,10 @@ bool ExactReader::read(const PythonThread& thread, Footprint& footprint, ThreadS
   read_flags(program_, copy_, objects_, stack);
 
   // A walk that has met a dead predecessor of some code is made again, on the same copy.
-  OutsideWalk& w = *outside_walk;
+  OutsideWalk& w = this_threads_walk();
   walker walker{&w, &program_};
   w.codes = &codes_;
-  w.event.frames = frame_space->data();
+  w.event.frames = w.space->data();
   for (int round = 0; round < kMostWalks; ++round) {
     w.met.clear();
     w.code_address = w.earlier_frames = w.found.frame_count = w.found.is_truncated = 0;

@@ -5,6 +5,7 @@
 //
 // The verifier follows every value that it can know. So all that changes lives in this struct,
 // which is a map's value and opaque to it, and each loop is a function that `repeat` calls.
+// NOLINTBEGIN(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max): this is C
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -110,3 +111,4 @@ INLINE uint64_t word_at(struct walk* w, uint64_t address) {
 INLINE uint32_t int_at(struct walk* w, uint64_t address) {
   return read_target(w, &w->word, sizeof(uint32_t), address) ? (uint32_t)w->word : 0;
 }
+// NOLINTEND(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max)

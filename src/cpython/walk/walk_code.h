@@ -1,6 +1,7 @@
 #pragma once
 
 // Identifies a code object at the moment of the sample, and sends a description of a new one.
+// NOLINTBEGIN(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max): this is C
 
 #include "cpython/walk/walk_flags.h"
 #include "cpython/walk/walk_frames.h"
@@ -164,3 +165,4 @@ INLINE bool is_exception(struct walk* w, const struct ts_program* p, uint64_t va
   const uint64_t type = word_at(w, value + p->object_type);
   return (word_at(w, type + p->type_flags) & base_exception_subclass) != 0;
 }
+// NOLINTEND(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max)

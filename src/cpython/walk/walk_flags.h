@@ -1,6 +1,7 @@
 #pragma once
 
 // Reads what the copied thread state is doing into `found`, whose addresses the caller has set.
+// NOLINTBEGIN(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max): this is C
 
 #include "cpython/walk/walk.h"
 
@@ -45,3 +46,4 @@ INLINE void read_exception(struct walker* walker, struct walk* w, const struct t
   found->knows_exception = found->handles_exception = word_in(&w->state, p->thread_raised) != 0;
   if (!found->knows_exception) repeat(most_handlers, look_at_handler, walker);
 }
+// NOLINTEND(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max)

@@ -1,6 +1,7 @@
 #pragma once
 
 // Walks the frames of the thread state that the walk has copied.
+// NOLINTBEGIN(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max): this is C
 
 #include "cpython/walk/walk.h"
 
@@ -221,3 +222,4 @@ INLINE void walk_frames(struct walker* walker) {
   repeat(ATTEMPTS, attempt_walk, walker);
   w->earlier_frames += w->found.frame_count;
 }
+// NOLINTEND(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max)

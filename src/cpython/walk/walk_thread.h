@@ -1,6 +1,7 @@
 #pragma once
 
 // Finds the thread states of the interrupted thread, and reads each into the walk's event.
+// NOLINTBEGIN(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max): this is C
 
 #include "cpython/walk/walk_code.h"
 
@@ -133,3 +134,4 @@ INLINE uint32_t walk_thread(struct walker* walker, struct ts_bindings* bindings)
   *bindings = w->bindings;
   return w->earlier_frames;
 }
+// NOLINTEND(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max)
