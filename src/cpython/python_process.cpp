@@ -13,6 +13,14 @@ PythonProcess::PythonProcess(Runtime runtime, Memory& memory)
       exact_(runtime_.layout, memory, objects_, codes_),
       peek_(runtime_.layout, memory, objects_, codes_) {}
 
+std::map<pid_t, std::vector<PythonThread>> PythonProcess::states_by_tid(std::vector<pid_t> tids) {
+  std::ranges::sort(tids);
+  threads_.refresh(tids);
+  std::map<pid_t, std::vector<PythonThread>> states;
+  for (const PythonThread& state : threads_.all()) states[state.tid].push_back(state);
+  return states;
+}
+
 std::optional<std::string> PythonProcess::name_of(const PythonThread& thread) {
   constexpr size_t kMaxRemembered = 256;
   if (names_.size() > kMaxRemembered) names_.clear();

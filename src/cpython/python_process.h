@@ -18,11 +18,14 @@ class PythonProcess {
 
   const Runtime& runtime() const { return runtime_; }
   ThreadList& threads() { return threads_; }
+
+  // Reads the list of thread states again. `tids` are the process's threads as it sees them.
+  std::map<pid_t, std::vector<PythonThread>> states_by_tid(std::vector<pid_t> tids);
+
   std::optional<std::string> name_of(const PythonThread& thread);
 
   // Call before each reading of an OS thread. Ends the life of earlier ThreadStacks.
   void begin_sample() { codes_.begin_sample(); }
-  void forget_ids() { codes_.forget_ids(); }
 
   // For a thread that is not changing its stack. Follow with finish_still, at any later moment.
   void read_still(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
@@ -31,9 +34,6 @@ class PythonProcess {
   void read_running(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
     peek_.read(thread, footprint, stack);
   }
-
-  // Code that a sample has had for the first time, until someone takes it from here.
-  std::vector<Sighting>& sightings() { return sightings_; }
 
   bool holds_gil(const PythonThread& thread) {
     return truestack::holds_gil(runtime_.layout, memory_, thread);
@@ -51,7 +51,6 @@ class PythonProcess {
   ThreadList threads_;
   ExactReader exact_;
   PeekReader peek_;
-  std::vector<Sighting> sightings_;
   Address last_collector_{};
   std::map<std::pair<Address, uint32_t>, ThreadNames> names_;
 };

@@ -8,6 +8,7 @@
 
 #include "cpython/objects/line_cache.h"
 #include "dump/core_process.h"
+#include "dump/native_frames.h"
 #include "dump/source_lines.h"
 #include "dump/stack_reader.h"
 #include "dump/tasks.h"

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/text_fields.h"
 #include "dump/waits/call_waits.h"
-#include "dump/waits/explain.h"
 
 namespace truestack {
 namespace {
@@ -142,7 +141,11 @@ std::vector<SeenThread> list_threads(const CoreFile& core, Memory& memory, Pytho
                        .state = call ? RunState::Sleeping : RunState::Running,
                        .call = call});
   }
-  bind_states(python, threads);
+  std::vector<pid_t> tids(threads.size());
+  std::ranges::transform(threads, tids.begin(), &SeenThread::tid);
+  auto states = python.states_by_tid(std::move(tids));
+  states.erase(0);  // those of no known thread
+  for (SeenThread& thread : threads) thread.states = std::move(states[thread.tid]);
   // gcore outside a container notes other ids than the process knew.
   for (const PythonThread& state : python.threads().all()) {
     if (state.tid == 0 && state.pthread != Address::Null && by_pthread.contains(state.pthread))

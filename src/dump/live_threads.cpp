@@ -1,22 +1,16 @@
 #include "dump/live_threads.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <csignal>
 #include <utility>
 
 #include "dump/waits/call_waits.h"
-#include "dump/waits/explain.h"
-#include "dump/waits/lock_waits.h"
-#include "os/self/clock.h"
 
 namespace truestack {
 namespace {
 
-constexpr int kAttempts = 8;
+constexpr int kAttempts = 10;
 constexpr int64_t kNapNs = 50 * kMicrosecond;
-constexpr int64_t kPatienceNs = 100 * kMillisecond;
 
 // Ctrl-Z must not find us holding a thread, nor Ctrl-C end us before its call is mended.
 class HeldSignals {
@@ -34,210 +28,154 @@ class HeldSignals {
   sigset_t before_{};
 };
 
-bool is_busy(RunState state) { return state == RunState::Running || state == RunState::Runnable; }
-
-std::optional<BlockedCall> call_of(ThreadActivity& activity) {
-  const auto call = is_busy(activity.state()) ? std::nullopt : activity.blocked_call();
+std::optional<BlockedCall> as_first_made(const std::optional<BlockedCall>& call) {
   return call ? std::optional(original_call(*call)) : std::nullopt;
 }
 
-// Since its last poll. A kernel without schedstat still counts how often a thread falls asleep.
-bool has_rested(ThreadActivity& activity) {
-  if (activity.has_counters()) return activity.has_stayed_off_cpu();
-  const uint64_t sleeps = activity.sleeps();
-  activity.poll();
-  return !is_busy(activity.state()) && activity.sleeps() == sleeps;
+// All but its stack and call.
+SeenThread outline_of(const TargetThread& thread) {
+  SeenThread seen{.tid = thread.tid(),
+                  .namespace_tid = thread.namespace_tid,
+                  .system_name = thread.activity.name(),
+                  .state = thread.activity.state()};
+  for (const Binding& binding : thread.bindings) seen.states.push_back(binding.state);
+  return seen;
 }
 
-bool is_same(const std::optional<BlockedCall>& a, const std::optional<BlockedCall>& b) {
-  return a && b && a->number == b->number && a->arguments[0] == b->arguments[0];
+// All but its stack.
+SeenThread glance_at(TargetThread& thread) {
+  thread.activity.poll();
+  SeenThread seen = outline_of(thread);
+  if (!is_busy(seen.state)) seen.call = as_first_made(thread.activity.blocked_call());
+  thread.activity.rest();
+  return seen;
 }
 
 }  // namespace
 
-LiveThreads::LiveThreads(pid_t pid, PythonProcess& python, StackReader& reader,
-                         const DumpOptions& options)
-    : pid_(pid),
-      python_(python),
-      reader_(reader),
-      options_(options),
-      policy_(pid),
-      tracer_(kPatienceNs) {
-  std::vector<SeenThread> seen;
-  for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
-    Watched thread{{pid, tid}, {.tid = tid}};
-    look(thread);
-    thread.activity.rest();
-    if (thread.seen.state == RunState::Gone) continue;
-    seen.push_back(thread.seen);
-    threads_.push_back(std::move(thread));
-  }
-  bind_states(python, seen);
-  for (size_t i = 0; i < seen.size(); ++i) {
-    threads_[i].seen = std::move(seen[i]);
-    tell_policy(threads_[i]);
-  }
-}
-
-void LiveThreads::tell_policy(const Watched& thread) {
-  const std::optional<BlockedCall>& call = thread.seen.call;
-  if (!call) return;
-  policy_.note_call(thread.activity, *call,
-                    fails_when_woken(call->number) && reader_.is_in_selectors(thread.seen));
-}
-
-void LiveThreads::look(Watched& thread) {
-  ThreadActivity& activity = thread.activity;
-  SeenThread& seen = thread.seen;
-  activity.poll();
-  seen.state = activity.state();
-  seen.namespace_tid = activity.namespace_tid();
-  seen.system_name = activity.name();
-  seen.call = call_of(activity);
-  thread.is_steady = thread.wakefulness.is_steady(activity);
-}
-
 std::vector<SeenThread> LiveThreads::read_all() {
-  for (Watched& thread : threads_) read(thread);
-  find_gil_waiters();
-  std::vector<SeenThread> seen;
-  for (const Watched& thread : threads_) {
-    if (thread.seen.state != RunState::Gone) seen.push_back(thread.seen);
+  process_.doubt_listing();
+  process_.list_threads(now_ns());
+  for (const auto& [tid, thread] : process_.threads()) {
+    thread->activity.poll();
+    thread->activity.rest();
   }
+  process_.bind_states();
+  // Whether one thread may be stopped depends on the calls of all.
+  for (const auto& [tid, thread] : process_.threads()) {
+    if (options_.may_stop) process_.reader().note_call(*thread);
+    thread->activity.rest();
+  }
+  std::vector<SeenThread> seen;
+  for (const auto& [tid, thread] : process_.threads()) seen.push_back(read(*thread));
+  std::erase_if(seen, [](const SeenThread& each) { return each.state == RunState::Gone; });
+  find_gil_waiters(seen);
   return seen;
 }
 
-// Unlike a sample, a dump may try again: nothing is counted, so nothing is favoured.
-void LiveThreads::read(Watched& thread) {
-  SeenThread& seen = thread.seen;
-  bool is_read = options_.native && read_with_native(thread);
-  for (int attempt = 0; attempt < kAttempts && !is_read; ++attempt) {
-    look(thread);
-    tell_policy(thread);
-    const bool may_be_running =
-        seen.state == RunState::Running || (is_busy(seen.state) && !thread.activity.has_counters());
-    if (seen.state == RunState::Gone || seen.states.empty()) {
-      is_read = true;
-    } else if (may_be_running && holds_gil(seen)) {
-      is_read = read_stopped(thread, false);
+SeenThread LiveThreads::read(TargetThread& thread) {
+  SeenThread best;
+  Worth best_worth = Worth::Nothing;
+  for (int attempt = 0; attempt < kAttempts && best_worth != Worth::Whole; ++attempt) {
+    // A first reading loads the code objects, which keeps a stop short.
+    const bool may_stop = options_.may_stop && attempt != 0;
+    // Variables are slow to read, so a restless thread is at last tried without them.
+    const bool with_locals =
+        options_.locals && (attempt < kAttempts - 2 || best_worth >= Worth::LacksNative);
+    SeenThread seen;
+    const Worth worth = try_reading(thread, may_stop, with_locals, seen);
+    if (worth >= best_worth) {
+      best = std::move(seen);
+      best_worth = worth;
+      outdated_.erase(thread.tid());
     } else {
-      is_read = read_resting(thread, options_.locals && attempt < kAttempts - 2);
+      outdated_.insert(thread.tid());
     }
-    is_read = is_read && (!seen.stack.is_unsure || attempt == kAttempts - 1);
-  }
-  if (!is_read) {
-    seen.stack = reader_.read_running(seen);
-    seen.state = RunState::Running;
-    seen.was_read_running = true;
-    seen.call.reset();
+    // A thread must be seen to run steadily, and the scheduler counts its time only now and then.
+    if (worth != Worth::Whole && may_stop && options_.native && is_busy(thread.activity.state()))
+      sleep_until(now_ns() + 2 * kMillisecond);
   }
   thread.activity.rest();
+  return best;
 }
 
-// A blocked thread's place is in /proc. Any other must be stopped for its registers.
-bool LiveThreads::read_with_native(Watched& thread) {
-  SeenThread& seen = thread.seen;
-  const ThreadActivity& activity = thread.activity;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    look(thread);
-    tell_policy(thread);
-    if (seen.state == RunState::Gone) return true;
-    bool is_read = false;
-    if (is_busy(seen.state)) {
-      if (!options_.may_stop) break;
-      is_read = read_stopped(thread, true);
-      // The scheduler counts a running thread's time only every few milliseconds.
-      if (!is_read) sleep_until(now_ns() + 2 * kMillisecond);
-    } else if (activity.blocked_sp() != Address::Null) {
-      seen.stack = reader_.read_still(seen, options_.locals);
-      reader_.copy_native(Registers::from_sp_and_pc(activity.blocked_sp(), activity.blocked_pc()));
-      is_read = has_rested(thread.activity);
-    }
-    if (!is_read || seen.stack.is_unsure) continue;
-    seen.merge = reader_.merge_native();
-    return true;
+LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, bool may_stop, bool with_locals,
+                                            SeenThread& seen) {
+  using Method = ThreadReader::Method;
+  thread.activity.poll();
+  std::optional<HeldSignals> held;
+  if (may_stop) {
+    thread.find_children();
+    held.emplace();
   }
-  return false;
-}
-
-bool LiveThreads::read_stopped(Watched& thread, bool with_native) {
-  SeenThread& seen = thread.seen;
-  const bool has_children = !kernel_lists_children() || !thread.activity.children().empty();
-  if (!options_.may_stop || !policy_.may_stop(seen.tid, has_children)) return false;
-  // A first reading loads the code objects, which keeps the stop short.
-  reader_.read_running(seen);
-  // Without the GIL it may be in a system call, which a stop would cut short.
-  if (!holds_gil(seen) && !(with_native && thread.is_steady)) return false;
-
-  const HeldSignals held;
-  const bool is_stopped =
-      tracer_.stop(pid_, seen.tid, seen.state == RunState::Runnable) == Tracer::Outcome::Stopped;
-  if (is_stopped) {
-    seen.stack = reader_.read_still(seen, options_.locals);
-    if (with_native) reader_.copy_native(Registers::from_kernel(tracer_.registers()));
-    tracer_.resume();
-    thread.wakefulness.note_stop();
-  }
+  SeenStack before;
+  SeenStack last;
+  const ThreadReader::Result result = process_.reader().read(
+      thread, {.pauses = true,
+               .may_stop = may_stop,
+               .is_displaced = thread.activity.state() == RunState::Runnable,
+               .insists = true,
+               .while_still = [&](std::span<const ThreadStack> stacks) {
+                 before =
+                     std::exchange(last, reader_.describe(thread.bindings, stacks, with_locals));
+               }});
   for (const int64_t deadline = now_ns() + kPatienceNs;
        tracer_.has_stragglers() && now_ns() < deadline; tracer_.release_stragglers())
     sleep_until(now_ns() + kNapNs);
-  return is_stopped;
-}
 
-// A stack can't change off the CPUs, nor without the GIL, which two equal readings show.
-bool LiveThreads::read_resting(Watched& thread, bool with_locals) {
-  SeenThread& seen = thread.seen;
-  seen.stack = reader_.read_still(seen, with_locals);
-  if (thread.activity.has_stayed_off_cpu()) return true;
-  if (seen.stack.holds_gil || seen.stack != reader_.read_still(seen, with_locals)) return false;
-  return !seen.call || is_same(seen.call, call_of(thread.activity));
-}
-
-bool LiveThreads::holds_gil(const SeenThread& thread) {
-  return std::ranges::any_of(thread.states,
-                             [&](const PythonThread& state) { return python_.holds_gil(state); });
+  seen = outline_of(thread);
+  if (!result.reading) return result.is_lost ? Worth::Nothing : Worth::Whole;
+  const Reading& reading = *result.reading;
+  seen.was_read_running =
+      result.method == Method::Peeked || (result.method == Method::Twice && before != last);
+  if (seen.was_read_running) {
+    seen.stack = reader_.describe(reading.bindings, reading.stacks, false);
+    seen.state = RunState::Running;
+    return seen.stack.is_unsure ? Worth::Unsure : Worth::Peeked;
+  }
+  seen.stack = std::move(last);
+  seen.call = as_first_made(reading.call);
+  if (seen.stack.is_unsure) return Worth::Unsure;
+  if (!options_.native) return Worth::Whole;
+  if (reading.capture.registers.pc == Address::Null) return Worth::LacksNative;
+  seen.merge = process_.program().native()->merge(reading.capture, reading.stacks);
+  return Worth::Whole;
 }
 
 // A thread that waits for the GIL wakes every 5 ms, and until it sleeps again it only looks busy.
-void LiveThreads::find_gil_waiters() {
+void LiveThreads::find_gil_waiters(std::vector<SeenThread>& threads) {
   constexpr int kRounds = 3;
-  if (python_.runtime().version.free_threaded ||
-      std::ranges::none_of(threads_, [](const Watched& each) { return each.seen.stack.holds_gil; }))
+  PythonProcess& python = *process_.python();
+  if (python.runtime().version.free_threaded ||
+      std::ranges::none_of(threads, [](const SeenThread& each) { return each.stack.holds_gil; }))
     return;
-  const auto is_unclear = [](const Watched& each) {
-    return !each.seen.states.empty() && !each.seen.stack.holds_gil && !each.seen.call &&
-           each.seen.state != RunState::Gone;
+  const auto is_unclear = [](const SeenThread& each) {
+    return !each.states.empty() && !each.stack.holds_gil && !each.call;
   };
-  for (int round = 0; round < kRounds && std::ranges::any_of(threads_, is_unclear); ++round) {
+  for (int round = 0; round < kRounds && std::ranges::any_of(threads, is_unclear); ++round) {
     sleep_until(now_ns() + kMillisecond);
-    for (Watched& thread : threads_) {
-      if (!is_unclear(thread)) continue;
-      const SeenThread before =
-          std::exchange(thread.seen, {.tid = thread.seen.tid, .states = thread.seen.states});
-      look(thread);
-      if (sleeps_on_gil(python_, thread.seen)) read(thread);
-      if (!sleeps_on_gil(python_, thread.seen)) thread.seen = before;
-      thread.activity.rest();
+    for (SeenThread& seen : threads) {
+      TargetThread& thread = process_.thread(seen.tid);
+      if (!is_unclear(seen) || !sleeps_on_gil(python, glance_at(thread))) continue;
+      if (SeenThread again = read(thread); sleeps_on_gil(python, again)) seen = std::move(again);
     }
   }
 }
 
-bool LiveThreads::is_still_waiting(pid_t tid) {
-  Watched& thread =
-      *std::ranges::find(threads_, tid, [](const Watched& each) { return each.seen.tid; });
-  ThreadActivity& activity = thread.activity;
-  if (!sleeps_on_gil(python_, thread.seen)) {
+bool LiveThreads::is_still_waiting(const SeenThread& seen) {
+  PythonProcess& python = *process_.python();
+  TargetThread& thread = process_.thread(seen.tid);
+  if (!sleeps_on_gil(python, seen)) {
     // A thread that is being woken has not run yet, and only a new look at its status shows it.
-    ThreadActivity now(pid_, tid);
-    now.poll();
-    return is_same(thread.seen.call, call_of(now)) && has_rested(activity);
+    TargetThread anew(process_.pid(), seen.tid);
+    return !outdated_.contains(seen.tid) && is_same_wait(seen.call, glance_at(anew).call) &&
+           thread.activity.has_rested();
   }
   for (const int64_t deadline = now_ns() + kPatienceNs; now_ns() < deadline;
        sleep_until(now_ns() + kNapNs)) {
-    look(thread);
-    if (thread.seen.call) break;
+    if (const SeenThread now = glance_at(thread); now.call) return sleeps_on_gil(python, now);
   }
-  return sleeps_on_gil(python_, thread.seen);
+  return false;
 }
 
 }  // namespace truestack

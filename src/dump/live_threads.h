@@ -1,51 +1,42 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "dump/options.h"
 #include "dump/stack_reader.h"
-#include "engines/ticks/stop_policy.h"
-#include "os/process/tracer.h"
-#include "target/native_stops.h"
+#include "target/process.h"
 
 namespace truestack {
 
-// Reads the threads of a live process one at a time, by the rules of the pause engine: only a
-// thread that is running is stopped, and only if the StopPolicy allows it.
+// Reads the threads of a live Python process one at a time. Unlike a sample, a dump may try again
+// for a better reading: nothing is counted, so nothing is favoured.
 class LiveThreads {
  public:
-  LiveThreads(pid_t pid, PythonProcess& python, StackReader& reader, const DumpOptions& options);
+  static constexpr int64_t kPatienceNs = 100 * kMillisecond;  // with a thread that is slow to stop
+
+  LiveThreads(TargetProcess& process, Tracer& tracer, StackReader& reader,
+              const DumpOptions& options)
+      : process_(process), tracer_(tracer), reader_(reader), options_(options) {}
 
   // Leaves out those that have exited meanwhile.
   std::vector<SeenThread> read_all();
 
   // Whether the thread has been in the same wait ever since it was read.
-  bool is_still_waiting(pid_t tid);
+  bool is_still_waiting(const SeenThread& seen);
 
  private:
-  struct Watched {
-    ThreadActivity activity;
-    SeenThread seen;
-    Wakefulness wakefulness;
-    bool is_steady = false;  // it has run for a while without sleeping
-  };
+  enum class Worth : uint8_t { Nothing, Unsure, Peeked, LacksNative, Whole };
 
-  static void look(Watched& thread);
-  void tell_policy(const Watched& thread);
-  void read(Watched& thread);
-  bool read_with_native(Watched& thread);
-  bool read_stopped(Watched& thread, bool with_native);
-  bool read_resting(Watched& thread, bool with_locals);
-  bool holds_gil(const SeenThread& thread);
-  void find_gil_waiters();
+  SeenThread read(TargetThread& thread);
+  Worth try_reading(TargetThread& thread, bool may_stop, bool with_locals, SeenThread& seen);
+  void find_gil_waiters(std::vector<SeenThread>& threads);
 
-  pid_t pid_;
-  PythonProcess& python_;
+  TargetProcess& process_;
+  Tracer& tracer_;
   StackReader& reader_;
   const DumpOptions& options_;
-  std::vector<Watched> threads_;
-  StopPolicy policy_;
-  Tracer tracer_;
+  std::set<pid_t> outdated_;  // whose best reading was not their last
 };
 
 }  // namespace truestack

@@ -4,8 +4,8 @@
 
 #include "cpython/python_process.h"
 #include "model/dump.h"
-#include "native/unwind/unwinder.h"
 #include "os/process/thread_activity.h"
+#include "target/native_stacks.h"
 
 namespace truestack {
 
@@ -27,9 +27,6 @@ struct SeenStack {
 
   bool operator==(const SeenStack&) const = default;
 };
-
-// A native frame, a gap or, if empty, the next Python frame.
-using MergeStep = std::optional<NativeFrame>;
 
 // One thread of a live process or of a core file.
 struct SeenThread {

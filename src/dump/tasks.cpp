@@ -22,10 +22,10 @@ std::vector<DumpFrame> last_python_frames(const Stacks& stacks,
 }
 
 // A running task's callees are in its thread's stack. Empty if that was read at another moment.
-std::vector<DumpFrame> frames_in_thread(const Stacks& stacks, const TaskFrame& coroutine,
+std::vector<DumpFrame> frames_in_thread(const Stacks& stacks, Address frame, FrameId coroutine,
                                         const SeenStack& stack) {
-  const auto place = std::ranges::find(stack.places, coroutine.address, &FramePlace::frame);
-  if (place == stack.places.end() || stacks[place->id].function != stacks[coroutine.id].function)
+  const auto place = std::ranges::find(stack.places, frame, &FramePlace::frame);
+  if (place == stack.places.end() || stacks[place->id].function != stacks[coroutine].function)
     return {};
   return last_python_frames(stacks, stack.frames, stack.places.end() - place);
 }
@@ -35,11 +35,12 @@ void add_task_locals(Heap& heap, const Stacks& stacks, const AsyncTask& task,
                      std::vector<DumpFrame>& frames) {
   heap.forget();
   std::vector<FramePlace> places;
-  for (const TaskFrame& frame : task.frames) {
-    const Address code = heap.reference(frame.address + heap.layout().frame_code);
-    const int32_t first_line = stacks[stacks[frame.id].function].line;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const Address frame = task.frames[i].address;
+    const Address code = heap.reference(frame + heap.layout().frame_code);
+    const int32_t first_line = stacks[stacks[frames[i].id].function].line;
     if (heap.memory().read<int32_t>(code + heap.layout().code_first_line) == first_line)
-      places.push_back({frame.address, code, frame.id});
+      places.push_back({frame, code, frames[i].id});
   }
   std::vector<DumpFrame> first = frames;
   std::vector<DumpFrame> second = frames;
@@ -52,7 +53,7 @@ void add_task_locals(Heap& heap, const Stacks& stacks, const AsyncTask& task,
 
 void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
                bool with_locals, Dump& dump, DumpProcess& process) {
-  TaskReader reader(python.runtime(), memory, dump.stacks);
+  TaskReader reader(python.runtime(), memory);
   if (!reader.is_supported()) {
     dump.warnings.push_back(
         fmt::format("tasks are read from Python 3.11 on, and process {} runs {}.", process.pid,
@@ -72,13 +73,15 @@ void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread
     });
     if (task.state == TaskState::Running) {
       shown.state = DumpState::Running;
+      const TaskFrame& root = task.frames.front();
+      const FrameId coroutine = root.intern(dump.stacks, false);
       if (thread != threads.end())
-        shown.frames = frames_in_thread(dump.stacks, task.frames.front(), thread->stack);
-      if (shown.frames.empty())
-        shown.frames = {{task.frames.front().id}, {dump.stacks.marker(kUnsureMarker)}};
+        shown.frames = frames_in_thread(dump.stacks, root.address, coroutine, thread->stack);
+      if (shown.frames.empty()) shown.frames = {{coroutine}, {dump.stacks.marker(kUnsureMarker)}};
       continue;
     }
-    for (const TaskFrame& frame : task.frames) shown.frames.push_back({frame.id});
+    for (const TaskFrame& frame : task.frames)
+      shown.frames.push_back({frame.intern(dump.stacks, false)});
     if (with_locals) add_task_locals(heap, dump.stacks, task, shown.frames);
   }
   // "Task-2" comes before "Task-10".

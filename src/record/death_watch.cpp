@@ -5,30 +5,27 @@
 
 namespace truestack {
 
-void DeathWatch::add_sample(const Sample& sample) {
-  const Thread& thread = profile_.threads[sample.thread];
-  const auto process = processes_.find(static_cast<pid_t>(profile_.processes[thread.process].pid));
-  if (process != processes_.end() && !sample.state.is(StateBit::TaskTime)) {
-    const Seen seen{sample.time_ns + sample.duration_ns, sample.stack};
-    Watched& watched = process->second;
-    if (index_of(sample.thread) >= last_waits_.size()) last_waits_.resize(profile_.threads.size());
-    StackId& last_wait = last_waits_[index_of(sample.thread)];
-    if (!sample.state.is(StateBit::OnCpu)) last_wait = sample.stack;
-    // The signal wakes every waiting thread, to die.
-    if (sample.stack != last_wait) watched.running = std::max(watched.running, seen);
-    if (thread.is_main) watched.main = std::max(watched.main, seen);
-    watched.any = std::max(watched.any, seen);
-  }
-  ForwardingSink::add_sample(sample);
+void DeathWatch::note_sample(pid_t pid, pid_t tid, int64_t time_ns, const Held<StackId>& stack,
+                             bool is_running) {
+  const auto process = processes_.find(pid);
+  if (process == processes_.end()) return;
+  const auto note = [&](Seen& seen) {
+    if (time_ns < seen.time_ns) return;
+    seen.time_ns = time_ns;
+    if (seen.stack != stack) seen.stack = stack;
+  };
+  Watched& watched = process->second;
+  if (is_running) note(watched.running);
+  if (tid == pid) note(watched.main);
+  note(watched.any);
 }
 
 // A thread that ran until the end is the likeliest to have brought it about.
-StackId DeathWatch::last_seen(const Watched& watched) const {
-  const int64_t lately_ns = 30 * kMillisecond + 2 * profile_.info.period_ns.value_or(0);
-  if (watched.running.stack != StackId::None &&
-      watched.running.time_ns + lately_ns >= watched.any.time_ns)
+const Held<StackId>& DeathWatch::last_seen(const Watched& watched) const {
+  const int64_t lately_ns = 30 * kMillisecond + 2 * period_ns_;
+  if (watched.running.stack && watched.running.time_ns + lately_ns >= watched.any.time_ns)
     return watched.running.stack;
-  return watched.main.stack != StackId::None ? watched.main.stack : watched.any.stack;
+  return watched.main.stack ? watched.main.stack : watched.any.stack;
 }
 
 void DeathWatch::watch(pid_t pid) {
@@ -57,24 +54,16 @@ void DeathWatch::note_exit(pid_t pid, int signal) {
   if (signal != 0) process->second.death.signal = signal;
 }
 
-std::vector<Death> DeathWatch::take_deaths(bool is_last) {
+std::vector<Death> DeathWatch::take_deaths(const Interner& interner, bool is_last) {
   std::vector<Death> deaths;
   std::erase_if(processes_, [&](const auto& entry) {
     const auto& [pid, watched] = entry;
     if (!watched.has_exited || (pid == launched_ && !is_last)) return false;
     if (watched.death.signal != 0)
-      deaths.emplace_back(watched.death).last_seen = last_seen(watched);
+      deaths.emplace_back(watched.death).last_seen = interner.id_for_now(last_seen(watched));
     return true;
   });
   return deaths;
-}
-
-void DeathWatch::renew(ProfileCopier& keep) {
-  last_waits_.clear();
-  for (auto& [pid, watched] : processes_) {
-    for (Seen* each : {&watched.running, &watched.main, &watched.any})
-      each->stack = keep(each->stack);
-  }
 }
 
 }  // namespace truestack

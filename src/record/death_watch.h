@@ -3,9 +3,8 @@
 #include <map>
 #include <string>
 
-#include "model/copier.h"
-#include "model/sink.h"
 #include "os/process/exit_watch.h"
+#include "record/ids/interner.h"
 
 namespace truestack {
 
@@ -13,15 +12,16 @@ struct Death {
   pid_t pid = 0;
   int signal = 0;
   std::string command;
-  StackId last_seen{};
+  StackId last_seen{};  // only for at once: a rolling recording renumbers its stacks
 };
 
 // Notices the processes that a signal kills, and where each was at its last sample.
-class DeathWatch final : public ForwardingSink {
+class DeathWatch {
  public:
-  DeathWatch(const Profile& profile, Sink& next) : ForwardingSink({&next}), profile_(profile) {}
+  explicit DeathWatch(int64_t period_ns) : period_ns_(period_ns) {}
 
-  void add_sample(const Sample& sample) override;
+  void note_sample(pid_t pid, pid_t tid, int64_t time_ns, const Held<StackId>& stack,
+                   bool is_running);
 
   void watch(pid_t pid);
   void watch_launched(pid_t pid) { watch(launched_ = pid); }
@@ -34,16 +34,12 @@ class DeathWatch final : public ForwardingSink {
   void note_exit(pid_t pid, int signal);
 
   // Call it only when the samples of processes that have ended have all come.
-  std::vector<Death> take_deaths(bool is_last);
-
-  void renew(ProfileCopier& keep);
+  std::vector<Death> take_deaths(const Interner& interner, bool is_last);
 
  private:
   struct Seen {
     int64_t time_ns = 0;
-    StackId stack{};
-
-    auto operator<=>(const Seen&) const = default;
+    Held<StackId> stack;
   };
   struct Watched {
     Death death;
@@ -51,13 +47,12 @@ class DeathWatch final : public ForwardingSink {
     bool has_exited = false;
   };
 
-  StackId last_seen(const Watched& watched) const;
+  const Held<StackId>& last_seen(const Watched& watched) const;
 
-  const Profile& profile_;
+  int64_t period_ns_;
   pid_t launched_ = 0;
   ExitWatch exits_;
   std::map<pid_t, Watched> processes_;
-  std::vector<StackId> last_waits_;  // by ThreadId
 };
 
 }  // namespace truestack

@@ -7,10 +7,9 @@
 #include "base/error.h"
 #include "engines/bpf/bpf_sampler.h"
 #include "engines/ticks/tick_sampler.h"
-#include "model/copier.h"
 #include "os/process/access.h"
 #include "os/self/tuning.h"
-#include "record/native_namer.h"
+#include "record/recorded_process.h"
 #include "source/keeper.h"
 
 namespace truestack {
@@ -20,29 +19,23 @@ constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
 constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
 constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
 
-// Of a rolling recording: a few megabytes.
-constexpr size_t kRowsBeforeRenewal = 100'000;
-
-// A thread or process counts for many, because all of them are visited at each flush.
-size_t count_rows(const Profile& profile) {
-  const Stacks& stacks = profile.stacks;
-  return stacks.string_count() + stacks.frame_count() + stacks.stack_count() +
-         20 * (profile.threads.size() + profile.processes.size());
-}
-
-std::unique_ptr<Sampler> make_sampler(Session& session) {
-  if (session.options.engine == Engine::Bpf)
-    return std::make_unique<BpfSampler>(session, *session.options.kernel);
-  return std::make_unique<TickSampler>(session);
+std::unique_ptr<Sampler> make_sampler(Target& target, const RecordOptions& options) {
+  if (options.engine == Engine::Bpf)
+    return std::make_unique<BpfSampler>(target, *options.kernel, options.tasks);
+  return std::make_unique<TickSampler>(target, options.period_ns, options.engine == Engine::Pause);
 }
 
 }  // namespace
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
-    : deaths_(profile, sink),
-      session_{options, profile, deaths_, &deaths_},
-      sampler_(make_sampler(session_)) {
-  if (options.native) session_.native = std::make_shared<NativeNamer>(profile, options.debuginfod);
+    : profile_(profile),
+      sink_(sink),
+      recording_(options, profile, sink),
+      sampler_(make_sampler(target_, options)) {
+  if (options.native) target_.library = &recording_.interner.namer()->library();
+  target_.make_sink = [this](TargetProcess& process) {
+    return std::make_unique<RecordedProcess>(recording_, process);
+  };
   profile.format = "truestack";
   profile.info.period_ns = options.period_ns;
   profile.info.has_times = true;
@@ -52,7 +45,7 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
 
 void Recorder::record(pid_t pid) {
   root_ = pid;
-  session_.profile.info.command = command_line(pid);
+  profile_.info.command = command_line(pid);
   for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGTSTP}) catch_signal(signal);
   if (!is_ignored(SIGHUP)) catch_signal(SIGHUP);
   tune_self_for_sampling();
@@ -64,8 +57,8 @@ void Recorder::record(pid_t pid) {
 void Recorder::record(Child& child) {
   child_ = &child;
   root_ = child.pid();
-  session_.tracer.leave_exit_of(root_);
-  deaths_.watch_launched(root_);
+  target_.tracer.leave_exit_of(root_);
+  recording_.deaths.watch_launched(root_);
   tune_self_for_sampling();
   sampler_->follow(root_, false);
   run();
@@ -75,41 +68,42 @@ void Recorder::record(Child& child) {
 void Recorder::wait_for_python() {
   constexpr int64_t kPatienceNs = 500 * kMillisecond;
   const int64_t start = now_ns();
-  for (int64_t now = start; sampler_->look(now), !session_.has_read_python; now = now_ns()) {
-    const int64_t patience = session_.locator.has_seen_python() && session_.obstacles.empty()
+  for (int64_t now = start; sampler_->look(now), !recording_.has_read_python; now = now_ns()) {
+    const int64_t patience = target_.locator.has_seen_python() && target_.obstacles.empty()
                                  ? 4 * kPatienceNs
                                  : kPatienceNs;
     if (now - start > patience || should_end()) {
-      if (!session_.obstacles.empty()) throw Error(session_.obstacles.front());
+      if (!target_.obstacles.empty()) throw Error(target_.obstacles.front());
       throw Error(
           fmt::format("process {} ({}) is not running Python, and neither are its descendants. "
                       "Find the right pid with: pgrep -a python",
-                      root_, session_.profile.info.command));
+                      root_, profile_.info.command));
     }
     sleep_until(now + kMillisecond);
   }
 }
 
 void Recorder::run() {
-  const RecordOptions& options = session_.options;
+  const RecordOptions& options = recording_.options;
   start_ns_ = sampler_->start();
-  session_.profile.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
+  profile_.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   int64_t next_flush = start_ns_;
 
   for (int64_t now = start_ns_; now < end && !should_end();) {
     if (now >= next_death_search_ns_) {
-      deaths_.look();
+      recording_.deaths.look();
       next_death_search_ns_ = now + kDeathSearchEveryNs;
     }
     follow_orphans(now);
     now = sampler_->advance(end);
-    if (session_.native) session_.native->advance(now);
-    if (now >= next_flush && session_.has_read_python) {
+    profile_.info.quality.ticks = sampler_->ticks();
+    if (NativeNamer* namer = recording_.interner.namer()) namer->advance(now);
+    if (now >= next_flush && recording_.has_read_python) {
       flush(std::min(now, end), false);
       next_flush = next_flush_after(now);
     }
-    if (rolling_) renew_if_grown();
+    if (rolling_) recording_.interner.renew_if_grown(rolling_->on_renewed);
     if (between_ticks_ && !between_ticks_()) break;
   }
   flush(std::min(now_ns(), end), true);
@@ -142,34 +136,31 @@ void Recorder::follow_orphans(int64_t now) {
 }
 
 void Recorder::flush(int64_t now, bool is_last) {
-  if (is_last) deaths_.look();
+  if (is_last) recording_.deaths.look();
   sampler_->flush(now, is_last);
-  if (rolling_ && session_.native) {
-    // This waits in line behind the samples that still lack names.
-    session_.native->add(std::make_shared<MergedStack>(),
-                         [this, now](StackId) { settled_ns_ = now - start_ns_; });
-  } else {
-    settled_ns_ = now - start_ns_;
+  Interner& interner = recording_.interner;
+  if (rolling_) interner.after_samples([this, now] { settled_ns_ = now - start_ns_; });
+  if (NativeNamer* namer = interner.namer()) {
+    if (is_last) wait_for_names();
+    namer->advance(now);
   }
-  if (session_.native && is_last) wait_for_names();
-  if (session_.native) session_.native->advance(now);
-  if (is_last || !session_.native || !session_.native->holds_samples())
-    settle_ended_processes(is_last);
-  Info& info = session_.profile.info;
+  if (is_last || !interner.holds_samples()) settle_ended_processes(is_last);
+  Info& info = profile_.info;
   info.duration_ns = now - start_ns_;
-  info.quality.stops = session_.tracer.stops();
-  info.quality.stopped_ns = static_cast<uint64_t>(session_.tracer.stopped_ns());
-  if (session_.has_read_python) session_.sink.flush();
+  info.quality.ticks = sampler_->ticks();
+  info.quality.stops = target_.tracer.stops();
+  info.quality.stopped_ns = static_cast<uint64_t>(target_.tracer.stopped_ns());
+  if (recording_.has_read_python) sink_.flush();
   if (rolling_) rolling_->on_settled(settled_ns_);
 }
 
 void Recorder::settle_ended_processes(bool is_last) {
   if (child_ != nullptr && child_->fatal_signal() != 0)
-    deaths_.note_exit(root_, child_->fatal_signal());
-  for (const Death& death : deaths_.take_deaths(is_last)) {
+    recording_.deaths.note_exit(root_, child_->fatal_signal());
+  for (const Death& death : recording_.deaths.take_deaths(recording_.interner, is_last)) {
     if (on_death_) on_death_(death);
   }
-  if (session_.options.source) session_.options.source->forget_dismissed();
+  if (recording_.options.source) recording_.options.source->forget_dismissed();
 }
 
 int64_t Recorder::next_flush_after(int64_t now) const {
@@ -177,29 +168,11 @@ int64_t Recorder::next_flush_after(int64_t now) const {
   return now + std::min(kFlushEveryNs, rolling_->every_ns - (now - start_ns_) % rolling_->every_ns);
 }
 
-void Recorder::renew_if_grown() {
-  Profile& profile = session_.profile;
-  if (count_rows(profile) < kRowsBeforeRenewal + 2 * rows_after_renewal_ ||
-      (session_.native && session_.native->holds_samples()))
-    return;
-  session_.sink.flush();  // the last chance to see the names of threads that are gone
-  const Profile old{.stacks = std::exchange(profile.stacks, {}),
-                    .processes = std::exchange(profile.processes, {}),
-                    .threads = std::exchange(profile.threads, {}),
-                    .tasks = std::exchange(profile.tasks, {})};
-  ProfileCopier keep(old, profile);
-  sampler_->renew(keep);
-  deaths_.renew(keep);
-  if (session_.native) session_.native->forget_ids();
-  rolling_->on_renewed(keep);
-  rows_after_renewal_ = count_rows(profile);
-}
-
 // Ctrl-C ends a long wait, but not at once: the signal that ends a recording often comes twice.
 void Recorder::wait_for_names() {
   const int64_t deaf_until = now_ns() + 2 * kSecond;
   const bool was_interrupted = is_interrupted_;
-  session_.native->finish([&] {
+  recording_.interner.namer()->finish([&] {
     is_interrupted_ = false;
     should_end();
     return is_interrupted_ && now_ns() > deaf_until;
@@ -208,28 +181,30 @@ void Recorder::wait_for_names() {
 }
 
 void Recorder::conclude() {
-  if (!session_.has_read_python) {
-    if (!session_.obstacles.empty()) throw Error(session_.obstacles.front());
-    if (!session_.locator.has_seen_python()) {
+  if (!recording_.has_read_python) {
+    if (!target_.obstacles.empty()) throw Error(target_.obstacles.front());
+    if (!target_.locator.has_seen_python()) {
       throw Error(
           "no Python was seen in the command or its descendants, so nothing was recorded. Give a "
           "command that runs CPython.");
     }
   }
-  std::vector<std::string>& warnings = session_.profile.warnings;
-  for (const std::string& obstacle : session_.obstacles)
+  std::vector<std::string>& warnings = profile_.warnings;
+  for (const std::string& warning : sampler_->warnings(*recording_.quality.observations))
+    warnings.push_back(warning);
+  for (const std::string& obstacle : target_.obstacles)
     warnings.push_back("a process was left out: " + obstacle);
-  if (session_.spared_samples != 0) {
+  if (target_.spared_stops != 0) {
     warnings.push_back(
         fmt::format("{} read as by the peek engine, because a stop could have cut a long write "
                     "short or made epoll_wait fail.",
-                    format_count(session_.spared_samples, "sample was", "samples were")));
+                    format_count(target_.spared_stops, "sample was", "samples were")));
   }
-  if (session_.refused_stops != 0) {
+  if (target_.refused_stops != 0) {
     warnings.push_back(
         fmt::format("{} read as by the peek engine, because the thread could not be traced. Is a "
                     "debugger attached?",
-                    format_count(session_.refused_stops, "sample was", "samples were")));
+                    format_count(target_.refused_stops, "sample was", "samples were")));
   }
 }
 

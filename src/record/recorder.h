@@ -3,10 +3,9 @@
 #include <functional>
 #include <memory>
 
+#include "engines/sampler.h"
 #include "os/process/child.h"
-#include "record/death_watch.h"
-#include "record/sampler.h"
-#include "record/session.h"
+#include "record/recording.h"
 
 namespace truestack {
 
@@ -31,7 +30,7 @@ class Recorder {
     int64_t every_ns = 0;  // the sink is also flushed at each multiple of this
     // The samples up to about this time, from the start, have been written.
     std::function<void(int64_t)> on_settled;
-    // The profile has dropped the rows that the samplers no longer need, and renumbered the rest.
+    // The profile has dropped the rows that the recording no longer needs, and renumbered the rest.
     std::function<void(const ProfileCopier&)> on_renewed;
   };
   void roll(Rolling rolling) { rolling_ = std::move(rolling); }
@@ -52,18 +51,18 @@ class Recorder {
   void flush(int64_t now, bool is_last);
   void settle_ended_processes(bool is_last);
   int64_t next_flush_after(int64_t now) const;
-  void renew_if_grown();
   void wait_for_names();
   void conclude();
 
-  DeathWatch deaths_;
-  Session session_;
+  Profile& profile_;
+  Sink& sink_;
+  Recording recording_;
+  Target target_;
   std::unique_ptr<Sampler> sampler_;
   std::function<bool()> between_ticks_;
   std::function<void(const Death&)> on_death_;
   std::optional<Rolling> rolling_;
   int64_t settled_ns_ = 0;
-  size_t rows_after_renewal_ = 0;
   pid_t root_ = 0;
   Child* child_ = nullptr;
   int64_t start_ns_ = 0;

@@ -5,10 +5,10 @@
 // asyncio calls every callback from Handle._run. A compiled loop such as uvloop has no frames, so
 // its callbacks follow the line that started it, which is learnt from the first task seen there.
 
-#include <unordered_set>
+#include <set>
+#include <unordered_map>
 
-#include "cpython/threads/thread_stack.h"
-#include "record/timeline.h"
+#include "record/ids/interner.h"
 
 namespace truestack {
 
@@ -16,29 +16,16 @@ class TaskSampler;
 
 class LoopFinder {
  public:
-  // `tasks` is null unless tasks are recorded.
-  LoopFinder(Session& session, TaskSampler* tasks) : session_(session), tasks_(tasks) {}
-
-  // Sets the callback and the task. `stacks` made the observation.
-  void annotate(Observation& observation, std::span<const ThreadStack> stacks);
-  void renew(ProfileCopier& keep);
+  // Sets the callback and the task. `stacks` made the observation. `tasks` is null unless tasks are
+  // recorded.
+  void annotate(Observation& observation, std::span<const ThreadStack> stacks, TaskSampler* tasks);
 
  private:
-  enum class Role : uint8_t { Unknown, None, Handle, Runner, TaskStep };
-  struct Entry {
-    const PythonFrame* frame;
-    FrameId id;
-    FunctionId function;
-  };
+  bool is_loop_start(const PythonFrame& frame) const;
+  std::optional<size_t> find_loop(const TaskSampler* tasks);
 
-  Role role_of(FunctionId id);
-  std::optional<size_t> find_loop();
-
-  Session& session_;
-  TaskSampler* tasks_;
-  std::vector<Role> roles_;  // by function
-  std::unordered_set<FrameId> loop_starts_;
-  std::vector<Entry> entries_;
+  std::unordered_map<uint64_t, std::set<int32_t>> loop_starts_;  // lines, by their function's key
+  std::vector<const PythonFrame*> frames_;
 };
 
 }  // namespace truestack

@@ -9,22 +9,21 @@
 #include <functional>
 #include <map>
 #include <random>
+#include <set>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "cpython/suspended/task_reader.h"
-#include "record/session.h"
-#include "record/task_place.h"
-#include "record/ticker.h"
+#include "record/recording.h"
 
 namespace truestack {
 
 class TaskSampler {
  public:
-  // From a tid in the target's pid namespace. None if that thread has no samples yet, or is gone.
-  using ThreadFinder = std::function<ThreadId(pid_t)>;
+  // From a tid in the target's pid namespace. Empty if that thread has no samples yet, or is gone.
+  using ThreadFinder = std::function<Held<ThreadId>(pid_t)>;
 
-  TaskSampler(Session& session, const Runtime& runtime, Memory& memory, const ThreadList& threads);
+  TaskSampler(Recording& recording, PythonProcess& python, Memory& memory,
+              ThreadFinder find_thread);
   TaskSampler(const TaskSampler&) = delete;
   TaskSampler& operator=(const TaskSampler&) = delete;
   ~TaskSampler() { set_has_tasks(false); }
@@ -32,29 +31,25 @@ class TaskSampler {
   bool is_supported() const { return reader_.is_supported(); }
 
   // Makes a whole pass at once. For the start of a recording, whose clock waits for it.
-  void read_ahead(const ThreadFinder& find_thread);
+  void read_ahead();
 
   // Call at each tick, after the threads have been sampled.
-  void advance(const Tick& tick, const ThreadFinder& find_thread);
+  void advance(uint64_t tick);
 
   // Writes what it holds, when the recording or the program ends.
-  void finish(const ThreadFinder& find_thread);
+  void finish();
 
   // Whether a recent pass saw this as the frame of a task's own coroutine.
-  bool is_task_frame(Address frame, FunctionId coroutine) const {
-    return sighting_of(frame, coroutine) != nullptr;
-  }
+  bool is_task_frame(const TaskFrame& frame) const { return sighting_of(frame) != nullptr; }
 
   // Of a running task, without its `outer_frames`.
-  TaskPlace place_of(Address frame, FunctionId coroutine);
-
-  void renew(ProfileCopier& keep);
+  TaskPlace place_of(const TaskFrame& frame);
 
  private:
   struct Key {
     pid_t tid = 0;
     uint32_t interpreter = 0;
-    StackId stack{};
+    Held<StackId> stack;
     WaitReason wait{};
 
     auto operator<=>(const Key&) const = default;
@@ -62,35 +57,38 @@ class TaskSampler {
   struct Row {
     uint64_t count = 0;
     TaskPlace place;
-    ThreadId thread{};
+    Held<ThreadId> thread;
   };
   struct Pass {
     std::map<Key, Row> rows;
-    std::unordered_set<StackId> parents;  // the stacks in which tasks await others
+    std::set<Held<StackId>> parents;  // the stacks in which tasks await others
     uint64_t tick = 0;
   };
   struct Sighting {
-    FunctionId coroutine{};
+    uint64_t coroutine = 0;  // its function's key
     TaskPlace place;
     bool is_repeated = false;
   };
   struct Coroutine {
-    TaskId id{};
+    Held<TaskId> row;
     std::optional<TaskPlace> place;  // the first that it was seen in
     bool has_other_places = false;
+    bool is_recent = true;
   };
 
   void set_has_tasks(bool has_tasks);
   void begin_pass();
   void read_batch();
-  void end_pass(const ThreadFinder& find_thread);
-  void write_last_pass(uint64_t end, const ThreadFinder& find_thread);
+  void end_pass();
+  void write_last_pass(uint64_t end);
   const TaskPlace& place_in_batch(const TaskReader::Batch& batch, size_t index);
   void note_sighting(const AsyncTask& task, const TaskPlace& place);
-  const Sighting* sighting_of(Address frame, FunctionId coroutine) const;
-  Coroutine& coroutine_of(FunctionId function);
+  const Sighting* sighting_of(const TaskFrame& frame) const;
+  Coroutine& coroutine_of(const TaskFrame& frame);
 
-  Session& session_;
+  Recording& recording_;
+  Interner& interner_;
+  ThreadFinder find_thread_;
   const ThreadList& threads_;
   TaskReader reader_;
   bool has_tasks_ = false;
@@ -110,7 +108,7 @@ class TaskSampler {
   std::vector<std::optional<TaskPlace>> places_;  // by index in the batch
   std::unordered_map<Address, Sighting> sightings_;
   std::unordered_map<Address, Sighting> earlier_sightings_;
-  std::unordered_map<FunctionId, Coroutine> coroutines_;
+  std::unordered_map<uint64_t, Coroutine> coroutines_;  // by their function's key
 };
 
 }  // namespace truestack

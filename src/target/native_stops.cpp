@@ -48,7 +48,7 @@ bool Wakefulness::is_steady(const ThreadActivity& activity) {
   // One arrival may follow our own turn on its CPU.
   const bool has_given_way =
       std::exchange(arrivals_, activity.arrivals()) + 1 < activity.arrivals();
-  if (state != RunState::Running && state != RunState::Runnable) {
+  if (!is_busy(state)) {
     steady_from_cpu_ns_ = 0;  // the StopPolicy learns which call this is
   } else if (has_slept || has_given_way) {
     distrust(activity);

@@ -4,25 +4,16 @@
 #include <optional>
 #include <string>
 
-#include "os/self/clock.h"
-#include "record/task_sampler.h"
-#include "target/observer.h"
+#include "target/native_stacks.h"
+#include "target/target.h"
 
 namespace truestack {
 
 // What a process runs from one exec to the next: its memory and, once found, its Python.
 class Program {
  public:
-  Program(Session& session, pid_t pid, int64_t now);
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  ~Program();
-
-  // True once the process has called exec. `tid` is any live thread.
-  bool is_replaced(pid_t tid);
-
-  // Looks for Python, ever more rarely. False if it is too early to look again.
-  bool search(pid_t tid, int64_t now, bool thorough);
+  // Where to look for a CPython that exports nothing. That reads all of a file's code.
+  enum class Search : uint8_t { Nowhere, InExecutable, Everywhere };
 
   // What a fork has in common with its parent, and may not live long enough to be asked for.
   struct Heritage {
@@ -30,61 +21,51 @@ class Program {
     Range identity_at;
     std::string identity;
     std::string command;
-    std::shared_ptr<const NativeProcess> native;  // only to be copied: its memory may be gone
+    std::shared_ptr<const NativeStacks> native;  // only to be copied: its memory may be gone
   };
+
+  struct Origin {
+    pid_t parent_pid = 0;
+    std::string command;
+  };
+
+  Program(Target& target, pid_t pid) : target_(target), pid_(pid), tid_(pid), memory_(pid) {}
+
+  // Any live thread serves. The main thread doesn't, once it has exited before the others.
+  void read_through(pid_t tid);
+
+  // False if its memory can't be read. From then on, an exec can be told.
+  bool read_identity();
+
+  // Differs between execs, and a fork has its parent's. 0 until it has been read.
+  uint64_t identity() const { return View(identity_.data(), identity_.size()).get<uint64_t>(0); }
+  bool is_intact() { return memory_.bytes(identity_at_) == identity_; }
+  bool is_replaced();
+
+  // Throws Error for a version that we can't read.
+  bool find_python(Search search);
+
   Heritage heritage() const;
   void inherit(const Heritage& heritage, pid_t parent_pid);
+  Origin origin();
 
-  // Differs between execs. 0 until the first search.
-  uint64_t identity() const { return View(identity_.data(), identity_.size()).get<uint64_t>(0); }
-
-  void read_through(pid_t tid);
   Memory& memory() { return memory_; }
-  pid_t pid() const { return pid_; }
   PythonProcess* python() { return python_.get(); }
-  Observer& observer() { return *observer_; }
-  NativeProcess* native() { return native_.get(); }  // null unless native frames are recorded
-  LoopFinder& loops() { return *loops_; }
-  TaskSampler* tasks() { return tasks_.get(); }  // null unless tasks are recorded
-
-  // Adds the process to the profile on first use.
-  ProcessId id();
-
-  // Call it after each reading. A sample of a waiting thread reaches the sink only when the wait
-  // ends, and the process or its files may be gone by then.
-  void ask_for_new_source();
-
-  // Memory is read only after the process has run, and not too often. `time_ns` is from the start.
-  void note_running() { has_run_ = true; }
-  void record_memory(int64_t now, int64_t time_ns);
-
-  void renew(ProfileCopier& keep);
+  NativeStacks* native() { return native_.get(); }  // null unless native frames are read
 
  private:
-  bool read_identity(pid_t tid);
-  void start_python(Runtime runtime, const NativeProcess* parent = nullptr);
+  void start_python(Runtime runtime, const NativeStacks* parent);
 
-  Session& session_;
+  Target& target_;
   pid_t pid_;
-  int64_t start_ns_;
+  pid_t tid_;
   ProcessMemory memory_;
-  // The kernel gives each exec sixteen random bytes, which a fork inherits.
+  // The kernel gives each exec sixteen random bytes.
   Range identity_at_;
   std::string identity_;
-  Backoff searching_{0.125, 100 * kMillisecond};
-  bool has_given_up_ = false;
+  std::optional<Origin> inherited_;
   std::unique_ptr<PythonProcess> python_;
-  std::unique_ptr<TaskSampler> tasks_;
-  std::shared_ptr<NativeProcess> native_;
-  std::optional<LoopFinder> loops_;
-  std::optional<Observer> observer_;
-  ProcessId id_{};
-  std::string inherited_command_;
-  pid_t parent_pid_ = 0;
-  ProcFile statm_;
-  uint64_t resident_bytes_ = 0;
-  bool has_run_ = true;  // since the last reading
-  int64_t next_memory_ns_ = 0;
+  std::shared_ptr<NativeStacks> native_;
 };
 
 }  // namespace truestack

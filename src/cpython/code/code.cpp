@@ -9,6 +9,8 @@ Code::Code(const Layout& layout, std::string name, std::string file, int32_t fir
     : name_(std::move(name)),
       file_(std::move(file)),
       first_line_(first_line),
+      function_key_(hash_values(std::hash<std::string>()(file_), std::hash<std::string>()(name_),
+                                first_line)),
       locations_(decode_line_table(layout.line_table, line_table, first_line)),
       units_(bytecode.size() / 2),
       frames_(units_.size() + 1) {
@@ -33,8 +35,7 @@ size_t Code::memory_bytes() const {
 }
 
 Sighting Code::sighting() const {
-  const std::hash<std::string> hash;
-  Sighting seen{file_, hash_values(hash(file_), hash(name_), first_line_)};
+  Sighting seen{file_, function_key_};
   // Two lambdas may share a name and a line.
   if (name_.ends_with('>') || name_.ends_with("__annotate__")) return seen;
   for (const Location& each : locations_)
@@ -42,9 +43,13 @@ Sighting Code::sighting() const {
   return seen;
 }
 
-FrameId Code::intern_frame(Stacks& stacks, int32_t unit, bool with_instruction) {
-  FrameId& known = frames_[static_cast<size_t>(unit) + 1];
-  if (known != FrameId::None) return known;
+int32_t Code::line_at(int32_t unit) const {
+  return unit < 0 ? first_line_ : location_at(locations_, static_cast<uint32_t>(unit)).line;
+}
+
+FrameId Code::intern_new_frame(Stacks& stacks, int32_t unit, bool with_instruction,
+                               uint32_t edition) {
+  if (std::exchange(edition_, edition) != edition) forget_ids();
   if (function_ == FunctionId::None) {
     function_ = stacks.intern(
         Function{FrameKind::Python, stacks.intern(name_), stacks.intern(file_), first_line_});
@@ -62,7 +67,7 @@ FrameId Code::intern_frame(Stacks& stacks, int32_t unit, bool with_instruction) 
       frame.opcode = instruction.opcode == 0 ? kUnknown : instruction.opcode;
     }
   }
-  return known = stacks.intern(frame);
+  return frames_[static_cast<size_t>(unit) + 1] = stacks.intern(frame);
 }
 
 }  // namespace truestack

@@ -33,15 +33,26 @@ class Code {
   }
   size_t memory_bytes() const;
 
-  // `unit` is -1 before the first instruction. A Code serves one Stacks and one `with_instruction`.
-  FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction);
+  const std::string& name() const { return name_; }
+  const std::string& file() const { return file_; }
+  uint64_t function_key() const { return function_key_; }  // as in a Sighting
+
+  // `unit` is -1 before the first instruction.
+  int32_t line_at(int32_t unit) const;
+
+  // A Code serves one Stacks and one `with_instruction`. Each time that the Stacks starts anew,
+  // `edition` must differ.
+  FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction, uint32_t edition = 0) {
+    const FrameId known = frames_[static_cast<size_t>(unit) + 1];
+    if (known != FrameId::None && edition == edition_) return known;
+    return intern_new_frame(stacks, unit, with_instruction, edition);
+  }
 
   // Adds itself the first time.
   void report_sighting(std::vector<Sighting>& sightings) {
     if (!std::exchange(was_sighted_, true)) sightings.push_back(sighting());
   }
 
-  // For when that Stacks starts anew.
   void forget_ids() {
     function_ = FunctionId::None;
     frames_.assign(frames_.size(), FrameId::None);
@@ -49,13 +60,16 @@ class Code {
 
  private:
   Sighting sighting() const;
+  FrameId intern_new_frame(Stacks& stacks, int32_t unit, bool with_instruction, uint32_t edition);
 
   std::string name_;
   std::string file_;
   int32_t first_line_;
+  uint64_t function_key_;
   std::vector<Location> locations_;
   std::vector<Unit> units_;
   bool was_sighted_ = false;
+  uint32_t edition_ = 0;  // of the ids below
   FunctionId function_{};
   std::vector<FrameId> frames_;  // by unit + 1
 };

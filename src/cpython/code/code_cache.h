@@ -49,10 +49,6 @@ class CodeCache {
   // Ends the life of all entries that were handed out, and of their verification.
   void begin_sample();
 
-  void forget_ids() {
-    for (const auto& [address, entry] : entries_) entry->code.forget_ids();
-  }
-
   // Loads it if it is new. Null if there is no code object there.
   Entry* get(Address address);
 

@@ -18,12 +18,9 @@ int64_t absence_ns() { return now_ns() - own_cpu_ns(); }
 
 }  // namespace
 
-TaskReader::TaskReader(const Runtime& runtime, Memory& memory, Stacks& stacks,
-                       bool with_instructions)
+TaskReader::TaskReader(const Runtime& runtime, Memory& memory)
     : layout_(runtime.layout),
       memory_(memory),
-      stacks_(stacks),
-      with_instructions_(with_instructions),
       objects_(layout_, memory),
       codes_(layout_, memory, objects_),
       kinds_(layout_, memory, objects_),
@@ -112,12 +109,6 @@ void TaskReader::confirm_links(size_t first) {
   });
 }
 
-TaskFrame TaskReader::intern(const PythonFrame& frame, bool with_position) {
-  return {
-      frame.code->code.intern_frame(stacks_, with_position ? frame.unit : -1, with_instructions_),
-      frame.address};
-}
-
 // Busy tasks tear most often, so one that was suspended stays so, whatever a retry finds.
 void TaskReader::retry(TaskChain& chain) {
   for (int i = 0; i < kRetries && chain.is_torn && chain.state != TaskState::Running; ++i) {
@@ -141,12 +132,14 @@ void TaskReader::add_task(const TaskChain& chain) {
   if (!chain.is_python && !chain.steps.empty())
     relations.identity = {chain.coroutine, chain.steps[0].code, chain.callbacks.first};
   if (is_running || chain.is_torn) {
-    if (!chain.frames.empty()) task.frames.push_back(intern(chain.frames[0], false));
-    if (!is_running) task.frames.push_back({stacks_.marker(kUnsureMarker)});
+    if (!chain.frames.empty())
+      task.frames.push_back({&chain.frames[0].code->code, -1, chain.frames[0].address});
+    if (!is_running) task.frames.push_back({.marker = kUnsureMarker});
   } else {
-    for (const PythonFrame& frame : chain.frames) task.frames.push_back(intern(frame, true));
-    if (chain.is_cut) task.frames.push_back({stacks_.marker(kUnsureMarker)});
-    if (task.frames.empty()) task.frames.push_back({stacks_.marker(kOpaqueCoroutineMarker)});
+    for (const PythonFrame& frame : chain.frames)
+      task.frames.push_back({&frame.code->code, frame.unit, frame.address});
+    if (chain.is_cut) task.frames.push_back({.marker = kUnsureMarker});
+    if (task.frames.empty()) task.frames.push_back({.marker = kOpaqueCoroutineMarker});
     relations.awaited = chain.awaited;
     for (const AwaitStep& step : chain.steps) {
       if (step.code != Address::Null) relations.extents.push_back(step.extent);

@@ -13,9 +13,23 @@ namespace truestack {
 
 constexpr std::string_view kOpaqueCoroutineMarker = "[opaque coroutine]";  // Cython's, or a proxy
 
+// Lasts until its reader's next batch.
 struct TaskFrame {
-  FrameId id{};
-  Address address{};  // of the frame in the target; null for a marker
+  Code* code = nullptr;  // null for a marker
+  int32_t unit = -1;
+  Address address{};  // of the frame in the target
+  std::string_view marker;
+
+  std::string_view name() const { return code != nullptr ? code->name() : marker; }
+  uint64_t function_key() const {
+    return code != nullptr ? code->function_key() : std::hash<std::string_view>()(marker);
+  }
+
+  // As Code::intern_frame.
+  FrameId intern(Stacks& stacks, bool with_instruction, uint32_t edition = 0) const {
+    return code != nullptr ? code->intern_frame(stacks, unit, with_instruction, edition)
+                           : stacks.marker(marker);
+  }
 };
 
 struct AsyncTask {
@@ -40,9 +54,9 @@ struct AsyncTask {
 // Reads asyncio's tasks from memory alone. The target need not be stopped.
 class TaskReader {
  public:
-  // `with_instructions` is as for Code::intern_frame.
-  TaskReader(const Runtime& runtime, Memory& memory, Stacks& stacks,
-             bool with_instructions = false);
+  TaskReader(const Runtime& runtime, Memory& memory);
+  TaskReader(const Runtime& runtime, Memory& memory, Stacks& /*unused*/, bool /*unused*/)
+      : TaskReader(runtime, memory) {}
   TaskReader(const TaskReader&) = delete;
   TaskReader& operator=(const TaskReader&) = delete;
   ~TaskReader() = default;
@@ -61,7 +75,6 @@ class TaskReader {
   void begin(std::span<const PythonThread> threads);
   bool is_done() const { return list_.is_done(); }
   const Batch& read_some(size_t count);
-  void forget_ids() { codes_.forget_ids(); }
 
   // "Task-17", or the name that it was given. Empty if that can't be read.
   std::string name_of(Address task);
@@ -86,15 +99,12 @@ class TaskReader {
   void retry(TaskChain& chain);
   void add_task(const TaskChain& chain);
   void confirm_links(size_t first);
-  TaskFrame intern(const PythonFrame& frame, bool with_position);
   TaskLink link_of(const TaskChain& chain);
   void attach(size_t child);
   size_t frames_up_to_group(const Relations& parent, Address group);
 
   const Layout& layout_;
   Memory& memory_;
-  Stacks& stacks_;
-  bool with_instructions_;
   Objects objects_;
   CodeCache codes_;
   ObjectKinds kinds_;

@@ -15,8 +15,7 @@ namespace {
 // Whether a runnable thread has a CPU at this instant says little: it may be we who took it.
 DumpState state_of(RunState state, const std::optional<Wait>& wait) {
   if (state == RunState::Stopped) return DumpState::Stopped;
-  const bool is_runnable = state == RunState::Running || state == RunState::Runnable;
-  return is_runnable && !wait ? DumpState::Running : DumpState::Waiting;
+  return is_busy(state) && !wait ? DumpState::Running : DumpState::Waiting;
 }
 
 std::string name_of(PythonProcess& python, const SeenThread& thread, int64_t pid) {
@@ -40,19 +39,6 @@ void tell_namesakes_apart(std::vector<DumpThread>& threads) {
 }
 
 }  // namespace
-
-void bind_states(PythonProcess& python, std::span<SeenThread> threads) {
-  std::map<pid_t, SeenThread*> by_tid;
-  for (SeenThread& thread : threads) by_tid[thread.namespace_tid] = &thread;
-  std::vector<pid_t> tids;
-  tids.reserve(by_tid.size());
-  for (const auto& [tid, thread] : by_tid) tids.push_back(tid);
-  python.threads().refresh(tids);
-  for (const PythonThread& state : python.threads().all()) {
-    if (const auto found = by_tid.find(state.tid); found != by_tid.end())
-      found->second->states.push_back(state);
-  }
-}
 
 void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
                      Descriptors& descriptors, std::span<const SeenThread> threads,

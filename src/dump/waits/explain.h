@@ -9,9 +9,6 @@
 
 namespace truestack {
 
-// Gives each thread the states that it has in the process's interpreters.
-void bind_states(PythonProcess& python, std::span<SeenThread> threads);
-
 // Fills in the threads of `process`, with their names and waits, and its deadlocks.
 void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
                      Descriptors& descriptors, std::span<const SeenThread> threads,

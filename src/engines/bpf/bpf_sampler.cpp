@@ -32,6 +32,11 @@ const Record& as(const void* record) {
 
 }  // namespace
 
+BpfSampler::BpfSampler(Target& target, KernelSampler& kernel, bool reads_tasks)
+    : target_(target), kernel_(kernel), reads_tasks_(reads_tasks), processes_([this](pid_t pid) {
+        return std::make_unique<WatchedProcess>(target_, kernel_, pid);
+      }) {}
+
 // A thread that starts meanwhile may come from one that is not watched yet, so this repeats.
 void BpfSampler::watch_threads(pid_t pid) {
   constexpr int kMostRounds = 8;
@@ -42,7 +47,7 @@ void BpfSampler::watch_threads(pid_t pid) {
       if (!tried.insert(tid).second) continue;
       const int failure = kernel_.watch(tid);
       if (failure == 0 || failure == ESRCH) continue;
-      session_.note_obstacle(fmt::format(
+      target_.note_obstacle(fmt::format(
           "cannot open perf events for process {}: {}. {}", pid, describe_errno(failure),
           failure == EMFILE ? "Each thread takes two descriptors: raise ulimit -Hn."
                             : "Use sudo, or --engine pause."));
@@ -53,14 +58,9 @@ void BpfSampler::watch_threads(pid_t pid) {
 }
 
 void BpfSampler::follow(pid_t pid, bool thorough) {
-  for (std::vector<pid_t> pending{pid}; !pending.empty();) {
-    const pid_t next = pending.back();
-    pending.pop_back();
-    if (processes_.contains(next) || next == getpid()) continue;
-    watch_threads(next);
-    processes_.try_emplace(next, session_, kernel_, next, thorough && next == pid);
-    std::ranges::copy(list_children(next), std::back_inserter(pending));
-  }
+  processes_.follow(pid, [&](pid_t each) { watch_threads(each); });
+  WatchedProcess* process = processes_.find(pid);
+  if (process != nullptr && thorough) process->search_thoroughly();
 }
 
 // Children inherit their parent's perf events, but a setuid program such as sudo sheds them.
@@ -68,10 +68,10 @@ void BpfSampler::find_unwatched_children(int64_t now) {
   const int64_t cpu_before = own_cpu_ns();
   std::set<pid_t> unheard;
   std::vector<pid_t> unwatched;
-  for (auto& [pid, process] : processes_) {
-    if (process.has_replaced_program_unheard()) unwatched.push_back(pid);
+  for (const auto& [pid, process] : processes_) {
+    if (process->has_replaced_program_unheard()) unwatched.push_back(pid);
     for (const pid_t child : list_children(pid)) {
-      if (processes_.contains(child)) continue;
+      if (processes_.find(child) != nullptr) continue;
       if (unheard_children_.contains(child))
         unwatched.push_back(child);
       else
@@ -80,7 +80,8 @@ void BpfSampler::find_unwatched_children(int64_t now) {
   }
   unheard_children_ = std::move(unheard);
   for (const pid_t pid : unwatched) {
-    if (auto old = processes_.extract(pid)) old.mapped().flush(end_ns_, true);
+    if (WatchedProcess* old = processes_.find(pid)) old->flush(end_ns_, true);
+    processes_.forget(pid);
     follow(pid, false);
   }
   next_child_search_ns_ =
@@ -88,8 +89,8 @@ void BpfSampler::find_unwatched_children(int64_t now) {
 }
 
 bool BpfSampler::has_exited(pid_t pid) {
-  const auto process = processes_.find(pid);
-  return process == processes_.end() || process->second.has_exited();
+  const WatchedProcess* process = processes_.find(pid);
+  return process == nullptr || process->is_over();
 }
 
 void BpfSampler::search(WatchedProcess& process, int64_t now) {
@@ -101,25 +102,21 @@ void BpfSampler::search(WatchedProcess& process, int64_t now) {
       throw Error("the bpf engine follows 2,048 Python programs at once. Use --engine pause.");
     images_.try_emplace(program.identity(), Image{program.heritage(), now});
   } catch (const Error& obstacle) {
-    session_.note_obstacle(obstacle.what());
+    target_.note_obstacle(obstacle.what());
   }
 }
 
 WatchedProcess& BpfSampler::process_of(uint32_t kernel_pid, uint32_t parent_pid,
                                        uint64_t identity) {
   const auto pid = static_cast<pid_t>(kernel_pid);
-  auto found = processes_.find(pid);
-  if (found != processes_.end() && !found->second.may_run(identity)) {
-    found->second.flush(end_ns_, true);
-    processes_.erase(std::exchange(found, processes_.end()));
-  }
-  if (found == processes_.end())
-    found = processes_.try_emplace(pid, session_, kernel_, pid, false).first;
-  WatchedProcess& process = found->second;
+  WatchedProcess* known = processes_.find(pid);
+  const bool is_new = known == nullptr || !known->may_run(identity);
+  if (is_new && known != nullptr) known->flush(end_ns_, true);
+  WatchedProcess& process = is_new ? processes_.restart(pid) : *known;
   process.note_identity(identity);
-  if (process.program().python() == nullptr) {
+  if (process.python() == nullptr) {
     if (const auto image = images_.find(identity); image != images_.end())
-      process.program().inherit(image->second.heritage, static_cast<pid_t>(parent_pid));
+      process.inherit(image->second.heritage, static_cast<pid_t>(parent_pid));
   }
   return process;
 }
@@ -166,18 +163,18 @@ void BpfSampler::drain(int64_t now) {
 
 void BpfSampler::keep_up(int64_t now, int64_t deadline) {
   next_upkeep_ns_ = now + std::max(kSearchEveryNs, std::ssize(processes_) * kUpkeepPerProcessNs);
-  for (auto& [pid, process] : processes_) process.keep_up(std::min(now, end_ns_), deadline);
-  for (auto& [pid, process] : processes_) {
-    if (process.has_exited()) process.flush(end_ns_, true);
+  for (const auto& [pid, process] : processes_) process->keep_up(std::min(now, end_ns_), deadline);
+  for (const auto& [pid, process] : processes_) {
+    if (process->is_over()) process->flush(end_ns_, true);
   }
-  std::erase_if(processes_, [](const auto& entry) { return entry.second.has_exited(); });
+  processes_.forget_if(std::mem_fn(&WatchedProcess::is_over));
 }
 
 void BpfSampler::keep_accounts(int64_t now) {
   next_accounting_ns_ = now + kAccountEveryNs;
-  for (auto& [pid, process] : processes_) {
-    lost_to_short_threads_ += process.account_for_short_threads(now);
-    if (const auto image = images_.find(process.program().identity()); image != images_.end())
+  for (const auto& [pid, process] : processes_) {
+    lost_to_short_threads_ += process->account_for_short_threads(now);
+    if (const auto image = images_.find(process->program().identity()); image != images_.end())
       image->second.last_used_ns = now;
   }
 
@@ -190,18 +187,18 @@ void BpfSampler::keep_accounts(int64_t now) {
 
 void BpfSampler::look(int64_t now) {
   if (start_ns_ == 0) {
-    for (auto& [pid, process] : processes_) {
-      process.keep_up(now, now);
-      search(process, now);
-      process.read_tasks_ahead();
+    for (const auto& [pid, process] : processes_) {
+      process->keep_up(now, now);
+      search(*process, now);
+      process->read_tasks_ahead();
     }
     kernel_.start(start_ns_ = now_ns());
-    if (session_.options.tasks)
-      task_ticker_.emplace(session_.options.period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
+    const auto period_ns = static_cast<int64_t>(kernel_.control().period_ns);
+    if (reads_tasks_) task_ticker_.emplace(period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
     return;
   }
   drain(now);
-  for (auto& [pid, process] : processes_) search(process, now);
+  for (const auto& [pid, process] : processes_) search(*process, now);
   if (now >= next_upkeep_ns_) keep_up(now, now_ns() + kLongestChoreNs);
   if (now >= next_accounting_ns_) keep_accounts(now);
   if (now >= next_child_search_ns_) find_unwatched_children(now_ns());
@@ -217,7 +214,7 @@ int64_t BpfSampler::advance(int64_t end) {
   end_ns_ = end;
   int64_t now = now_ns();
   const bool is_any_starting = std::ranges::any_of(
-      processes_, [&](const auto& entry) { return entry.second.may_be_starting_python(now); });
+      processes_, [&](const auto& entry) { return entry.second->may_be_starting_python(now); });
   const int64_t task_tick = task_ticker_ ? task_ticker_->deadline_ns() : INT64_MAX;
   kernel_.wait_until(
       std::min({now + (is_any_starting ? kSearchEveryNs : kDrainEveryNs), task_tick, end}));
@@ -225,7 +222,7 @@ int64_t BpfSampler::advance(int64_t end) {
   look(now);
   if (task_tick <= now && now < end) {
     const Tick tick = task_ticker_->take(now);
-    for (auto& [pid, process] : processes_) process.advance_tasks(tick);
+    for (const auto& [pid, process] : processes_) process->sink().advance_tasks(tick.index);
   }
   return now;
 }
@@ -238,22 +235,16 @@ void BpfSampler::flush(int64_t now, bool is_last) {
       drain(now_ns());
       keep_up(now_ns(), INT64_MAX);
     }
-    add_warnings();
   }
-  for (auto& [pid, process] : processes_) process.flush(now, is_last);
+  for (const auto& [pid, process] : processes_) process->flush(now, is_last);
   const ts_control& control = kernel_.control();
-  session_.profile.info.quality.ticks =
+  ticks_ =
       static_cast<uint64_t>(now - start_ns_) / std::max(control.period_ns, control.timer_ns) + 1;
 }
 
-void BpfSampler::renew(ProfileCopier& keep) {
-  decoder_.forget_ids();
-  for (auto& [pid, process] : processes_) process.renew(keep);
-}
-
-void BpfSampler::add_warnings() {
-  std::vector<std::string>& warnings = session_.profile.warnings;
-  const auto cpu_ns = static_cast<int64_t>(cpu_ticks_) * session_.options.period_ns;
+std::vector<std::string> BpfSampler::warnings(uint64_t observations) const {
+  std::vector<std::string> warnings;
+  const auto cpu_ns = static_cast<int64_t>(cpu_ticks_ * kernel_.control().period_ns);
   if (leavings_ > kManyLeavings && cpu_ns < static_cast<int64_t>(leavings_) * kShortRunNs) {
     warnings.push_back(
         fmt::format("threads left their CPUs {}, after short runs. Under bpf each leaving costs "
@@ -266,12 +257,13 @@ void BpfSampler::add_warnings() {
                     "truestack more CPU time.",
                     format_count(lost_to_ring_, "sample was", "samples were")));
   }
-  if (lost_to_short_threads_ > session_.profile.info.quality.observations.value_or(0) / 100) {
+  if (lost_to_short_threads_ > observations / 100) {
     warnings.push_back(
         fmt::format("{} lost in threads that lived too briefly for the bpf engine's timer. "
                     "--engine pause sees more of those.",
                     format_count(lost_to_short_threads_, "sample was", "samples were")));
   }
+  return warnings;
 }
 
 }  // namespace truestack

@@ -4,15 +4,16 @@
 #include <set>
 
 #include "engines/bpf/watched_process.h"
-#include "record/sampler.h"
+#include "engines/sampler.h"
+#include "engines/ticker.h"
+#include "target/process_tree.h"
 
 namespace truestack {
 
 // For the bpf engine: the kernel samples, and this reads its records some milliseconds later.
 class BpfSampler final : public Sampler {
  public:
-  BpfSampler(Session& session, KernelSampler& kernel) : session_(session), kernel_(kernel) {}
-
+  BpfSampler(Target& target, KernelSampler& kernel, bool reads_tasks);
   ~BpfSampler() override { kernel_.stop(); }
 
   void follow(pid_t pid, bool thorough) override;
@@ -21,7 +22,8 @@ class BpfSampler final : public Sampler {
   int64_t start() override;
   int64_t advance(int64_t end) override;
   void flush(int64_t now, bool is_last) override;
-  void renew(ProfileCopier& keep) override;
+  uint64_t ticks() const override { return ticks_; }
+  std::vector<std::string> warnings(uint64_t observations) const override;
 
  private:
   // A CPython that the kernel knows how to walk, in the process that started it and in its forks.
@@ -38,12 +40,12 @@ class BpfSampler final : public Sampler {
   void take_event(const ts_event& event);
   void keep_up(int64_t now, int64_t deadline);
   void keep_accounts(int64_t now);
-  void add_warnings();
 
-  Session& session_;
+  Target& target_;
   KernelSampler& kernel_;
+  bool reads_tasks_;
   Decoder decoder_;
-  std::map<pid_t, WatchedProcess> processes_;
+  ProcessTree<WatchedProcess> processes_;
   std::map<uint64_t, Image> images_;          // by identity
   std::map<uint32_t, std::string> captures_;  // by tid, until their events come
   std::set<pid_t> unheard_children_;
@@ -54,6 +56,7 @@ class BpfSampler final : public Sampler {
   int64_t next_upkeep_ns_ = 0;
   int64_t next_child_search_ns_ = 0;
   int64_t next_accounting_ns_ = 0;
+  uint64_t ticks_ = 0;
   uint64_t leavings_ = 0;
   uint64_t cpu_ticks_ = 0;
   uint64_t lost_to_ring_ = 0;

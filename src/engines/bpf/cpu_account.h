@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engines/bpf/abi.h"
-#include "target/process_clock.h"
+#include "os/process/process_clock.h"
 
 namespace truestack {
 

@@ -5,7 +5,7 @@
 
 #include "engines/bpf/abi.h"
 #include "native/unwind/capture.h"
-#include "record/describe.h"
+#include "target/reading.h"
 
 namespace truestack {
 

@@ -14,44 +14,39 @@ int64_t ThreadHistory::in_order(uint64_t time_ns) {
   return latest_ns_ = std::max(latest_ns_, elapsed / kMicrosecond * kMicrosecond);
 }
 
-void ThreadHistory::add_tick(Observation observation, uint64_t time_ns) {
-  // It may have been taken as the thread was leaving.
-  observation.sample.state.set(StateBit::OnCpu, true);
-  observation.sample.wait = WaitReason::None;
-  timeline_.add(observation, {.time_ns = in_order(time_ns)});
+// The reading may have been taken as the thread was leaving.
+void ThreadHistory::add_tick(uint64_t time_ns) {
+  sink_->count(1, in_order(time_ns), ThreadSink::Counted::OnCpu);
 }
 
 void ThreadHistory::lose(uint64_t ticks, uint64_t time_ns) {
-  timeline_.lose(ticks, static_cast<int64_t>(time_ns - control_.start_ns));
+  if (ticks != 0) sink_->lose(ticks, static_cast<int64_t>(time_ns - control_.start_ns));
 }
 
-void ThreadHistory::begin_absence(const Observation& observation, uint64_t left_ns) {
+void ThreadHistory::begin_absence(uint64_t left_ns) {
   next_tick_ = std::max(next_tick_, ts_tick_from(&control_, left_ns));
-  absence_ = observation;
+  is_absent_ = true;
 }
 
-void ThreadHistory::write_absence(uint64_t until_ns) {
+void ThreadHistory::count_absence(uint64_t until_ns, ThreadSink::Counted counted) {
   const uint64_t end = ts_tick_from(&control_, until_ns);
-  if (!absence_ || end <= next_tick_) return;
-  timeline_.add_standing(
-      *absence_, {.index = next_tick_, .time_ns = in_order(ts_tick_time(&control_, next_tick_))});
-  timeline_.end_standing(end);
+  if (!is_absent_ || end <= next_tick_) return;
+  sink_->count(end - next_tick_, in_order(ts_tick_time(&control_, next_tick_)), counted);
   latest_ns_ += static_cast<int64_t>((end - next_tick_ - 1) * control_.period_ns);
   next_tick_ = end;
 }
 
 void ThreadHistory::end_absence(const ts_absence& absence) {
   const bool was_empty = std::exchange(is_absence_empty_, false);
-  if (!absence_) {
+  if (!is_absent_) {
     if (was_empty) return;
     lose(ts_tick_from(&control_, absence.arrived_ns) - ts_tick_from(&control_, absence.left_ns),
          std::max(absence.left_ns, control_.start_ns));
     return;
   }
-  write_absence(absence.woken_ns);
-  absence_->sample.wait = WaitReason::Cpu;
-  write_absence(absence.arrived_ns);
-  absence_.reset();
+  count_absence(absence.woken_ns);
+  count_absence(absence.arrived_ns, ThreadSink::Counted::WaitingForCpu);
+  is_absent_ = false;
 }
 
 }  // namespace truestack

@@ -66,7 +66,7 @@ bool Displacement::note_sample(const ThreadActivity& activity, bool was_displace
   const RunState state = activity.state();
   cpu_ns_ = activity.cpu_time_ns();
   sleeps_ = activity.sleeps();
-  was_asleep_ = state != RunState::Running && state != RunState::Runnable;
+  was_asleep_ = !is_busy(state);
 
   // Each run between two sleeps gets a tick too many or too few by chance, with a deviation of at
   // most a half.

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "engines/ticker.h"
 #include "os/process/thread_activity.h"
-#include "record/ticker.h"
 
 namespace truestack {
 

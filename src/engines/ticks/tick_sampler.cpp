@@ -10,35 +10,50 @@ constexpr int64_t kShortestSleepNs = 10 * kMicrosecond;
 
 }  // namespace
 
+TickSampler::TickSampler(Target& target, int64_t period_ns, bool pauses)
+    : tracer_(target.tracer), period_ns_(period_ns), processes_([=, this, &target](pid_t pid) {
+        return std::make_unique<PolledProcess>(target, pid, look_ns_, period_ns, pauses);
+      }) {}
+
 void TickSampler::follow(pid_t pid, bool thorough) {
-  processes_.try_emplace(pid, session_, pid, now_ns(), thorough);
+  look_ns_ = now_ns();
+  PolledProcess* process = processes_.add(pid);
+  if (process != nullptr && thorough) process->search_thoroughly();
 }
 
 bool TickSampler::has_exited(pid_t pid) {
-  const auto process = processes_.find(pid);
-  return process == processes_.end() || process->second.has_exited();
+  const PolledProcess* process = processes_.find(pid);
+  return process == nullptr || process->has_exited();
 }
 
 void TickSampler::look(int64_t now) {
+  look_ns_ = now;
   found_.clear();
-  for (auto& [pid, process] : processes_) process.look(now, next_tick_, found_);
+  for (const auto& [pid, process] : processes_) look_at(*process);
   while (!found_.empty()) {
-    const pid_t pid = found_.back();
+    PolledProcess* process = processes_.add(found_.back());
     found_.pop_back();
-    if (processes_.contains(pid) || pid == getpid()) continue;
-    processes_.try_emplace(pid, session_, pid, now, false)
-        .first->second.look(now, next_tick_, found_);
+    if (process != nullptr) look_at(*process);
   }
 }
 
+void TickSampler::look_at(PolledProcess& process) {
+  if (process.look(look_ns_, found_)) return;
+  process.count_standing(next_tick_);
+  process.sink().finish_tasks();
+  const bool is_thorough = process.is_searched_thoroughly();
+  PolledProcess& successor = processes_.restart(process.pid());
+  if (is_thorough) successor.search_thoroughly();
+  successor.look(look_ns_, found_);
+}
+
 int64_t TickSampler::start() {
-  const int64_t period_ns = session_.options.period_ns;
   const int64_t first = now_ns();
   // The first tick reads every thread, which can take many periods. The clock waits for it.
   look(first);
   sample(first, {});
-  idle_since_ns_ = start_ns_ = std::max(first, now_ns() - period_ns);
-  ticker_.emplace(period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
+  idle_since_ns_ = start_ns_ = std::max(first, now_ns() - period_ns_);
+  ticker_.emplace(period_ns_, start_ns_, static_cast<uint64_t>(start_ns_));
   return start_ns_;
 }
 
@@ -56,40 +71,40 @@ int64_t TickSampler::advance(int64_t end) {
   Tick tick = ticker_->take(std::min(now, end - 1));
   tick.idle_ns = now - idle_since_ns_;
   tick.slept_at_cpu_ns = slept_at_cpu_ns_;
-  const int64_t stopped_before = session_.tracer.stopped_ns();
+  const int64_t stopped_before = tracer_.stopped_ns();
   sample(now, tick);
   idle_since_ns_ = now = now_ns();
   // However high the rate, the target runs for at least as long as it was stopped.
-  rest_until_ns_ = now + session_.tracer.stopped_ns() - stopped_before;
+  rest_until_ns_ = now + tracer_.stopped_ns() - stopped_before;
   return now;
 }
 
 void TickSampler::wait_until(int64_t deadline) {
   constexpr int64_t kStragglerCheckNs = 200 * kMicrosecond;
-  Tracer& tracer = session_.tracer;
   for (int64_t now = now_ns(); now < deadline && !has_pending_signal(); now = now_ns()) {
     if (deadline - now > kShortestSleepNs) {
       slept_at_cpu_ns_ = own_cpu_ns();
-      sleep_until(tracer.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs) : deadline);
+      sleep_until(tracer_.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs)
+                                           : deadline);
     }
-    if (tracer.has_stragglers()) tracer.release_stragglers();
+    if (tracer_.has_stragglers()) tracer_.release_stragglers();
   }
-  if (tracer.has_stragglers()) tracer.release_stragglers();
+  if (tracer_.has_stragglers()) tracer_.release_stragglers();
 }
 
 void TickSampler::sample(int64_t now, Tick tick) {
-  ++*session_.profile.info.quality.ticks;
-  for (auto& [pid, process] : processes_) process.sample(now, tick);
+  ++ticks_;
+  for (const auto& [pid, process] : processes_) process->sample(now, tick);
   next_tick_ = tick.index + 1;
-  std::erase_if(processes_, [](const auto& entry) { return entry.second.is_reaped(); });
+  processes_.forget_if(std::mem_fn(&PolledProcess::is_reaped));
 }
 
 void TickSampler::flush(int64_t /*now*/, bool is_last) {
-  for (auto& [pid, process] : processes_) process.flush(next_tick_, is_last);
-}
-
-void TickSampler::renew(ProfileCopier& keep) {
-  for (auto& [pid, process] : processes_) process.renew(keep);
+  for (const auto& [pid, process] : processes_) {
+    if (is_last) process->sink().finish_tasks();
+    process->count_standing(next_tick_);
+    process->sink().flush(is_last);
+  }
 }
 
 }  // namespace truestack

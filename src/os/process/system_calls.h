@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 namespace truestack {
 
@@ -9,6 +10,10 @@ struct BlockedCall {
   int64_t number = -1;
   std::array<uint64_t, 4> arguments{};
 };
+
+inline bool is_same_wait(const std::optional<BlockedCall>& a, const std::optional<BlockedCall>& b) {
+  return a && b && a->number == b->number && a->arguments[0] == b->arguments[0];
+}
 
 enum class CallKind : uint8_t { Other, Lock, Sleep, Poll, Io, Child };
 

@@ -71,7 +71,15 @@ bool ThreadActivity::has_stayed_off_cpu() {
   return state_ != RunState::Running && has_counters() && read_counters() == counters_;
 }
 
+bool ThreadActivity::has_rested() {
+  if (has_counters()) return has_stayed_off_cpu();
+  const uint64_t sleeps = sleeps_;
+  poll();
+  return !is_busy(state_) && sleeps_ == sleeps;
+}
+
 void ThreadActivity::read_status() {
+  was_polled_ = true;
   const std::string_view status = status_.read().value_or("");
   state_ = state_from_letter(status_field(status, "State"));
   if (state_ == RunState::Gone) return;
@@ -121,6 +129,11 @@ std::vector<pid_t> ThreadActivity::children() {
 
 void ThreadActivity::rest() {
   for (ProcFile* file : {&status_, &stat_, &syscall_, &children_}) file->close();
+}
+
+void ThreadActivity::close() {
+  rest();
+  schedstat_.close();
 }
 
 size_t count_threads(const Descriptor& task_folder) {

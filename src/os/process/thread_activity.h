@@ -9,6 +9,10 @@ namespace truestack {
 
 enum class RunState : uint8_t { Running, Runnable, Sleeping, OnDisk, Stopped, Gone };
 
+inline bool is_busy(RunState state) {
+  return state == RunState::Running || state == RunState::Runnable;
+}
+
 // What the scheduler knows of one thread. The common question, "has it run since I last asked?",
 // costs one small read of schedstat; the slower status file is read only when the answer is yes.
 class ThreadActivity {
@@ -20,6 +24,11 @@ class ThreadActivity {
 
   // Whether it has stayed off the CPUs since the last poll. Never true without schedstat.
   bool has_stayed_off_cpu();
+
+  // The same, but without schedstat it polls again, and goes by the count of its sleeps.
+  bool has_rested();
+
+  bool was_polled() const { return was_polled_; }
 
   // False on kernels without schedstat, and for a thread that has never run.
   bool has_counters() const { return counters_.arrivals != 0; }
@@ -42,8 +51,9 @@ class ThreadActivity {
   int last_cpu();
   std::vector<pid_t> children();
 
-  // Closes the files that only an active thread needs.
+  // Closes the files that only an active thread needs, or all.
   void rest();
+  void close();
 
  private:
   struct Counters {
@@ -67,6 +77,7 @@ class ThreadActivity {
   uint64_t sleeps_ = 0;
   int64_t missed_arrivals_ = 0;
   RunState state_ = RunState::Runnable;
+  bool was_polled_ = false;
   bool blocks_ignored_signals_ = false;
   Address blocked_sp_{};
   Address blocked_pc_{};

@@ -25,54 +25,56 @@ TEST(BpfSupport, TakesDebiansNumberFromItsVersion) {
   EXPECT_FALSE(why_kernel_is_unfit("6.1.0-18-amd64", "#1 SMP Debian 6.1.76-1 (2024-02-01)"));
 }
 
-class History : public testing::Test, public Sink {
- protected:
-  static constexpr uint64_t kStart = 5 * kSecond;
-  static constexpr uint64_t at_ms(uint64_t ms) { return kStart + ms * kMillisecond; }
+struct Ledger final : ThreadSink {
+  bool take(const Reading& /*reading*/, int64_t /*now*/) override { return true; }
+  bool has_reading() const override { return true; }
+  void lose(uint64_t count, int64_t /*time_ns*/) override { lost += count; }
 
-  History() {
-    profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
-    history.set_thread(profile.threads.add({}));
-    asleep.sample.wait = WaitReason::Sleep;
+  void count(uint64_t count, int64_t time_ns, Counted counted) override {
+    EXPECT_GE(time_ns, latest_ns);
+    latest_ns = time_ns + static_cast<int64_t>(count - 1) * kMillisecond;
+    ticks[counted] += count;
   }
 
-  void add_sample(const Sample& sample) override {
-    EXPECT_GE(sample.time_ns, latest_ns);
-    latest_ns = sample.time_ns + sample.duration_ns;
-    ticks[sample.wait] += sample.count;
-  }
-
-  Profile profile;
-  Session session{{.period_ns = kMillisecond}, profile, *this};
-  ts_control control{.start_ns = kStart, .period_ns = kMillisecond};
-  ThreadHistory history{session, control};
-  Observation asleep;
-  std::map<WaitReason, uint64_t> ticks;
+  std::map<Counted, uint64_t> ticks;
+  uint64_t lost = 0;
   int64_t latest_ns = 0;
 };
 
+struct History : testing::Test {
+  using enum ThreadSink::Counted;
+
+  static constexpr uint64_t kStart = 5 * kSecond;
+  static constexpr uint64_t at_ms(uint64_t ms) { return kStart + ms * kMillisecond; }
+
+  std::unique_ptr<ThreadSink> sink = std::make_unique<Ledger>();
+  Ledger& ledger = dynamic_cast<Ledger&>(*sink);
+  ts_control control{.start_ns = kStart, .period_ns = kMillisecond};
+  ThreadHistory history{sink, control};
+};
+
 TEST_F(History, SplitsAnAbsenceWhereTheThreadWasWoken) {
-  history.begin_absence(asleep, at_ms(10));
-  history.write_absence(at_ms(25));
+  history.begin_absence(at_ms(10));
+  history.count_absence(at_ms(25));
   history.end_absence({at_ms(10), at_ms(40), at_ms(47)});
-  EXPECT_EQ(ticks[WaitReason::Sleep], 30);
-  EXPECT_EQ(ticks[WaitReason::Cpu], 7);
+  EXPECT_EQ(ledger.ticks[AsRead], 30);
+  EXPECT_EQ(ledger.ticks[WaitingForCpu], 7);
 }
 
 TEST_F(History, LosesAnAbsenceThatWasNotObserved) {
   history.end_absence({at_ms(10), at_ms(12), at_ms(14)});
-  EXPECT_TRUE(ticks.empty());
-  EXPECT_EQ(profile.info.quality.lost, 4);
+  EXPECT_TRUE(ledger.ticks.empty());
+  EXPECT_EQ(ledger.lost, 4);
 }
 
 TEST_F(History, CountsShortAbsencesFairlyAndKeepsSamplesInOrder) {
   for (uint64_t ms = 0; ms < 40'000; ms += 4) {
     const uint64_t end = at_ms(ms + 2) + 250 * kMicrosecond;
-    history.begin_absence(asleep, at_ms(ms));
+    history.begin_absence(at_ms(ms));
     history.end_absence({at_ms(ms), end, end});
-    history.add_tick({}, end + kMicrosecond);
+    history.add_tick(end + kMicrosecond);
   }
-  EXPECT_NEAR(static_cast<double>(ticks[WaitReason::Sleep]), 22'500, 200);
+  EXPECT_NEAR(static_cast<double>(ledger.ticks[AsRead]), 22'500, 200);
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "cpython/python_process.h"
+#include "engines/ticker.h"
 #include "os/process/proc.h"
-#include "record/ticker.h"
 
 namespace truestack {
 namespace {

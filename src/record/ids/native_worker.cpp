@@ -1,4 +1,4 @@
-#include "record/native_worker.h"
+#include "record/ids/native_worker.h"
 
 #include <condition_variable>
 #include <deque>

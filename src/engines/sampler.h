@@ -3,12 +3,13 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace truestack {
 
-class ProfileCopier;
-
-// Follows a tree of processes, and turns what it sees into samples. The Recorder drives it.
+// An engine: it follows a tree of processes, and gives its readings to their sinks. The Recorder
+// drives it.
 class Sampler {
  public:
   Sampler() = default;
@@ -24,18 +25,20 @@ class Sampler {
   // Looks for Python, before the start.
   virtual void look(int64_t now) = 0;
 
-  // Returns the moment from which samples count their time.
+  // Returns the moment from which readings count their time.
   virtual int64_t start() = 0;
 
-  // Waits for a few milliseconds at most, and samples what is due before `end`. Returns the time.
+  // Waits for a few milliseconds at most, and reads what is due before `end`. Returns the time.
   virtual int64_t advance(int64_t end) = 0;
 
-  // Writes what stands.
+  // Counts what stands.
   virtual void flush(int64_t now, bool is_last) = 0;
 
-  // The profile's tables have been emptied. Everything that holds an id from one call to the next
-  // must forget it, or exchange it through `keep`.
-  virtual void renew(ProfileCopier& keep) = 0;
+  // On which it has looked, up to the last flush at least.
+  virtual uint64_t ticks() const = 0;
+
+  // For the end of a recording that has this many observations.
+  virtual std::vector<std::string> warnings(uint64_t /*observations*/) const { return {}; }
 };
 
 }  // namespace truestack

@@ -1,4 +1,4 @@
-#include "record/ticker.h"
+#include "engines/ticker.h"
 
 #include <algorithm>
 

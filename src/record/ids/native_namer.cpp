@@ -1,4 +1,4 @@
-#include "record/native_namer.h"
+#include "record/ids/native_namer.h"
 
 #include "model/native_names.h"
 #include "os/self/clock.h"
@@ -16,20 +16,22 @@ constexpr size_t kBacklogPerAdvance = 16;
 
 }  // namespace
 
-NativeNamer::NativeNamer(Profile& profile, bool uses_debuginfod)
+NativeNamer::NativeNamer(Profile& profile, Holdings<StackId>& held, bool uses_debuginfod)
     : profile_(profile),
+      held_(held),
       uses_debuginfod_(uses_debuginfod),
       library_(std::make_shared<CodeLibrary>(uses_debuginfod)),
       worker_(library_) {}
 
 void NativeNamer::add(std::shared_ptr<MergedStack> stack, Writer write) {
   const int64_t now = now_ns();
-  for (const MergedStack::Entry& entry : stack->entries) {
-    if (entry.frame != FrameId::None) continue;
-    Names& names = names_[entry.code];
+  for (const MergeStep& step : stack->steps) {
+    if (!step || step->is_gap()) continue;
+    const CodeAddress code{step->source, step->address};
+    Names& names = names_[code];
     if (names.is_asked_for || now < names.expires_ns) continue;
     names.is_asked_for = true;
-    unsent_.push_back({entry.code, entry.function_start});
+    unsent_.push_back({code, step->function_start});
   }
   waiting_.push_back({std::move(stack), std::move(write)});
   ++added_;
@@ -57,26 +59,34 @@ bool NativeNamer::exchange_jobs(int64_t now) {
   return !done.empty();
 }
 
-bool NativeNamer::write_oldest(bool without_names) {
+// False if a name is yet to come.
+bool NativeNamer::name(MergedStack& merged, bool without_names) {
   Stacks& stacks = profile_.stacks;
-  MergedStack& stack = *waiting_.front().stack;
-  frames_.clear();
-  for (const MergedStack::Entry& entry : stack.entries) {
-    if (entry.frame != FrameId::None) {
-      frames_.push_back(entry.frame);
-    } else if (const Names& names = names_[entry.code]; !names.is_asked_for) {
+  bool lacks_names = false;
+  stacks.unfold(held_[merged.stack], python_);
+  interleave(stacks, python_, merged.steps, frames_, [&](const NativeFrame& native) {
+    if (native.is_gap()) {
+      frames_.push_back(stacks.marker(kGapMarker));
+    } else if (const Names& names = names_[{native.source, native.address}]; !names.is_asked_for) {
       frames_.insert(frames_.end(), names.frames.begin(), names.frames.end());
-    } else if (without_names) {
-      has_dropped_names_ = true;
-      const FrameId gap = stacks.marker(kGapMarker);
-      if (frames_.empty() || frames_.back() != gap) frames_.push_back(gap);
     } else {
-      return false;
+      lacks_names = true;
+      if (without_names && (frames_.empty() || !stacks.is_marker(frames_.back(), kGapMarker)))
+        frames_.push_back(stacks.marker(kGapMarker));
     }
-  }
-  for (const FrameId frame : frames_) stack.named = stacks.push(stack.named, frame);
-  stack.entries = {};
-  waiting_.front().write(stack.named);
+  });
+  if (lacks_names && !without_names) return false;
+  has_dropped_names_ = has_dropped_names_ || lacks_names;
+  StackId named{};
+  for (const FrameId frame : frames_) named = stacks.push(named, frame);
+  merged = {held_.hold(named)};
+  return true;
+}
+
+bool NativeNamer::write_oldest(bool without_names) {
+  MergedStack& merged = *waiting_.front().stack;
+  if (!merged.steps.empty() && !name(merged, without_names)) return false;
+  waiting_.front().write(held_[merged.stack]);
   waiting_.pop_front();
   return true;
 }

@@ -5,20 +5,16 @@
 #include <unordered_map>
 
 #include "model/profile.h"
-#include "record/native_worker.h"
+#include "record/ids/held.h"
+#include "record/ids/native_worker.h"
+#include "target/native_stacks.h"
 
 namespace truestack {
 
-// Python, native and kernel frames, outermost first, of which the last two still lack names.
+// A stack whose native and kernel frames still lack names.
 struct MergedStack {
-  struct Entry {
-    CodeAddress code;
-    uint64_t function_start = 0;
-    FrameId frame{};  // in place of those
-  };
-
-  std::vector<Entry> entries;
-  StackId named{};  // in place of those, from its first sample on
+  Held<StackId> stack;           // its Python frames; from its first sample on, all
+  std::vector<MergeStep> steps;  // until then
 };
 
 // Holds samples back, in their order, until the worker has named their frames.
@@ -27,7 +23,7 @@ class NativeNamer {
   // Receives a sample's stack.
   using Writer = std::function<void(StackId)>;
 
-  NativeNamer(Profile& profile, bool uses_debuginfod);
+  NativeNamer(Profile& profile, Holdings<StackId>& held, bool uses_debuginfod);
 
   CodeLibrary& library() { return *library_; }
 
@@ -42,7 +38,7 @@ class NativeNamer {
   bool holds_samples() const { return !waiting_.empty(); }
 
   // Only while it holds no samples.
-  void forget_ids() { names_.clear(); }
+  void forget_names() { names_.clear(); }
 
  private:
   struct Names {
@@ -63,15 +59,18 @@ class NativeNamer {
   };
 
   bool exchange_jobs(int64_t now);
+  bool name(MergedStack& merged, bool without_names);
   bool write_oldest(bool without_names);
 
   Profile& profile_;
+  Holdings<StackId>& held_;
   bool uses_debuginfod_;
   std::shared_ptr<CodeLibrary> library_;
   NamingWorker worker_;
   std::unordered_map<CodeAddress, Names, Hash> names_;
   std::vector<NamingWorker::Job> unsent_;
   std::deque<Waiting> waiting_;
+  std::vector<FrameId> python_;
   std::vector<FrameId> frames_;
   size_t added_ = 0;  // since the last advance
   int64_t next_exchange_ns_ = 0;

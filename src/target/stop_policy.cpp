@@ -1,4 +1,6 @@
-#include "engines/ticks/stop_policy.h"
+#include "target/stop_policy.h"
+
+#include "os/process/tracer.h"
 
 namespace truestack {
 
@@ -8,11 +10,6 @@ void StopPolicy::note_call(const ThreadActivity& thread, const BlockedCall& call
   if (ends_early_when_woken(call) || (is_fragile && !Tracer::kMendsCalls))
     unstoppable_.insert(thread.tid());
   if (is_fragile && !thread.blocks_ignored_signals()) fragile_.insert(thread.tid());
-}
-
-void StopPolicy::forget_exited(const ThreadSet& threads) {
-  for (auto* tids : {&unstoppable_, &fragile_})
-    std::erase_if(*tids, [&](pid_t tid) { return !threads.contains(tid); });
 }
 
 bool StopPolicy::may_stop(pid_t tid, bool has_children) const {

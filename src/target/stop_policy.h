@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "target/thread_set.h"
+#include "os/process/thread_activity.h"
 
 namespace truestack {
 
@@ -14,12 +14,13 @@ class StopPolicy {
 
   // `is_retried` says that CPython made the call, and repeats it for the time that is left.
   void note_call(const ThreadActivity& thread, const BlockedCall& call, bool is_retried);
-  void forget_exited(const ThreadSet& threads);
+
+  void forget(pid_t tid) {
+    unstoppable_.erase(tid);
+    fragile_.erase(tid);
+  }
 
   bool may_stop(pid_t tid, bool has_children) const;
-  bool may_stop(const SampledThread& thread) const {
-    return may_stop(thread.activity.tid(), thread.has_children);
-  }
 
  private:
   pid_t pid_;

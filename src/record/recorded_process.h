@@ -1,0 +1,51 @@
+#pragma once
+
+#include "record/task_loops.h"
+#include "record/task_sampler.h"
+#include "target/process.h"
+
+namespace truestack {
+
+// Turns what any engine reads of one program into observations, and records its tasks and memory.
+class RecordedProcess final : public ProcessSink {
+ public:
+  RecordedProcess(Recording& recording, TargetProcess& process);
+  RecordedProcess(const RecordedProcess&) = delete;
+  RecordedProcess& operator=(const RecordedProcess&) = delete;
+  ~RecordedProcess() override;
+
+  std::unique_ptr<ThreadSink> add_thread(const TargetThread& thread) override;
+  void start_python() override;
+  void note_running() override { has_run_ = true; }
+  void read_memory(int64_t now, int64_t time_ns) override;
+  bool reads_tasks() const override { return tasks_.has_value(); }
+  void read_tasks_ahead() override;
+  void advance_tasks(uint64_t tick) override;
+  void finish_tasks() override;
+  void flush(bool is_last) override;
+
+  // Nothing if the thread runs no Python code, unless native frames are wanted.
+  std::optional<Observation> describe(const Reading& reading);
+
+  // Adds the process to the profile on first use.
+  const Held<ProcessId>& row();
+
+  TargetProcess& target() { return process_; }
+
+ private:
+  std::shared_ptr<MergedStack> merge(const Reading& reading, const Held<StackId>& python_stack);
+  void ask_for_source();
+
+  Recording& recording_;
+  TargetProcess& process_;
+  Held<ProcessId> row_;
+  std::optional<TaskSampler> tasks_;
+  LoopFinder loops_;
+  std::vector<Sighting> new_code_;
+  ProcFile statm_;
+  uint64_t resident_bytes_ = 0;
+  bool has_run_ = true;  // since its memory was read
+  int64_t next_memory_ns_ = 0;
+};
+
+}  // namespace truestack

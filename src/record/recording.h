@@ -1,0 +1,26 @@
+#pragma once
+
+#include "record/death_watch.h"
+#include "record/session.h"
+
+namespace truestack {
+
+// What all processes and threads of one recording share. The profile's tables are not among it.
+struct Recording {
+  Recording(RecordOptions chosen, Profile& profile, Sink& sink)
+      : options(std::move(chosen)),
+        quality(profile.info.quality),
+        warnings(profile.warnings),
+        interner(profile, sink, {options.opcodes, options.native, options.debuginfod}),
+        deaths(options.period_ns) {}
+
+  RecordOptions options;
+  Quality& quality;
+  decltype(Profile::warnings)& warnings;
+  Interner interner;
+  DeathWatch deaths;
+  bool has_read_python = false;
+  int task_readers = 0;  // processes with tasks, which share the time for reading them
+};
+
+}  // namespace truestack

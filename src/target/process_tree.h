@@ -1,0 +1,79 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "os/process/thread_activity.h"
+
+namespace truestack {
+
+// Visits a process and its descendants, each before its children and those in the order of their
+// pids. It leaves out ourselves, and the children of one for which `visit` returns false.
+// It also gets each one's parent, or 0 for the root.
+inline void visit_family(pid_t root, const std::function<bool(pid_t, pid_t)>& visit) {
+  for (std::vector<std::pair<pid_t, pid_t>> pending{{root, 0}}; !pending.empty();) {
+    const auto [pid, parent] = pending.back();
+    pending.pop_back();
+    if (pid == getpid() || !visit(pid, parent)) continue;
+    std::vector<pid_t> children = list_children(pid);
+    std::ranges::sort(children, std::greater());
+    for (const pid_t child : children) pending.emplace_back(child, pid);
+  }
+}
+
+// The processes that an engine follows, by pid. `Process` is its kind of TargetProcess.
+template <typename Process>
+class ProcessTree {
+ public:
+  using Maker = std::function<std::unique_ptr<Process>(pid_t)>;
+
+  explicit ProcessTree(Maker make) : make_(std::move(make)) {}
+
+  auto begin() const { return processes_.begin(); }
+  auto end() const { return processes_.end(); }
+  size_t size() const { return processes_.size(); }
+
+  Process* find(pid_t pid) const {
+    const auto found = processes_.find(pid);
+    return found == processes_.end() ? nullptr : found->second.get();
+  }
+
+  // Null if it is known already, or is ourselves.
+  Process* add(pid_t pid) {
+    return processes_.contains(pid) || pid == getpid() ? nullptr : &restart(pid);
+  }
+
+  // Adds a process and its descendants, unless it is known. `prepare` comes before each is made.
+  void follow(pid_t root, const std::function<void(pid_t)>& prepare) {
+    visit_family(root, [&](pid_t pid, pid_t /*parent*/) {
+      if (processes_.contains(pid)) return false;
+      prepare(pid);
+      restart(pid);
+      return true;
+    });
+  }
+
+  // For one that has called exec. The old program is dropped first, and iterators stay valid.
+  Process& restart(pid_t pid) {
+    std::unique_ptr<Process>& process = processes_[pid];
+    process.reset();
+    return *(process = make_(pid));
+  }
+
+  void forget(pid_t pid) { processes_.erase(pid); }
+
+  template <typename Predicate>
+  void forget_if(Predicate is_over) {
+    std::erase_if(processes_, [&](const auto& entry) { return is_over(*entry.second); });
+  }
+
+ private:
+  Maker make_;
+  std::map<pid_t, std::unique_ptr<Process>> processes_;
+};
+
+}  // namespace truestack

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cpython/layout/locate.h"
+#include "os/process/tracer.h"
+#include "target/reading_sink.h"
+
+namespace truestack {
+
+class CodeLibrary;
+class TargetProcess;
+
+// What all processes of one recording or dump share.
+struct Target {
+  Tracer tracer;
+  RuntimeLocator locator;
+  CodeLibrary* library = nullptr;  // null unless native frames are read
+  std::function<std::unique_ptr<ProcessSink>(TargetProcess&)> make_sink;  // a dump has none
+
+  std::vector<std::string> obstacles;  // why a process could not be read
+
+  // Readings of a running thread that should have been stopped for them.
+  uint64_t spared_stops = 0;
+  uint64_t refused_stops = 0;
+
+  void note_obstacle(const std::string& text) {
+    constexpr size_t kMostShown = 5;
+    if (obstacles.size() < kMostShown && std::ranges::find(obstacles, text) == obstacles.end())
+      obstacles.push_back(text);
+  }
+};
+
+}  // namespace truestack
