@@ -32,13 +32,6 @@ std::optional<std::string> PythonProcess::name_of(const PythonThread& thread) {
   return names.name_of(thread);
 }
 
-void PythonProcess::read_still(const PythonThread& thread, Footprint& footprint,
-                               ThreadStack& stack) {
-  if (exact_.read(thread, footprint, stack)) return;
-  // Caught between two steps of linking a frame. Peek's rules don't depend on that link.
-  peek_.read(thread, footprint, stack, true);
-}
-
 bool PythonProcess::is_part_of_gil(const PythonThread& thread, Address futex) const {
   return Range{thread.interpreter.gil, static_cast<size_t>(runtime_.layout.gil_size)}.contains(
       futex);

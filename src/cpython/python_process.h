@@ -28,7 +28,9 @@ class PythonProcess {
   void begin_sample() { codes_.begin_sample(); }
 
   // For a thread that is not changing its stack. Follow with finish_still, at any later moment.
-  void read_still(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
+  void read_still(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
+    exact_.read(thread, footprint, stack);
+  }
   void finish_still(ThreadStack& stack) { exact_.verify_old_code(stack); }
 
   void read_running(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {

@@ -2,6 +2,7 @@
 
 #include "base/quantity.h"
 #include "os/process/proc.h"
+#include "record/ids/interner.h"
 
 namespace truestack {
 

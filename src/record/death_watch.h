@@ -3,10 +3,13 @@
 #include <map>
 #include <string>
 
+#include "model/stacks.h"
 #include "os/process/exit_watch.h"
-#include "record/ids/interner.h"
+#include "record/ids/held.h"
 
 namespace truestack {
+
+class Interner;
 
 struct Death {
   pid_t pid = 0;

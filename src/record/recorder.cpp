@@ -30,11 +30,12 @@ std::unique_ptr<Sampler> make_sampler(Target& target, const RecordOptions& optio
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
     : profile_(profile),
       sink_(sink),
-      recording_(options, profile, sink),
-      sampler_(make_sampler(target_, options)) {
-  if (options.native) target_.library = &recording_.interner.namer()->library();
-  target_.make_sink = [this](TargetProcess& process) {
-    return std::make_unique<RecordedProcess>(recording_, process);
+      recording_(std::make_unique<Recording>(options, profile, sink)),
+      target_(std::make_unique<Target>()),
+      sampler_(make_sampler(*target_, options)) {
+  if (options.native) target_->library = &recording_->interner.namer()->library();
+  target_->make_sink = [this](TargetProcess& process) {
+    return std::make_unique<RecordedProcess>(*recording_, process);
   };
   profile.format = "truestack";
   profile.info.period_ns = options.period_ns;
@@ -42,6 +43,8 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
   profile.info.engine = name_of(options.engine);
   profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
 }
+
+Recorder::~Recorder() = default;
 
 void Recorder::record(pid_t pid) {
   root_ = pid;
@@ -57,8 +60,8 @@ void Recorder::record(pid_t pid) {
 void Recorder::record(Child& child) {
   child_ = &child;
   root_ = child.pid();
-  target_.tracer.leave_exit_of(root_);
-  recording_.deaths.watch_launched(root_);
+  target_->tracer.leave_exit_of(root_);
+  recording_->deaths.watch_launched(root_);
   tune_self_for_sampling();
   sampler_->follow(root_, false);
   run();
@@ -68,12 +71,12 @@ void Recorder::record(Child& child) {
 void Recorder::wait_for_python() {
   constexpr int64_t kPatienceNs = 500 * kMillisecond;
   const int64_t start = now_ns();
-  for (int64_t now = start; sampler_->look(now), !recording_.has_read_python; now = now_ns()) {
-    const int64_t patience = target_.locator.has_seen_python() && target_.obstacles.empty()
+  for (int64_t now = start; sampler_->look(now), !recording_->has_read_python; now = now_ns()) {
+    const int64_t patience = target_->locator.has_seen_python() && target_->obstacles.empty()
                                  ? 4 * kPatienceNs
                                  : kPatienceNs;
     if (now - start > patience || should_end()) {
-      if (!target_.obstacles.empty()) throw Error(target_.obstacles.front());
+      if (!target_->obstacles.empty()) throw Error(target_->obstacles.front());
       throw Error(
           fmt::format("process {} ({}) is not running Python, and neither are its descendants. "
                       "Find the right pid with: pgrep -a python",
@@ -84,7 +87,7 @@ void Recorder::wait_for_python() {
 }
 
 void Recorder::run() {
-  const RecordOptions& options = recording_.options;
+  const RecordOptions& options = recording_->options;
   start_ns_ = sampler_->start();
   profile_.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
@@ -92,18 +95,18 @@ void Recorder::run() {
 
   for (int64_t now = start_ns_; now < end && !should_end();) {
     if (now >= next_death_search_ns_) {
-      recording_.deaths.look();
+      recording_->deaths.look();
       next_death_search_ns_ = now + kDeathSearchEveryNs;
     }
     follow_orphans(now);
     now = sampler_->advance(end);
     profile_.info.quality.ticks = sampler_->ticks();
-    if (NativeNamer* namer = recording_.interner.namer()) namer->advance(now);
-    if (now >= next_flush && recording_.has_read_python) {
+    if (NativeNamer* namer = recording_->interner.namer()) namer->advance(now);
+    if (now >= next_flush && recording_->has_read_python) {
       flush(std::min(now, end), false);
       next_flush = next_flush_after(now);
     }
-    if (rolling_) recording_.interner.renew_if_grown(rolling_->on_renewed);
+    if (rolling_) recording_->interner.renew_if_grown(rolling_->on_renewed);
     if (between_ticks_ && !between_ticks_()) break;
   }
   flush(std::min(now_ns(), end), true);
@@ -136,9 +139,9 @@ void Recorder::follow_orphans(int64_t now) {
 }
 
 void Recorder::flush(int64_t now, bool is_last) {
-  if (is_last) recording_.deaths.look();
+  if (is_last) recording_->deaths.look();
   sampler_->flush(now, is_last);
-  Interner& interner = recording_.interner;
+  Interner& interner = recording_->interner;
   if (rolling_) interner.after_samples([this, now] { settled_ns_ = now - start_ns_; });
   if (NativeNamer* namer = interner.namer()) {
     if (is_last) wait_for_names();
@@ -148,19 +151,19 @@ void Recorder::flush(int64_t now, bool is_last) {
   Info& info = profile_.info;
   info.duration_ns = now - start_ns_;
   info.quality.ticks = sampler_->ticks();
-  info.quality.stops = target_.tracer.stops();
-  info.quality.stopped_ns = static_cast<uint64_t>(target_.tracer.stopped_ns());
-  if (recording_.has_read_python) sink_.flush();
+  info.quality.stops = target_->tracer.stops();
+  info.quality.stopped_ns = static_cast<uint64_t>(target_->tracer.stopped_ns());
+  if (recording_->has_read_python) sink_.flush();
   if (rolling_) rolling_->on_settled(settled_ns_);
 }
 
 void Recorder::settle_ended_processes(bool is_last) {
   if (child_ != nullptr && child_->fatal_signal() != 0)
-    recording_.deaths.note_exit(root_, child_->fatal_signal());
-  for (const Death& death : recording_.deaths.take_deaths(recording_.interner, is_last)) {
+    recording_->deaths.note_exit(root_, child_->fatal_signal());
+  for (const Death& death : recording_->deaths.take_deaths(recording_->interner, is_last)) {
     if (on_death_) on_death_(death);
   }
-  if (recording_.options.source) recording_.options.source->forget_dismissed();
+  if (recording_->options.source) recording_->options.source->forget_dismissed();
 }
 
 int64_t Recorder::next_flush_after(int64_t now) const {
@@ -172,7 +175,7 @@ int64_t Recorder::next_flush_after(int64_t now) const {
 void Recorder::wait_for_names() {
   const int64_t deaf_until = now_ns() + 2 * kSecond;
   const bool was_interrupted = is_interrupted_;
-  recording_.interner.namer()->finish([&] {
+  recording_->interner.namer()->finish([&] {
     is_interrupted_ = false;
     should_end();
     return is_interrupted_ && now_ns() > deaf_until;
@@ -181,30 +184,30 @@ void Recorder::wait_for_names() {
 }
 
 void Recorder::conclude() {
-  if (!recording_.has_read_python) {
-    if (!target_.obstacles.empty()) throw Error(target_.obstacles.front());
-    if (!target_.locator.has_seen_python()) {
+  if (!recording_->has_read_python) {
+    if (!target_->obstacles.empty()) throw Error(target_->obstacles.front());
+    if (!target_->locator.has_seen_python()) {
       throw Error(
           "no Python was seen in the command or its descendants, so nothing was recorded. Give a "
           "command that runs CPython.");
     }
   }
   std::vector<std::string>& warnings = profile_.warnings;
-  for (const std::string& warning : sampler_->warnings(*recording_.quality.observations))
+  for (const std::string& warning : sampler_->warnings(*recording_->quality.observations))
     warnings.push_back(warning);
-  for (const std::string& obstacle : target_.obstacles)
+  for (const std::string& obstacle : target_->obstacles)
     warnings.push_back("a process was left out: " + obstacle);
-  if (target_.spared_stops != 0) {
+  if (target_->spared_stops != 0) {
     warnings.push_back(
         fmt::format("{} read as by the peek engine, because a stop could have cut a long write "
                     "short or made epoll_wait fail.",
-                    format_count(target_.spared_stops, "sample was", "samples were")));
+                    format_count(target_->spared_stops, "sample was", "samples were")));
   }
-  if (target_.refused_stops != 0) {
+  if (target_->refused_stops != 0) {
     warnings.push_back(
         fmt::format("{} read as by the peek engine, because the thread could not be traced. Is a "
                     "debugger attached?",
-                    format_count(target_.refused_stops, "sample was", "samples were")));
+                    format_count(target_->refused_stops, "sample was", "samples were")));
   }
 }
 

@@ -3,17 +3,26 @@
 #include <functional>
 #include <memory>
 
-#include "engines/sampler.h"
+#include "model/copier.h"
+#include "model/sink.h"
 #include "os/process/child.h"
-#include "record/recording.h"
+#include "record/death_watch.h"
+#include "record/session.h"
 
 namespace truestack {
+
+class Sampler;
+struct Recording;
+struct Target;
 
 // Samples a process and its descendants into a profile and a sink, which it flushes but doesn't
 // finish. Every failure is an Error.
 class Recorder {
  public:
   Recorder(const RecordOptions& options, Profile& profile, Sink& sink);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
 
   // Each returns when the target has ended, the duration is over or a signal says so.
   void record(pid_t pid);
@@ -56,8 +65,8 @@ class Recorder {
 
   Profile& profile_;
   Sink& sink_;
-  Recording recording_;
-  Target target_;
+  std::unique_ptr<Recording> recording_;
+  std::unique_ptr<Target> target_;
   std::unique_ptr<Sampler> sampler_;
   std::function<bool()> between_ticks_;
   std::function<void(const Death&)> on_death_;

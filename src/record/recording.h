@@ -1,6 +1,7 @@
 #pragma once
 
 #include "record/death_watch.h"
+#include "record/ids/interner.h"
 #include "record/session.h"
 
 namespace truestack {
