@@ -23,8 +23,7 @@ constexpr size_t kGeneratorBytes = 384;
 
 }  // namespace
 
-void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
-                      bool /*is_still*/) {
+void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
   scouted_root_ = Address::Null;
   if (now_ns() > footprint.fresh_until_ns) scout(thread, footprint);
   stack.clear();

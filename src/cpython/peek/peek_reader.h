@@ -20,8 +20,7 @@ class PeekReader {
         copies_(layout, memory, codes),
         chunk_stack_(layout, codes, copies_) {}
 
-  void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack,
-            bool is_still = false);
+  void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
 
  private:
   void scout(const PythonThread& thread, Footprint& footprint);

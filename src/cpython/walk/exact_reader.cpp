@@ -93,13 +93,13 @@ void read_flags(const ts_program& program, ThreadCopy& copy, Objects& objects, T
   take_flags(w.found, stack);
 }
 
-bool ExactReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
+void ExactReader::read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
   constexpr size_t kSpareBytes = 1024;
   constexpr int kMostWalks = 16;
   stack.clear();
   copy_.plan(thread, footprint, {.spare_bytes = kSpareBytes}).fetch(memory_);
   stack.is_gone = copy_.is_gone();
-  if (stack.is_gone) return true;
+  if (stack.is_gone) return;
   if (!copy_.read_chunks(footprint.chunks)) footprint.chunks.clear();
   for (const Chunk& chunk : footprint.chunks) copy_.get(chunk.frames, false);
   read_flags(program_, copy_, objects_, stack);
@@ -126,7 +126,6 @@ bool ExactReader::read(const PythonThread& thread, Footprint& footprint, ThreadS
       footprint.extras.push_back({frame.address, static_cast<size_t>(program_.frame_size)});
   }
   footprint.root = stack.frames.empty() ? Address::Null : stack.frames.front().address;
-  return true;
 }
 
 void ExactReader::verify_old_code(ThreadStack& stack) {

@@ -14,7 +14,8 @@ class ExactReader {
         codes_(codes),
         copy_(layout, memory) {}
 
-  bool read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
+  // A thread that was caught between two steps of linking a frame gives the frames that are sure.
+  void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
 
   // Must follow read, and may wait until the thread runs again: it checks the code objects that
   // have lived too long to be likely to die just now. If one has, the stack ends before it.
