@@ -13,7 +13,7 @@ std::string in_plain_words(const Remedy& remedy) {
   const auto& [action, name, value] = remedy;
   if (action == Action::Choose) return "choose " + value;
   if (action == Action::List) return "a report by " + name;
-  if (action == Action::BeRoot) return "run truestack as root";
+  if (action == Action::BeRoot) return "run truestack with sudo";
   const std::string named = value.empty() ? name : name + " " + value;
   if (action == Action::Give) return "give " + named;
   return action == Action::LeaveOut ? "leave out " + named : named;
