@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "app/listener.h"
+#include "model/mode.h"
 #include "record/session.h"
 
 namespace truestack {
