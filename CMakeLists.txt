@@ -65,16 +65,13 @@ truestack_layer(native model os ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} $
 truestack_layer(formats analysis native os ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
 truestack_layer(cpython model os)
 truestack_layer(source analysis native pthread ${MINIZIP_LIBRARY})
-
-truestack_layer(target source cpython engines record)
-truestack_layer(engines target record)
+truestack_layer(target source cpython)
+truestack_layer(engines target)
 truestack_layer(record engines pthread)
 truestack_layer(dump target)
-
 truestack_layer(present formats source)
 include(cmake/viewer.cmake)
 truestack_layer(sending formats pthread ${CMAKE_DL_LIBS})
-
 truestack_layer(app sending present record)
 truestack_layer(cli app dump)
 target_compile_definitions(base PUBLIC TRUESTACK_VERSION="${PROJECT_VERSION}")

@@ -24,7 +24,7 @@ MAY_USE = {
     "cpython/walk": "",  # also compiled for the kernel
     "cpython": "base model os",
     "source": "base model os analysis native",
-    "formats/io": "base os",
+    "formats/io": "base model os",
     "formats/*": FORMAT,
     "formats/perf": f"{FORMAT} native",
     "formats/pprof": f"{FORMAT} formats/vmprof",

@@ -60,6 +60,7 @@ constexpr std::array kFormats{
            .make_writer = truestack_with,
            .readable_while_written = true,
            .holds_call_graphs = true,
+           .holds_columns = true,
            .holds_source = true,
            .holds_omissions = true,
            .is_lossless = true,
@@ -94,6 +95,7 @@ constexpr std::array kFormats{
            .recognise = looks_like_otlp,
            .read = read_otlp,
            .make_writer = without_options<make_otlp_writer>,
+           .holds_columns = true,
            .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
                     kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName | kCpuMode},
     Format{.name = "pprof",
@@ -101,6 +103,7 @@ constexpr std::array kFormats{
            .recognise = looks_like_pprof,
            .read = read_pprof,
            .make_writer = without_options<make_pprof_writer>,
+           .holds_columns = true,
            .keeps = kWholeStacks | kThreads | kThreadNames | kProcesses | kLineNumbers |
                     kDefinitionLines | kColumns | kFrameKinds | kRate | kModeName | kCpuMode},
     Format{.name = "speedscope",
@@ -137,6 +140,7 @@ constexpr std::array kFormats{
            .read = read_callgrind,
            .make_writer = without_options<make_callgrind_writer>,
            .holds_call_graphs = true,
+           .holds_columns = true,
            .keeps = kCallCounts | kLineNumbers | kDefinitionLines | kFrameKinds | kRate |
                     kModeName | kCpuMode},
     Format{.name = "perf-report",
@@ -235,18 +239,15 @@ void read_profile(Input& input, Profile& profile, Sink& sink) {
 }
 
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
-                   std::optional<Mode> mode, Timing timing, bool with_tasks) {
+                   const ModeChoice& choice, Timing timing) {
   if (std::ranges::count(paths, "-") > 1) throw Error("standard input can be read only once.");
-  const auto read = [=](const std::string& path, Profile& into, Sink& next) {
+  const auto read = [&](const std::string& path, Profile& into, Sink& next) {
     Input input(path);
     input.timing = timing;
-    if (!mode) {
-      read_profile(input, into, next);
-      return;
-    }
-    ModeSelection selection(*mode, into, next, with_tasks);
+    input.wanted = choice;
+    ModeSelection selection(choice, input.name(), into, next);
     read_profile(input, into, selection);
-    selection.conclude(input.name());
+    selection.conclude();
   };
   if (paths.size() == 1) {
     read(paths[0], profile, sink);

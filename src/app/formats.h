@@ -10,6 +10,7 @@
 
 #include "formats/collapsed/collapsed.h"
 #include "formats/io/input.h"
+#include "formats/transform/losses.h"
 #include "model/profile.h"
 #include "model/sink.h"
 #include "os/io/output_file.h"
@@ -44,11 +45,18 @@ struct Format {
   DefaultingMaker make_writer = nullptr;
   bool readable_while_written = false;
   bool holds_call_graphs = false;
+  bool holds_columns = false;  // of several measures
   bool holds_source = false;
   bool holds_omissions = false;
   bool is_lossless = false;  // a recording can be had back from it
   bool takes_prefix = false;
   uint32_t keeps = 0;  // a mask of Detail
+
+  // Only a format that marks suspended tasks may have them beside the threads.
+  bool holds_tasks() const { return (keeps & kTasks) != 0; }
+  ModeChoice all_that_it_holds() const {
+    return {.with_tasks = holds_tasks(), .with_columns = holds_columns};
+  }
 };
 
 std::span<const Format> all_formats();
@@ -63,10 +71,9 @@ const Format& choose_output_format(std::string_view name, std::string_view path)
 void read_profile(Input& input, Profile& profile, Sink& sink);
 
 // The same for several files, merged as merge_profiles says; a single one streams straight through.
-// A `mode` filters each file before the merge, as ModeSelection says. Without, all samples come.
-// `with_tasks` is for a sink that keeps them apart: they then come in mode Wall too.
+// The choice applies to each file before the merge, as ModeSelection says.
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
-                   std::optional<Mode> mode = std::nullopt, Timing timing = Timing::Exact,
-                   bool with_tasks = false);
+                   const ModeChoice& choice = ModeChoice::everything(),
+                   Timing timing = Timing::Exact);
 
 }  // namespace truestack

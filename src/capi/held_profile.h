@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "analysis/selection/selection.h"
 #include "app/files/loading.h"
@@ -20,8 +19,8 @@ struct HeldProfile {
   // Without its warnings, so that the copy's are all new.
   Profile copy() const;
 
-  // Streams the samples that `mode` keeps, or all. Throws Error if the profile lacks that state.
-  void replay(std::optional<Mode> mode, Profile& copy, Sink& sink) const;
+  // Throws Error if the profile lacks what is chosen.
+  void replay(const ModeChoice& choice, Profile& copy, Sink& sink) const;
 
   // Streams the samples as a report shows them. Equal copies get equal ids for the stacks it adds.
   void replay_as_shown(Profile& copy, Sink& sink) const;

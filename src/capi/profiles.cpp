@@ -1,5 +1,7 @@
 // Opening, filtering and saving profiles.
 
+#include <algorithm>
+
 #include "app/files/saving.h"
 #include "app/wire.h"
 #include "capi/boundary.h"
@@ -11,7 +13,7 @@ namespace {
 
 // Each setting's name is followed by its value.
 FilterOptions parse_filter(const std::vector<std::string>& words) {
-  FilterOptions options{.mode = ""};
+  FilterOptions options;
   Filter& filter = options.filter;
   for (size_t i = 0; i + 1 < words.size(); i += 2) {
     const std::string& name = words[i];
@@ -87,7 +89,9 @@ TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const cha
     if (with_source && is_own_count && format.holds_source) add_own_source(profile);
     std::string lines;
     const Tell add = [&](const Notice& notice) { lines += as_line(notice); };
-    const auto replay = [&](Sink& sink) { held->replay(mode_held_by(format), profile, sink); };
+    const auto replay = [&](Sink& sink) {
+      held->replay(format.all_that_it_holds(), profile, sink);
+    };
     const WriteOptions options{.page = {.omits_source = !with_source}};
     std::ranges::for_each(save_profile(format, profile, output, options, replay, add).notes, add);
     return hand_over(lines);

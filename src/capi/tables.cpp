@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
-#include "model/unit.h"
 #include "present/json/report_json.h"
 
 namespace truestack::capi {
@@ -21,8 +20,7 @@ char* describe(const HeldProfile& held, Write write) {
   Profile profile = held.copy();
   Tally tally;
   held.replay_as_shown(profile, tally);
-  const Selection selection(profile, tally, {.stacks = {.show_plumbing = true}},
-                            unit_of(profile.info));
+  const Selection selection(profile, tally, {.stacks = {.show_plumbing = true}});
   std::string text;
   JsonWriter json(text);
   write(json.begin_object(), selection);

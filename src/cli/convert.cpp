@@ -39,20 +39,19 @@ Command convert_command() {
           "  truestack convert app.truestack -o app.speedscope.json\n"
           "  truestack convert app.truestack -f collapsed --mode cpu | flamegraph.pl >cpu.svg\n"
           "  truestack convert worker-*.prof -o all.pstats\n",
-      .options = {{"FILE", "", "The profiles to read, in any format; - is standard input",
-                   &arguments->inputs, true},
-                  {"-o,--output", "FILE", "Where to write (default: standard output)",
-                   &arguments->output},
-                  {"-f,--format", "FORMAT",
-                   "The format, where the extension doesn't tell: " + writable_formats(),
-                   &arguments->format},
-                  {"--mode", "MODE",
-                   "Keep only samples in this state: wall, cpu, gil, gil-wait, exception or tasks",
-                   &arguments->mode},
-                  {"--prefix", "WHAT",
-                   "Start collapsed rows with: process, thread or process,thread",
-                   &arguments->prefix},
-                  no_source_option(arguments->options)},
+      .options =
+          {{"FILE", "", "The profiles to read, in any format; - is standard input",
+            &arguments->inputs, true},
+           {"-o,--output", "FILE", "Where to write (default: standard output)", &arguments->output},
+           {"-f,--format", "FORMAT",
+            "The format, where the extension doesn't tell: " + writable_formats(),
+            &arguments->format},
+           {"--mode", "MODE",
+            "Keep only wall, cpu, gil, gil-wait, exception, tasks, or one column of the file",
+            &arguments->mode},
+           {"--prefix", "WHAT", "Start collapsed rows with: process, thread or process,thread",
+            &arguments->prefix},
+           no_source_option(arguments->options)},
       .run = [arguments] { return convert(*arguments); },
   };
 }

@@ -40,17 +40,18 @@ Gate parse_limits(const DiffArguments& arguments) {
   return gate;
 }
 
-double parse_floor(const std::string& text, const Unit& unit) {
-  if (unit.is_percent()) return 100 * parse_percentage("--function-floor", text);
+double parse_floor(const std::string& text, const Measure& measure) {
+  if (measure.unit.is_percent()) return 100 * parse_percentage("--function-floor", text);
   const auto number = parse_number(text);
-  if (number && (*number == 0 || unit.name == "samples" || !unit.nanoseconds)) return *number;
-  if (number || !unit.nanoseconds) {
-    throw Error(fmt::format("these profiles compare as {}, so --function-floor takes {}, not '{}'.",
-                            unit.nanoseconds ? "time" : unit.name,
-                            unit.nanoseconds ? "a duration such as 50ms" : "a number such as 1000",
-                            text));
+  if (number && (*number == 0 || measure.unit.is_samples() || !measure.nanoseconds()))
+    return *number;
+  if (number || !measure.nanoseconds()) {
+    throw Error(fmt::format(
+        "these profiles compare as {}, so --function-floor takes {}, not '{}'.",
+        measure.nanoseconds() ? "time" : measure.unit.name(),
+        measure.nanoseconds() ? "a duration such as 50ms" : "a number such as 1000", text));
   }
-  return static_cast<double>(parse_duration(text)) / *unit.nanoseconds;
+  return static_cast<double>(parse_duration(text)) / *measure.nanoseconds();
 }
 
 bool wants_page(const DiffArguments& arguments) {
@@ -75,12 +76,13 @@ int diff(const DiffArguments& arguments) {
   const LoadedProfile before({arguments.inputs[0]}, arguments.filter, false, print_warning);
   const LoadedProfile after({arguments.inputs[1]}, arguments.filter, false, print_warning);
   std::ranges::for_each(
-      check_patterns(arguments.filter.filter.stacks, {&before.selection(), &after.selection()}),
+      check_patterns(arguments.filter.filter.stacks,
+                     {&before.selection().profile.stacks, &after.selection().profile.stacks}),
       print_warning);
 
   const Comparison comparison = compare(before.selection(), after.selection(), arguments.shares);
   if (arguments.function_floor)
-    gate.function_floor = parse_floor(*arguments.function_floor, comparison.unit);
+    gate.function_floor = parse_floor(*arguments.function_floor, comparison.measure);
   const GateResult result = check_gate(comparison, gate);
   for (const std::string& warning : comparison.warnings) print_warning(warning);
 

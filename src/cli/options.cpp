@@ -53,7 +53,7 @@ void add_filter_options(Command& command, FilterOptions& chosen) {
   auto& [mode, from, to, filter] = chosen;
   command.options.insert(
       command.options.end(),
-      {{"--mode", "MODE", "Only samples in this state: wall, cpu, gil, gil-wait, exception, tasks",
+      {{"--mode", "MODE", "wall, cpu, gil, gil-wait, exception, tasks, or a column of the file",
         &mode},
        {"--thread", "THREAD", "Only this thread: an id, a name or 'main'", &filter.threads},
        {"--process", "PID", "Only this process", &filter.processes},

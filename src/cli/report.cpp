@@ -97,7 +97,7 @@ int report(const ReportArguments& arguments) {
   const LoadedProfile loaded(arguments.inputs, arguments.filter, groups_code(view.grouping),
                              print_warning);
   const Selection& selection = loaded.selection();
-  std::ranges::for_each(check_patterns(arguments.filter.filter.stacks, {&selection}),
+  std::ranges::for_each(check_patterns(arguments.filter.filter.stacks, {&selection.profile.stacks}),
                         print_warning);
   output.write(arguments.output.json ? as_json(selection, view)
                                      : as_text(selection, view, arguments.output.terminal()));

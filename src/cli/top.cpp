@@ -45,8 +45,8 @@ class Archive {
       source.catch_up();
       Profile copy = profile_;  // writers add to it, and the recording goes on
       saved.notes = write_profile(format_, copy, output, options_.write, [&](Sink& sink) {
-        ModeFilter threads(Mode::Wall, {&sink});
-        log.replay(mode_held_by(format_) ? threads : sink, "Saving");
+        ModeFilter threads(copy.info, Mode::Wall, {&sink});
+        log.replay(format_.holds_tasks() ? sink : threads, "Saving");
       });
       if (auto detour = output.publish()) profile_.warnings.emplace_back(std::move(*detour));
       saved.path = output.path();

@@ -9,7 +9,7 @@
 namespace truestack {
 
 // The second shape of a profile: totals by function and by caller-callee pair, without stacks.
-// All costs are in the profile's unit.
+// All costs are in the unit of its measure.
 struct CallGraph {
   struct Node {
     FunctionId function{};

@@ -80,14 +80,6 @@ TaskId ProfileCopier::operator()(TaskId id) {
   });
 }
 
-Sample ProfileCopier::operator()(Sample sample) {
-  sample.thread = (*this)(sample.thread);
-  sample.stack = (*this)(sample.stack);
-  sample.task = (*this)(sample.task);
-  sample.parent_task = (*this)(sample.parent_task);
-  return sample;
-}
-
 void ProfileCopier::update_thread_names() {
   for (const auto& [id, copy] : threads_) to_.threads[copy].name = (*this)(from_.threads[id].name);
 }

@@ -20,7 +20,7 @@ class ProfileCopier {
   ProcessId operator()(ProcessId id);
   ThreadId operator()(ThreadId id);
   TaskId operator()(TaskId id);
-  Sample operator()(Sample sample);
+  Sample operator()(const Sample& sample) { return renumbered(sample, *this); }
 
   bool has_copied(FunctionId id) const { return functions_.contains(id); }
 

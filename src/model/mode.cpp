@@ -14,22 +14,22 @@ struct ModeRow {
   std::optional<StateBit> bit;
 };
 
-constexpr std::array<ModeRow, 6> kModes{{
+constexpr std::array<ModeRow, 6> kModeRows{{
     {"wall", std::nullopt},
     {"cpu", StateBit::OnCpu},
     {"gil", StateBit::HoldsGil},
     {"gil-wait", StateBit::WaitsForGil},
     {"exception", StateBit::HandlesException},
-    {"tasks", StateBit::TaskTime},
+    {"tasks", std::nullopt},
 }};
 
 }  // namespace
 
-std::string_view name_of(Mode mode) { return kModes.at(static_cast<size_t>(mode)).name; }
+std::string_view name_of(Mode mode) { return kModeRows.at(static_cast<size_t>(mode)).name; }
 
 std::optional<Mode> find_mode(std::string_view name) {
-  for (size_t i = 0; i < kModes.size(); ++i) {
-    if (kModes.at(i).name == name) return static_cast<Mode>(i);
+  for (size_t i = 0; i < kModeRows.size(); ++i) {
+    if (kModeRows.at(i).name == name) return static_cast<Mode>(i);
   }
   return std::nullopt;
 }
@@ -40,12 +40,8 @@ Mode parse_mode(std::string_view name) {
       "'{}' is not a mode. Choose wall, cpu, gil, gil-wait, exception or tasks.", name));
 }
 
-std::optional<StateBit> required_bit(Mode mode) { return kModes.at(static_cast<size_t>(mode)).bit; }
-
-bool mode_keeps(Mode mode, ThreadState state) {
-  if (state.is(StateBit::TaskTime)) return mode == Mode::Tasks;
-  const auto bit = required_bit(mode);
-  return !bit || state.is(*bit);
+std::optional<StateBit> required_bit(Mode mode) {
+  return kModeRows.at(static_cast<size_t>(mode)).bit;
 }
 
 }  // namespace truestack

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "model/call_graph.h"
-#include "model/mode.h"
+#include "model/measure.h"
 #include "model/sample.h"
 #include "model/stacks.h"
 #include "model/table.h"
@@ -60,11 +60,10 @@ struct Quality {
 
 // What a format doesn't know stays empty.
 struct Info {
-  std::string unit = "samples";
-  std::optional<int64_t> period_ns;
+  std::vector<Measure> measures{Measure{}};  // by MeasureId
+  MeasureId shown{};                         // the one that reports weigh
   std::optional<int64_t> start_unix_ns;
   std::optional<int64_t> duration_ns;
-  Mode mode = Mode::Wall;  // the samples of other modes were discarded
   bool has_times = false;  // whether Sample::time_ns means anything
   std::string engine;
   std::string command;
@@ -74,13 +73,41 @@ struct Info {
   std::vector<std::string> deaths;  // a sentence for each process that a signal killed
   bool has_source = false;  // the recorder took all that may be shown, so the disk is not asked
 
-  // Ticks a second, if known. A recording shorter than a period still has its first tick.
-  std::optional<double> reached_rate() const {
-    if (!quality.ticks || duration_ns <= 0) return std::nullopt;
-    const double rate =
-        1e9 * static_cast<double>(*quality.ticks) / static_cast<double>(*duration_ns);
-    return period_ns > 0 ? std::min(rate, 1e9 / static_cast<double>(*period_ns)) : rate;
+  const Measure& operator[](MeasureId id) const { return measures[index_of(id)]; }
+  Measure& operator[](MeasureId id) { return measures[index_of(id)]; }
+  MeasureId add(Measure row);
+
+  // Of the measure that is shown.
+  const Measure& measure() const { return (*this)[shown]; }
+  Measure& measure() { return (*this)[shown]; }
+  const Unit& unit() const { return measure().unit; }
+  const std::optional<int64_t>& period_ns() const { return measure().period_ns; }
+  Mode mode() const { return measure().mode; }
+
+  // The measure that is shown, and other tools' columns that are not left out.
+  std::vector<MeasureId> columns() const;
+  bool is_further_column(MeasureId id) const {
+    return id != shown && !(*this)[id].is_task_time() && !(*this)[id].is_left_out;
   }
+
+  // Whether the samples of tasks, if there were any, are among those that come.
+  bool has_tasks() const;
+
+  // That of tasks. If there is none, one is added with the unit and period of the one shown.
+  MeasureId task_measure();
+
+  // For a recording that keeps only the samples of `mode`.
+  void record_in(Mode mode);
+
+  // Whether a sample of a recording is of `mode`.
+  bool is_in(Mode mode, const Sample& sample) const {
+    if ((*this)[sample.measure].is_task_time() != (mode == Mode::Tasks)) return false;
+    const auto bit = required_bit(mode);
+    return !bit || sample.state.is(*bit);
+  }
+
+  // Ticks a second, if known. A recording shorter than a period still has its first tick.
+  std::optional<double> reached_rate() const;
 
   bool operator==(const Info&) const = default;
 };
@@ -96,8 +123,8 @@ struct SourceLine {
 };
 
 // All of a profile except its samples, which stream to a Sink. Its producer adds to it as it goes:
-// a row exists before a sample refers to it; the unit, period, mode and has_times are settled
-// before the first sample; the rest is final when the sink is finished.
+// a row exists before a sample refers to it; has_times and all measures but that of tasks
+// are settled before the first sample; the rest is final when the sink is finished.
 struct Profile {
   std::string format;  // that it was read from
   Info info;
@@ -106,8 +133,11 @@ struct Profile {
   Table<ThreadId, Thread> threads;
   Table<TaskId, Task> tasks;
   std::vector<SourceLine> source;
-  std::optional<CallGraph> call_graph;  // set in place of samples
-  std::vector<std::string> warnings;    // for the user; not saved
+  std::optional<CallGraph> call_graph;  // set in place of samples, for the measure that is shown
+  std::map<MeasureId, CallGraph> other_graphs;
+  std::vector<std::string> modes;     // the names that its input could be opened with; not saved
+  std::string column;                 // the one of those that was chosen, if it is no Mode
+  std::vector<std::string> warnings;  // for the user; not saved
 };
 
 }  // namespace truestack

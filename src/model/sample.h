@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <string_view>
+#include <tuple>
+#include <type_traits>
 
 #include "model/stacks.h"
 
@@ -10,16 +12,10 @@ namespace truestack {
 enum class ProcessId : uint32_t { None };
 enum class ThreadId : uint32_t { None };
 enum class TaskId : uint32_t { None };
+enum class MeasureId : uint8_t { First };
 
-// Bit numbers. Saved files hold them: only ever append.
-enum class StateBit : uint8_t {
-  OnCpu,
-  HoldsGil,
-  WaitsForGil,
-  InGc,
-  HandlesException,
-  TaskTime  // the sample is of an asyncio task, not of its thread
-};
+// Bit numbers. Saved files hold them, and use bit 5 themselves: only ever append, from 6.
+enum class StateBit : uint8_t { OnCpu, HoldsGil, WaitsForGil, InGc, HandlesException };
 
 // What a thread was doing. Each bit is true, false or not known.
 struct ThreadState {
@@ -60,12 +56,13 @@ struct Sample {
   int64_t time_ns = 0;      // of the first observation, from the start of the profile
   int64_t duration_ns = 0;  // from the first observation to the last
   uint64_t count = 1;
-  double weight = 1;  // of the whole run, in the profile's unit
+  double weight = 1;  // of the whole run, in the unit of its measure
   ThreadId thread{};
   uint32_t interpreter = 0;
   StackId stack{};
   ThreadState state{};
   WaitReason wait{};
+  MeasureId measure{};
   TaskId task{};
   TaskId parent_task{};
   // Not 0 while an event loop runs a callback. Neighbouring samples of one callback share it.
@@ -90,5 +87,31 @@ struct Loss {
 
   bool operator==(const Loss&) const = default;
 };
+
+// The fields that say what an event is of. All that sums, renumbers or holds events goes by these.
+// Those that change most often come first.
+template <typename Event>
+auto labels_of(Event& event) {
+  using Plain = std::remove_const_t<Event>;
+  if constexpr (std::is_base_of_v<Sample, Plain>) {
+    return std::tie(event.stack, event.thread, event.state.bits, event.wait, event.state.known,
+                    event.measure, event.interpreter, event.task, event.parent_task,
+                    event.callback);
+  } else if constexpr (std::is_same_v<Plain, Loss>) {
+    return std::tie(event.thread);
+  } else {
+    return std::tie(event.process);
+  }
+}
+
+// The event with `map(id)` in place of each id that `map` takes.
+template <typename Event, typename Map>
+Event renumbered(Event event, Map& map) {
+  const auto renumber = [&]<typename Label>(Label& label) {
+    if constexpr (std::is_invocable_r_v<Label, Map&, Label>) label = map(label);
+  };
+  std::apply([&](auto&... labels) { (renumber(labels), ...); }, labels_of(event));
+  return event;
+}
 
 }  // namespace truestack

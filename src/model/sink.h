@@ -3,8 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/mode.h"
-#include "model/sample.h"
+#include "model/profile.h"
 
 namespace truestack {
 
@@ -48,19 +47,25 @@ class ForwardingSink : public Sink {
     for (Sink* sink : next_) sink->finish();
   }
 
+ protected:
+  void add_next(Sink& sink) { next_.push_back(&sink); }
+
  private:
   std::vector<Sink*> next_;
 };
 
+// For a recording. Files go through a ModeSelection.
 class ModeFilter : public ForwardingSink {
  public:
-  ModeFilter(Mode mode, std::vector<Sink*> next) : ForwardingSink(std::move(next)), mode_(mode) {}
+  ModeFilter(const Info& info, Mode mode, std::vector<Sink*> next)
+      : ForwardingSink(std::move(next)), info_(info), mode_(mode) {}
 
   void add_sample(const Sample& sample) override {
-    if (mode_keeps(mode_, sample.state)) ForwardingSink::add_sample(sample);
+    if (info_.is_in(mode_, sample)) ForwardingSink::add_sample(sample);
   }
 
  private:
+  const Info& info_;
   Mode mode_;
 };
 

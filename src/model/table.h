@@ -31,6 +31,31 @@ class Table {
   std::vector<Row> rows_ = std::vector<Row>(1);
 };
 
+// Finds rows that are kept elsewhere and numbered from 1. Open addressing: 8 to 16 bytes a row.
+class RowIndex {
+ public:
+  // The number of the row that `is_it`, or 0, which the caller then replaces with a new row's.
+  template <typename Fits>
+  uint32_t& slot(size_t hash, Fits is_it) {
+    const size_t mask = slots_.size() - 1;
+    size_t at = hash & mask;
+    while (slots_[at] != 0 && !is_it(slots_[at])) at = (at + 1) & mask;
+    return slots_[at];
+  }
+
+  // For one more than `rows`.
+  template <typename HashOf>
+  void make_room(size_t rows, HashOf hash_of) {
+    if (rows * 2 < slots_.size()) return;
+    slots_.assign(slots_.size() * 2, 0);
+    for (uint32_t row = 1; row <= rows; ++row)
+      slot(hash_of(row), [](uint32_t) { return false; }) = row;
+  }
+
+ private:
+  std::vector<uint32_t> slots_ = std::vector<uint32_t>(16);
+};
+
 // A Table in which equal rows share one id. `Hash` takes a Row, or any key comparable with one.
 template <typename Id, typename Row, typename Hash>
 class InternTable {
@@ -38,10 +63,10 @@ class InternTable {
   template <typename Key = Row>
   Id intern(const Key& key) {
     if (rows_[Id::None] == key) return Id::None;
-    if (rows_.size() * 2 > slots_.size()) grow();
-    Id& slot = find_slot(key);
-    if (slot == Id::None) slot = rows_.add(Row(key));
-    return slot;
+    index_.make_room(rows_.size() - 1, [&](uint32_t row) { return Hash{}(rows_[Id{row}]); });
+    uint32_t& slot = index_.slot(Hash{}(key), [&](uint32_t row) { return rows_[Id{row}] == key; });
+    if (slot == 0) slot = index_of(rows_.add(Row(key)));
+    return Id{slot};
   }
   const Row& operator[](Id id) const { return rows_[id]; }
 
@@ -49,21 +74,8 @@ class InternTable {
   size_t size() const { return rows_.size(); }
 
  private:
-  template <typename Key>
-  Id& find_slot(const Key& key) {
-    const size_t mask = slots_.size() - 1;
-    size_t at = Hash{}(key)&mask;
-    while (slots_[at] != Id::None && !(rows_[slots_[at]] == key)) at = (at + 1) & mask;
-    return slots_[at];
-  }
-
-  void grow() {
-    slots_.assign(slots_.size() * 2, Id::None);
-    for (uint32_t row = 1; row < rows_.size(); ++row) find_slot(rows_[Id{row}]) = Id{row};
-  }
-
   Table<Id, Row> rows_;
-  std::vector<Id> slots_ = std::vector<Id>(16);  // open addressing: 8 to 16 bytes a row
+  RowIndex index_;
 };
 
 }  // namespace truestack

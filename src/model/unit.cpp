@@ -1,21 +1,31 @@
 #include "model/unit.h"
 
+#include <array>
+
+#include "base/text.h"
+
 namespace truestack {
 
-std::optional<double> nanoseconds_in(std::string_view unit) {
-  if (unit == "seconds") return 1e9;
-  if (unit == "milliseconds") return 1e6;
-  if (unit == "microseconds") return 1e3;
-  if (unit == "nanoseconds") return 1;
-  return std::nullopt;
+Unit::Unit(std::string_view name) : name_(valid_utf8(name)), kind_(Kind::Other) {
+  struct Known {
+    std::string_view name;
+    Kind kind;
+    double nanoseconds = 0;
+  };
+  static constexpr std::array<Known, 9> kKnown{{{"samples", Kind::Samples},
+                                                {"seconds", Kind::Time, 1e9},
+                                                {"milliseconds", Kind::Time, 1e6},
+                                                {"microseconds", Kind::Time, 1e3},
+                                                {"nanoseconds", Kind::Time, 1},
+                                                {"bytes", Kind::Bytes},
+                                                {"percent", Kind::Percent},
+                                                {"opcodes", Kind::Opcodes},
+                                                {"Ir", Kind::Instructions}}};
+  for (const Known& known : kKnown) {
+    if (known.name != name) continue;
+    kind_ = known.kind;
+    nanoseconds_ = known.nanoseconds;
+  }
 }
-
-std::optional<double> nanoseconds_per_weight(const Info& info) {
-  if (info.unit != "samples") return nanoseconds_in(info.unit);
-  if (info.period_ns.value_or(0) <= 0) return std::nullopt;
-  return static_cast<double>(*info.period_ns);
-}
-
-Unit unit_of(const Info& info) { return {info.unit, nanoseconds_per_weight(info)}; }
 
 }  // namespace truestack

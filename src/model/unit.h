@@ -1,29 +1,38 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "model/profile.h"
-
 namespace truestack {
 
-// What a weight of 1 stands for.
-struct Unit {
-  std::string name;
-  std::optional<double> nanoseconds;  // if it stands for a time
-  bool is_task_time = false;
+// What weights are counted in. Files name it, and any name will do; some have a meaning.
+class Unit {
+ public:
+  Unit() = default;
+  explicit Unit(std::string_view name);
 
-  bool is_percent() const { return name == "percent"; }
-  bool is_bare_count() const { return name == "samples" && !nanoseconds; }
+  const std::string& name() const { return name_; }
+  bool is_samples() const { return kind_ == Kind::Samples; }
+  bool is_bytes() const { return kind_ == Kind::Bytes; }
+  bool is_percent() const { return kind_ == Kind::Percent; }
+  bool is_opcodes() const { return kind_ == Kind::Opcodes; }
+  // Whether equal work gives equal numbers.
+  bool is_exact() const { return is_opcodes() || kind_ == Kind::Instructions; }
+  // In one of it, if it is a time.
+  std::optional<double> nanoseconds() const {
+    return kind_ == Kind::Time ? std::optional(nanoseconds_) : std::nullopt;
+  }
+
+  bool operator==(const Unit&) const = default;
+
+ private:
+  enum class Kind : uint8_t { Samples, Time, Bytes, Percent, Opcodes, Instructions, Other };
+
+  std::string name_ = "samples";
+  Kind kind_ = Kind::Samples;
+  double nanoseconds_ = 0;
 };
-
-// For "seconds", "milliseconds", "microseconds" and "nanoseconds".
-std::optional<double> nanoseconds_in(std::string_view unit);
-
-// The time that a weight of 1 stands for, if it stands for a time.
-std::optional<double> nanoseconds_per_weight(const Info& info);
-
-Unit unit_of(const Info& info);
 
 }  // namespace truestack

@@ -38,7 +38,7 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
     return std::make_unique<RecordedProcess>(*recording_, process);
   };
   profile.format = "truestack";
-  profile.info.period_ns = options.period_ns;
+  for (Measure& measure : profile.info.measures) measure.period_ns = options.period_ns;
   profile.info.has_times = true;
   profile.info.engine = name_of(options.engine);
   profile.info.quality = {0, 0, 0, 0, 0, 0, 0};

@@ -53,7 +53,6 @@ std::optional<size_t> LoopFinder::find_loop(const TaskSampler* tasks) {
 
 void LoopFinder::annotate(Observation& observation, std::span<const ThreadStack> stacks,
                           TaskSampler* tasks) {
-  if (tasks != nullptr) observation.sample.state.set(StateBit::TaskTime, false);
   if (std::ranges::none_of(stacks, &ThreadStack::context_version)) return;
   frames_.clear();
   uint32_t version = 0;

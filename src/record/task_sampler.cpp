@@ -34,6 +34,7 @@ TaskSampler::TaskSampler(Recording& recording, PythonProcess& python, Memory& me
       threads_(python.threads()),
       reader_(python.runtime(), memory),
       random_(static_cast<uint32_t>(now_ns())) {
+  interner_.expect_tasks();
   if (reader_.is_supported()) return;
   const std::string warning =
       fmt::format("--tasks needs Python 3.11 or later, so of Python {} only threads were recorded.",
@@ -166,7 +167,6 @@ void TaskSampler::write_last_pass(uint64_t end) {
                   .weight = static_cast<double>(row.count * ticks),
                   .interpreter = key.interpreter,
                   .wait = awaits_tasks ? WaitReason::Child : key.wait};
-    sample.state.set(StateBit::TaskTime, true);
     if (const Held<ThreadId> thread = row.thread ? row.thread : find_thread_(key.tid))
       interner_.write(sample, thread, key.stack, row.place);
   }

@@ -5,7 +5,7 @@
 namespace truestack {
 
 CountedLines::CountedLines(const Profile& profile)
-    : stacks_(profile.stacks), is_count_(profile.call_graph && profile.info.unit == "opcodes") {
+    : stacks_(profile.stacks), is_count_(profile.call_graph && profile.info.unit().is_opcodes()) {
   if (!is_count_) return;
   for (const CallGraph::Edge& edge : profile.call_graph->edges)
     calls_.emplace(stacks_[edge.call_site].function, stacks_[edge.call_site].line);

@@ -35,7 +35,7 @@ class Checker final : public ForwardingSink {
 
   // Some formats spell out every sample, which is slow and finds nothing more.
   bool is_small() const {
-    return size_ * std::max(1.0, nanoseconds_in(profile_.info.unit).value_or(1) / 1e3) < 1e5;
+    return size_ * std::max(1.0, profile_.info.unit().nanoseconds().value_or(1) / 1e3) < 1e5;
   }
 
  private:

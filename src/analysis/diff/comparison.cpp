@@ -16,30 +16,33 @@ namespace {
 
 // Sets the comparison's unit, and returns the factor that takes each side to it.
 std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
-  const Unit& before = comparison.sides[0]->unit;
-  const Unit& after = comparison.sides[1]->unit;
-  const bool are_times = before.nanoseconds && after.nanoseconds;
-  if (!are_times && before.name != after.name && !as_shares) {
-    const bool lacks_rate = (before.name == "samples" && after.nanoseconds) ||
-                            (after.name == "samples" && before.nanoseconds);
+  const Measure& before = comparison.sides[0]->measure;
+  const Measure& after = comparison.sides[1]->measure;
+  const bool are_times = before.nanoseconds() && after.nanoseconds();
+  if (!are_times && before.unit != after.unit && !as_shares) {
+    const bool lacks_rate = (before.unit.is_samples() && after.nanoseconds()) ||
+                            (after.unit.is_samples() && before.nanoseconds());
     throw Error(fmt::format(
         "cannot compare {} with {}{}. Make both profiles the same way, or add --shares to compare "
         "each function's share.",
-        before.name, after.name, lacks_rate ? " without the sampling rate" : ""));
+        before.unit.name(), after.unit.name(), lacks_rate ? " without the sampling rate" : ""));
   }
+  if (before.is_rival_of(after) && !as_shares)
+    throw Error("cannot compare {} with {}. {}.", before.name, after.name,
+                give("mode", before.name));
   if (as_shares) {
     if (comparison.sides[0]->total <= 0 || comparison.sides[1]->total <= 0)
       throw Error("an empty profile has no shares. Leave out --shares.");
-    comparison.unit = {"percent"};
+    comparison.measure = {Unit("percent")};
     return {100 / comparison.sides[0]->total, 100 / comparison.sides[1]->total};
   }
-  if (before.name == after.name && before.nanoseconds == after.nanoseconds) {
-    comparison.unit = before;
+  if (before.unit == after.unit && before.nanoseconds() == after.nanoseconds()) {
+    comparison.measure = before;
   } else if (are_times) {
-    comparison.unit = {"microseconds", kMicrosecond};
-    return {*before.nanoseconds / kMicrosecond, *after.nanoseconds / kMicrosecond};
+    comparison.measure = {Unit("microseconds")};
+    return {*before.nanoseconds() / kMicrosecond, *after.nanoseconds() / kMicrosecond};
   } else {
-    comparison.unit = {before.name};
+    comparison.measure = {before.unit};
     comparison.warnings.emplace_back(
         "only one of the profiles states its sampling rate. The comparison assumes the same for "
         "both.");
@@ -48,17 +51,16 @@ std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
 }
 
 bool is_exact(const Selection& side) {
-  const Unit& unit = side.unit;
-  if (unit.name == "opcodes" || unit.name == "Ir") return true;
-  return side.profile.call_graph && !unit.nanoseconds && unit.name != "samples" &&
-         !unit.is_percent();
+  const Unit& unit = side.measure.unit;
+  return unit.is_exact() || (side.profile.call_graph && !unit.nanoseconds() && !unit.is_samples() &&
+                             !unit.is_percent());
 }
 
 // The weight of one sample, or 0 if not known. Where weights vary, this is the size of
 // the equal samples that would have the same variance.
 double quantum_of(const Selection& side) {
   if (is_exact(side)) return 0;
-  if (side.unit.name == "samples") return 1;
+  if (side.measure.unit.is_samples()) return 1;
   if (side.profile.call_graph) {
     const uint64_t observations = side.profile.info.quality.observations.value_or(0);
     if (observations == 0 || side.unfiltered_total <= 0) return 0;
@@ -69,29 +71,29 @@ double quantum_of(const Selection& side) {
   return side.total > 0 && squares > 0 ? squares / side.total : 0;
 }
 
-struct Measure {
+struct Figure {
   Cost cost;
   std::optional<uint64_t> calls;
 };
 
-std::vector<Measure> measure(const Selection& selection, const std::vector<Match>& matches,
-                             size_t side) {
+std::vector<Figure> figures_of(const Selection& selection, const std::vector<Match>& matches,
+                               size_t side) {
   const Stacks& stacks = selection.profile.stacks;
   std::vector<uint32_t> match_of(stacks.function_count(), static_cast<uint32_t>(matches.size()));
   for (uint32_t i = 0; i < matches.size(); ++i) {
     for (const FunctionId id : matches[i].at(side)) match_of[index_of(id)] = i;
   }
-  std::vector<Measure> measures(matches.size() + 1);
+  std::vector<Figure> figures(matches.size() + 1);
   const CallGraph* graph = selection.graph();
   if (graph == nullptr) {
     const auto costs = costs_by(StackTree(stacks, selection.weights), [&](StackId stack) {
       return match_of[index_of(stacks.innermost_function(stack))];
     });
-    for (size_t i = 0; i < costs.size(); ++i) measures[i].cost = costs[i];
-    return measures;
+    for (size_t i = 0; i < costs.size(); ++i) figures[i].cost = costs[i];
+    return figures;
   }
   for (const CallGraph::Node& node : graph->nodes) {
-    auto& [cost, calls] = measures[match_of[index_of(node.function)]];
+    auto& [cost, calls] = figures[match_of[index_of(node.function)]];
     cost = {cost.self + node.self, cost.total + node.total};
     if (node.calls) calls = calls.value_or(0) + *node.calls;
   }
@@ -99,11 +101,11 @@ std::vector<Measure> measure(const Selection& selection, const std::vector<Match
   for (const CallGraph::Edge& edge : graph->edges) {
     const FunctionId caller = stacks[edge.call_site].function;
     const uint32_t match = match_of[index_of(caller)];
-    Cost& cost = measures[match].cost;
+    Cost& cost = figures[match].cost;
     if (caller != edge.callee && match == match_of[index_of(edge.callee)])
       cost.total = std::max(cost.self, cost.total - edge.total);
   }
-  return measures;
+  return figures;
 }
 
 std::vector<CallChange> compare_edges(const Comparison& comparison,
@@ -167,13 +169,13 @@ double lost_share(const Selection& side) {
 
 // A format without thread states doesn't say which samples were kept.
 bool knows_mode(const Selection& side) {
-  return side.mode != Mode::Wall ||
+  return side.measure.mode != Mode::Wall ||
          std::ranges::any_of(side.rows, [](const auto& row) { return row.state.known != 0; });
 }
 
 bool differ_in_mode(const Comparison& comparison) {
   const auto [before, after] = comparison.sides;
-  return before->mode != after->mode && knows_mode(*before) && knows_mode(*after);
+  return before->measure.mode != after->measure.mode && knows_mode(*before) && knows_mode(*after);
 }
 
 std::string python_versions(const Profile& profile) {
@@ -193,10 +195,10 @@ void warn_of_unlike_recordings(Comparison& comparison) {
   if (differ_in_mode(comparison)) {
     comparison.warnings.push_back(fmt::format(
         "this compares {} samples with {} samples. Give --mode, or record both the same way.",
-        name_of(before.mode), name_of(after.mode)));
+        name_of(before.measure.mode), name_of(after.measure.mode)));
   }
   const std::array versions{python_versions(before.profile), python_versions(after.profile)};
-  if (before.unit.name == "opcodes" && after.unit.name == "opcodes" && !versions[0].empty() &&
+  if (before.measure.unit.is_opcodes() && after.measure.unit.is_opcodes() && !versions[0].empty() &&
       !versions[1].empty() && versions[0] != versions[1]) {
     comparison.warnings.push_back(fmt::format(
         "the counts come from different Python versions, {} before and {} after, and those run "
@@ -225,14 +227,15 @@ std::string_view name_of(Evidence evidence) {
 
 Comparison compare(const Selection& before, const Selection& after, bool as_shares) {
   Comparison comparison{.sides = {&before, &after}};
-  if (before.unit.is_task_time != after.unit.is_task_time && differ_in_mode(comparison)) {
+  if (before.measure.is_task_time() != after.measure.is_task_time() && differ_in_mode(comparison)) {
     throw Error(
         "cannot compare task time with thread time. Add --mode tasks, or record both the same "
         "way.");
   }
   const std::array<double, 2> scales = choose_unit(comparison, as_shares);
   comparison.scales = scales;
-  comparison.unit.is_task_time = before.unit.is_task_time && after.unit.is_task_time;
+  comparison.measure.mode =
+      before.measure.is_task_time() && after.measure.is_task_time() ? Mode::Tasks : Mode::Wall;
   const auto change = [&](double from, double to) {
     return exact_change(from * scales[0], to * scales[1]);
   };
@@ -240,8 +243,8 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
   comparison.total = change(before.total, after.total);
 
   std::vector<Match> matches = match_functions(before, after);
-  const std::vector<Measure> from = measure(before, matches, 0);
-  const std::vector<Measure> to = measure(after, matches, 1);
+  const std::vector<Figure> from = figures_of(before, matches, 0);
+  const std::vector<Figure> to = figures_of(after, matches, 1);
   for (size_t i = 0; i < matches.size(); ++i) {
     comparison.functions.push_back({std::move(matches[i]),
                                     change(from[i].cost.self, to[i].cost.self),
@@ -271,7 +274,7 @@ GateResult check_gate(const Comparison& comparison, const Gate& gate) {
   if (gate.is_set() && differ_in_mode(comparison)) {
     throw Error("a gate needs profiles of one mode. Give --mode, or record both the same way.");
   }
-  if (gate.total && comparison.unit.is_percent()) {
+  if (gate.total && comparison.measure.unit.is_percent()) {
     throw Error(
         "percentages always total 100, so --fail-above has nothing to check. Compare amounts, or "
         "use --fail-function-above.");

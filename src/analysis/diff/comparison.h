@@ -38,7 +38,7 @@ struct CallChange {
 // Two selections in one unit. Index 0 is before, 1 is after.
 struct Comparison {
   std::array<const Selection*, 2> sides{};
-  Unit unit;
+  Measure measure;
   std::array<double, 2> scales{};  // take each side's weights to that unit
   std::array<double, 2> quanta{};  // the weight of one sample in that unit, if sampled
   Evidence evidence = Evidence::Exact;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "model/numbering.h"
+
 namespace truestack {
 
 Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,

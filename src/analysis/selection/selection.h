@@ -5,31 +5,24 @@
 #include <vector>
 
 #include "analysis/selection/census.h"
-#include "analysis/selection/stack_filter.h"
+#include "analysis/selection/sieve.h"
 #include "analysis/selection/tally.h"
 #include "analysis/totals/stack_weights.h"
 #include "analysis/waits/findings.h"
+#include "model/measure.h"
 #include "model/profile.h"
-#include "model/unit.h"
 
 namespace truestack {
 
-// Which of a tally's samples and frames to look at.
-struct Filter {
-  std::vector<std::string> threads;    // ids, patterns for names, or "main"
-  std::vector<std::string> processes;  // ids
-  StackFilter stacks;
-};
-
-// Drops the rows of other threads and processes. Throws Error if the filter names one in vain.
-void keep_threads(const Profile& profile, const Filter& filter, std::vector<Tally::Row>& rows);
+// Throws Error if the profile has no times, or none as late as the range of the tally.
+void check_range(const Profile& profile, const Tally& tally);
 
 // The part of a profile that a filter keeps: what every report and comparison starts from.
 struct Selection {
   // `tally` holds the samples of `source`, in the mode that its info gives. For a call graph it is
   // empty, or holds stacks estimated from it, which a filter on stacks needs.
   // Throws Error if the profile doesn't hold what the filter asks about.
-  Selection(Profile& source, const Tally& tally, const Filter& filter, Unit weight_unit);
+  Selection(Profile& source, const Tally& tally, const Filter& filter);
 
   // The exact caller-callee totals, if those are what was selected; `rows` is then empty.
   const CallGraph* graph() const {
@@ -38,9 +31,8 @@ struct Selection {
 
   const Profile& profile;
   const MemoryHistory& memory;
-  Unit unit;
+  Measure measure;
   TimeRange range;
-  Mode mode;
   bool is_estimate;
   std::vector<Tally::Row> rows;
   StackWeights weights;

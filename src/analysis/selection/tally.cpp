@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
+
 namespace truestack {
 namespace {
 
@@ -29,6 +31,33 @@ uint64_t observations_before(const Sample& run, int64_t time_ns) {
   return low;
 }
 
+Sample empty_row_for(const Sample& sample, Apart apart) {
+  Sample row{.time_ns = sample.time_ns,
+             .count = 0,
+             .weight = 0,
+             .stack = sample.stack,
+             .measure = sample.measure};
+  if (apart >= Apart::Threads) row.thread = sample.thread;
+  if (apart >= Apart::States) {
+    row.state = sample.state;
+    row.wait = sample.wait;
+  }
+  if (apart >= Apart::Tasks) row.task = sample.task;
+  return row;
+}
+
+// A sum of products, which a CPU works out side by side, mixed once.
+size_t hash_of(const Sample& sample) {
+  uint64_t sum = 0;
+  uint64_t factor = 1;
+  std::apply(
+      [&](auto... labels) {
+        ((sum += static_cast<uint64_t>(labels) * (factor *= 0x100000001B3)), ...);
+      },
+      labels_of(sample));
+  return hash_values(sum, 0);
+}
+
 }  // namespace
 
 std::optional<Sample> cut_to_range(const Sample& run, const TimeRange& range) {
@@ -46,17 +75,24 @@ std::optional<Sample> cut_to_range(const Sample& run, const TimeRange& range) {
 
 void Tally::add_sample(const Sample& sample) {
   last_time_ns_ = std::max(last_time_ns_.value_or(INT64_MIN), time_of(sample, sample.count - 1));
-  const std::optional<Sample> part = cut_to_range(sample, range_);
-  if (!part) return;
-  const uint32_t index = numbers_.number(sample.thread, sample.stack, sample.state.bits,
-                                         sample.state.known, sample.wait);
-  if (index == rows_.size())
-    rows_.push_back({sample.thread, sample.stack, sample.state, sample.wait});
-  Row& row = rows_[index];
-  row.count += part->count;
-  row.weight += part->weight;
+  if (const std::optional<Sample> part = cut_to_range(sample, range_)) add(*part);
+}
+
+size_t Tally::add(const Sample& sample) {
+  const Sample key = empty_row_for(sample, apart_);
+  index_.make_room(rows_.size(), [&](uint32_t row) { return hash_of(rows_[row - 1]); });
+  uint32_t& number = index_.slot(
+      hash_of(key), [&](uint32_t row) { return labels_of(rows_[row - 1]) == labels_of(key); });
+  if (number == 0) {
+    rows_.push_back({key});
+    number = static_cast<uint32_t>(rows_.size());
+  }
+  Row& row = rows_[number - 1];
+  row.count += sample.count;
+  row.weight += sample.weight;
   row.squares +=
-      part->weight * part->weight / static_cast<double>(std::max<uint64_t>(part->count, 1));
+      sample.weight * sample.weight / static_cast<double>(std::max<uint64_t>(sample.count, 1));
+  return number - 1;
 }
 
 void Tally::add_memory(const MemoryReading& reading) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "analysis/selection/memory_history.h"
-#include "model/numbering.h"
 #include "model/sink.h"
+#include "model/table.h"
 
 namespace truestack {
 
@@ -24,36 +24,29 @@ struct TimeRange {
 // The observations of `run` that fall inside `range`, with their part of its weight.
 std::optional<Sample> cut_to_range(const Sample& run, const TimeRange& range);
 
+// What a Tally tells apart, besides measures. Each includes those before it.
+enum class Apart : uint8_t { Stacks, Threads, States, Tasks };
+
 // A time range of a profile, with the times summed away. Every other question can be put to it
 // afterwards, when the names of threads are final.
 class Tally : public Sink {
  public:
-  struct Row {
-    ThreadId thread{};
-    StackId stack{};
-    ThreadState state{};
-    WaitReason wait{};
-    uint64_t count = 0;
-    double weight = 0;
+  // Its time is that of its first sample, and the labels that are not told apart are empty.
+  struct Row : Sample {
     double squares = 0;  // the squared weights of the observations, summed
-
-    Sample as_sample() const {
-      return {.count = count,
-              .weight = weight,
-              .thread = thread,
-              .stack = stack,
-              .state = state,
-              .wait = wait};
-    }
   };
 
-  explicit Tally(TimeRange range = {}) : range_(range) {}
+  explicit Tally(TimeRange range = {}, Apart apart = Apart::States)
+      : range_(range), apart_(apart) {}
 
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
 
+  // Adds all of it, whatever the range, and returns the index of its row.
+  size_t add(const Sample& sample);
+
   const TimeRange& range() const { return range_; }
-  const std::vector<Row>& rows() const { return rows_; }
+  const std::vector<Row>& rows() const { return rows_; }  // in the order of their first samples
   const MemoryHistory& memory() const { return memory_; }
 
   // Of the last observation, inside the range or not.
@@ -61,7 +54,8 @@ class Tally : public Sink {
 
  private:
   TimeRange range_;
-  Numbering<ThreadId, StackId, uint32_t, uint32_t, WaitReason> numbers_;
+  Apart apart_;
+  RowIndex index_;
   std::vector<Row> rows_;
   MemoryHistory memory_;
   std::optional<int64_t> last_time_ns_;

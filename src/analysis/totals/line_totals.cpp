@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace {

@@ -21,10 +21,10 @@ void GilLedger::add(const Sample& sample) {
   const Info& info = profile_.info;
   const bool holds = sample.state.is(StateBit::HoldsGil);
   if ((!holds && !sample.state.is(StateBit::WaitsForGil)) || !info.has_times ||
-      info.period_ns <= 0 || sample.time_ns < 0 || sample.duration_ns < 0)
+      info.period_ns() <= 0 || sample.time_ns < 0 || sample.duration_ns < 0)
     return;
   const auto ticks = [&](int64_t time_ns) {
-    return std::min(time_ns / *info.period_ns, INT64_MAX / 4);
+    return std::min(time_ns / *info.period_ns(), INT64_MAX / 4);
   };
   const int64_t first = ticks(sample.time_ns);
   const int64_t last = first + ticks(sample.duration_ns);

@@ -24,6 +24,16 @@ bool is_launcher(const Stacks& stacks, const Function& function) {
   return stacks[function.name] == "<module>" && (is_script || file == "<string>");
 }
 
+bool is_in_idle_loop(const Stacks& stacks, StackId stack) {
+  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+    const Function& function = stacks[stacks.innermost_function(at)];
+    const std::string& file = stacks[function.file];
+    if (function.kind != FrameKind::Python || file.ends_with("selectors.py")) continue;
+    return file.ends_with("asyncio/base_events.py") || file.ends_with("asyncio/runners.py");
+  }
+  return false;
+}
+
 }  // namespace
 
 PlaceFinder::Rank PlaceFinder::rank_of(FunctionId id) {
@@ -57,14 +67,10 @@ FrameId PlaceFinder::frame_of(StackId stack) {
   return best;
 }
 
-bool is_in_idle_loop(const Stacks& stacks, StackId stack) {
-  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
-    const Function& function = stacks[stacks.innermost_function(at)];
-    const std::string& file = stacks[function.file];
-    if (function.kind != FrameKind::Python || file.ends_with("selectors.py")) continue;
-    return file.ends_with("asyncio/base_events.py") || file.ends_with("asyncio/runners.py");
-  }
-  return false;
+std::string_view excuse_for(const Stacks& stacks, StackId stack, WaitReason wait) {
+  if (wait == WaitReason::Cpu) return "any code: it was ready, but had no CPU";
+  const bool is_idle = wait == WaitReason::Poll && is_in_idle_loop(stacks, stack);
+  return is_idle ? "an event loop with nothing ready to run" : "";
 }
 
 bool calls_callbacks(const Stacks& stacks, const Function& function) {

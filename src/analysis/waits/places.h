@@ -32,9 +32,9 @@ inline FrameId telling_frame(const Stacks& stacks, StackId stack) {
   return PlaceFinder(stacks).frame_of(stack);
 }
 
-// Whether a thread that polls here is an event loop with nothing to run. The line that started the
-// loop is the same for a whole program, and would pass for the cause of its waits.
-bool is_in_idle_loop(const Stacks& stacks, StackId stack);
+// Why no code is to blame for a wait; empty if some is. The line that started an idle event loop is
+// the same for a whole program, and would pass for the cause of its waits.
+std::string_view excuse_for(const Stacks& stacks, StackId stack, WaitReason wait);
 
 // Whether it is the last Python frame of an event loop: the one before a callback.
 bool calls_callbacks(const Stacks& stacks, const Function& function);

@@ -39,51 +39,17 @@ std::vector<StallPart> join_parts(const Stacks& stacks, const std::vector<StallP
   return joined;
 }
 
+// None if the row is dropped.
+StackId sifted(Sieve& sieve, Sample row) { return sieve.sift(row) ? row.stack : StackId::None; }
+
 }  // namespace
 
-// What a filter makes of each thread and stack.
-class WaitAnalysis::Sieve {
- public:
-  Sieve(Profile& profile, const Filter& filter)
-      : has_focus(!filter.stacks.focus.empty()), is_kept_(profile.threads.size()) {
-    std::vector<Tally::Row> rows(profile.threads.size());
-    for (uint32_t i = 0; i < rows.size(); ++i) rows[i].thread = ThreadId{i};
-    keep_threads(profile, filter, rows);
-    for (const Tally::Row& row : rows) is_kept_[index_of(row.thread)] = true;
-    if (filter.stacks.is_empty()) return;
-
-    rows.assign(profile.stacks.stack_count(), {});
-    stacks_.resize(rows.size());
-    for (uint32_t i = 0; i < rows.size(); ++i) rows[i] = {.stack = StackId{i}, .count = i};
-    filter.stacks.apply(profile.stacks, rows);
-    for (const Tally::Row& row : rows) stacks_[row.count] = row.stack;
-  }
-
-  bool keeps(ThreadId thread) const { return is_kept_[index_of(thread)]; }
-
-  // None if it is not kept.
-  StackId operator()(StackId stack) const {
-    return stacks_.empty() ? stack : stacks_[index_of(stack)];
-  }
-  StackId operator()(const Tally::Row& row) const {
-    return keeps(row.thread) ? (*this)(row.stack) : StackId::None;
-  }
-
-  const bool has_focus;
-
- private:
-  std::vector<bool> is_kept_;
-  std::vector<StackId> stacks_;
-};
-
 void WaitAnalysis::add_sample(const Sample& sample) {
-  const bool shows_tasks = profile_.info.mode == Mode::Tasks;
-  const bool is_task = shows_tasks || sample.state.is(StateBit::TaskTime);
-  if (shows_tasks || !is_task) ForwardingSink::add_sample(sample);
-  knows_tasks_ = knows_tasks_ || is_task || sample.state.knows(StateBit::TaskTime);
+  const Info& info = profile_.info;
+  if (sample.measure == info.shown) ForwardingSink::add_sample(sample);
   const std::optional<Sample> part = cut_to_range(sample, range_);
   if (!part) return;
-  if (is_task) {
+  if (info[sample.measure].is_task_time()) {
     add_task(*part);
   } else if (sample.state.known != 0) {
     add_thread(*part);
@@ -122,25 +88,27 @@ void WaitAnalysis::add_thread(const Sample& sample) {
   if (state.is(StateBit::OnCpu) || collects || !state.knows(StateBit::OnCpu))
     times.busy += sample.weight;
   if (collects) collections_.add_sample(sample);
-  if (profile_.info.mode != Mode::Wall) return;
+  if (profile_.info.mode() != Mode::Wall) return;
   if (sample.callback != 0) callbacks_.add_sample(sample);
-  if (profile_.info.has_times) stalls_.add(sample, profile_.info.period_ns.value_or(0));
+  if (profile_.info.has_times) stalls_.add(sample, profile_.info.period_ns().value_or(0));
   ledger_.add(sample);
 }
 
 Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
   Findings findings;
-  if (profile.call_graph || (threads_.empty() && !knows_tasks_)) return findings;
-  const Sieve sieve(profile, filter);
-  const Mode mode = profile.info.mode;
-  if (knows_tasks_ && (mode == Mode::Wall || mode == Mode::Tasks))
+  if (profile.call_graph || (threads_.empty() && !profile.info.has_tasks())) return findings;
+  Filter unfolded = filter;
+  unfolded.stacks.show_plumbing = true;
+  Sieve sieve(profile, unfolded);
+  const Mode mode = profile.info.mode();
+  if (profile.info.has_tasks() && (mode == Mode::Wall || mode == Mode::Tasks))
     findings.tasks = find_tasks(sieve);
   find_collections(sieve, findings);
   if (mode != Mode::Wall) return findings;
   find_loops(sieve, findings);
   find_stalls(sieve, findings);
   // Times are kept by thread, and not by the stack that waited.
-  if (sieve.has_focus) return findings;
+  if (!filter.stacks.focus.empty()) return findings;
   find_gil(sieve, findings);
   find_runnable(sieve, findings);
   return findings;
@@ -154,7 +122,7 @@ uint64_t WaitAnalysis::most_on_thread(const Crowd& crowd, double weight) const {
   const double span_ns =
       (static_cast<double>(crowd.last_ns) - static_cast<double>(crowd.first_ns)) * passes /
       (passes - 1);
-  const double average = weight * nanoseconds_per_weight(profile_.info).value_or(0) / span_ns;
+  const double average = weight * profile_.info.measure().nanoseconds().value_or(0) / span_ns;
   const double excess = average - static_cast<double>(crowd.most);
   return crowd.most + (excess > 0.5 && excess < 1.5 ? 1 : 0);
 }
@@ -181,13 +149,13 @@ uint64_t WaitAnalysis::most_at_once(FunctionId coroutine,
   return most;
 }
 
-Findings::Tasks WaitAnalysis::find_tasks(const Sieve& sieve) const {
+Findings::Tasks WaitAnalysis::find_tasks(Sieve& sieve) const {
   const Stacks& stacks = profile_.stacks;
   Findings::Tasks tasks;
   PlaceTotals places(stacks);
   std::map<FunctionId, std::map<ThreadId, double>> weights;
   for (const Tally::Row& row : tasks_.rows()) {
-    const StackId stack = sieve(row);
+    const StackId stack = sifted(sieve, row);
     if (stack == StackId::None) continue;
     tasks.total += row.weight;
     weights[coroutine_of(stacks, row.stack)][row.thread] += row.weight;
@@ -210,11 +178,11 @@ Findings::Tasks WaitAnalysis::find_tasks(const Sieve& sieve) const {
   return tasks;
 }
 
-void WaitAnalysis::find_loops(const Sieve& sieve, Findings& findings) const {
+void WaitAnalysis::find_loops(Sieve& sieve, Findings& findings) const {
   PlaceTotals blocking(profile_.stacks);
   std::map<ThreadId, double> weights;
   for (const Tally::Row& row : callbacks_.rows()) {
-    const StackId stack = sieve(row);
+    const StackId stack = sifted(sieve, row);
     if (stack == StackId::None) continue;
     weights[row.thread] += row.weight;
     if (is_blocking(row.wait)) blocking.add(stack, row.weight, row.wait);
@@ -225,11 +193,11 @@ void WaitAnalysis::find_loops(const Sieve& sieve, Findings& findings) const {
   findings.blocking = blocking.sorted();
 }
 
-void WaitAnalysis::find_stalls(const Sieve& sieve, Findings& findings) const {
+void WaitAnalysis::find_stalls(Sieve& sieve, Findings& findings) const {
   const Stacks& stacks = profile_.stacks;
   std::map<FunctionId, Stall> by_function;
   for (Stall& stall : stalls_.stalls()) {
-    for (StallPart& part : stall.parts) part.stack = sieve(part.stack);
+    for (StallPart& part : stall.parts) part.stack = sieve.sift(part.stack).value_or(StackId::None);
     std::erase_if(stall.parts, [](const StallPart& part) { return part.stack == StackId::None; });
     if (stall.parts.empty() || !sieve.keeps(stall.thread)) continue;
     stall.parts = join_parts(stacks, stall.parts);
@@ -240,15 +208,15 @@ void WaitAnalysis::find_stalls(const Sieve& sieve, Findings& findings) const {
   std::ranges::stable_sort(findings.stalls, std::greater{}, &Stall::duration_ns);
 }
 
-void WaitAnalysis::find_gil(const Sieve& sieve, Findings& findings) {
+void WaitAnalysis::find_gil(Sieve& sieve, Findings& findings) {
   const Stacks& stacks = profile_.stacks;
   PlaceTotals all(stacks);
   std::map<ThreadId, PlaceTotals> by_waiter;
   for (const auto& [debt, weight] : ledger_.settle()) {
     if (!sieve.keeps(debt.waiter)) continue;
-    all.add(sieve(debt.stack), weight, {}, debt.holder);
-    by_waiter.try_emplace(debt.waiter, stacks)
-        .first->second.add(sieve(debt.stack), weight, {}, debt.holder);
+    const StackId stack = sieve.sift(debt.stack).value_or(StackId::None);
+    all.add(stack, weight, {}, debt.holder);
+    by_waiter.try_emplace(debt.waiter, stacks).first->second.add(stack, weight, {}, debt.holder);
   }
   findings.gil_holders = all.sorted();
 
@@ -273,7 +241,7 @@ void WaitAnalysis::find_gil(const Sieve& sieve, Findings& findings) {
   });
 }
 
-void WaitAnalysis::find_runnable(const Sieve& sieve, Findings& findings) const {
+void WaitAnalysis::find_runnable(Sieve& sieve, Findings& findings) const {
   if (!knows_waits_ && profile_.info.engine.empty()) return;
   Findings::Runnable& runnable = findings.runnable.emplace(Findings::Runnable{});
   for (uint32_t i = 0; i < threads_.size(); ++i) {
@@ -283,10 +251,10 @@ void WaitAnalysis::find_runnable(const Sieve& sieve, Findings& findings) const {
   }
 }
 
-void WaitAnalysis::find_collections(const Sieve& sieve, Findings& findings) const {
+void WaitAnalysis::find_collections(Sieve& sieve, Findings& findings) const {
   PlaceTotals causes(profile_.stacks);
   for (const Tally::Row& row : collections_.rows())
-    causes.add(cause_of_collection(profile_.stacks, sieve(row)), row.weight);
+    causes.add(cause_of_collection(profile_.stacks, sifted(sieve, row)), row.weight);
   findings.collections = causes.sorted();
   for (uint32_t i = 0; i < threads_.size(); ++i) {
     if (sieve.keeps(ThreadId{i})) findings.busy += threads_[i].busy;

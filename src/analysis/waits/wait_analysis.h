@@ -10,7 +10,7 @@
 namespace truestack {
 
 // Watches samples go by for what only their order in time shows, and takes the tasks out from among
-// the threads: unless the profile's mode is Tasks, their samples go no further.
+// the threads: only the samples of the measure that is shown go further.
 class WaitAnalysis : public ForwardingSink {
  public:
   WaitAnalysis(const Profile& profile, TimeRange range, std::vector<Sink*> next)
@@ -22,8 +22,6 @@ class WaitAnalysis : public ForwardingSink {
   Findings conclude(Profile& profile, const Filter& filter = {});
 
  private:
-  class Sieve;
-
   struct ThreadTimes {
     double total = 0;
     double busy = 0;
@@ -47,16 +45,15 @@ class WaitAnalysis : public ForwardingSink {
   void add_thread(const Sample& sample);
   uint64_t most_on_thread(const Crowd& crowd, double weight) const;
   uint64_t most_at_once(FunctionId coroutine, const std::map<ThreadId, double>& weights) const;
-  Findings::Tasks find_tasks(const Sieve& sieve) const;
-  void find_loops(const Sieve& sieve, Findings& findings) const;
-  void find_stalls(const Sieve& sieve, Findings& findings) const;
-  void find_gil(const Sieve& sieve, Findings& findings);
-  void find_runnable(const Sieve& sieve, Findings& findings) const;
-  void find_collections(const Sieve& sieve, Findings& findings) const;
+  Findings::Tasks find_tasks(Sieve& sieve) const;
+  void find_loops(Sieve& sieve, Findings& findings) const;
+  void find_stalls(Sieve& sieve, Findings& findings) const;
+  void find_gil(Sieve& sieve, Findings& findings);
+  void find_runnable(Sieve& sieve, Findings& findings) const;
+  void find_collections(Sieve& sieve, Findings& findings) const;
 
   const Profile& profile_;
   TimeRange range_;
-  bool knows_tasks_ = false;
   bool knows_waits_ = false;
   Tally tasks_;
   Tally callbacks_;

@@ -129,7 +129,7 @@ void add_source(const std::vector<CountedProcess>& processes,
 
 std::string summarise(Profile& profile, const Terminal& terminal) {
   const Tally no_samples;
-  const Selection selection(profile, no_samples, {}, {profile.info.unit});
+  const Selection selection(profile, no_samples, {});
   return render_functions(selection, {.rows = kCountSummaryRows}, terminal);
 }
 

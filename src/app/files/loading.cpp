@@ -25,23 +25,22 @@ LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const Filter
                              bool needs_stacks, const Tell& warn)
     : tally_(options.range()) {
   WaitAnalysis waits(profile_, tally_.range(), {&tally_});
-  read_profiles(paths, profile_, waits, parse_mode(options.mode), Timing::Exact, true);
+  read_profiles(paths, profile_, waits, {options.mode, true});
   for (const auto& warning : profile_.warnings) warn(warning);
   Filter filter = options.filter;
   if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
     estimate_samples(profile_, tally_);
     filter.stacks.hide.emplace_back(kEstimatedMarker);  // every report says so in words
   }
-  selection_.emplace(profile_, tally_, filter, unit_of(profile_.info));
+  selection_.emplace(profile_, tally_, filter);
   selection_->findings = waits.conclude(profile_, filter);
 }
 
 std::vector<Notice> check_patterns(const StackFilter& filter,
-                                   const std::vector<const Selection*>& selections) {
+                                   const std::vector<const Stacks*>& tables) {
   const auto is_found = [&](const std::string& pattern) {
-    return std::ranges::any_of(selections, [&](const Selection* selection) {
-      return matches_any(pattern, selection->profile.stacks);
-    });
+    return std::ranges::any_of(tables,
+                               [&](const Stacks* stacks) { return matches_any(pattern, *stacks); });
   };
   const auto complaint = [&](const char* name, const std::string& pattern) {
     const std::string wider = "*" + pattern + "*";

@@ -11,7 +11,7 @@ namespace truestack {
 
 // Which part of a profile to look at, as the user wrote it.
 struct FilterOptions {
-  std::string mode = "wall";
+  std::string mode;  // empty for the profile's own
   std::optional<std::string> from;
   std::optional<std::string> to;
   Filter filter;
@@ -36,9 +36,9 @@ class LoadedProfile {
   std::optional<Selection> selection_;
 };
 
-// Throws Error for a focus that fits nothing in any of the selections. Returns a warning for each
+// Throws Error for a focus that fits nothing in any of the tables. Returns a warning for each
 // such pattern to hide.
 std::vector<Notice> check_patterns(const StackFilter& filter,
-                                   const std::vector<const Selection*>& selections);
+                                   const std::vector<const Stacks*>& tables);
 
 }  // namespace truestack

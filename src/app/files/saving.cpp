@@ -13,11 +13,6 @@
 
 namespace truestack {
 
-// Only a format that marks suspended tasks may have them beside the threads.
-std::optional<Mode> mode_held_by(const Format& format) {
-  return (format.keeps & kTasks) != 0 ? std::nullopt : std::optional(Mode::Wall);
-}
-
 Notice source_note(std::optional<size_t> files) {
   return {"The {} source code{}. {} leaves it out.", files ? "page holds" : "pages hold",
           files ? " from " + format_count(*files, "file", "files") : "", setting("no-source")};
@@ -64,18 +59,16 @@ Outcome save_profile(const Format& format, Profile& profile, OutputFile& output,
 
 Outcome convert_files(Conversion conversion, const Format& format, const Destination& destination,
                       const Tell& warn) {
-  const auto mode = conversion.mode ? parse_mode(*conversion.mode) : mode_held_by(format);
+  ModeChoice choice = format.all_that_it_holds();
+  if (conversion.mode) choice = {*conversion.mode, conversion.with_tasks, format.holds_columns};
   const Timing timing = (format.keeps & kSampleTimes) != 0 ? Timing::Exact : Timing::Rough;
   conversion.options.page.title = join(conversion.inputs, " ");
   OutputFile output(destination);
   Profile profile;
   const auto read = [&](Sink& sink) {
-    read_profiles(conversion.inputs, profile, sink, mode, timing, conversion.with_tasks);
+    read_profiles(conversion.inputs, profile, sink, choice, timing);
     const StackFilter& filter = conversion.options.page.filter.stacks;
-    if (filter.is_empty()) return;
-    const Tally no_samples;
-    const Selection names(profile, no_samples, {}, {});
-    for (const Notice& warning : check_patterns(filter, {&names})) warn(warning);
+    for (const Notice& warning : check_patterns(filter, {&profile.stacks})) warn(warning);
   };
   return save_profile(format, profile, output, conversion.options, read, warn);
 }

@@ -8,9 +8,6 @@
 
 namespace truestack {
 
-// The filter that samples need before they go to `format`, if the user chose none.
-std::optional<Mode> mode_held_by(const Format& format);
-
 // Says that a page holds source from so many `files`, or without a number that several pages do.
 Notice source_note(std::optional<size_t> files);
 
@@ -32,7 +29,7 @@ Outcome save_profile(const Format& format, Profile& profile, OutputFile& output,
 struct Conversion {
   std::vector<std::string> inputs;
   std::optional<std::string> mode;
-  bool with_tasks = false;  // as for read_profiles
+  bool with_tasks = false;  // also if the mode is wall
   WriteOptions options;
 };
 

@@ -46,7 +46,7 @@ class AlwaysOn {
     survive_failed_writes();
 
     Profile profile;
-    profile.info.mode = job_.mode;
+    profile.info.record_in(job_.mode);
     profile.info.command = join_command(given.command);
     PeriodOutlets outlets(job_, folder_ ? &*folder_ : nullptr, sender_ ? &*sender_ : nullptr);
     Obituaries obituaries(profile, child ? &*child : nullptr);

@@ -24,39 +24,15 @@ std::string start_of(const Profile& profile) {
 }
 
 // Owns the sinks that it feeds.
-class Branches final : public Sink {
+class Branches final : public ForwardingSink {
  public:
-  void add(Mode mode, bool keeps_all, std::unique_ptr<Sink> sink) {
-    branches_.push_back({mode, keeps_all, std::move(sink)});
-  }
+  Branches() : ForwardingSink({}) {}
 
-  void add_sample(const Sample& sample) override {
-    for (const Branch& branch : branches_) {
-      if (branch.keeps_all || mode_keeps(branch.mode, sample.state))
-        branch.sink->add_sample(sample);
-    }
-  }
-  void add_memory(const MemoryReading& reading) override {
-    for (const Branch& branch : branches_) branch.sink->add_memory(reading);
-  }
-  void add_loss(const Loss& loss) override {
-    for (const Branch& branch : branches_) branch.sink->add_loss(loss);
-  }
-  void flush() override {
-    for (const Branch& branch : branches_) branch.sink->flush();
-  }
-  void finish() override {
-    for (const Branch& branch : branches_) branch.sink->finish();
-  }
+  Sink& own(std::unique_ptr<Sink> sink) { return *owned_.emplace_back(std::move(sink)); }
+  using ForwardingSink::add_next;
 
  private:
-  struct Branch {
-    Mode mode;
-    bool keeps_all;
-    std::unique_ptr<Sink> sink;
-  };
-
-  std::vector<Branch> branches_;
+  std::vector<std::unique_ptr<Sink>> owned_;
 };
 
 // One period for the backend. If its threads never were in the mode, its profile is empty, so that
@@ -148,15 +124,19 @@ class PeriodOutlets::File final : public Sink {
 std::unique_ptr<Sink> PeriodOutlets::open(Profile& profile) {
   auto branches = std::make_unique<Branches>();
   if (folder_ != nullptr) {
-    const bool keeps_tasks = job_.mode == Mode::Wall;
     try {
-      branches->add(job_.mode, keeps_tasks, std::make_unique<File>(*this, profile));
+      Sink* file = &branches->own(std::make_unique<File>(*this, profile));
+      if (job_.mode != Mode::Wall)
+        file = &branches->own(
+            std::make_unique<ModeFilter>(profile.info, job_.mode, std::vector{file}));
+      branches->add_next(*file);
     } catch (const Error& error) {
       note_unsaved(error);
     }
   }
   if (sender_ != nullptr)
-    branches->add(job_.mode, true, std::make_unique<Export>(profile, job_.sent_mode(), *sender_));
+    branches->add_next(
+        branches->own(std::make_unique<Export>(profile, job_.sent_mode(), *sender_)));
   return branches;
 }
 

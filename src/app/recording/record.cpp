@@ -19,7 +19,7 @@ void warn_of_unsaved_tasks(const RecordJob& job) {
   if (job.mode != Mode::Wall) {
     job.listener.warn({"{} discards the tasks. Leave it out, and give it to 'report' instead.",
                        setting("mode", std::string(name_of(job.mode)))});
-  } else if (mode_held_by(job.file.format())) {
+  } else if (!job.file.format().holds_tasks()) {
     job.listener.warn(
         {"{} can't hold tasks beside threads, so only threads were saved. {}, or save a .truestack "
          "file.",
@@ -35,7 +35,7 @@ std::string save_recording(const RecordJob& job, Profile& profile, RecordingFile
   WaitAnalysis waits(profile, {}, {&summary});
   SourceSink with_source(*job.options.source, profile, file);
   ForwardingSink all({&with_source, &waits});
-  ModeFilter some(job.mode, {&all});
+  ModeFilter some(profile.info, job.mode, {&all});
   Sink& sink = job.mode == Mode::Wall ? all : some;
   {
     HostFilter hosted(job.request.host, profile.stacks, sink);
@@ -67,7 +67,7 @@ Outcome record_once(const RecordJob& job) {
   const SamplingOptions& given = job.request.sampling;
   const Listener& listener = job.listener;
   Profile profile;
-  profile.info.mode = job.mode;
+  profile.info.record_in(job.mode);
   profile.info.command = join_command(given.command);
   RecordingFile file(job.file, job.name, profile);
   std::optional<Child> launched;

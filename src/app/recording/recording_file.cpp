@@ -36,8 +36,7 @@ void RecordingFile::tell_interim(Step step) {
 
 void RecordingFile::add_sample(const Sample& sample) {
   tell_interim([&](Sink& sink) { sink.add_sample(sample); });
-  if (!mode_held_by(format_) || mode_keeps(profile_.info.mode, sample.state))
-    writer_->add_sample(sample);
+  if (format_.holds_tasks() || sample.measure == profile_.info.shown) writer_->add_sample(sample);
 }
 
 void RecordingFile::add_memory(const MemoryReading& reading) {

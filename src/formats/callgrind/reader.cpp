@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <unordered_map>
 #include <utility>
 
@@ -10,7 +8,7 @@
 #include "base/quantity.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/descriptions.h"
-#include "formats/callgrind/records.h"
+#include "formats/callgrind/events.h"
 #include "formats/common/naming.h"
 #include "formats/common/thread_ids.h"
 #include "formats/io/bytes.h"
@@ -24,28 +22,6 @@ namespace callgrind {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr size_t kMostEvents = 64;  // that are searched for a cost
-
-uint64_t parse_number(std::string_view word) {
-  const bool is_hex = word.starts_with("0x");
-  const auto number = parse_integer<uint64_t>(word.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
-  expect(number.has_value());
-  return *number;
-}
-
-double parse_cost(std::string_view word) {
-  if (word.empty()) return 0;
-  if (word.find('.') != kNone) {
-    double cost = 0;
-    const char* end = word.data() + word.size();
-    const auto result = std::from_chars(std::to_address(word.begin()), end, cost);
-    expect(result.ec == std::errc() && result.ptr == end && std::abs(cost) < 1e20);
-    return cost;
-  }
-  // Xdebug and others write negative costs for memory that was freed.
-  if (word.starts_with('-')) return -static_cast<double>(parse_number(word.substr(1)));
-  return static_cast<double>(parse_number(word));
-}
 
 // `(7) name` defines a number, and `(7)` refers to it.
 class Names {
@@ -91,12 +67,13 @@ class Reader {
       } catch (const Malformed&) {
         // What comes before the header is a title.
         if (!lines.was_terminated()) is_cut_off_ = true;
-        if (lines.was_terminated() && !events_.empty()) stray_.add(lines.number());
+        if (lines.was_terminated() && !events_.is_empty()) stray_.add(lines.number());
       }
       kTableLimit.check(records_.size(), input_.name());
       kTableLimit.check(functions_.size() + files_.size() + objects_.size(), input_.name());
     }
-    if (!lines.was_terminated() && has_totals_ && last_totals_ * 5 < records_.total()) {
+    if (!lines.was_terminated() && has_totals_ &&
+        last_totals_ * 5 < records_.total(events_.shown())) {
       is_cut_off_ = true;  // they have lost a digit
     }
     conclude();
@@ -114,7 +91,7 @@ class Reader {
 
   void read_line(std::string_view line) {
     if (line.starts_with(kTotal) && has_function_) {
-      records_.state_total(place_.function, parse_cost(trim(line.substr(kTotal.size()))));
+      events_.state_totals(place_.function, line.substr(kTotal.size()));
     }
     if (line.empty() || line.starts_with('#') || line.starts_with("====")) return;  // Xdebug's rule
     if (std::string_view("0123456789+-*").find(line[0]) != kNone) {
@@ -133,12 +110,7 @@ class Reader {
   void read_header(std::string_view key, std::string_view value) {
     Info& info = profile_.info;
     if (key == "events") {
-      const std::string_view first = take_word(value);
-      if (!events_.empty() && first != event_at(0)) {
-        throw Error(fmt::format("{} has parts with different events, {} and {}. Open them apart.",
-                                input_.name(), event_at(0), first));
-      }
-      events_ = fmt::format("{}{}", first, value);
+      events_.declare(value, input_.name());
     } else if (key == "positions") {
       line_column_ = kNone;
       for (columns_ = 0; !value.empty(); ++columns_) {
@@ -164,10 +136,12 @@ class Reader {
 
   void read_description(std::string_view text) {
     const std::string_view value = trim(text.substr(text.find(':') + 1));
+    if (text.starts_with(kUnit)) events_.declare_unit(value);
     if (text == kUncounted) calls_are_counted_ = false;
-    if (text.starts_with(kMode)) profile_.info.mode = find_mode(value).value_or(Mode::Wall);
+    if (text.starts_with(kMode))
+      profile_.info.measure().mode = find_mode(value).value_or(Mode::Wall);
     if (text.starts_with(kPeriod) && parse_integer<int64_t>(value) > 0) {
-      profile_.info.period_ns = parse_integer<int64_t>(value);
+      profile_.info.measure().period_ns = parse_integer<int64_t>(value);
     }
   }
 
@@ -229,56 +203,39 @@ class Reader {
     return line_or_unknown(static_cast<int64_t>(line));
   }
 
-  std::string_view event_at(size_t column) const {
-    std::string_view rest = events_;
-    for (; column > 0; --column) take_word(rest);
-    return take_word(rest);
-  }
-
-  // Of the first event that has any cost. Until one has, all its costs were zero.
-  double take_cost(std::string_view text) {
-    for (size_t column = 0; column <= cost_column_.value_or(kMostEvents) && !text.empty();
-         ++column) {
-      const double cost = parse_cost(take_word(text));
-      if (cost == 0) continue;
-      if (column != cost_column_) records_.forget_costs();
-      cost_column_ = column;
-      return cost;
-    }
-    return 0;
-  }
-
   void read_costs(std::string_view text) {
     const std::optional<Call> call = std::exchange(call_, std::nullopt);
-    expect(has_function_ && !events_.empty());
+    expect(has_function_ && !events_.is_empty());
     place_.line = take_line(text, line_);
     is_file_unused_ = false;
     ++cost_lines_;
-    const double cost = take_cost(text);
     if (!call) {
-      records_.add_self(place_, cost);
+      events_.add_costs(records_.add_self(place_), text);
       return;
     }
     const std::optional<StringId> file = std::exchange(callee_file_, std::nullopt);
     const std::optional<StringId> object = std::exchange(callee_object_, std::nullopt);
     expect(callee_name_ != StringId::None);
-    records_.add_call(place_, {object.value_or(object_), file.value_or(place_.file), callee_name_},
-                      file.has_value(), call->line, call->count, cost);
+    const Symbol callee{object.value_or(object_), file.value_or(place_.file), callee_name_};
+    events_.add_costs(records_.add_call(place_, callee, file.has_value(), call->line, call->count),
+                      text);
   }
 
   // The format allows a summary above the sum of the costs, so that alone shows no cut.
   bool lacks_end() const {
     if (has_totals_) return false;
     if (ends_with_totals_ || (ends_with_summary_ && !summary_)) return true;
-    const bool is_short = summary_ > records_.total() || (has_open_line_ && lacks_last_line_end_);
+    const bool is_short =
+        summary_ > records_.total(events_.shown()) || (has_open_line_ && lacks_last_line_end_);
     return is_short && (cost_lines_ == 0 || records_.lacks_callees());
   }
 
   // Writers round each cost down, and leave their own work out.
   bool falls_far_short() const {
     constexpr double kUsualShare = 0.9;
-    return !has_totals_ && summary_ && cost_column_ == 0 &&
-           records_.total() + static_cast<double>(cost_lines_) < *summary_ * kUsualShare;
+    return !has_totals_ && summary_ && events_.shown() == 0 &&
+           records_.total(events_.shown()) + static_cast<double>(cost_lines_) <
+               *summary_ * kUsualShare;
   }
 
   void describe_gaps() {
@@ -287,7 +244,7 @@ class Reader {
     } else if (falls_far_short()) {
       note_damage(profile_,
                   about_input(fmt::format("has costs for only {:.0f}% of the total in its summary.",
-                                          100 * records_.total() / *summary_)));
+                                          100 * records_.total(events_.shown()) / *summary_)));
     } else if (has_open_line_ && !lacks_last_line_end_) {
       profile_.warnings.push_back(about_input(
           "has no line end after its last line. If it was cut off, that line's cost may be too "
@@ -303,18 +260,11 @@ class Reader {
 
   void conclude() {
     is_cut_off_ = is_cut_off_ || call_ || lacks_end();
-    if (events_.empty() || (records_.size() == 0 && is_cut_off_)) {
+    if (events_.is_empty() || (records_.size() == 0 && is_cut_off_)) {
       throw Error(about_input("is cut off before its first cost. Copy or record it again."));
     }
     describe_gaps();
-    const std::string_view event = event_at(cost_column_.value_or(0));
-    profile_.info.unit = event.empty() ? "cost" : event;
-    if (events_ != event) {
-      profile_.warnings.push_back(
-          about_input(fmt::format("has the events {}. Only the first{} was read.", events_,
-                                  cost_column_ > 0 ? " that has any cost" : "")));
-    }
-    profile_.call_graph = records_.build(profile_.stacks, calls_are_counted_, input_.name());
+    events_.conclude(profile_, calls_are_counted_, input_.name());
   }
 
   Input& input_;
@@ -324,10 +274,9 @@ class Reader {
   Names files_;
   Names functions_;
 
-  std::string events_;
+  Events events_{input_.wanted, records_};
   size_t columns_ = 1;
   size_t line_column_ = 0;
-  std::optional<size_t> cost_column_;
   uint64_t cost_lines_ = 0;
   std::optional<double> summary_;  // of the first event
   double last_totals_ = 0;

@@ -34,36 +34,33 @@ uint32_t Records::number(const Symbol& symbol) {
 
 void Records::define(const Symbol& function) { functions_[number(function)].is_defined = true; }
 
-void Records::state_total(const Symbol& function, double total) {
-  functions_[number(function)].total = total;
+void Records::state_total(const Symbol& function, size_t event, double total) {
+  events_.at(event).stated_totals[number(function)] = total;
 }
 
-Records::Cost& Records::cost_at(const Place& place, uint32_t callee) {
+uint32_t Records::row_at(const Place& place, uint32_t callee) {
   const uint32_t function = number(place.function);
-  const uint32_t index = cost_numbers_.number(function, place.file, place.line, callee);
-  if (index == costs_.size()) costs_.push_back({function, place.file, place.line, callee});
-  return costs_[index];
+  const uint32_t index = row_numbers_.number(function, place.file, place.line, callee);
+  if (index == rows_.size()) rows_.push_back({function, place.file, place.line, callee});
+  return index;
 }
 
-void Records::add_self(const Place& place, double cost) {
-  cost_at(place, kSelf).cost += cost;
-  total_ += cost;
-}
-
-void Records::add_call(const Place& place, const Symbol& callee, bool names_file,
-                       int32_t callee_line, uint64_t count, double cost) {
+uint32_t Records::add_call(const Place& place, const Symbol& callee, bool names_file,
+                           int32_t callee_line, uint64_t count) {
   const uint32_t index = number(callee);
   Known& known = functions_[index];
   known.has_stated_file = known.has_stated_file || names_file;
   if (known.line == kUnknown) known.line = callee_line;
-  Cost& sum = cost_at(place, index);
-  sum.calls += count;
-  sum.cost += cost;
+  const uint32_t row = row_at(place, index);
+  rows_[row].calls += count;
+  return row;
 }
 
-void Records::forget_costs() {
-  for (Cost& cost : costs_) cost.cost = 0;
-  total_ = 0;
+void Records::add_cost(uint32_t row, size_t event, double cost) {
+  Event& sums = events_.at(event);
+  if (row >= sums.costs.size()) sums.costs.resize(row + 1);
+  sums.costs[row] += cost;
+  if (rows_[row].callee == kSelf) sums.total += cost;
 }
 
 bool Records::lacks_callees() const {
@@ -103,36 +100,38 @@ std::vector<FunctionId> Records::intern_functions(Stacks& stacks, const std::str
   return ids;
 }
 
-CallGraph Records::build(Stacks& stacks, bool calls_are_counted, const std::string& input_name) {
+CallGraph Records::build(size_t event, Stacks& stacks, bool calls_are_counted,
+                         const std::string& input_name) {
   const std::vector<FunctionId> ids = intern_functions(stacks, input_name);
   const auto counted = [&](uint64_t calls) {
     return calls_are_counted ? std::optional(calls) : std::nullopt;
   };
   GraphBuilder builder;
-  for (const Cost& cost : costs_) {
-    const FunctionId function = ids[cost.function];
-    const StringId file = cost.file == stacks[function].file ? StringId::None : cost.file;
+  Event& sums = events_.at(event);
+  sums.costs.resize(rows_.size());
+  for (size_t i = 0; i < rows_.size(); ++i) {
+    const Row& row = rows_[i];
+    const FunctionId function = ids[row.function];
+    const StringId file = row.file == stacks[function].file ? StringId::None : row.file;
     const FrameId frame =
-        stacks.intern(Frame{.function = function, .line = cost.line, .source_file = file});
-    const double self = cost.callee == kSelf ? cost.cost : 0;
+        stacks.intern(Frame{.function = function, .line = row.line, .source_file = file});
+    const double self = row.callee == kSelf ? sums.costs[i] : 0;
     builder.add(CallGraph::Node{.function = function, .self = self, .calls = counted(0)});
-    if (cost.callee == kSelf) {
+    if (row.callee == kSelf) {
       if (self != 0) builder.add(CallGraph::Line{frame, self});
       continue;
     }
-    builder.add(CallGraph::Node{.function = ids[cost.callee], .calls = counted(cost.calls)});
+    builder.add(CallGraph::Node{.function = ids[row.callee], .calls = counted(row.calls)});
     builder.add(CallGraph::Edge{.call_site = frame,
-                                .callee = ids[cost.callee],
-                                .total = cost.cost,
-                                .calls = counted(cost.calls)});
+                                .callee = ids[row.callee],
+                                .total = sums.costs[i],
+                                .calls = counted(row.calls)});
   }
   CallGraph graph = builder.take();
-  graph.total = total_;
+  graph.total = sums.total;
   derive_totals(stacks, graph);
   std::map<FunctionId, double> stated;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (functions_[i].total) stated[ids[i]] += *functions_[i].total;
-  }
+  for (const auto& [function, total] : sums.stated_totals) stated[ids[function]] += total;
   for (CallGraph::Node& node : graph.nodes) {
     if (node.calls == 0) node.calls.reset();  // nothing counts the calls of an outermost function
     if (const auto found = stated.find(node.function); found != stated.end()) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,23 +31,25 @@ struct Place {
 class Records {
  public:
   void define(const Symbol& function);
-  void state_total(const Symbol& function, double total);
-  void add_self(const Place& place, double cost);
+  void state_total(const Symbol& function, size_t event, double total);
 
-  // `names_file` is false if the callee's file is only the default one.
-  void add_call(const Place& place, const Symbol& callee, bool names_file, int32_t callee_line,
-                uint64_t count, double cost);
+  // These give the row that the line's costs go to. `names_file` is false if the callee's file is
+  // only the default one.
+  uint32_t add_self(const Place& place) { return row_at(place, kSelf); }
+  uint32_t add_call(const Place& place, const Symbol& callee, bool names_file, int32_t callee_line,
+                    uint64_t count);
+  void add_cost(uint32_t row, size_t event, double cost);
 
-  // Sets every cost so far to zero.
-  void forget_costs();
+  void forget(size_t event) { events_.at(event) = {}; }
 
   // Whether a function is called that is defined nowhere.
   bool lacks_callees() const;
 
-  size_t size() const { return std::max(functions_.size(), costs_.size()); }
-  double total() const { return total_; }
+  size_t size() const { return std::max(functions_.size(), rows_.size()); }
+  double total(size_t event) const { return events_.at(event).total; }
 
-  CallGraph build(Stacks& stacks, bool calls_are_counted, const std::string& input_name);
+  CallGraph build(size_t event, Stacks& stacks, bool calls_are_counted,
+                  const std::string& input_name);
 
  private:
   static constexpr uint32_t kSelf = UINT32_MAX;
@@ -53,29 +57,33 @@ class Records {
   struct Known {
     Symbol symbol;
     int32_t line = kUnknown;
-    std::optional<double> total;
     bool is_defined = false;
     bool has_stated_file = false;
   };
 
-  struct Cost {
+  struct Row {
     uint32_t function;
     StringId file;
     int32_t line;
     uint32_t callee;  // or kSelf
     uint64_t calls = 0;
-    double cost = 0;
+  };
+
+  struct Event {
+    std::vector<double> costs;                 // by row; those past its end are zero
+    std::map<uint32_t, double> stated_totals;  // by function
+    double total = 0;
   };
 
   uint32_t number(const Symbol& symbol);
-  Cost& cost_at(const Place& place, uint32_t callee);
+  uint32_t row_at(const Place& place, uint32_t callee);
   std::vector<FunctionId> intern_functions(Stacks& stacks, const std::string& input_name);
 
   Numbering<StringId, StringId, StringId> function_numbers_;
   std::vector<Known> functions_;
-  Numbering<uint32_t, StringId, int32_t, uint32_t> cost_numbers_;
-  std::vector<Cost> costs_;
-  double total_ = 0;
+  Numbering<uint32_t, StringId, int32_t, uint32_t> row_numbers_;
+  std::vector<Row> rows_;
+  std::array<Event, kMostMeasures> events_;
 };
 
 }  // namespace truestack::callgrind

@@ -22,10 +22,10 @@ class Writer final : public JsonThreadsWriter {
  private:
   void write_members() override {
     const Info& info = profile_.info;
-    weight_ns_ = nanoseconds_per_weight(info).value_or(1e6);
+    weight_ns_ = info.measure().nanoseconds().value_or(1e6);
     // Ticks are jittered. But where a mode discarded samples, one that is missing is a real gap.
     slack_ns_ =
-        static_cast<double>(info.period_ns.value_or(0)) * (info.mode == Mode::Wall ? 1 : 0.5);
+        static_cast<double>(info.period_ns().value_or(0)) * (info.mode() == Mode::Wall ? 1 : 0.5);
     json_->field("displayTimeUnit", "ms").key("traceEvents").begin_array();
     Progress progress("Writing", pass_size());
     for (const ThreadId thread : threads()) write_thread(thread, progress);
@@ -37,9 +37,9 @@ class Writer final : public JsonThreadsWriter {
           fmt::format("{}: its stacks were laid end to end, so only their "
                       "lengths mean anything{}.",
                       why_no_timeline(info),
-                      nanoseconds_per_weight(info)
+                      info.measure().nanoseconds()
                           ? ""
-                          : fmt::format(", and 1 ms stands for 1 of its {}", info.unit)));
+                          : fmt::format(", and 1 ms stands for 1 of its {}", info.unit().name())));
     }
   }
 

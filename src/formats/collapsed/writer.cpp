@@ -4,12 +4,13 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/selection/tally.h"
 #include "base/text.h"
 #include "formats/collapsed/collapsed.h"
 #include "formats/common/naming.h"
-#include "formats/common/thread_weights.h"
 #include "formats/common/units.h"
 #include "formats/io/progress.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace {
@@ -36,10 +37,10 @@ std::string format_weight(double weight) {
   return text;
 }
 
-class Writer final : public ThreadWeights {
+class Writer final : public Tally {
  public:
   Writer(Profile& profile, OutputFile& output, RowPrefix prefix)
-      : ThreadWeights(prefix.process || prefix.thread),
+      : Tally({}, prefix.process || prefix.thread ? Apart::Threads : Apart::Stacks),
         profile_(profile),
         stacks_(profile.stacks),
         output_(output),
@@ -135,7 +136,7 @@ class Writer final : public ThreadWeights {
 
   void write(const std::vector<Line>& lines) {
     // Consumers expect counts, and seconds are mostly fractions.
-    const double nanoseconds = nanoseconds_in(profile_.info.unit).value_or(0);
+    const double nanoseconds = profile_.info.unit().nanoseconds().value_or(0);
     const bool rescales = nanoseconds >= 1e3;
     RunningRounder rounder;
     Progress progress("Writing", lines.size());
@@ -151,10 +152,10 @@ class Writer final : public ThreadWeights {
       output_.write(text);
       output_.write(fmt::format(" {}\n", format_weight(weight)));
     }
-    if (profile_.info.unit != "samples") {
+    if (!profile_.info.unit().is_samples()) {
       profile_.warnings.push_back(
           fmt::format("collapsed has no unit: its numbers are {}, and will be read as samples.",
-                      rescales ? "microseconds" : profile_.info.unit));
+                      rescales ? "microseconds" : profile_.info.unit().name()));
     }
   }
 

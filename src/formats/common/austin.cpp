@@ -16,16 +16,17 @@ void AustinMetadata::add(std::string_view key, std::string_view value) {
   if (key == "austin") has_started_ = true;
   if (key == "duration") info_.duration_ns = nanoseconds();
   if (has_samples_) return;
-  if (key == "interval" && nanoseconds() > 0) info_.period_ns = nanoseconds();
+  if (key == "interval" && nanoseconds() > 0) info_.measure().period_ns = nanoseconds();
   if (key == "mode") {
     measures_memory_ = value == "memory";
     tells_idleness_ = value == "full" || value == "cpu";
-    info_.mode = value == "cpu" ? Mode::Cpu : Mode::Wall;
+    info_.measure().mode = value == "cpu" ? Mode::Cpu : Mode::Wall;
   }
 }
 
 void AustinMetadata::start_samples() {
-  if (!std::exchange(has_samples_, true)) info_.unit = measures_memory_ ? "bytes" : "microseconds";
+  if (!std::exchange(has_samples_, true))
+    info_.measure().unit = Unit(measures_memory_ ? "bytes" : "microseconds");
 }
 
 ThreadState AustinMetadata::state(bool idle) const {

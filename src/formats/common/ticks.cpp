@@ -22,15 +22,16 @@ int64_t choose_period_us(double total_us) {
 }  // namespace
 
 Ticks::Ticks(const Info& info, double total, std::string_view format) : format_(format) {
-  if (info.period_ns > 0) {
-    period_us_ = std::max<int64_t>(1, nearest_integer(static_cast<double>(*info.period_ns) / 1e3));
+  if (info.period_ns() > 0) {
+    period_us_ =
+        std::max<int64_t>(1, nearest_integer(static_cast<double>(*info.period_ns()) / 1e3));
   }
-  if (const auto nanoseconds = nanoseconds_in(info.unit)) {
+  if (const auto nanoseconds = info.unit().nanoseconds()) {
     if (period_us_ == 0) period_us_ = choose_period_us(total * *nanoseconds / 1e3);
     per_weight_ = *nanoseconds / 1e3 / static_cast<double>(period_us_);
-  } else if (info.unit != "samples") {
+  } else if (!info.unit().is_samples()) {
     period_us_ = 0;
-    if (info.unit == "percent") per_weight_ = 100;
+    if (info.unit().is_percent()) per_weight_ = 100;
     for (int step = 0; step < 300 && total * per_weight_ > 1e7; ++step) per_weight_ /= 10;
   }
   kSampleLimit.check(static_cast<uint64_t>(nearest_integer(std::max(0.0, total * per_weight_))),
@@ -48,17 +49,17 @@ uint64_t Ticks::count(const Sample& sample) {
 
 void Ticks::warn(Profile& profile) const {
   const Info& info = profile.info;
-  if (info.unit != "samples") {
+  if (!info.unit().is_samples()) {
     profile.warnings.push_back(
         fmt::format("{} holds only whole samples: each one written stands for {} {}.", format_,
-                    1 / per_weight_, info.unit));
+                    1 / per_weight_, info.unit().name()));
     return;
   }
   if (was_rounded_) {
     profile.warnings.push_back(
         fmt::format("{} holds only whole samples: fractions were rounded.", format_));
   }
-  if (info.period_ns > 0 && *info.period_ns % kMicrosecond != 0) {
+  if (info.period_ns() > 0 && *info.period_ns() % kMicrosecond != 0) {
     profile.warnings.push_back(fmt::format(
         "{} holds the period in whole microseconds: it was rounded to {}.", format_, period_us_));
   }

@@ -3,12 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+
 namespace truestack {
 
-std::pair<std::string_view, double> whole_unit(std::string_view unit) {
-  if (nanoseconds_in(unit) > 1e3) return {"nanoseconds", *nanoseconds_in(unit)};
-  if (unit == "percent") return {"ppm", 1e4};
+std::pair<Unit, double> whole_unit(const Unit& unit) {
+  if (unit.nanoseconds() > 1e3) return {Unit("nanoseconds"), *unit.nanoseconds()};
+  if (unit.is_percent()) return {Unit("ppm"), 1e4};
   return {unit, 1};
+}
+
+ValueType value_type_of(const Measure& measure) {
+  const Unit unit = whole_unit(measure.unit).first;
+  if (!measure.name.empty() && !unit.is_samples()) return {measure.name, unit.name()};
+  if (unit.nanoseconds()) return {std::string(name_of(measure.mode)), unit.name()};
+  return {unit.name(), unit.is_bytes() ? unit.name() : "count"};
+}
+
+Measure measure_of(std::string_view type, std::string_view unit, std::string_view period_type) {
+  const Mode mode = find_mode(type).value_or(find_mode(period_type).value_or(Mode::Wall));
+  if (unit == "count" || unit.empty())
+    return {.unit = Unit(type.empty() || type == "sample" ? "samples" : type), .mode = mode};
+  if (unit == "ns" || unit == "nanosecond") unit = "nanoseconds";
+  if (unit == "us" || unit == "μs" || unit == "µs" || unit == "microsecond") unit = "microseconds";
+  if (unit == "ms" || unit == "millisecond") unit = "milliseconds";
+  if (unit == "s" || unit == "second") unit = "seconds";
+  const bool says_more = type != unit && !(find_mode(type) && Unit(unit).nanoseconds());
+  return {.unit = Unit(unit), .mode = mode, .name = says_more ? valid_utf8(type) : ""};
 }
 
 int64_t nearest_integer(double value) {
@@ -16,9 +37,12 @@ int64_t nearest_integer(double value) {
   return std::isnan(value) ? 0 : std::llround(std::clamp(value, -kMost, kMost));
 }
 
-Sample sample_of_total(const Info& info, StackId stack, double weight) {
-  const int64_t count = info.unit == "samples" ? std::max<int64_t>(nearest_integer(weight), 1) : 1;
-  return {.count = static_cast<uint64_t>(count), .weight = weight, .stack = stack};
+Sample sample_of_total(const Info& info, StackId stack, double weight,
+                       std::optional<MeasureId> measure) {
+  Sample total{.weight = weight, .stack = stack, .measure = measure.value_or(info.shown)};
+  if (info[total.measure].unit.is_samples())
+    total.count = static_cast<uint64_t>(std::max<int64_t>(nearest_integer(weight), 1));
+  return total;
 }
 
 }  // namespace truestack

@@ -5,13 +5,22 @@
 #include <string_view>
 #include <utility>
 
+#include "model/measure.h"
 #include "model/profile.h"
-#include "model/unit.h"
 
 namespace truestack {
 
 // For formats that hold integers: a unit fine enough, and how many of it make one of `unit`.
-std::pair<std::string_view, double> whole_unit(std::string_view unit);
+std::pair<Unit, double> whole_unit(const Unit& unit);
+
+// A column of pprof or OTLP: what it counts, and in which unit, which may be "count".
+struct ValueType {
+  std::string type;
+  std::string unit;
+};
+ValueType value_type_of(const Measure& measure);
+// The type of the period gives the mode, unless the column's own does.
+Measure measure_of(std::string_view type, std::string_view unit, std::string_view period_type = "");
 
 // The nearest integer within ±2^62, so that two of them can be added; 0 for NaN.
 int64_t nearest_integer(double value);
@@ -23,8 +32,10 @@ inline int64_t later(int64_t time, int64_t span) {
   return span < 0 ? INT64_MIN : INT64_MAX;
 }
 
-// A total from a format that keeps no separate samples. A number of samples is also their count.
-Sample sample_of_total(const Info& info, StackId stack, double weight);
+// A total from a format that keeps no separate samples, by default of the measure that is shown.
+// A number of samples is also their count.
+Sample sample_of_total(const Info& info, StackId stack, double weight,
+                       std::optional<MeasureId> measure = {});
 
 // Rounds a series of amounts so that their sum stays right.
 class RunningRounder {

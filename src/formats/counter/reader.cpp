@@ -71,7 +71,7 @@ class Reader {
                            [&](image::Kind kind, std::string_view bytes) { add(kind, bytes); });
     end_image();
     explain_troubles();
-    profile_.info.unit = "opcodes";
+    profile_.info.measure().unit = Unit("opcodes");
     profile_.call_graph = graph();
   }
 

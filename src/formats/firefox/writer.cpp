@@ -63,15 +63,15 @@ class Writer final : public JsonThreadsWriter {
   }
 
   void choose_weights() {
-    const std::string& unit = profile_.info.unit;
-    if (const auto nanoseconds = nanoseconds_in(unit)) {
+    const Unit& unit = profile_.info.unit();
+    if (const auto nanoseconds = unit.nanoseconds()) {
       weight_type_ = "tracing-ms";
       scale_ = *nanoseconds / 1e6;
-    } else if (unit == "bytes") {
+    } else if (unit.is_bytes()) {
       weight_type_ = "bytes";
-    } else if (unit != "samples") {
+    } else if (!unit.is_samples()) {
       profile_.warnings.push_back(
-          fmt::format("firefox has no unit for {}: it shows them as samples.", unit));
+          fmt::format("firefox has no unit for {}: it shows them as samples.", unit.name()));
     }
   }
 
@@ -79,7 +79,8 @@ class Writer final : public JsonThreadsWriter {
     const Info& info = profile_.info;
     json_->key("meta").begin_object();
     json_->field("version", kGeckoVersion).field("preprocessedProfileVersion", kProcessedVersion);
-    json_->field("interval", info.period_ns > 0 ? static_cast<double>(*info.period_ns) / 1e6 : 1.0);
+    json_->field("interval",
+                 info.period_ns() > 0 ? static_cast<double>(*info.period_ns()) / 1e6 : 1.0);
     json_->field("startTime", static_cast<double>(info.start_unix_ns.value_or(0)) / 1e6);
     json_->field("product", info.command.empty() ? "Python" : info.command);
     json_->field("importedFrom", "truestack " TRUESTACK_VERSION);
@@ -131,7 +132,7 @@ class Writer final : public JsonThreadsWriter {
     write_column("weight", [&](const Sample& sample, uint64_t) {
       return sample.weight * scale_ / static_cast<double>(rows_of(sample));
     });
-    const double weight_ms = nanoseconds_per_weight(profile_.info).value_or(1e6) / 1e6;
+    const double weight_ms = profile_.info.measure().nanoseconds().value_or(1e6) / 1e6;
     double time_ms = 0;
     write_column("time", [&](const Sample& sample, uint64_t i) {
       if (!has_timeline(profile_.info))

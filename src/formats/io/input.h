@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/mode.h"
+
 namespace truestack {
 
 // Where an Input gets its bytes.
@@ -78,6 +80,7 @@ class Input {
   // An open regular file that holds exactly these bytes, or -1.
   int regular_file() const { return regular_file_; }
 
+  ModeChoice wanted = ModeChoice::everything();  // a reader may skip other measures
   Timing timing = Timing::Exact;
 
   // If set, it is called before more is read, and may throw.

@@ -17,7 +17,7 @@ namespace truestack {
 using ResourceAttributes = std::map<std::string, std::string>;
 
 // OpenTelemetry profiles in protobuf: a ProfilesData, which is also the body of an export request.
-// The first sample type is the one that is read.
+// Each sample type is a measure, and the first that is not empty is shown.
 bool looks_like_otlp(std::string_view start);
 void read_otlp(Input& input, Profile& profile, Sink& sink);
 std::unique_ptr<Sink> make_otlp_writer(Profile& profile, OutputFile& output);

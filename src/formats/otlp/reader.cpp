@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/common/naming.h"
 #include "formats/common/thread_ids.h"
 #include "formats/common/units.h"
@@ -25,11 +24,8 @@ int64_t signed_number(const Message& message, uint32_t field) {
   return static_cast<int64_t>(message.number(field));
 }
 
-std::optional<Mode> mode_called(std::string_view type) {
-  std::string name(type);
-  std::ranges::replace(name, '_', '-');
-  return find_mode(name);
-}
+// We write gil-wait with an underscore.
+std::string_view with_dash(std::string_view type) { return type == "gil_wait" ? "gil-wait" : type; }
 
 // The dictionary comes last, so the file is held whole.
 class Reader {
@@ -48,7 +44,7 @@ class Reader {
     settle_info();
     for (const Part& part : parts_) {
       Message().parse(part.bytes, profile::kSamples,
-                      [&](std::string_view bytes) { read_sample(Message(bytes), part.pid); });
+                      [&](std::string_view bytes) { read_sample(Message(bytes), part); });
     }
   }
 
@@ -56,6 +52,8 @@ class Reader {
   struct Part {
     int64_t pid = 0;
     std::string_view bytes;
+    MeasureId measure{};
+    Mode mode{};
   };
 
   std::string_view row(uint32_t table, uint64_t index) const {
@@ -113,21 +111,15 @@ class Reader {
     const Message period_type(whole.bytes(profile::kPeriodType));
     const std::string_view kind = text(type.number(value_type::kType));
     const std::string_view unit = text(type.number(value_type::kUnit));
-    Info info;
-    if (unit != "count" && !unit.empty()) {
-      info.unit = valid_utf8(unit);
-    } else if (!kind.empty()) {
-      info.unit = valid_utf8(kind);
-    }
-    info.mode = mode_called(text(period_type.number(value_type::kType)))
-                    .value_or(mode_called(kind).value_or(Mode::Wall));
+    Info info{{measure_of(with_dash(kind), unit,
+                          with_dash(text(period_type.number(value_type::kType))))}};
     const auto positive = [&](uint32_t field) {
       const int64_t value = signed_number(whole, field);
       return value > 0 ? std::optional(value) : std::nullopt;
     };
-    const auto scale = nanoseconds_in(text(period_type.number(value_type::kUnit)));
+    const auto scale = Unit(text(period_type.number(value_type::kUnit))).nanoseconds();
     if (const auto period = positive(profile::kPeriod); period && scale)
-      info.period_ns = nearest_integer(*scale * static_cast<double>(*period));
+      info.measure().period_ns = nearest_integer(*scale * static_cast<double>(*period));
     info.start_unix_ns = positive(profile::kStartTime);
     info.duration_ns = positive(profile::kDuration);
     return info;
@@ -136,19 +128,25 @@ class Reader {
   void settle_info() {
     const auto first = std::ranges::find_if(parts_, has_weight);
     Info& info = profile_.info = info_of(first == parts_.end() ? parts_[0] : *first);
-    const size_t left_out = std::erase_if(parts_, [&](const Part& part) {
+    std::vector<Part> all = std::exchange(parts_, {});
+    for (Part& part : all) {
       const Info own = info_of(part);
-      if (own.unit != info.unit || own.mode != info.mode || own.period_ns != info.period_ns)
-        return true;
+      const auto known =
+          std::ranges::find(info.measures, own.measure().mode_name(), &Measure::mode_name);
+      const bool is_new = known == info.measures.end();
+      if (is_new ? info.measures.size() == kMostMeasures : *known != own.measure()) continue;
+      part.measure =
+          is_new ? info.add(own.measure()) : static_cast<MeasureId>(known - info.measures.begin());
+      part.mode = own.mode();
+      parts_.push_back(part);
       if (own.start_unix_ns != info.start_unix_ns) info.start_unix_ns.reset();
       if (own.duration_ns != info.duration_ns || own.start_unix_ns != info.start_unix_ns)
         info.duration_ns.reset();
-      return false;
-    });
-    if (left_out == 0) return;
+    }
+    if (parts_.size() == all.size()) return;
     profile_.warnings.push_back(fmt::format(
-        "{} has several sample types or rates. Only the first that is not empty, in {}, was read.",
-        name_, info.unit));
+        "{} has several rates or units for one sample type. Only the first of each was read.",
+        name_));
   }
 
   static double weight_of(Message& message) {
@@ -163,14 +161,16 @@ class Reader {
     return weight;
   }
 
-  void read_sample(Message message, int64_t pid) {
+  void read_sample(Message message, const Part& part) {
     const double weight = weight_of(message);
     if (weight == 0) return;
-    Sample read = sample_of_total(profile_.info, stack_at(message.number(sample::kStack)), weight);
+    Sample read = sample_of_total(profile_.info, stack_at(message.number(sample::kStack)), weight,
+                                  part.measure);
     const std::vector<uint64_t>& attributes = message.numbers(sample::kAttributes);
-    read.thread = threads_.thread(pid, value_of(attributes, kTidKey).number(any_value::kInteger),
-                                  text_of(value_of(attributes, kThreadNameKey)));
-    if (const auto bit = required_bit(profile_.info.mode)) read.state.set(*bit, true);
+    read.thread =
+        threads_.thread(part.pid, value_of(attributes, kTidKey).number(any_value::kInteger),
+                        text_of(value_of(attributes, kThreadNameKey)));
+    if (const auto bit = required_bit(part.mode)) read.state.set(*bit, true);
     sink_.add_sample(read);
   }
 

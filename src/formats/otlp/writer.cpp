@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "analysis/selection/tally.h"
 #include "base/text.h"
 #include "formats/common/naming.h"
 #include "formats/common/ticks.h"
 #include "formats/common/units.h"
 #include "formats/otlp/encoding.h"
 #include "formats/otlp/otlp.h"
-#include "model/numbering.h"
 
 namespace truestack {
 namespace otlp {
@@ -50,60 +50,61 @@ class Encoder final : public Sink {
 
   void add_sample(const Sample& sample) override {
     last_thread_ = sample.thread;
-    if (mode_ && !mode_keeps(*mode_, sample.state)) return;
-    const bool is_running = sample.state.is(StateBit::OnCpu);
-    const WaitReason wait = is_running ? WaitReason::None : sample.wait;
-    const uint32_t number = numbers_.number(sample.thread, sample.stack, is_running, wait);
-    if (number == rows_.size())
-      rows_.push_back({sample.thread, sample.stack, is_running, wait, sample.time_ns});
-    Row& row = rows_[number];
-    row.weight += sample.weight;
+    const Info& info = profile_.info;
+    if (mode_ && !info.is_in(*mode_, sample)) return;
+    // Only these are written of its state.
+    Sample plain = sample;
+    plain.state = {.bits = sample.state.bits & ThreadState::mask(StateBit::OnCpu)};
+    if (plain.state.is(StateBit::OnCpu)) plain.wait = WaitReason::None;
+    const size_t row = tally_.add(plain);
     total_ += sample.weight;
-    lists_times_ = lists_times_ && mode() == Mode::Cpu && profile_.info.unit == "samples" &&
-                   profile_.info.has_times && sample.weight >= 0 && total_ <= kMostTimes;
+    lists_times_ = lists_times_ && mode_.value_or(info.mode()) == Mode::Cpu &&
+                   info[sample.measure].unit.is_samples() && info.has_times && sample.weight >= 0 &&
+                   total_ <= kMostTimes;
     if (!lists_times_) return;
+    times_ns_.resize(tally_.rows().size());
     const auto count = static_cast<uint64_t>(time_rounder_.round(sample.weight));
-    for (uint64_t i = 0; i < count; ++i) row.times_ns.push_back(time_in_run(sample, i, count));
+    for (uint64_t i = 0; i < count; ++i) times_ns_[row].push_back(time_in_run(sample, i, count));
   }
 
   void finish() override {
+    const Info& info = profile_.info;
     const StackId no_frames = placeholder(stacks_);
     locations_.resize(stacks_.frame_count());
-    lists_times_ = lists_times_ && profile_.info.start_unix_ns > 0;
-    std::map<ProcessId, std::string> samples;
-    RunningRounder rounder;
-    const double scale = whole_unit(profile_.info.unit).second;
-    for (const Row& row : rows_) {
-      if (lists_times_ && row.times_ns.empty()) continue;
+    lists_times_ = lists_times_ && info.start_unix_ns > 0;
+    // Readers show the first profile, so that of the measure which is shown comes first.
+    const auto key_of = [&](ThreadId thread, MeasureId measure) {
+      return std::tuple(measure != info.shown, measure, profile_.threads[thread].process);
+    };
+    std::map<decltype(key_of({}, {})), std::string> samples;
+    std::vector<RunningRounder> rounders(info.measures.size());
+    for (size_t i = 0; i < tally_.rows().size(); ++i) {
+      const Tally::Row& row = tally_.rows()[i];
+      if (lists_times_ && times_ns_[i].empty()) continue;
       const StackId id = row.stack == StackId::None ? no_frames : row.stack;
+      const double weight = row.weight * whole_unit(info[row.measure].unit).second;
       const std::string amount =
-          lists_times_ ? times_field(row.times_ns)
-                       : packed_field(sample::kValues, {rounder.round(row.weight * scale)}) +
-                             times_field({row.first_ns});
-      samples[profile_.threads[row.thread].process] += bytes_field(
+          lists_times_
+              ? times_field(times_ns_[i])
+              : packed_field(sample::kValues, {rounders[index_of(row.measure)].round(weight)}) +
+                    times_field({row.time_ns});
+      samples[key_of(row.thread, row.measure)] += bytes_field(
           profile::kSamples, number_fields({{sample::kStack, stack_index(id)}}) +
                                  packed_field(sample::kAttributes, attributes_of(row)) + amount);
     }
-    if (samples.empty()) samples[profile_.threads[last_thread_].process];
+    if (samples.empty()) samples[key_of(last_thread_, info.shown)];
+    std::map<ProcessId, std::string> resources;
     std::string message;
-    for (const auto& [process, own] : samples)
-      message += resource_field(resource_of(profile_.processes[process]), profile_header() + own);
+    for (const auto& [key, own] : samples) {
+      const auto [is_later, measure, process] = key;
+      if (!resources.contains(process))
+        resources[process] = resource_of(profile_.processes[process]);
+      message += resource_field(resources[process], profile_header(info[measure]) + own);
+    }
     consume_(message + bytes_field(top::kDictionary, dictionary_.bytes()));
   }
 
  private:
-  struct Row {
-    ThreadId thread{};
-    StackId stack{};
-    bool is_running = false;
-    WaitReason wait{};
-    int64_t first_ns = 0;
-    double weight = 0;
-    std::vector<int64_t> times_ns;
-  };
-
-  Mode mode() const { return mode_.value_or(profile_.info.mode); }
-
   // The protocol wants them within the profile's own span.
   std::string times_field(std::vector<int64_t> times_ns) const {
     const Info& info = profile_.info;
@@ -118,7 +119,7 @@ class Encoder final : public Sink {
     return message;
   }
 
-  std::vector<int64_t> attributes_of(const Row& row) {
+  std::vector<int64_t> attributes_of(const Sample& row) {
     std::vector<int64_t> indices;
     const Thread& thread = profile_.threads[row.thread];
     if (thread.tid != 0) {
@@ -127,7 +128,7 @@ class Encoder final : public Sink {
     }
     if (thread.name != StringId::None)
       indices.push_back(dictionary_.attribute(kThreadNameKey, text_value(stacks_[thread.name])));
-    if (row.is_running || row.wait != WaitReason::None) {
+    if (row.state.is(StateBit::OnCpu) || row.wait != WaitReason::None) {
       indices.push_back(dictionary_.attribute("truestack.state", text_value(state_name(row.wait))));
     }
     return indices;
@@ -209,20 +210,22 @@ class Encoder final : public Sink {
                                              {value_type::kUnit, dictionary_.text(unit)}}));
   }
 
-  std::string profile_header() {
+  std::string profile_header(Measure measure) {
     const Info& info = profile_.info;
-    std::string type(name_of(mode()));
-    std::ranges::replace(type, '-', '_');  // Pyroscope makes a metric's name of it
-    const std::string_view unit = whole_unit(info.unit).first;
-    const bool is_time = nanoseconds_in(unit).has_value();
-    std::string message = type_field(profile::kSampleType, is_time ? type : unit,
-                                     is_time || unit == "bytes" ? unit : "count");
-    if (info.period_ns > 0 || mode() != Mode::Wall)
-      message += type_field(profile::kPeriodType, type, "nanoseconds");
+    measure.mode = mode_.value_or(measure.mode);
+    // Pyroscope makes a metric's name of a type.
+    const auto without_dash = [](std::string_view type) {
+      return type == "gil-wait" ? "gil_wait" : type;
+    };
+    const ValueType column = value_type_of(measure);
+    std::string message = type_field(profile::kSampleType, without_dash(column.type), column.unit);
+    if (measure.period_ns > 0 || measure.mode != Mode::Wall)
+      message +=
+          type_field(profile::kPeriodType, without_dash(name_of(measure.mode)), "nanoseconds");
     return message +
            identity_fields(info.start_unix_ns.value_or(0),
                            std::max<int64_t>(info.duration_ns.value_or(0), 0)) +
-           number_fields({{profile::kPeriod, info.period_ns.value_or(0)}});
+           number_fields({{profile::kPeriod, measure.period_ns.value_or(0)}});
   }
 
   Profile& profile_;
@@ -230,8 +233,8 @@ class Encoder final : public Sink {
   std::optional<Mode> mode_;
   ResourceAttributes attributes_;
   std::function<void(std::string_view)> consume_;
-  Numbering<ThreadId, StackId, bool, WaitReason> numbers_;
-  std::vector<Row> rows_;
+  Tally tally_;
+  std::vector<std::vector<int64_t>> times_ns_;  // by row
   double total_ = 0;
   bool lists_times_ = true;
   RunningRounder time_rounder_;

@@ -256,11 +256,11 @@ const ReportTable& choose_table(const std::vector<ReportTable>& tables) {
 void describe_table(const ReportTable& table, bool counts_samples, Info& info) {
   const std::string event = perf::plain_event_name(table.event);
   const bool is_clock = event == "cpu-clock" || event == "task-clock";
-  info.unit = counts_samples ? "samples" : "percent";
-  if (is_clock || event == "cycles") info.mode = Mode::Cpu;
+  info.measure().unit = Unit(counts_samples ? "samples" : "percent");
+  if (is_clock || event == "cycles") info.measure().mode = Mode::Cpu;
   const uint64_t samples = info.quality.observations.value_or(0);
   if (is_clock && samples > 0 && table.event_count >= samples && table.event_count <= INT64_MAX)
-    info.period_ns = static_cast<int64_t>(table.event_count / samples);
+    info.measure().period_ns = static_cast<int64_t>(table.event_count / samples);
 }
 
 void warn_of_gaps(const ReportTable& table, const std::string& name, Profile& profile) {

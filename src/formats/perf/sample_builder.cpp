@@ -38,13 +38,13 @@ void SampleBuilder::settle_unit(const Observation& first) {
   Info& info = profile_.info;
   const bool is_clock = event_ == "cpu-clock" || event_ == "task-clock";
   info.has_times = first.time_ns.has_value();
-  if (is_clock || event_ == "cycles") info.mode = Mode::Cpu;
+  if (is_clock || event_ == "cycles") info.measure().mode = Mode::Cpu;
   if (first.period == 0 || first.period > INT64_MAX) return;
   if (is_clock) {
-    info.period_ns = static_cast<int64_t>(first.period);
+    info.measure().period_ns = static_cast<int64_t>(first.period);
   } else {
     // The kernel varies the period of other events to hold the rate, so samples differ in weight.
-    info.unit = event_.value_or("").empty() ? "events" : *event_;
+    info.measure().unit = Unit(event_.value_or("").empty() ? "events" : *event_);
   }
 }
 
@@ -138,11 +138,11 @@ void SampleBuilder::deliver(const Observation& observation, StackId callers) {
   for (size_t i = observation.frames.size(); i-- > 0;)
     sample.stack = stacks.push(sample.stack, observation.frames[i]);
   if (sample.stack == StackId::None) sample.stack = stacks.push({}, stacks.marker(kNoName));
-  if (observation.period != 0 && (info.period_ns || info.unit != "samples")) {
+  if (observation.period != 0 && (info.period_ns() || !info.unit().is_samples())) {
     sample.weight =
-        static_cast<double>(observation.period) / static_cast<double>(info.period_ns.value_or(1));
+        static_cast<double>(observation.period) / static_cast<double>(info.period_ns().value_or(1));
   }
-  if (info.mode == Mode::Cpu) sample.state.set(StateBit::OnCpu, true);
+  if (info.mode() == Mode::Cpu) sample.state.set(StateBit::OnCpu, true);
   if (observation.time_ns && start_ns_ && info.has_times) {
     sample.time_ns = std::max<int64_t>(*observation.time_ns - *start_ns_, 0);
     info.duration_ns = std::max(info.duration_ns.value_or(0), sample.time_ns);

@@ -10,7 +10,8 @@
 
 namespace truestack {
 
-// Google's profile.proto. Its default sample type is the one that is read, unless it is empty.
+// Google's profile.proto. Each sample type is a measure. Its default one is shown, unless it is
+// empty.
 bool looks_like_pprof(std::string_view start);
 void read_pprof(Input& input, Profile& profile, Sink& sink);
 std::unique_ptr<Sink> make_pprof_writer(Profile& profile, OutputFile& output);

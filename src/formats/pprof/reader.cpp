@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/common/naming.h"
 #include "formats/common/thread_ids.h"
 #include "formats/common/units.h"
@@ -46,20 +45,16 @@ Field take_field(ByteReader& reader, std::string_view name) {
   return field;
 }
 
-std::string canonical_unit(std::string_view type, std::string_view unit) {
-  if (unit == "ns" || unit == "nanosecond") return "nanoseconds";
-  if (unit == "us" || unit == "μs" || unit == "µs" || unit == "microsecond") return "microseconds";
-  if (unit == "ms" || unit == "millisecond") return "milliseconds";
-  if (unit == "s" || unit == "second") return "seconds";
-  if (unit != "count" && !unit.empty()) return valid_utf8(unit);
-  return type.empty() || type == "sample" ? "samples" : valid_utf8(type);
-}
-
 // Tables may come after the samples that use them, so the file is read more than once.
 class Reader {
  public:
   Reader(Input& input, Profile& profile, Sink& sink)
-      : name_(input.name()), file_(input), profile_(profile), sink_(sink), threads_(profile) {}
+      : name_(input.name()),
+        wanted_(input.wanted.name),
+        file_(input),
+        profile_(profile),
+        sink_(sink),
+        threads_(profile) {}
 
   void read() {
     std::optional<Malformed> problem;
@@ -123,51 +118,57 @@ class Reader {
     return Message(found->second);
   }
 
-  std::string unit_of(const Message& type) const {
-    return canonical_unit(text(type.number(value_type::kType)),
-                          text(type.number(value_type::kUnit)));
-  }
-
   const std::string& kind_of(size_t column) const {
     return text(Message(sample_types_[column]).number(value_type::kType));
   }
 
+  std::optional<int64_t> positive(size_t field) const {
+    const auto value = static_cast<int64_t>(numbers_.at(field));
+    return value > 0 ? std::optional(value) : std::nullopt;
+  }
+
+  Measure measure_in(size_t column) const {
+    const Message period(period_type_);
+    Measure measure =
+        measure_of(kind_of(column), text(Message(sample_types_[column]).number(value_type::kUnit)),
+                   text(period.number(value_type::kType)));
+    const auto scale = measure_of("", text(period.number(value_type::kUnit))).unit.nanoseconds();
+    if (scale && positive(top::kPeriod))
+      measure.period_ns = nearest_integer(*scale * static_cast<double>(*positive(top::kPeriod)));
+    return measure;
+  }
+
   void settle_info() {
     expect(!sample_types_.empty());
-    column_ = sample_types_.size() - 1;
+    size_t usual = sample_types_.size() - 1;
     for (size_t i = 0; i < sample_types_.size(); ++i) {
-      const Message type(sample_types_[i]);
-      const uint64_t wanted = numbers_[top::kDefaultSampleType];
-      if (wanted != 0 && kind_of(i) == text(wanted)) column_ = i;
-      if (unit_of(type) == "samples") count_column_ = i;
+      const uint64_t stated = numbers_[top::kDefaultSampleType];
+      if (stated != 0 && kind_of(i) == text(stated)) usual = i;
+      if (measure_in(i).unit.is_samples()) count_column_ = i;
     }
-    const size_t default_column = std::exchange(column_, filled_column());
-    Info& info = profile_.info;
-    const std::string& kind = kind_of(column_);
-    info.unit = unit_of(Message(sample_types_[column_]));
-    const Message period_type(period_type_);
-    info.mode = find_mode(text(period_type.number(value_type::kType)))
-                    .value_or(find_mode(kind).value_or(Mode::Wall));
-    const auto positive = [&](size_t field) {
-      const auto value = static_cast<int64_t>(numbers_.at(field));
-      return value > 0 ? std::optional(value) : std::nullopt;
-    };
-    info.start_unix_ns = positive(top::kStartTime);
-    info.duration_ns = positive(top::kDuration);
-    if (const auto scale = nanoseconds_in(unit_of(period_type)); scale && positive(top::kPeriod)) {
-      info.period_ns = nearest_integer(*scale * static_cast<double>(*positive(top::kPeriod)));
-    }
-    if (column_ != default_column) {
+    const size_t shown = filled_column(usual);
+    if (shown != usual && wanted_.empty()) {
       profile_.warnings.push_back(
           fmt::format("{} has nothing of its default sample type, {}, so {} was read.", name_,
-                      kind_of(default_column), kind));
-    } else if (sample_types_.size() > (count_column_.value_or(column_) == column_ ? 1 : 2)) {
-      profile_.warnings.push_back(
-          fmt::format("{} has several sample types. Only its default, {}, was read.", name_, kind));
+                      kind_of(usual), kind_of(shown)));
     }
-    if (is_at_one_rate()) {
-      column_ = *count_column_;
-      info.unit = "samples";
+    Info& info = profile_.info;
+    info.start_unix_ns = positive(top::kStartTime);
+    info.duration_ns = positive(top::kDuration);
+    info.measures.clear();
+    for (size_t i = 0; i < sample_types_.size(); ++i) {
+      const bool is_wanted = kind_of(i) == wanted_;
+      // The count of samples belongs to each of the others.
+      if (i != shown && !is_wanted && i == count_column_) continue;
+      if (i != shown && columns_.size() + 1 >= kMostMeasures) continue;
+      const MeasureId id = info.add(measure_in(i));
+      columns_.push_back(i);
+      if (i == shown) info.shown = id;
+      if (i == count_column_ && i != shown) info[id] = {.name = wanted_};
+    }
+    if (is_at_one_rate(shown)) {
+      columns_[index_of(info.shown)] = *count_column_;
+      info.measure().unit = {};
     }
   }
 
@@ -188,34 +189,34 @@ class Reader {
 
   // The default column or, if that holds only zeros, the last that doesn't. Counts of samples come
   // after all others.
-  size_t filled_column() {
+  size_t filled_column(size_t usual) {
     std::vector<bool> is_filled(sample_types_.size());
     try {
       for_each_sample("Reading units", [&](Message& message) {
         for (size_t i = 0; i < is_filled.size(); ++i) {
           if (value(message, i) != 0) is_filled[i] = true;
         }
-        return !is_filled[column_];
+        return !is_filled[usual];
       });
     } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch): read_samples() meets it again
     }
-    if (is_filled[column_]) return column_;
+    if (is_filled[usual]) return usual;
     for (size_t i = is_filled.size(); i-- > 0;) {
       if (is_filled[i] && i != count_column_) return i;
     }
-    return count_column_ && is_filled[*count_column_] ? *count_column_ : column_;
+    return count_column_ && is_filled[*count_column_] ? *count_column_ : usual;
   }
 
   // Whether every time is just a count of samples times the period.
-  bool is_at_one_rate() {
+  bool is_at_one_rate(size_t column) {
     const Info& info = profile_.info;
-    const auto scale = nanoseconds_in(info.unit);
-    if (!scale || !count_column_ || !info.period_ns) return false;
+    const auto scale = info.unit().nanoseconds();
+    if (!scale || !count_column_ || !info.period_ns()) return false;
     bool agrees = true;
     try {
       for_each_sample("Reading units", [&](Message& message) {
-        agrees = value(message, column_) * *scale ==
-                 value(message, *count_column_) * static_cast<double>(*info.period_ns);
+        agrees = value(message, column) * *scale ==
+                 value(message, *count_column_) * static_cast<double>(*info.period_ns());
         return agrees;
       });
     } catch (const Malformed&) {
@@ -225,21 +226,29 @@ class Reader {
   }
 
   void read_samples() {
+    std::vector<Mode> modes;  // as the file has them, whichever is chosen
+    for (const Measure& measure : profile_.info.measures) modes.push_back(measure.mode);
     for_each_sample("Reading samples", [&](Message& message) {
-      Sample sample = sample_of_total(profile_.info, StackId::None, value(message, column_));
-      if (sample.weight == 0) return true;
+      if (std::ranges::all_of(columns_, [&](size_t i) { return value(message, i) == 0; }))
+        return true;
+      StackId stack{};
+      ThreadId thread{};
       try {
-        sample.stack = stack_of(message.numbers(sample::kLocation));
-        sample.thread = thread_of(message.messages(sample::kLabel));
+        stack = stack_of(message.numbers(sample::kLocation));
+        thread = thread_of(message.messages(sample::kLabel));
       } catch (const Malformed&) {
         ++broken_;
         return true;
       }
-      if (count_column_ && value(message, *count_column_) > 0) {
-        sample.count = message.numbers(sample::kValue)[*count_column_];
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        const auto measure = static_cast<MeasureId>(i);
+        Sample sample = sample_of_total(profile_.info, stack, value(message, columns_[i]), measure);
+        sample.thread = thread;
+        if (count_column_ && value(message, *count_column_) > 0)
+          sample.count = message.numbers(sample::kValue)[*count_column_];
+        if (const auto bit = required_bit(modes[i])) sample.state.set(*bit, true);
+        if (sample.weight != 0) sink_.add_sample(sample);
       }
-      if (const auto bit = required_bit(profile_.info.mode)) sample.state.set(*bit, true);
-      sink_.add_sample(sample);
       ++delivered_;
       return true;
     });
@@ -333,6 +342,7 @@ class Reader {
   }
 
   std::string name_;
+  std::string wanted_;
   Spool file_;
   Profile& profile_;
   Sink& sink_;
@@ -345,7 +355,7 @@ class Reader {
   std::array<uint64_t, top::kLastKnown> numbers_{};
   uint64_t held_bytes_ = 0;
   uint64_t held_rows_ = 0;
-  size_t column_ = 0;
+  std::vector<size_t> columns_;  // by MeasureId
   std::optional<size_t> count_column_;
   std::unordered_map<uint64_t, std::vector<FrameId>> frames_;  // by location
   Message label_;

@@ -1,14 +1,15 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
+#include "analysis/selection/tally.h"
 #include "formats/common/naming.h"
-#include "formats/common/thread_weights.h"
 #include "formats/common/units.h"
 #include "formats/io/compression.h"
 #include "formats/io/progress.h"
 #include "formats/io/protobuf.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace pprof {
@@ -17,10 +18,10 @@ namespace {
 using protozero::pbf_writer;
 
 // Samples come last, so that a file that is cut off still has their names. Ids are ours, plus 1.
-class Writer final : public ThreadWeights {
+class Writer final : public Tally {
  public:
   Writer(Profile& profile, OutputFile& output)
-      : ThreadWeights(true), profile_(profile), stacks_(profile.stacks), output_(output) {}
+      : Tally({}, Apart::Threads), profile_(profile), stacks_(profile.stacks), output_(output) {}
 
   void finish() override {
     gzip_ = make_gzip_compressor([&](std::string_view block) { output_.write(block); });
@@ -34,6 +35,12 @@ class Writer final : public ThreadWeights {
   }
 
  private:
+  struct Column {
+    MeasureId measure{};
+    std::optional<double> scale;  // of the weight; without one, the column counts samples
+    RunningRounder rounder;
+  };
+
   // The string's index. It writes a field of its own, so call it before starting another.
   int64_t text(StringId id) {
     const uint32_t number = strings_.number(id);
@@ -54,25 +61,35 @@ class Writer final : public ThreadWeights {
     add(field, number_fields({{value_type::kType, text(type)}, {value_type::kUnit, text(unit)}}));
   }
 
+  // Go's convention: a count of samples comes first.
+  void write_types() {
+    const Info& info = profile_.info;
+    const auto add_column = [&](MeasureId measure, std::optional<double> scale,
+                                const ValueType& column) {
+      columns_.push_back({measure, scale});
+      add_type(top::kSampleType, column.type, column.unit);
+      return text(column.type);
+    };
+    const std::vector<MeasureId> measures = info.columns();
+    if (!profile_.call_graph && !info.unit().is_samples())
+      add_column(info.shown, {}, {"samples", "count"});
+    for (const MeasureId id : measures) {
+      const Measure& measure = info[id];
+      int64_t type = add_column(id, whole_unit(measure.unit).second, value_type_of(measure));
+      if (measure.unit.is_samples() && measure.nanoseconds())
+        type = add_column(id, measure.nanoseconds(),
+                          {std::string(measure.mode_name()), "nanoseconds"});
+      if (id == info.shown && measures.size() > 1)
+        buffer_ += number_fields({{top::kDefaultSampleType, type}});
+    }
+  }
+
   void write_info() {
     const Info& info = profile_.info;
-    const std::string_view mode = name_of(info.mode);
-    const auto [unit, scale] = whole_unit(info.unit);
-    scale_ = scale;
-    // Go's convention: a count, then the amount that is shown by default.
-    if (info.unit == "samples") {
-      add_type(top::kSampleType, "samples", "count");
-      if (info.period_ns > 0) add_type(top::kSampleType, mode, "nanoseconds");
-    } else {
-      has_counts_ = !profile_.call_graph;
-      if (has_counts_) add_type(top::kSampleType, "samples", "count");
-      const bool is_time = nanoseconds_in(unit).has_value();
-      add_type(top::kSampleType, is_time ? mode : unit,
-               is_time || unit == "bytes" ? unit : "count");
-    }
-    if (info.period_ns > 0 || info.mode != Mode::Wall)
-      add_type(top::kPeriodType, mode, "nanoseconds");
-    buffer_ += number_fields({{top::kPeriod, info.period_ns.value_or(0)},
+    write_types();
+    if (info.period_ns() > 0 || info.mode() != Mode::Wall)
+      add_type(top::kPeriodType, name_of(info.mode()), "nanoseconds");
+    buffer_ += number_fields({{top::kPeriod, info.period_ns().value_or(0)},
                               {top::kStartTime, info.start_unix_ns.value_or(0)},
                               {top::kDuration, info.duration_ns.value_or(0)}});
   }
@@ -145,25 +162,39 @@ class Writer final : public ThreadWeights {
     return bytes;
   }
 
+  // Moves on from `next` over the rows of one thread and stack, which readers give one after
+  // another.
+  std::vector<int64_t> take_values(size_t& next) {
+    std::vector<int64_t> values(columns_.size());
+    const Row& first = rows()[next];
+    for (; next < rows().size() && rows()[next].stack == first.stack &&
+           rows()[next].thread == first.thread;
+         ++next) {
+      const Row& row = rows()[next];
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        auto& [measure, scale, rounder] = columns_[i];
+        if (measure == row.measure)
+          values[i] = scale ? rounder.round(row.weight * *scale) : static_cast<int64_t>(row.count);
+      }
+    }
+    return values;
+  }
+
   void write_samples() {
-    const Info& info = profile_.info;
     std::vector<std::optional<std::string>> labels(profile_.threads.size());
-    RunningRounder rounder;
     Progress progress("Writing", rows().size());
     std::vector<uint64_t> locations;
-    for (size_t i = 0; i < rows().size(); ++i) {
-      if (i % 1024 == 0) progress.advance(1024);
-      const Row& row = rows()[i];
+    for (size_t next = 0, told = 0; next < rows().size();) {
+      if (next >= told + 1024) {
+        progress.advance(next - told);
+        told = next;
+      }
+      const Row& row = rows()[next];
       locations.clear();
       for (StackId id = stack_of(row); id != StackId::None; id = stacks_[id].caller) {
         locations.push_back(index_of(stacks_[id].frame) + 1);
       }
-      std::vector<int64_t> values;
-      if (has_counts_) values.push_back(static_cast<int64_t>(row.count));
-      values.push_back(rounder.round(row.weight * scale_));
-      if (info.unit == "samples" && info.period_ns > 0) {
-        values.push_back(nearest_integer(row.weight * static_cast<double>(*info.period_ns)));
-      }
+      const std::vector<int64_t> values = take_values(next);
       std::string bytes;
       pbf_writer(bytes).add_packed_uint64(sample::kLocation, locations.begin(), locations.end());
       pbf_writer(bytes).add_packed_int64(sample::kValue, values.begin(), values.end());
@@ -179,8 +210,7 @@ class Writer final : public ThreadWeights {
   std::unique_ptr<Compressor> gzip_;
   std::string buffer_;
   StackId placeholder_{};
-  double scale_ = 1;
-  bool has_counts_ = false;
+  std::vector<Column> columns_;
   Numbering<StringId> strings_;
   Numbering<FunctionId, StringId> functions_;
   Numbering<StringId> mappings_;

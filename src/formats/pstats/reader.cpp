@@ -157,7 +157,7 @@ class Reader {
     for (const Entry& entry : entries_) add_entry(entry);
     CallGraph& graph = profile_.call_graph.emplace(builder_.take());
     graph.total = total_;
-    profile_.info.unit = is_sampled_ ? "samples" : "seconds";
+    profile_.info.measure().unit = Unit(is_sampled_ ? "samples" : "seconds");
     if (is_sampled_) settle_sampled(graph);
     if (has_estimated_edges_) {
       profile_.warnings.push_back(fmt::format(
@@ -176,7 +176,7 @@ class Reader {
     for (const Entry& entry : entries_) {
       if (item(entry.value, 1).number < 1) continue;
       const double seconds = item(entry.value, 3).number / item(entry.value, 1).number;
-      if (seconds >= 1e-9) profile_.info.period_ns = nearest_integer(seconds * 1e9);
+      if (seconds >= 1e-9) profile_.info.measure().period_ns = nearest_integer(seconds * 1e9);
     }
   }
 

@@ -59,7 +59,8 @@ class Writer final : public GraphWriter {
     std::map<std::string, Costs> callers;
   };
 
-  void write(const CallGraph& graph) override {
+  void write(const std::vector<Column>& columns) override {
+    const CallGraph& graph = columns[0].graph;
     // By marshalled key: functions that differ only in kind share one.
     std::map<std::string, Entry> entries;
     for (const CallGraph::Node& node : graph.nodes) {
@@ -71,7 +72,7 @@ class Writer final : public GraphWriter {
       entries[key_of(edge.callee)].callers[caller].add(edge, edge.self.value_or(0));
     }
 
-    const auto nanoseconds = nanoseconds_per_weight(profile_.info);
+    const auto nanoseconds = profile_.info.measure().nanoseconds();
     seconds_per_weight_ = nanoseconds.value_or(1e9) / 1e9;
     output_.write("{");
     for (const auto& [key, entry] : entries) {
@@ -89,8 +90,9 @@ class Writer final : public GraphWriter {
     output_.write("0");
 
     if (!nanoseconds) {
-      profile_.warnings.push_back(fmt::format(
-          "pstats holds only times: what it shows as seconds are {}.", profile_.info.unit));
+      profile_.warnings.push_back(
+          fmt::format("pstats holds only times: what it shows as seconds are {}.",
+                      profile_.info.unit().name()));
     }
     if (entries.empty()) {
       profile_.warnings.emplace_back(

@@ -63,13 +63,13 @@ class Converter {
   void settle_unit() {
     Info& info = profile_.info;
     const Document::Timeline& first = document_.timelines[0];
-    info.unit = first.unit == "none" ? "samples" : first.unit;
+    info.measure().unit = Unit(first.unit == "none" ? "samples" : first.unit);
     bool is_even = !document_.exporter.starts_with("truestack");
     size_t count = 0;
-    info.has_times = nanoseconds_in(first.unit).has_value();
+    info.has_times = Unit(first.unit).nanoseconds().has_value();
     for (const Document::Timeline& timeline : document_.timelines) {
       if (timeline.unit != first.unit &&
-          !(nanoseconds_in(first.unit) && nanoseconds_in(timeline.unit))) {
+          !(Unit(first.unit).nanoseconds() && Unit(timeline.unit).nanoseconds())) {
         throw Error(
             fmt::format("{} has profiles in {} and in {}, which don't add up. Export them apart.",
                         name_, first.unit, timeline.unit));
@@ -79,18 +79,18 @@ class Converter {
           is_even && timeline.unit == first.unit && !timeline.first_event &&
           std::ranges::all_of(timeline.weights, [&](double w) { return w == first.weights[0]; });
       count += timeline.weights.size();
-      origin_ns_ = std::min(
-          origin_ns_, timeline.first_event.value_or(0) * nanoseconds_in(timeline.unit).value_or(0));
+      origin_ns_ = std::min(origin_ns_, timeline.first_event.value_or(0) *
+                                            Unit(timeline.unit).nanoseconds().value_or(0));
     }
-    const auto nanoseconds = nanoseconds_in(first.unit);
+    const auto nanoseconds = Unit(first.unit).nanoseconds();
     if (!nanoseconds) return;
     weight_ns_ = *nanoseconds;
     // A sampler gives every sample its period for a weight.
     const double period_ns = is_even && count > 1 ? first.weights[0] * *nanoseconds : 0;
     if (document_.period_ns.value_or(period_ns) < 1) return;
     weight_ns_ = document_.period_ns.value_or(period_ns);
-    info.unit = "samples";
-    info.period_ns = nearest_integer(weight_ns_);
+    info.measure().unit = Unit("samples");
+    info.measure().period_ns = nearest_integer(weight_ns_);
   }
 
   void name_stacks() {
@@ -144,7 +144,7 @@ class Converter {
 
   void deliver(const Document::Timeline& timeline) {
     const ThreadId thread = thread_of(timeline.name);
-    const double unit_ns = nanoseconds_in(timeline.unit).value_or(1);
+    const double unit_ns = Unit(timeline.unit).nanoseconds().value_or(1);
     double time = timeline.first_event.value_or(0);
     for (size_t i = 0; i < timeline.weights.size(); time += timeline.weights[i++]) {
       const std::optional<StackId> stack = stacks_[index_of(timeline.stacks[i])];
@@ -153,7 +153,7 @@ class Converter {
       if (!stack || (timeline.first_event && *stack == StackId::None)) continue;
       double weight = timeline.weights[i];
       if (unit_ns != weight_ns_) weight = weight * unit_ns / weight_ns_;
-      if (profile_.info.period_ns && std::abs(weight - std::round(weight)) < 1e-9 * weight)
+      if (profile_.info.period_ns() && std::abs(weight - std::round(weight)) < 1e-9 * weight)
         weight = std::round(weight);
       Sample sample =
           sample_of_total(profile_.info, without_placeholder(profile_.stacks, *stack), weight);

@@ -42,16 +42,16 @@ class Writer final : public JsonThreadsWriter {
 
   void choose_unit() {
     const Info& info = profile_.info;
-    if (nanoseconds_in(info.unit) || info.unit == "bytes") {
-      unit_ = info.unit;
-    } else if (const auto period_ns = nanoseconds_per_weight(info)) {
+    if (info.unit().nanoseconds() || info.unit().is_bytes()) {
+      unit_ = info.unit().name();
+    } else if (const auto period_ns = info.measure().nanoseconds()) {
       unit_ = "microseconds";
       scale_ = *period_ns / 1e3;
       json_->field(speedscope::kPeriodKey, *period_ns);
-    } else if (info.unit != "samples") {
+    } else if (!info.unit().is_samples()) {
       profile_.warnings.push_back(fmt::format(
           "speedscope has no unit for {}: its numbers have none, and will be read as samples.",
-          info.unit));
+          info.unit().name()));
     }
   }
 

@@ -200,9 +200,9 @@ Contents read_contents(const Spool& file, const std::string& name, Profile& prof
 
   Info& info = profile.info;
   if (header.interval_us > 0) {
-    info.period_ns = nearest_integer(static_cast<double>(header.interval_us) * 1e3);
+    info.measure().period_ns = nearest_integer(static_cast<double>(header.interval_us) * 1e3);
   }
-  info.mode = kModes.at(header.config & 7U);
+  info.measure().mode = kModes.at(header.config & 7U);
   info.has_times = true;
   return contents;
 }

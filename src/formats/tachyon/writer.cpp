@@ -16,6 +16,7 @@
 #include "formats/tachyon/tachyon.h"
 #include "formats/transform/sample_log.h"
 #include "formats/transform/timing.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace tachyon {
@@ -186,9 +187,9 @@ class Writer final : public SamplesByThread {
           fmt::format("tachyon can't say that a sample's time or state is unknown: ignore its {}.",
                       has_timeline(info) ? "states" : without_times));
     }
-    if (std::ranges::count(kModes, info.mode) == 0) {
+    if (std::ranges::count(kModes, info.mode()) == 0) {
       profile_.warnings.push_back(
-          fmt::format("tachyon can't say that the mode is {}.", name_of(info.mode)));
+          fmt::format("tachyon can't say that the mode is {}.", name_of(info.mode())));
     }
     if (too_deep_ > 0) {
       profile_.warnings.push_back(
@@ -261,7 +262,7 @@ class Writer final : public SamplesByThread {
     append_integer(bytes, strings_at, 8);
     append_integer(bytes, frames_at, 8);
     append_integer(bytes, 1, 4);  // zstd
-    const auto* mode = std::find(kModes.begin() + 1, kModes.end(), profile_.info.mode);
+    const auto* mode = std::find(kModes.begin() + 1, kModes.end(), profile_.info.mode());
     append_integer(bytes, mode == kModes.end() ? 0 : mode - kModes.begin(), 4);
     return bytes;
   }
@@ -286,11 +287,11 @@ class Writer final : public SamplesByThread {
     const auto ticks = static_cast<double>(*quality.ticks);
     const double seconds = static_cast<double>(*info.duration_ns) / 1e9;
     const bool knows_losses =
-        ticks > 0 && info.period_ns > 0 && quality.lost && quality.observations.value_or(0) > 0;
+        ticks > 0 && info.period_ns() > 0 && quality.lost && quality.observations.value_or(0) > 0;
     double failed = 0;
     double missed = 0;
     if (knows_losses) {
-      const int64_t whole_periods = *info.duration_ns / *info.period_ns;
+      const int64_t whole_periods = *info.duration_ns / *info.period_ns();
       const double due = std::max(ticks, static_cast<double>(whole_periods));
       const auto made = static_cast<double>(*quality.observations);
       const double good_ticks =

@@ -20,9 +20,10 @@ constexpr size_t kMostPaths = 1'000'000;
 
 class Estimator {
  public:
-  Estimator(Profile& profile, Sink& sink)
+  Estimator(Profile& profile, MeasureId measure, const CallGraph& graph, Sink& sink)
       : profile_(profile),
-        graph_(*profile.call_graph),
+        measure_(measure),
+        graph_(graph),
         sink_(sink),
         calls_(profile.stacks, graph_),
         nodes_(graph_.nodes.size()),
@@ -133,18 +134,19 @@ class Estimator {
   // A whole number stays whole numbers.
   void emit(const std::vector<Path>& paths, FrameId frame, double self) {
     RunningRounder rounder;
-    const bool is_whole = self == std::floor(self) && !nanoseconds_in(profile_.info.unit) &&
-                          profile_.info.unit != "percent";
+    const Unit& unit = profile_.info[measure_].unit;
+    const bool is_whole = self == std::floor(self) && !unit.nanoseconds() && !unit.is_percent();
     for (const Path& path : paths) {
       double weight = self * path.share;
       if (is_whole) weight = static_cast<double>(rounder.round(weight));
       if (weight == 0) continue;
       const StackId stack = profile_.stacks.push(path.caller, frame);
-      sink_.add_sample(sample_of_total(profile_.info, stack, weight));
+      sink_.add_sample(sample_of_total(profile_.info, stack, weight, measure_));
     }
   }
 
   Profile& profile_;
+  MeasureId measure_;
   const CallGraph& graph_;
   Sink& sink_;
   Calls calls_;
@@ -155,6 +157,10 @@ class Estimator {
 
 }  // namespace
 
-void estimate_samples(Profile& profile, Sink& sink) { Estimator(profile, sink).run(); }
+void estimate_samples(Profile& profile, Sink& sink) {
+  Estimator(profile, profile.info.shown, *profile.call_graph, sink).run();
+  for (const auto& [measure, graph] : profile.other_graphs)
+    Estimator(profile, measure, graph, sink).run();
+}
 
 }  // namespace truestack

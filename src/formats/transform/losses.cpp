@@ -82,11 +82,11 @@ std::optional<std::string> DetailWatcher::describe_losses(const Profile& profile
   const Info& info = profile.info;
   // Collecting also shows in the stack, and a mode's own state is the same for every sample.
   const uint32_t states = known_states_ & ~ThreadState::mask(StateBit::InGc) &
-                          ~ThreadState::mask(required_bit(info.mode).value_or(StateBit::InGc));
+                          ~ThreadState::mask(required_bit(info.mode()).value_or(StateBit::InGc));
   uint32_t lost = seen_ | details_in_tables(profile) | only_if(info.has_times, kSampleTimes) |
-                  only_if(info.period_ns.has_value(), kRate) |
-                  only_if(info.mode == Mode::Cpu, kCpuMode) |
-                  only_if(info.mode != Mode::Wall && info.mode != Mode::Cpu, kModeName) |
+                  only_if(info.period_ns().has_value(), kRate) |
+                  only_if(info.mode() == Mode::Cpu, kCpuMode) |
+                  only_if(info.mode() != Mode::Wall && info.mode() != Mode::Cpu, kModeName) |
                   only_if(states != 0, kThreadStates) | only_if(info.quality.lost > 0, kLossCounts);
   lost &= ~kept;
   if (lost == 0) return std::nullopt;
@@ -98,7 +98,7 @@ std::optional<std::string> DetailWatcher::describe_losses(const Profile& profile
   }
   return fmt::format(
       "{} doesn't keep {}.{}", format, list,
-      info.mode == Mode::Tasks && (kept & kModeName) == 0
+      info.mode() == Mode::Tasks && (kept & kModeName) == 0
           ? " Its weights are task time, summed over all tasks: don't add them to thread time."
           : "");
 }

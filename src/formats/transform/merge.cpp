@@ -13,6 +13,7 @@
 #include "formats/common/units.h"
 #include "formats/io/limits.h"
 #include "formats/transform/graph_builder.h"
+#include "formats/transform/merge_measures.h"
 #include "formats/transform/merge_rows.h"
 #include "formats/transform/sample_log.h"
 
@@ -24,12 +25,13 @@ struct Part {
   std::string format;
   Info info;
   InputRows rows;
-  std::optional<CallGraph> graph;
+  std::map<MeasureId, CallGraph> graphs;
+  std::vector<std::string> modes;
+  MeasureMap measures;
   uint64_t log_begin = 0;
   uint64_t log_end = 0;
   int64_t length_ns = 0;
   int64_t offset_ns = 0;
-  double scale = 1;
   uint64_t pid_space = 0;  // for its processes that state none
 };
 
@@ -53,25 +55,24 @@ class Adjuster final : public ForwardingSink {
       : ForwardingSink({&next}), part_(part), ids_(std::move(ids)) {}
 
   void add_sample(const Sample& original) override {
-    Sample sample = original;
-    sample.time_ns = moved(sample.time_ns);
-    sample.weight *= part_.scale;
-    sample.thread = ids_.threads[index_of(sample.thread)];
-    sample.task = ids_.tasks[index_of(sample.task)];
-    sample.parent_task = ids_.tasks[index_of(sample.parent_task)];
+    const auto target = part_.measures.find(original.measure);
+    if (target == part_.measures.end()) return;
+    Sample sample = moved(original);
+    sample.measure = target->second.measure;
+    sample.weight *= target->second.scale;
     ForwardingSink::add_sample(sample);
   }
   void add_memory(const MemoryReading& reading) override {
-    ForwardingSink::add_memory({moved(reading.time_ns), ids_.processes[index_of(reading.process)],
-                                reading.resident_bytes});
+    ForwardingSink::add_memory(moved(reading));
   }
-  void add_loss(const Loss& loss) override {
-    ForwardingSink::add_loss(
-        {moved(loss.time_ns), ids_.threads[index_of(loss.thread)], loss.count});
-  }
+  void add_loss(const Loss& loss) override { ForwardingSink::add_loss(moved(loss)); }
 
  private:
-  int64_t moved(int64_t time_ns) const { return later(time_ns, part_.offset_ns); }
+  template <typename Event>
+  Event moved(Event event) const {
+    event.time_ns = later(event.time_ns, part_.offset_ns);
+    return renumbered(event, ids_);
+  }
 
   const Part& part_;
   MergedIds ids_;
@@ -81,73 +82,6 @@ template <typename T>
 bool all_agree(const std::vector<Part>& parts, T Info::* field) {
   return std::ranges::all_of(
       parts, [&](const Part& part) { return part.info.*field == parts[0].info.*field; });
-}
-
-std::string describe_unit(const Part& part) {
-  const bool lacks_rate = part.info.unit == "samples" && !nanoseconds_per_weight(part.info);
-  return fmt::format("{} (in {}{})", part.name, part.info.unit,
-                     lacks_rate ? " at an unknown rate" : "");
-}
-
-size_t known_rates(const std::vector<Part>& parts) {
-  std::set<int64_t> periods;
-  for (const Part& part : parts) {
-    if (part.info.period_ns) periods.insert(*part.info.period_ns);
-  }
-  return periods.size();
-}
-
-void settle_unit(std::vector<Part>& parts, Profile& profile) {
-  Info& info = profile.info;
-  const auto is_time = [](const Part& part) {
-    return nanoseconds_per_weight(part.info).has_value();
-  };
-  const bool same_unit = all_agree(parts, &Info::unit);
-  const bool same_rate = all_agree(parts, &Info::period_ns);
-  info.unit = parts[0].info.unit;
-  if (same_rate) info.period_ns = parts[0].info.period_ns;
-  if (same_unit && info.unit == "percent") {
-    throw Error(fmt::format(
-        "cannot merge {} with {}: percentages of unknown totals don't add up. Merge the "
-        "recordings that they were made from.",
-        parts[0].name, parts[1].name));
-  }
-  if (same_unit && (same_rate || info.unit != "samples")) return;
-  if (!std::ranges::all_of(parts, is_time)) {
-    const Part& odd = *std::ranges::find_if_not(parts, is_time);
-    if (same_unit && known_rates(parts) < 2) {
-      profile.warnings.push_back(fmt::format(
-          "{} doesn't state its rate, so the samples were added as if all had one rate.",
-          odd.name));
-      return;
-    }
-    const Part& other = *std::ranges::find_if(
-        parts, [&](const Part& part) { return part.info.unit != odd.info.unit || is_time(part); });
-    throw Error(fmt::format("cannot merge {} with {}: their units don't add up. Open them apart.",
-                            describe_unit(odd), describe_unit(other)));
-  }
-  info.unit = "microseconds";
-  for (Part& part : parts) part.scale = *nanoseconds_per_weight(part.info) / 1000;
-}
-
-void settle_mode(const std::vector<Part>& parts, Profile& profile) {
-  const Mode mode = parts[0].info.mode;
-  const auto other =
-      std::ranges::find_if(parts, [&](const Part& part) { return part.info.mode != mode; });
-  if (other == parts.end()) {
-    profile.info.mode = mode;
-    return;
-  }
-  const auto is_of_tasks = [](const Part& part) { return part.info.mode == Mode::Tasks; };
-  if (const auto tasks = std::ranges::find_if(parts, is_of_tasks); tasks != parts.end()) {
-    throw Error(fmt::format(
-        "cannot merge {} with {}: task time and thread time don't add up. Add --mode tasks, or "
-        "open them apart.",
-        tasks->name, std::ranges::find_if_not(parts, is_of_tasks)->name));
-  }
-  profile.warnings.push_back(fmt::format(
-      "{} was recorded in mode {} and {} in mode {}, so their sum mixes two kinds of time.",
-      parts[0].name, name_of(mode), other->name, name_of(other->info.mode)));
 }
 
 // Those that state their start, earliest first.
@@ -250,8 +184,16 @@ void settle(std::vector<Part>& parts, Profile& profile) {
           .deaths = all_sentences(parts, &Info::deaths),
           .has_source =
               std::ranges::any_of(parts, [](const Part& part) { return part.info.has_source; })};
-  settle_unit(parts, profile);
-  settle_mode(parts, profile);
+  std::vector<MergedInput> inputs;
+  inputs.reserve(parts.size());
+  profile.modes = parts[0].modes;
+  for (Part& part : parts) {
+    inputs.push_back({part.name, part.info, part.measures});
+    std::erase_if(profile.modes, [&](const std::string& mode) {
+      return std::ranges::count(part.modes, mode) == 0;
+    });
+  }
+  merge_measures(inputs, profile);
   settle_times(parts, info);
   settle_pid_spaces(parts);
   if (all_agree(parts, &Info::engine)) info.engine = parts[0].info.engine;
@@ -277,20 +219,30 @@ void replay(const std::vector<Part>& parts, const SampleLog& log, Profile& profi
 }
 
 void merge_as_graph(const std::vector<Part>& parts, const SampleLog& log, Profile& profile) {
-  StackWeights weights;
-  ModeFilter threads_only(Mode::Wall, {&weights});
-  replay(parts, log, profile,
-         profile.info.mode == Mode::Tasks ? static_cast<Sink&>(weights) : threads_only);
-  GraphBuilder builder;
-  for (const Part& part : parts) {
-    if (part.graph) builder.add(*part.graph, part.scale);
+  struct Weigher final : Sink {
+    void add_sample(const Sample& sample) override { weights[sample.measure].add_sample(sample); }
+    std::map<MeasureId, StackWeights> weights;
+  } samples;
+  replay(parts, log, profile, samples);
+  Info& info = profile.info;
+  if (info.has_tasks() && !info.measure().is_task_time())
+    info[info.task_measure()].is_left_out = true;
+  for (const MeasureId id : info.columns()) {
+    GraphBuilder builder;
+    for (const Part& part : parts) {
+      for (const auto& [own, target] : part.measures) {
+        if (target.measure == id && part.graphs.contains(own))
+          builder.add(part.graphs.at(own), target.scale);
+      }
+    }
+    if (samples.weights.contains(id))
+      builder.add(call_graph_of(profile.stacks, samples.weights[id]), 1);
+    (id == info.shown ? profile.call_graph.emplace() : profile.other_graphs[id]) = builder.take();
   }
-  if (!weights.by_stack().empty()) {
-    builder.add(call_graph_of(profile.stacks, weights), 1);
+  if (samples.weights.contains(info.shown)) {
     profile.warnings.emplace_back(
         "some inputs hold only caller-callee totals, so the merged one has no stacks or threads.");
   }
-  profile.call_graph = builder.take();
   profile.info.has_times = false;
 }
 
@@ -311,11 +263,13 @@ void merge_profiles(const std::vector<std::string>& names,
     part.info = std::exchange(profile.info, {});
     part.rows = {std::exchange(profile.processes, {}), std::exchange(profile.threads, {}),
                  std::exchange(profile.tasks, {})};
-    part.graph = std::exchange(profile.call_graph, {});
+    part.modes = std::exchange(profile.modes, {});
+    part.graphs = std::exchange(profile.other_graphs, {});
+    if (profile.call_graph) part.graphs[part.info.shown] = *std::exchange(profile.call_graph, {});
     part.length_ns = std::max(part.length_ns, part.info.duration_ns.value_or(0));
   }
   settle(parts, profile);
-  if (std::ranges::any_of(parts, [](const Part& part) { return part.graph.has_value(); })) {
+  if (std::ranges::any_of(parts, [](const Part& part) { return !part.graphs.empty(); })) {
     merge_as_graph(parts, log, profile);
     return;
   }

@@ -20,6 +20,10 @@ struct MergedIds {
   std::vector<ProcessId> processes{ProcessId::None};
   std::vector<ThreadId> threads{ThreadId::None};
   std::vector<TaskId> tasks{TaskId::None};
+
+  ProcessId operator()(ProcessId id) const { return processes[index_of(id)]; }
+  ThreadId operator()(ThreadId id) const { return threads[index_of(id)]; }
+  TaskId operator()(TaskId id) const { return tasks[index_of(id)]; }
 };
 
 // Gives a process, thread or coroutine one row, however many inputs have it. Only inputs that

@@ -1,60 +1,145 @@
 #include "formats/transform/mode_selection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/quantity.h"
 
 namespace truestack {
 
-Mode ModeSelection::recorded_mode() {
-  if (!recorded_) recorded_ = profile_.info.mode;
-  // Every time, because a reader may set the whole Info anew.
-  if (mode_ != Mode::Wall) profile_.info.mode = mode_;
-  return *recorded_;
+ModeSelection::ModeSelection(ModeChoice choice, std::string input_name, Profile& profile,
+                             Sink& next)
+    : ForwardingSink({&next}),
+      choice_(std::move(choice)),
+      mode_(find_mode(choice_.name)),
+      input_name_(std::move(input_name)),
+      profile_(profile) {}
+
+// Nothing if tasks are wanted and have not come up yet.
+std::optional<MeasureId> ModeSelection::find_measure() const {
+  const Measure& own = offered_[index_of(default_)];
+  if (choice_.name.empty() || choice_.name == own.mode_name()) return default_;
+  std::vector<std::string_view> columns;
+  for (size_t i = 0; i < offered_.size(); ++i) {
+    if (offered_[i].is_left_out) continue;
+    if (offered_[i].mode_name() == choice_.name) return static_cast<MeasureId>(i);
+    if (!find_mode(offered_[i].mode_name())) columns.push_back(offered_[i].mode_name());
+  }
+  if (mode_ == Mode::Tasks && !own.is_task_time()) return std::nullopt;
+  if (mode_ || choice_.name == own.unit.name()) return default_;
+  if (columns.empty()) parse_mode(choice_.name);
+  throw Error(fmt::format("'{}' is not a mode of {}. It has {}.", choice_.name, input_name_,
+                          fmt::join(columns, ", ")));
+}
+
+void ModeSelection::show(MeasureId measure) {
+  has_chosen_ = true;
+  Info& info = profile_.info;
+  if (profile_.call_graph && measure != info.shown)
+    profile_.call_graph = std::move(profile_.other_graphs[measure]);
+  if (!choice_.wants_columns()) profile_.other_graphs.clear();
+  info.shown = measure;
+  if (!mode_ && !choice_.name.empty()) profile_.column = choice_.name;
+  if (!mode_ || mode_ == info.mode() || choice_.name == info.measure().mode_name()) return;
+  bit_ = required_bit(*mode_);
+  if (bit_) {
+    info.measure().mode = *mode_;
+    info.measure().name.clear();
+  }
+}
+
+void ModeSelection::note_new_measures() {
+  Info& info = profile_.info;
+  if (offered_.empty()) default_ = info.shown;
+  offered_.insert(offered_.end(), info.measures.begin() + std::ssize(offered_),
+                  info.measures.end());
+  if (!has_chosen_) {
+    const std::optional<MeasureId> measure = find_measure();
+    if (!measure) return;
+    show(*measure);
+  }
+  const bool wants_tasks = choice_.with_tasks && (choice_.name.empty() || mode_ == Mode::Wall);
+  for (Measure& measure : info.measures) {
+    if (&measure != &info.measure() &&
+        !(measure.is_task_time() ? wants_tasks : choice_.wants_columns()))
+      measure.is_left_out = true;
+  }
 }
 
 void ModeSelection::add_sample(const Sample& sample) {
-  const Mode recorded = recorded_mode();
-  if (mode_ == Mode::Wall ? with_tasks_ || recorded == Mode::Tasks : mode_ == recorded) {
-    ForwardingSink::add_sample(sample);
-    return;
-  }
-  const auto bit = required_bit(mode_);
-  if (bit && !sample.state.knows(*bit) && !sample.state.is(StateBit::TaskTime)) {
+  const Info& info = profile_.info;
+  if (offered_.size() < info.measures.size()) note_new_measures();
+  const bool is_task_time = offered_[index_of(sample.measure)].is_task_time();
+  if (!is_task_time) known_states_ |= sample.state.known;
+  if (info[sample.measure].is_left_out) {
+    has_left_out_tasks_ = has_left_out_tasks_ || is_task_time;
+  } else if (!has_chosen_ || (bit_ && (is_task_time || !sample.state.knows(*bit_)))) {
     unknown_ += sample.count;
-    return;
+  } else {
+    known_ += sample.count;
+    if (!bit_ || sample.state.is(*bit_)) ForwardingSink::add_sample(sample);
   }
-  if (mode_keeps(mode_, sample.state)) {
-    ForwardingSink::add_sample(sample);
-  } else if (mode_ == Mode::Wall) {
-    has_left_out_tasks_ = true;
-  }
-  known_ += sample.count;
 }
 
-void ModeSelection::conclude(std::string_view input_name) {
-  const Mode recorded = recorded_mode();
-  if (has_left_out_tasks_) {
-    profile_.warnings.push_back(fmt::format(
-        "the asyncio tasks in {} were left out. --mode tasks selects them.", input_name));
+void ModeSelection::list_modes() {
+  std::vector<std::string>& modes =
+      profile_.modes = {std::string(offered_[index_of(default_)].mode_name())};
+  const auto add = [&](std::string_view name) {
+    if (std::ranges::count(modes, name) == 0) modes.emplace_back(name);
+  };
+  for (const Mode mode : kModes) {
+    const std::optional<StateBit> bit = required_bit(mode);
+    if (bit && ThreadState{.known = known_states_}.knows(*bit)) add(name_of(mode));
   }
-  if (mode_ == Mode::Wall || mode_ == recorded) return;
+  for (const Measure& measure : offered_) {
+    if (!measure.is_left_out) add(measure.mode_name());
+  }
+}
+
+void ModeSelection::warn_of_left_out() {
+  if (has_left_out_tasks_ && (choice_.name.empty() || mode_ == Mode::Wall)) {
+    profile_.warnings.emplace_back(Notice("the asyncio tasks in {} were left out. {} selects them.",
+                                          input_name_, setting("mode", "tasks")));
+  }
+  if (!choice_.name.empty() || choice_.with_columns) return;
+  std::vector<std::string_view> others;
+  for (const Measure& measure : offered_) {
+    if (!measure.is_left_out && !measure.is_task_time() &&
+        &measure != &offered_[index_of(default_)])
+      others.push_back(measure.mode_name());
+  }
+  if (others.empty()) return;
+  profile_.warnings.emplace_back(
+      Notice("only {} was read from {}, which also has {}. {} selects another.",
+             profile_.info.measure().mode_name(), input_name_,
+             fmt::format("{}", fmt::join(others, ", ")), setting("mode", std::string(others[0]))));
+}
+
+void ModeSelection::conclude() {
+  note_new_measures();
+  list_modes();
+  warn_of_left_out();
+  if (has_chosen_ && !bit_) return;
+  const Remedy chosen = setting("mode", choice_.name);
   if (profile_.call_graph || (known_ == 0 && unknown_ > 0)) {
-    throw Error(fmt::format(
-        "{} doesn't hold the state that --mode {} selects. Leave --mode out, or record again with "
-        "'truestack record{}'.",
-        input_name, name_of(mode_), mode_ == Mode::Tasks ? " --tasks" : ""));
+    throw Error(
+        "{} doesn't hold the state that {} selects. {}, or record again with 'truestack record{}'.",
+        input_name_, chosen, leave_out("mode"), has_chosen_ ? "" : " --tasks");
   }
-  if (unknown_ > 0 && mode_ != Mode::Tasks) {
-    profile_.warnings.push_back(
-        fmt::format("{} has {} without the state that --mode {} selects, which were left out.",
-                    input_name, format_count(unknown_, "sample", "samples"), name_of(mode_)));
+  const Mode recorded = offered_[index_of(default_)].mode;
+  if (!has_chosen_) profile_.info.record_in(Mode::Tasks);  // it has no samples at all
+  if (unknown_ > 0) {
+    profile_.warnings.emplace_back(
+        Notice("{} has {} without the state that {} selects, which were left out.", input_name_,
+               format_count(unknown_, "sample", "samples"), chosen));
   }
   if (recorded != Mode::Wall) {
-    profile_.warnings.push_back(
-        fmt::format("{} holds only the samples of mode {}, so --mode {} selects among those.",
-                    input_name, name_of(recorded), name_of(mode_)));
+    profile_.warnings.emplace_back(
+        Notice("{} holds only the samples of mode {}, so {} selects among those.", input_name_,
+               name_of(recorded), chosen));
   }
 }
 

@@ -2,32 +2,41 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "model/profile.h"
 #include "model/sink.h"
 
 namespace truestack {
 
-// Applies --mode to a file that is being read. A file may hold only one mode's samples already,
-// or not know the state that is asked for, and neither may pass for an empty answer.
+// Applies a choice of mode to a file that is being read: it settles which measure is shown, and
+// passes on the samples that were asked for. A file may hold only one mode's samples already, or
+// not know the state that is asked for, and neither may pass for an empty answer. Throws Error.
 class ModeSelection final : public ForwardingSink {
  public:
-  ModeSelection(Mode mode, Profile& profile, Sink& next, bool with_tasks = false)
-      : ForwardingSink({&next}), mode_(mode), profile_(profile), with_tasks_(with_tasks) {}
+  ModeSelection(ModeChoice choice, std::string input_name, Profile& profile, Sink& next);
 
   void add_sample(const Sample& sample) override;
 
-  // After the reader is done: warns, or throws Error, and leaves the mode in the profile.
-  void conclude(std::string_view input_name);
+  // After the reader is done.
+  void conclude();
 
  private:
-  Mode recorded_mode();
+  std::optional<MeasureId> find_measure() const;
+  void show(MeasureId measure);
+  void note_new_measures();
+  void list_modes();
+  void warn_of_left_out();
 
-  Mode mode_;
+  ModeChoice choice_;
+  std::optional<Mode> mode_;  // that the choice names
+  std::string input_name_;
   Profile& profile_;
-  bool with_tasks_;  // beside the threads, in mode Wall
-  std::optional<Mode> recorded_;
+  std::vector<Measure> offered_;  // as the reader gave them
+  MeasureId default_{};
+  bool has_chosen_ = false;
+  std::optional<StateBit> bit_;  // that narrows the measure
+  uint32_t known_states_ = 0;
   uint64_t known_ = 0;
   uint64_t unknown_ = 0;
   bool has_left_out_tasks_ = false;

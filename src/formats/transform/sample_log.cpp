@@ -15,8 +15,7 @@ enum Record : uint8_t { kSample, kMemory, kLoss, kMark };
 // Those that change most come first, which keeps the mask to one byte.
 template <typename SampleType>
 auto fields_of(SampleType& s) {
-  return std::tie(s.stack, s.thread, s.state.bits, s.weight, s.count, s.duration_ns, s.wait,
-                  s.state.known, s.interpreter, s.task, s.parent_task, s.callback);
+  return std::tuple_cat(std::tie(s.weight, s.count), labels_of(s), std::tie(s.duration_ns));
 }
 
 constexpr auto kFields =

@@ -7,7 +7,9 @@
 namespace truestack {
 
 // Whether the samples of a thread follow each other in time. Those of its tasks overlap.
-inline bool has_timeline(const Info& info) { return info.has_times && info.mode != Mode::Tasks; }
+inline bool has_timeline(const Info& info) {
+  return info.has_times && !info.measure().is_task_time();
+}
 
 inline std::string_view why_no_timeline(const Info& info) {
   return info.has_times ? "the input is of tasks, which overlap in time" : "the input has no times";

@@ -23,6 +23,8 @@ namespace {
 using protozero::pbf_wire_type;
 using schema::Record;
 
+constexpr uint64_t kGraphTables = 3;
+
 // The profile's id for each row number in the file.
 template <typename Id>
 struct Ids {
@@ -53,6 +55,12 @@ class Reader {
     }
   }
 
+  void hand_over_graphs() {
+    for (auto& [measure, graph] : further_graphs_) {
+      if (graph && profile_.call_graph) profile_.other_graphs[measure] = std::move(*graph);
+    }
+  }
+
   bool has_info() const { return has_info_; }
   bool has_ended() const { return has_ended_; }
 
@@ -61,9 +69,14 @@ class Reader {
     Stacks& stacks = profile_.stacks;
     switch (type) {
       case Record::Info:
-        profile_.info = decode<Info>(body);
-        profile_.info.command = masked_command(profile_.info.command);
-        has_info_ = true;
+        define_info(decode<Info>(body));
+        break;
+      case Record::Measure:
+        expect(has_info_ && !has_samples_ && further_.size() < kMostMeasures);
+        further_.push_back(profile_.info.add(decode<Measure>(body)));
+        break;
+      case Record::OfMeasure:
+        read_further(decode<schema::OfMeasure>(body));
         break;
       case Record::String:
         define_string({body.data(), body.size()});
@@ -89,25 +102,13 @@ class Reader {
         define(profile_.tasks, body, kTableLimit);
         break;
       case Record::Sample:
-        sink_.add_sample(decode_event<Sample>(body));
+        add_sample(decode_event<Sample>(body));
         break;
       case Record::Memory:
         sink_.add_memory(decode_event<MemoryReading>(body));
         break;
       case Record::Loss:
         sink_.add_loss(decode_event<Loss>(body));
-        break;
-      case Record::Graph:
-        profile_.call_graph = CallGraph{.total = decode<schema::GraphHeader>(body).total};
-        break;
-      case Record::GraphNode:
-        append(graph().nodes, decode<CallGraph::Node>(body));
-        break;
-      case Record::GraphEdge:
-        append(graph().edges, decode<CallGraph::Edge>(body));
-        break;
-      case Record::GraphLine:
-        append(graph().lines, decode<CallGraph::Line>(body));
         break;
       case Record::SourceLine:
         append(profile_.source, decode<SourceLine>(body));
@@ -116,9 +117,56 @@ class Reader {
       case Record::End:
         has_ended_ = true;
         break;
-      default:  // from a later release
+      default:
+        read_graph_record(type, body, profile_.call_graph);
         break;
     }
+  }
+
+  void read_graph_record(Record type, protozero::data_view body, std::optional<CallGraph>& graph) {
+    if (type == Record::Graph) graph = CallGraph{.total = decode<schema::GraphHeader>(body).total};
+    if (type < Record::GraphNode || type > Record::GraphLine) return;  // or from a later release
+    expect(graph.has_value());
+    if (type == Record::GraphNode) append(graph->nodes, decode<CallGraph::Node>(body));
+    if (type == Record::GraphEdge) append(graph->edges, decode<CallGraph::Edge>(body));
+    if (type == Record::GraphLine) append(graph->lines, decode<CallGraph::Line>(body));
+  }
+
+  void read_further(const schema::OfMeasure& record) {
+    expect(record.number >= 1 && record.number <= further_.size());
+    const MeasureId measure = further_[record.number - 1];
+    const protozero::data_view body(record.body.data(), record.body.size());
+    if (record.type != index_of(Record::Sample)) {
+      kTableLimit.check(++further_rows_ / kGraphTables, input_.name());
+      read_graph_record(static_cast<Record>(record.type), body, further_graphs_[measure]);
+      return;
+    }
+    auto sample = decode<Sample>(body);
+    sample.measure = measure;
+    has_samples_ = true;
+    sink_.add_sample(sample);
+  }
+
+  // Saying the same again must not undo a sink's choice among the measures.
+  void define_info(Info info) {
+    Info& old = profile_.info;
+    if (std::exchange(stated_, info.measure()) != info.measure()) old.measures[0] = info.measure();
+    info.measures = std::move(old.measures);
+    info.shown = old.shown;
+    info.command = masked_command(info.command);
+    old = std::move(info);
+    has_info_ = true;
+  }
+
+  void add_sample(Sample sample) {
+    if (sample.state.knows(schema::kTaskBit)) {
+      if (!tasks_) tasks_ = profile_.info.task_measure();
+      if (sample.state.is(schema::kTaskBit)) sample.measure = *tasks_;
+    }
+    sample.state.bits &= ~ThreadState::mask(schema::kTaskBit);
+    sample.state.known &= ~ThreadState::mask(schema::kTaskBit);
+    has_samples_ = true;
+    sink_.add_sample(sample);
   }
 
   template <typename Row>
@@ -159,11 +207,6 @@ class Reader {
     depths_.resize(profile_.stacks.stack_count());
     depths_[index_of(id)] = depths_[index_of(stack.caller)] + 1;
     kDepthLimit.check(depths_[index_of(id)], input_.name());
-  }
-
-  CallGraph& graph() {
-    expect(profile_.call_graph.has_value());
-    return *profile_.call_graph;
   }
 
   template <typename Id>
@@ -221,6 +264,18 @@ class Reader {
     decode_field(message, values.back());
   }
 
+  static void decode_field(protozero::pbf_reader& message, std::string_view& value) {
+    expect(message.wire_type() == pbf_wire_type::length_delimited);
+    const protozero::data_view bytes = message.get_view();
+    value = {bytes.data(), bytes.size()};
+  }
+
+  void decode_field(protozero::pbf_reader& message, Unit& value) {
+    std::string name;
+    decode_field(message, name);
+    value = Unit(name);
+  }
+
   void decode_field(protozero::pbf_reader& message, Mode& value) {
     std::string name;
     decode_field(message, name);
@@ -268,6 +323,12 @@ class Reader {
   uint64_t decompressed_bytes_ = 0;
   uint64_t held_bytes_ = 0;
   uint64_t time_ = 0;
+  Measure stated_;
+  std::vector<MeasureId> further_;
+  std::map<MeasureId, std::optional<CallGraph>> further_graphs_;
+  uint64_t further_rows_ = 0;
+  std::optional<MeasureId> tasks_;
+  bool has_samples_ = false;
   bool has_info_ = false;
   bool has_ended_ = false;
 };
@@ -305,6 +366,7 @@ void read_truestack(Input& input, Profile& profile, Sink& sink) {
   } catch (const Malformed&) {
     problem = "is damaged";
   }
+  reader.hand_over_graphs();
   if (!reader.has_info()) {
     throw Error(fmt::format("{} {}: not even its first block is whole.", input.name(), problem));
   }

@@ -35,6 +35,8 @@ enum class Record : uint32_t {
   GraphLine = 15,
   End = 16,
   SourceLine = 17,
+  Measure = 18,
+  OfMeasure = 19,
 };
 
 // A row with its own number, so that a later record can replace it.
@@ -44,18 +46,40 @@ struct Numbered {
   Row row;
 };
 
+// A file has no row for the measure of tasks. This state bit marks their samples, and a thread's
+// sample knows it if tasks were looked for.
+constexpr auto kTaskBit = static_cast<StateBit>(5);
+
+// A record that belongs to a further measure, and not to the one that is shown.
+struct OfMeasure {
+  uint32_t number = 0;
+  uint32_t type = 0;
+  std::string_view body;
+};
+
 struct GraphHeader {
   double total = 0;
 };
 
 // Each `fields` numbers the fields of one record, for the reader and the writer alike.
 
-void fields(Info& row, auto&& visit) {
+void fields(Measure& row, auto&& visit) {
   visit(1, row.unit);
   visit(2, row.period_ns);
+  visit(5, row.mode);
+  visit(19, row.name);
+}
+
+void fields(OfMeasure& row, auto&& visit) {
+  visit(1, row.number);
+  visit(2, row.type);
+  visit(3, row.body);
+}
+
+void fields(Info& row, auto&& visit) {
+  fields(row.measure(), visit);
   visit(3, row.start_unix_ns);
   visit(4, row.duration_ns);
-  visit(5, row.mode);
   visit(6, row.has_times);
   visit(7, row.engine);
   visit(8, row.command);

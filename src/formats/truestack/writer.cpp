@@ -35,14 +35,15 @@ struct FieldEncoder {
   void operator()(uint32_t number, const std::optional<T>& value) {
     if (value) add(number, *value);
   }
+  void operator()(uint32_t number, const Unit& unit) { add(number, unit.name()); }
   void operator()(uint32_t number, const std::vector<std::string>& values) {
     for (const std::string& value : values) add(number, value);
   }
 
   template <typename T>
   void add(uint32_t number, const T& value) {
-    if constexpr (std::is_same_v<T, std::string>) {
-      message.add_string(number, value);
+    if constexpr (std::is_convertible_v<T, std::string_view>) {
+      message.add_string(number, value.data(), value.size());
     } else if constexpr (std::is_same_v<T, Mode>) {
       message.add_string(number, std::string(name_of(value)));
     } else if constexpr (std::is_same_v<T, double>) {
@@ -65,7 +66,17 @@ class Writer final : public Sink {
     output_.write(little_endian(schema::kVersion));
   }
 
-  void add_sample(const Sample& sample) override { add_event(Record::Sample, sample); }
+  void add_sample(const Sample& sample) override {
+    const Info& info = profile_.info;
+    if (info.is_further_column(sample.measure)) {
+      encode_of(events_, sample.measure, Record::Sample, sample);
+      if (events_.size() >= kBlockBytes) write_events();
+      return;
+    }
+    Sample marked = sample;
+    if (info.has_tasks()) marked.state.set(schema::kTaskBit, info[sample.measure].is_task_time());
+    add_event(Record::Sample, marked);
+  }
   void add_memory(const MemoryReading& reading) override { add_event(Record::Memory, reading); }
   void add_loss(const Loss& loss) override { add_event(Record::Loss, loss); }
 
@@ -77,7 +88,8 @@ class Writer final : public Sink {
 
   void finish() override {
     define_changed_rows();
-    if (profile_.call_graph) define_graph(*profile_.call_graph);
+    if (profile_.call_graph) define_graph(*profile_.call_graph, profile_.info.shown);
+    for (const auto& [measure, graph] : profile_.other_graphs) define_graph(graph, measure);
     protozero::pbf_writer(events_).add_bytes(index_of(Record::End), "");
     write_events();
     output_.flush();
@@ -89,6 +101,21 @@ class Writer final : public Sink {
     scratch_.clear();
     schema::fields(row, FieldEncoder{protozero::pbf_writer(scratch_)});
     protozero::pbf_writer(block).add_bytes(index_of(type), scratch_);
+  }
+
+  // Further measures are numbered from 1, in the order of their records.
+  template <typename Row>
+  void encode_of(std::string& block, MeasureId measure, Record type, Row row) {
+    if (!profile_.info.is_further_column(measure)) {
+      encode(block, type, row);
+      return;
+    }
+    uint32_t number = 0;
+    for (uint32_t i = 0; i <= index_of(measure); ++i)
+      number += profile_.info.is_further_column(static_cast<MeasureId>(i)) ? 1 : 0;
+    std::string body;
+    schema::fields(row, FieldEncoder{protozero::pbf_writer(body)});
+    encode(block, Record::OfMeasure, schema::OfMeasure{number, index_of(type), body});
   }
 
   template <typename Event>
@@ -131,6 +158,10 @@ class Writer final : public Sink {
 
   void define_new_rows() {
     if (info_ != profile_.info) define(Record::Info, info_.emplace(profile_.info));
+    for (; measures_ < profile_.info.measures.size(); ++measures_) {
+      if (profile_.info.is_further_column(static_cast<MeasureId>(measures_)))
+        define(Record::Measure, profile_.info.measures[measures_]);
+    }
     define_new_strings();
     const Stacks& all = profile_.stacks;
     for (; functions_ < all.function_count(); ++functions_)
@@ -151,11 +182,15 @@ class Writer final : public Sink {
     define_changed(Record::Task, profile_.tasks, tasks_);
   }
 
-  void define_graph(const CallGraph& graph) {
-    define(Record::Graph, schema::GraphHeader{graph.total});
-    for (const auto& node : graph.nodes) define(Record::GraphNode, node);
-    for (const auto& edge : graph.edges) define(Record::GraphEdge, edge);
-    for (const auto& line : graph.lines) define(Record::GraphLine, line);
+  void define_graph(const CallGraph& graph, MeasureId measure) {
+    const auto define_part = [&](Record type, const auto& row) {
+      encode_of(block_, measure, type, row);
+      if (block_.size() >= kBlockBytes) write_block();
+    };
+    define_part(Record::Graph, schema::GraphHeader{graph.total});
+    for (const auto& node : graph.nodes) define_part(Record::GraphNode, node);
+    for (const auto& edge : graph.edges) define_part(Record::GraphEdge, edge);
+    for (const auto& line : graph.lines) define_part(Record::GraphLine, line);
   }
 
   void write_events() {
@@ -193,6 +228,7 @@ class Writer final : public Sink {
 
   // What the file already holds.
   std::optional<Info> info_;
+  uint32_t measures_ = 0;
   uint32_t strings_ = 1;
   uint32_t functions_ = 1;
   uint32_t frames_ = 1;

@@ -38,8 +38,8 @@ class Reader {
 
     Info& info = profile_.info;
     if (header_.period_us > 0)
-      info.period_ns = nearest_integer(static_cast<double>(header_.period_us) * 1e3);
-    info.mode = header_.has(kWallClock) ? Mode::Wall : Mode::Cpu;
+      info.measure().period_ns = nearest_integer(static_cast<double>(header_.period_us) * 1e3);
+    info.measure().mode = header_.has(kWallClock) ? Mode::Wall : Mode::Cpu;
     info.has_times =
         header_.version >= 7 && header_.has(kWallClock);  // otherwise they are CPU times
     process_ = profile_.processes.add({.command = profile_.stacks.intern(info.command)});
@@ -143,8 +143,9 @@ class Reader {
   double weigh(int64_t time_ns, std::optional<int64_t>& latest_ns) const {
     const int64_t gap = std::min(time_ns - latest_ns.value_or(time_ns), kSecond);
     latest_ns = std::max(time_ns, latest_ns.value_or(time_ns));
-    if (!profile_.info.period_ns) return 1;
-    return std::max(1.0, static_cast<double>(gap) / static_cast<double>(*profile_.info.period_ns));
+    if (!profile_.info.period_ns()) return 1;
+    return std::max(1.0,
+                    static_cast<double>(gap) / static_cast<double>(*profile_.info.period_ns()));
   }
 
   Input& input_;

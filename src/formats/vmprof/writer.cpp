@@ -157,7 +157,7 @@ class Writer final : public Sink {
  private:
   unsigned choose_mode() const {
     unsigned mode = has_memory_ ? unsigned{kMemory} : 0;
-    if (profile_.info.mode != Mode::Cpu) mode |= kWallClock;
+    if (profile_.info.mode() != Mode::Cpu) mode |= kWallClock;
     const Stacks& stacks = profile_.stacks;
     for (uint32_t i = 1; i < stacks.frame_count(); ++i) {
       const Frame& frame = stacks[FrameId{i}];

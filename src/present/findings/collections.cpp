@@ -9,13 +9,13 @@ void add_collections(const Wording& words, std::vector<Finding>& result) {
   if (!words.matters(total, words.findings.busy)) return;
   Finding finding{
       "gc",
-      fmt::format("Garbage collection: {}, {} of the busy time", spell_amount(words.unit, total),
+      fmt::format("Garbage collection: {}, {} of the busy time", spell_amount(words.measure, total),
                   spell_share(total, words.findings.busy)),
       {{"share"}, {"time", 1}},
       "set off by"};
   for (const Place& place : words.shown(words.findings.collections)) {
-    finding.rows.push_back(words.row_at(
-        place.frame, {spell_share(place.weight, total), spell_number(words.unit, place.weight)}));
+    finding.rows.push_back(words.row_at(place.frame, {spell_share(place.weight, total),
+                                                      spell_number(words.measure, place.weight)}));
   }
   if (total >= kNotableShare * words.findings.busy) {
     finding.headline = finding.title + ".";

@@ -39,7 +39,7 @@ void add_gil_holders(const Wording& words, double waiting, std::vector<Finding>&
                   "in"};
   for (const Place& place : words.shown(words.findings.gil_holders)) {
     Finding::Row& row = finding.rows.emplace_back(words.row_at(
-        place.frame, {spell_share(place.weight, waiting), spell_number(words.unit, place.weight),
+        place.frame, {spell_share(place.weight, waiting), spell_number(words.measure, place.weight),
                       cut_end(words.spell(place.thread), 28)}));
     std::string stack = words.spell_stack(place.stack);
     if (stack != words.spell(place.frame)) row.details.push_back(std::move(stack));
@@ -77,11 +77,13 @@ void add_gil(const Wording& words, std::vector<Finding>& result) {
   }
   for (const auto* thread : std::span(involved).first(std::min(involved.size(), words.rows))) {
     finding.rows.push_back(
-        {{spell_number(words.unit, thread->waiting), spell_share(thread->waiting, thread->total),
-          spell_number(words.unit, thread->holding), spell_share(thread->holding, thread->total)},
+        {{spell_number(words.measure, thread->waiting), spell_share(thread->waiting, thread->total),
+          spell_number(words.measure, thread->holding),
+          spell_share(thread->holding, thread->total)},
          {words.spell(thread->thread)}});
   }
-  finding.title = fmt::format("The GIL: threads waited {} for it", spell_amount(words.unit, total));
+  finding.title =
+      fmt::format("The GIL: threads waited {} for it", spell_amount(words.measure, total));
   finding.sentences = {
       "Only the thread that holds the GIL can run Python code.",
       fmt::format("Thread {} waited for it for {} of its time.", words.spell(waiter->thread),

@@ -26,7 +26,7 @@ Finding::Row row_of(const Wording& words, const Stall& stall) {
   for (const StallPart& part :
        std::span(stall.parts).first(std::min(stall.parts.size(), kMostParts))) {
     if (part.weight < 2 * kNotableShare * stall.parts[0].weight) break;
-    row.details.push_back(fmt::format("{} {}: {}", spell_amount(words.unit, part.weight),
+    row.details.push_back(fmt::format("{} {}: {}", spell_amount(words.measure, part.weight),
                                       state_in(part.wait), words.spell_stack(part.stack)));
   }
   return row;
@@ -75,17 +75,18 @@ void add_blocking_calls(const Wording& words, std::vector<Finding>& result) {
   if (!words.matters(total, 0)) return;
   Finding finding{"blocking_calls",
                   fmt::format("Blocking calls: {} for which the event loop stood still",
-                              spell_amount(words.unit, total)),
+                              spell_amount(words.measure, total)),
                   {{"share"}, {"time", 1}, {"for"}},
                   "in"};
   for (const Place& place : words.shown(words.findings.blocking)) {
     finding.rows.push_back(words.row_at(
-        place.frame, {spell_share(place.weight, total), spell_number(words.unit, place.weight),
+        place.frame, {spell_share(place.weight, total), spell_number(words.measure, place.weight),
                       std::string(name_of(place.wait))}));
   }
   const Place& worst = words.findings.blocking.front();
-  finding.headline = fmt::format("{} stalls the loop: it blocked for {} in all.",
-                                 words.spell(worst.frame), spell_amount(words.unit, worst.weight));
+  finding.headline =
+      fmt::format("{} stalls the loop: it blocked for {} in all.", words.spell(worst.frame),
+                  spell_amount(words.measure, worst.weight));
   finding.sentences = {
       fmt::format("{} stalls the loop: it blocks the thread instead of awaiting.",
                   words.spell(worst.frame)),

@@ -94,19 +94,19 @@ void add_tasks(const Wording& words, std::vector<Finding>& result) {
                       .headline = "Tasks: no asyncio tasks were seen."});
     return;
   }
-  Unit unit = words.unit;
-  unit.is_task_time = true;
+  Measure measure = words.measure;
+  measure.mode = Mode::Tasks;
   Finding waits{"tasks",
-                fmt::format("Tasks: {}, summed over all tasks", spell_amount(unit, tasks.total)),
+                fmt::format("Tasks: {}, summed over all tasks", spell_amount(measure, tasks.total)),
                 {{"share"}, {"time", 1}, {"waiting for"}},
                 "in"};
   for (const Place& place : words.shown(tasks.places)) {
     waits.rows.push_back(
         words.row_at(place.frame, {spell_share(place.weight, tasks.total),
-                                   spell_number(unit, place.weight), awaited_in(words, place)}));
+                                   spell_number(measure, place.weight), awaited_in(words, place)}));
   }
   explain_tasks(words, waits);
-  waits.headline = fmt::format("Tasks: {}. {}", spell_amount(unit, tasks.total),
+  waits.headline = fmt::format("Tasks: {}. {}", spell_amount(measure, tasks.total),
                                waits.sentences.empty() ? "" : waits.sentences.front());
   result.push_back(std::move(waits));
 
@@ -116,7 +116,7 @@ void add_tasks(const Wording& words, std::vector<Finding>& result) {
     if (groups.rows.size() == words.rows) break;
     if (group.weight < kSmallestShare / 10 * tasks.total && !groups.rows.empty()) break;
     groups.rows.push_back(
-        {{spell_share(group.weight, tasks.total), spell_number(unit, group.weight),
+        {{spell_share(group.weight, tasks.total), spell_number(measure, group.weight),
           group.most_at_once == 0 ? "" : format_count(group.most_at_once, "task", "tasks")},
          label_of(words.stacks, group.coroutine),
          group.coroutine});

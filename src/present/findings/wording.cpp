@@ -20,7 +20,7 @@ double sum_of(const std::vector<Place>& places) {
 bool Wording::matters(double weight, double whole) const {
   constexpr double kShortestTimeNs = 10 * kMillisecond;
   return weight > 0 && weight >= kSmallestShare * whole &&
-         (!unit.nanoseconds || weight * *unit.nanoseconds >= kShortestTimeNs);
+         (!measure.nanoseconds() || weight * *measure.nanoseconds() >= kShortestTimeNs);
 }
 
 std::span<const Place> Wording::shown(const std::vector<Place>& places) const {

@@ -33,7 +33,7 @@ struct Wording {
 
   const Profile& profile;
   const Stacks& stacks;
-  const Unit& unit;
+  const Measure& measure;
   const Findings& findings;
   size_t rows = 0;
   bool has_several_processes = false;

@@ -47,7 +47,7 @@ void write_function(JsonWriter& json, const Comparison& comparison, const Functi
 
 void write_comparison(JsonWriter& json, const Comparison& comparison, const Gate& gate,
                       const GateResult& result) {
-  json.field("schema", 1).field("unit", comparison.unit.name);
+  json.field("schema", 1).field("unit", comparison.measure.unit.name());
   json.field("evidence", name_of(comparison.evidence));
   for (size_t side = 0; side < 2; ++side) {
     write_overview(json.key(kSides.at(side)).begin_object(), *comparison.sides.at(side));

@@ -84,7 +84,7 @@ class FindingsWriter {
   void write_words() {
     json_.key("findings").begin_array();
     for (const Finding& finding :
-         word_findings(selection_.profile, selection_.unit, findings_, kMostOfOne)) {
+         word_findings(selection_.profile, selection_.measure, findings_, kMostOfOne)) {
       json_.begin_object().field("kind", finding.kind).field("title", finding.title);
       json_.field("text", join(finding.sentences, " ")).end_object();
     }
@@ -98,7 +98,7 @@ class FindingsWriter {
       return;
     }
     const Findings::Tasks& tasks = *findings_.tasks;
-    const std::optional<double> nanoseconds = selection_.unit.nanoseconds;
+    const std::optional<double> nanoseconds = selection_.measure.nanoseconds();
     json_.begin_object()
         .field("total", tasks.total)
         .field("ready", tasks.ready)

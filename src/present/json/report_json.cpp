@@ -99,13 +99,16 @@ void write_overview(JsonWriter& json, const Selection& selection) {
   const auto count = [&](size_t size) {
     return size == 0 && selection.observations != 0 ? std::nullopt : std::optional(size);
   };
-  json.field("format", known(profile.format)).field("unit", info.unit);
+  json.field("format", known(profile.format)).field("unit", info.unit().name());
   json.field("total", selection.total).field("samples", selection.observations);
-  json.field("period_ns", info.period_ns).field("duration_ns", info.duration_ns);
+  json.field("period_ns", info.period_ns()).field("duration_ns", info.duration_ns);
   json.field("threads",
              count(profile.call_graph ? profile.threads.size() - 1 : census.threads.size()));
   json.field("processes", count(processes_of(selection).size()));
-  json.field("mode", name_of(selection.mode)).field("command", known(info.command));
+  json.field("mode", profile.column.empty() ? name_of(info.mode()) : profile.column);
+  json.key("modes").begin_array();
+  for (const std::string& mode : profile.modes) json.value(mode);
+  json.end_array().field("command", known(info.command));
   json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);
   json.field("unfiltered_total", selection.unfiltered_total);
   json.field("estimated", selection.is_estimate);

@@ -13,7 +13,7 @@ namespace truestack {
 // `name`, `file`, `line` and `kind`.
 void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id);
 
-// The format, unit, totals and quality.
+// The format, measure, totals and quality.
 void write_overview(JsonWriter& json, const Selection& selection);
 
 // What every `report --json` holds.

@@ -4,7 +4,7 @@
 
 #include "analysis/code/opcode_names.h"
 #include "analysis/code/origin.h"
-#include "analysis/selection/stack_filter.h"
+#include "analysis/selection/sieve.h"
 #include "analysis/totals/stack_tree.h"
 #include "base/text_fields.h"
 #include "present/text/words.h"

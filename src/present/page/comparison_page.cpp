@@ -113,7 +113,7 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
     payload.add_reals(side == 0 ? "stackBefore" : "stackAfter", weights);
   }
 
-  payload.add_unit(comparison.unit);
+  payload.add_unit(comparison.measure);
   payload.add_modes({Mode::Wall});
   std::vector<std::string> warnings = comparison.warnings;
   for (const Selection* side : comparison.sides)

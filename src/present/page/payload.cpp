@@ -43,12 +43,13 @@ std::string base64(std::string_view bytes) {
 
 }  // namespace
 
-void Payload::add_unit(const Unit& unit) {
-  const bool is_count = !unit.nanoseconds && !unit.is_percent();
+void Payload::add_unit(const Measure& measure) {
+  const bool is_count = !measure.nanoseconds() && !measure.unit.is_percent();
   const std::string_view timeless = is_count ? "count" : "percent";
-  json_.key("unit").begin_object().field("notation", unit.nanoseconds ? "duration" : timeless);
-  json_.field("scale", unit.nanoseconds.value_or(1)).field("noun", is_count ? unit.name : "");
-  json_.field("isSampleCount", unit.is_bare_count()).end_object();
+  json_.key("unit").begin_object().field("notation", measure.nanoseconds() ? "duration" : timeless);
+  json_.field("scale", measure.nanoseconds().value_or(1))
+      .field("noun", is_count ? measure.unit.name() : "");
+  json_.field("isSampleCount", measure.is_bare_count()).end_object();
 }
 
 void Payload::add_modes(const std::vector<Mode>& modes) {

@@ -25,7 +25,7 @@ class Payload {
 
   // Inside the object, ready for a field.
   JsonWriter& json() { return json_; }
-  void add_unit(const Unit& unit);
+  void add_unit(const Measure& measure);
   void add_modes(const std::vector<Mode>& modes);
   void add_strings(std::string_view name, const std::vector<std::string>& strings);
 

@@ -19,49 +19,6 @@ namespace {
 
 constexpr size_t kFindingRows = 8;
 
-// Passes on what a selection kept, with the stacks that its filter left.
-class SelectedSamples final : public ForwardingSink {
- public:
-  // By StackId: what becomes of it, or nothing if its samples are dropped.
-  using StackMap = std::vector<std::optional<StackId>>;
-
-  SelectedSamples(const Selection& selection, const StackMap& stacks, Sink& next)
-      : ForwardingSink({&next}),
-        range_(selection.range),
-        stacks_(stacks),
-        is_kept_(selection.profile.threads.size()) {
-    for (const Tally::Row& row : selection.rows) is_kept_[index_of(row.thread)] = true;
-  }
-
-  // Each stack goes through a Selection with its id as its count, which no filter changes.
-  static StackMap map_stacks(Profile& profile, const StackFilter& filter, const Tally& tally) {
-    StackMap map(profile.stacks.stack_count());
-    std::vector<bool> is_probed(map.size());
-    Tally probes;
-    for (const Tally::Row& row : tally.rows()) {
-      if (is_probed[index_of(row.stack)]) continue;
-      is_probed[index_of(row.stack)] = true;
-      probes.add_sample({.count = index_of(row.stack) + 1U, .weight = 0, .stack = row.stack});
-    }
-    const Selection selection(profile, probes, {.stacks = filter}, {});
-    for (const Tally::Row& row : selection.rows) map[row.count - 1] = row.stack;
-    return map;
-  }
-
-  void add_sample(const Sample& sample) override {
-    std::optional<Sample> part = cut_to_range(sample, range_);
-    const std::optional<StackId> stack = stacks_[index_of(sample.stack)];
-    if (!part || !stack || !is_kept_[index_of(sample.thread)]) return;
-    part->stack = *stack;
-    ForwardingSink::add_sample(*part);
-  }
-
- private:
-  TimeRange range_;
-  const StackMap& stacks_;
-  std::vector<bool> is_kept_;  // by ThreadId
-};
-
 void write_graph_lines(const Selection& selection, CodeTables& code, JsonWriter& json) {
   const Stacks& stacks = selection.profile.stacks;
   const auto has_line = [&](const CallGraph::Line& line) { return stacks[line.frame].line > 0; };
@@ -126,32 +83,32 @@ class PageWriter final : public Sink {
   void add_memory(const MemoryReading& reading) override { log_.add_memory(reading); }
 
   void finish() override {
-    const Unit unit = unit_of(profile_.info);
     CodeTables code(profile_);
     Tally tally(options_.range);
     Filter filter = options_.filter;
     if (profile_.call_graph) {
       if (filter.stacks.is_empty())
-        write_graph(Selection(profile_, tally, filter, unit), code, payload_.json());
+        write_graph(Selection(profile_, tally, filter), code, payload_.json());
       estimate_samples(profile_, log_);
       filter.stacks.hide.emplace_back(kEstimatedMarker);  // the page says so in words
     }
     WaitAnalysis waits(profile_, options_.range, {});
     ForwardingSink sums({&tally, &waits});
     log_.replay(sums, "Summing samples");
-    const Selection selection(profile_, tally, filter, unit);
+    const Selection selection(profile_, tally, filter);
 
-    const auto stacks = SelectedSamples::map_stacks(profile_, filter.stacks, tally);
+    Sieve sieve(profile_, filter);
     const auto replay = [&](Sink& sink) {
-      SelectedSamples selected(selection, stacks, sink);
+      SiftedSink selected(sieve, options_.range, sink);
       log_.replay(selected, "Writing the page");
     };
     Info info = profile_.info;
     info.has_times = info.has_times && !profile_.call_graph;
     write_samples(selection, put_on_grid(replay, info, tally.last_time_ns().value_or(0)), code,
                   payload_);
-    write_findings(word_findings(profile_, unit, waits.conclude(profile_, filter), kFindingRows),
-                   code, payload_);
+    write_findings(
+        word_findings(profile_, selection.measure, waits.conclude(profile_, filter), kFindingRows),
+        code, payload_);
     write_source(selection, code);
     write_overview(selection, info);
     code.write(payload_);
@@ -177,14 +134,14 @@ class PageWriter final : public Sink {
     JsonWriter& json = payload_.json();
     json.field("title", info.command.empty() ? options_.title : info.command);
     json.field("format", profile_.format).field("hasTimes", info.has_times);
-    json.field("periodNs", info.period_ns).field("durationNs", info.duration_ns);
+    json.field("periodNs", info.period_ns()).field("durationNs", info.duration_ns);
     json.field("startUnixNs", info.start_unix_ns)
         .field("isEstimate", profile_.call_graph.has_value());
     json.field("fromNs", options_.range.from_ns).field("toNs", options_.range.to_ns);
     const Filter& filter = options_.filter;
     json.field("isFiltered", !options_.range.is_everything() || !filter.stacks.is_empty() ||
                                  !filter.threads.empty() || !filter.processes.empty());
-    payload_.add_unit(selection.unit);
+    payload_.add_unit(selection.measure);
     payload_.add_strings("quality", describe_quality(info));
     payload_.add_strings("warnings", profile_.warnings);
   }

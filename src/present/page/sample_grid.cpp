@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/selection/tally.h"
 #include "base/quantity.h"
 #include "formats/common/units.h"
-#include "model/numbering.h"
 
 namespace truestack {
 namespace {
@@ -41,8 +41,7 @@ class GridFiller final : public Sink {
       sample.duration_ns = 0;
     }
 
-    const uint32_t key = keys_.number(sample.thread, sample.stack, sample.state.bits,
-                                      sample.state.known, sample.wait, sample.task);
+    const size_t key = keys_.add(sample);
     if (key == latest_.size()) {
       latest_.emplace_back();
     } else if (Sample& earlier = grid_.samples[latest_[key]];
@@ -63,14 +62,14 @@ class GridFiller final : public Sink {
   SampleGrid& grid_;
   bool has_times_;
   size_t most_samples_;
-  Numbering<ThreadId, StackId, uint32_t, uint32_t, WaitReason, TaskId> keys_;
+  Tally keys_{{}, Apart::Tasks};
   std::vector<size_t> latest_;  // by key: its last sample in the grid
 };
 
 int64_t finest_step(const Info& info, int64_t end_ns) {
   constexpr int64_t kFewestSteps = 10'000;
-  const int64_t longest =
-      std::min({kMillisecond, info.period_ns.value_or(100 * kMicrosecond), end_ns / kFewestSteps});
+  const int64_t longest = std::min(
+      {kMillisecond, info.period_ns().value_or(100 * kMicrosecond), end_ns / kFewestSteps});
   int64_t step = 1;
   while (step * 10 <= longest) step *= 10;
   return step;

@@ -1,68 +1,57 @@
 #include "present/page/samples.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
+#include "model/numbering.h"
 #include "present/page/waits.h"
 
 namespace truestack {
 namespace {
 
-constexpr std::array kModes{Mode::Wall,    Mode::Cpu,       Mode::Gil,
-                            Mode::GilWait, Mode::Exception, Mode::Tasks};
-
-struct State {
-  ThreadState state;
-  WaitReason wait{};
-
-  std::optional<bool> bit(StateBit which) const {
-    return state.knows(which) ? std::optional(state.is(which)) : std::nullopt;
-  }
-};
-
 // What gives a sample its colour in the timeline.
-std::string_view activity_of(const State& each, Mode recorded) {
-  if (each.state.is(StateBit::TaskTime) && !each.state.knows(StateBit::OnCpu)) return "suspended";
-  if (each.state.is(StateBit::WaitsForGil)) return "gil";
+std::string_view activity_of(const Sample& each, const Info& info) {
+  const ThreadState state = each.state;
+  if (info[each.measure].is_task_time() && !state.knows(StateBit::OnCpu)) return "suspended";
+  if (state.is(StateBit::WaitsForGil)) return "gil";
   if (each.wait == WaitReason::Cpu) return "ready";
-  if (each.bit(StateBit::OnCpu) == false) return "waiting";
-  if (each.state.is(StateBit::InGc)) return "gc";
-  return each.state.is(StateBit::OnCpu) || recorded == Mode::Cpu ? "running" : "sampled";
+  if (state.knows(StateBit::OnCpu) && !state.is(StateBit::OnCpu)) return "waiting";
+  if (state.is(StateBit::InGc)) return "gc";
+  return state.is(StateBit::OnCpu) || info.mode() == Mode::Cpu ? "running" : "sampled";
 }
 
 // The recorded mode comes first, and keeps all that was recorded in it.
-std::vector<Mode> modes_of(const std::vector<State>& states, Mode recorded) {
-  std::vector<Mode> modes{recorded};
+std::vector<Mode> modes_of(const std::vector<Tally::Row>& states, const Info& info) {
+  std::vector<Mode> modes{info.mode()};
   for (const Mode mode : kModes) {
-    const auto can_tell = [&](const State& each) {
-      const StateBit bit = *required_bit(mode);
-      return mode == Mode::Tasks ? each.state.is(bit) : each.state.knows(bit);
+    const auto can_tell = [&](const Sample& each) {
+      const std::optional<StateBit> bit = required_bit(mode);
+      return bit ? each.state.knows(*bit) : info.is_in(mode, each);
     };
-    if (mode != recorded && mode != Mode::Wall && std::ranges::any_of(states, can_tell))
+    if (mode != info.mode() && mode != Mode::Wall && std::ranges::any_of(states, can_tell))
       modes.push_back(mode);
   }
   return modes;
 }
 
-void write_states(const std::vector<Sample>& samples, Mode recorded, Payload& payload) {
-  Numbering<uint32_t, uint32_t, WaitReason> numbers;
-  std::vector<State> states;
-  payload.add_integers("sampleState", samples, [&](const Sample& sample) {
-    const uint32_t index = numbers.number(sample.state.bits, sample.state.known, sample.wait);
-    if (index == states.size()) states.push_back({sample.state, sample.wait});
-    return index;
+void write_states(const std::vector<Sample>& samples, const Info& info, Payload& payload) {
+  Tally tally;
+  payload.add_integers("sampleState", samples, [&](Sample sample) {
+    sample.stack = {};
+    sample.thread = {};
+    return tally.add(sample);
   });
 
-  const std::vector<Mode> modes = modes_of(states, recorded);
+  const std::vector<Tally::Row>& states = tally.rows();
+  const std::vector<Mode> modes = modes_of(states, info);
   payload.add_modes(modes);
   JsonWriter& json = payload.json().key("states").begin_array();
-  for (const State& each : states) {
-    json.begin_object().field("activity", activity_of(each, recorded));
-    json.field("isWaiting", is_waiting(each.state, each.wait));
+  for (const Sample& each : states) {
+    json.begin_object().field("activity", activity_of(each, info));
+    json.field("isWaiting", is_waiting(each, info));
     json.field("wait", name_of(each.wait)).key("modes").begin_array();
     for (const Mode mode : modes) {
-      if ((mode == recorded && mode != Mode::Wall) || mode_keeps(mode, each.state))
+      if ((mode == info.mode() && mode != Mode::Wall) || info.is_in(mode, each))
         json.value(name_of(mode));
     }
     json.end_array().end_object();
@@ -82,11 +71,12 @@ void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Pay
   payload.add_strings("tasks", names);
 }
 
-void write_stacks(const std::vector<Sample>& samples, CodeTables& code, Payload& payload) {
+void write_stacks(const std::vector<Sample>& samples, const Info& info, CodeTables& code,
+                  Payload& payload) {
   StackWeights used;
   for (const Sample& sample : samples) used.add_sample({.stack = sample.stack});
   const std::vector<StackId> order = code.write_tree(used, payload);
-  write_waits(samples, order, code, payload);
+  write_waits(samples, info, order, code, payload);
   std::vector<uint32_t> numbers(std::max<size_t>(used.by_stack().size(), 1));
   uint32_t next = 0;
   for (const StackId stack : order) numbers[index_of(stack)] = next++;
@@ -210,9 +200,9 @@ void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code
   lanes.write(grid.samples, payload.json());
   write_processes(selection, grid, payload.json());
   write_times(grid, lanes, payload);
-  write_stacks(grid.samples, code, payload);
+  write_stacks(grid.samples, selection.profile.info, code, payload);
   write_weights(grid.samples, payload);
-  write_states(grid.samples, selection.mode, payload);
+  write_states(grid.samples, selection.profile.info, payload);
   write_tasks(selection.profile, grid.samples, payload);
 }
 

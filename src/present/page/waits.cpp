@@ -2,41 +2,34 @@
 
 #include <bit>
 
-#include "analysis/selection/stack_filter.h"
+#include "analysis/selection/sieve.h"
 #include "analysis/waits/places.h"
+#include "model/numbering.h"
 
 namespace truestack {
-namespace {
 
-// Why no code is to blame for a wait; empty if some is.
-std::string_view excuse_for(const Stacks& stacks, StackId stack, WaitReason wait) {
-  if (wait == WaitReason::Cpu) return "any code: it was ready, but had no CPU";
-  const bool is_idle = wait == WaitReason::Poll && is_in_idle_loop(stacks, stack);
-  return is_idle ? "an event loop with nothing ready to run" : "";
-}
-
-}  // namespace
-
-bool is_waiting(ThreadState state, WaitReason wait) {
+bool is_waiting(const Sample& sample, const Info& info) {
+  const ThreadState state = sample.state;
   const bool knows_cpu = state.knows(StateBit::OnCpu);
-  if (state.is(StateBit::TaskTime) && !knows_cpu) return false;
-  return state.is(StateBit::WaitsForGil) || wait == WaitReason::Cpu ||
+  if (info[sample.measure].is_task_time() && !knows_cpu) return false;
+  return state.is(StateBit::WaitsForGil) || sample.wait == WaitReason::Cpu ||
          (knows_cpu && !state.is(StateBit::OnCpu));
 }
 
-void write_waits(const std::vector<Sample>& samples, const std::vector<StackId>& order,
-                 CodeTables& code, Payload& payload) {
+void write_waits(const std::vector<Sample>& samples, const Info& info,
+                 const std::vector<StackId>& order, CodeTables& code, Payload& payload) {
   Stacks& stacks = code.stacks();
   std::vector<uint32_t> reasons(stacks.stack_count());  // a bit for each
   for (const Sample& sample : samples) {
-    if (is_waiting(sample.state, sample.wait))
+    if (is_waiting(sample, info))
       reasons[index_of(sample.stack)] |= 1U << static_cast<unsigned>(sample.wait);
   }
   std::vector<Tally::Row> waits;
   std::vector<uint64_t> steps;  // in `order`, from the row before
   for (size_t i = 0, last = 0; i < order.size(); ++i) {
     for (uint32_t rest = reasons[index_of(order[i])]; rest != 0; rest &= rest - 1) {
-      waits.push_back({.stack = order[i], .wait = static_cast<WaitReason>(std::countr_zero(rest))});
+      waits.push_back(
+          {{.stack = order[i], .wait = static_cast<WaitReason>(std::countr_zero(rest))}});
       steps.push_back(i - std::exchange(last, i));
     }
   }
@@ -57,7 +50,7 @@ void write_waits(const std::vector<Sample>& samples, const std::vector<StackId>&
     return written++;
   };
   payload.add_integers("waitPlace", waits, place_of);
-  if (!waits.empty()) StackFilter{.fold_libraries = true}.apply(stacks, waits);
+  if (!waits.empty()) Sieve(stacks, {.fold_libraries = true}).sift(waits);
   payload.add_integers("waitFoldedPlace", waits, place_of);
   json.end_array();
 }

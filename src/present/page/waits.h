@@ -8,11 +8,11 @@
 namespace truestack {
 
 // Whether a thread waits. A suspended task is no thread.
-bool is_waiting(ThreadState state, WaitReason wait);
+bool is_waiting(const Sample& sample, const Info& info);
 
 // Writes a row for each stack of `order` and each reason that it waited for, with the place that
 // is to blame, both as the stack is and with libraries folded.
-void write_waits(const std::vector<Sample>& samples, const std::vector<StackId>& order,
-                 CodeTables& code, Payload& payload);
+void write_waits(const std::vector<Sample>& samples, const Info& info,
+                 const std::vector<StackId>& order, CodeTables& code, Payload& payload);
 
 }  // namespace truestack

@@ -70,7 +70,7 @@ std::string render_comparison_as_markdown(const Comparison& comparison, const Ga
                                           const GateResult& result, const Listing& listing) {
   const auto amount = [&](size_t side) {
     const Selection& selection = *comparison.sides.at(side);
-    return prose(spell_amount(selection.unit, selection.total));
+    return prose(spell_amount(selection.measure, selection.total));
   };
   std::string text = fmt::format("### truestack: {} → {}\n\n{}\n", amount(0), amount(1),
                                  prose(describe_total(comparison)));

@@ -36,8 +36,9 @@ std::string render_sides(const Comparison& comparison, const std::array<std::str
   for (size_t i = 0; i < 2; ++i) {
     const Selection& side = *comparison.sides.at(i);
     table.add_row(
-        {i == 0 ? "before" : "after", spell_amount(side.unit, side.total),
-         side.observations && !side.unit.is_bare_count() ? format_count(*side.observations) : ""},
+        {i == 0 ? "before" : "after", spell_amount(side.measure, side.total),
+         side.observations && !side.measure.is_bare_count() ? format_count(*side.observations)
+                                                            : ""},
         {.place = printable(names.at(i))});
   }
   return table.render(terminal);
@@ -54,15 +55,15 @@ ChangeTable empty_table(std::string title, std::string label_title, size_t all) 
           .all = all};
 }
 
-std::vector<std::string> cells_of(const Unit& unit, const Change& change,
+std::vector<std::string> cells_of(const Measure& measure, const Change& change,
                                   const std::array<std::optional<uint64_t>, 2>& calls) {
   const uint64_t before = calls[0].value_or(0);
   const uint64_t after = calls[1].value_or(0);
-  return {(change.difference() > 0 ? "+" : "") + spell_number(unit, change.difference()),
-          change.noise ? "±" + spell_number(unit, *change.noise) : "",
+  return {(change.difference() > 0 ? "+" : "") + spell_number(measure, change.difference()),
+          change.noise ? "±" + spell_number(measure, *change.noise) : "",
           spell_growth(change),
-          spell_number(unit, change.before),
-          spell_number(unit, change.after),
+          spell_number(measure, change.before),
+          spell_number(measure, change.after),
           before != after ? format_count(before) + " → " + format_count(after) : ""};
 }
 
@@ -81,7 +82,7 @@ ChangeTable tabulate_functions(const Comparison& comparison, Verdict verdict,
                   "function", rows.size());
   for (size_t i = 0; i < std::min(rows.size(), listing.rows); ++i) {
     table.rows.push_back(
-        {cells_of(comparison.unit, listed_change(*rows[i], listing), rows[i]->calls),
+        {cells_of(comparison.measure, listed_change(*rows[i], listing), rows[i]->calls),
          label_of(comparison, *rows[i])});
   }
   return table;
@@ -97,7 +98,7 @@ ChangeTable tabulate_edges(const Comparison& comparison, const Listing& listing)
     if (++table.all > listing.rows) continue;
     Label label = label_of(comparison, comparison.functions[edge.caller]);
     label.name += " → " + label_of(comparison, comparison.functions[edge.callee]).name;
-    table.rows.push_back({cells_of(comparison.unit, edge.total, edge.calls), std::move(label)});
+    table.rows.push_back({cells_of(comparison.measure, edge.total, edge.calls), std::move(label)});
   }
   return table;
 }
@@ -113,12 +114,13 @@ std::string render_table(const ChangeTable& changes, const Listing& listing,
 }  // namespace
 
 std::string describe_total(const Comparison& comparison) {
-  if (comparison.unit.is_percent()) return "Comparing each function's share of its profile.";
+  if (comparison.measure.unit.is_percent())
+    return "Comparing each function's share of its profile.";
   if (comparison.is_incomplete())
     return "A profile is incomplete, so whether the total changed is not known.";
   const Change& total = comparison.total;
-  const std::string size = spell_amount(comparison.unit, std::abs(total.difference()));
-  const std::string noise = spell_amount(comparison.unit, total.noise.value_or(0));
+  const std::string size = spell_amount(comparison.measure, std::abs(total.difference()));
+  const std::string noise = spell_amount(comparison.measure, total.noise.value_or(0));
   const std::string growth = total.before > 0 ? spell_growth(total) : "from nothing";
   switch (total.verdict) {
     case Verdict::Same:
@@ -199,7 +201,7 @@ std::vector<std::string> describe_gate(const Comparison& comparison, const Gate&
   for (const FunctionChange* row : result.failed_functions) {
     sentences.push_back(fmt::format("Gate failed: {} grew by {} ({}), above the limit of {:g}%.",
                                     quote(label_of(comparison, *row).name),
-                                    quote(spell_amount(comparison.unit, row->self.difference())),
+                                    quote(spell_amount(comparison.measure, row->self.difference())),
                                     spell_growth(row->self), 100 * *gate.function));
   }
   if (result.failed() || !gate.is_set()) return sentences;

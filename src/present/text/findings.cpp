@@ -33,11 +33,11 @@ std::string render_rows(const Finding& finding, const Terminal& terminal) {
 
 }  // namespace
 
-std::vector<Finding> word_findings(const Profile& profile, const Unit& unit,
+std::vector<Finding> word_findings(const Profile& profile, const Measure& measure,
                                    const Findings& findings, size_t rows) {
   const wording::Wording words{profile,
                                profile.stacks,
-                               unit,
+                               measure,
                                findings,
                                std::max<size_t>(rows, 1),
                                has_several_processes(profile)};

@@ -6,7 +6,7 @@
 
 #include "analysis/selection/selection.h"
 #include "analysis/waits/findings.h"
-#include "model/unit.h"
+#include "model/measure.h"
 #include "present/text/text_table.h"
 
 namespace truestack {
@@ -30,8 +30,8 @@ struct Finding {
   std::string headline;  // all of it in a line; empty if it is minor, or only adds to another
 };
 
-// Only what is large enough to matter, each with at most `rows`. `unit` is that of the weights.
-std::vector<Finding> word_findings(const Profile& profile, const Unit& unit,
+// Only what is large enough to matter, each with at most `rows`. `measure` is that of the weights.
+std::vector<Finding> word_findings(const Profile& profile, const Measure& measure,
                                    const Findings& findings, size_t rows);
 
 // Each begins with an empty line.

@@ -33,10 +33,10 @@ class LinesWriter {
 
   std::string render(const CallGraph::Node& node, std::span<const LineTotal> lines) {
     std::string text = "\n" + fit_bold(label_of(stacks_, node.function)) + "\n";
-    text += wrap(
-        fmt::format("self {} ({}), total {} ({})", spell_amount(selection_.unit, node.self),
-                    share(node.self), spell_amount(selection_.unit, node.total), share(node.total)),
-        terminal_.width);
+    text += wrap(fmt::format("self {} ({}), total {} ({})",
+                             spell_amount(selection_.measure, node.self), share(node.self),
+                             spell_amount(selection_.measure, node.total), share(node.total)),
+                 terminal_.width);
     TextTable table({{"self", 1}, {"self%"}, {"total%"}, {"line"}}, "source");
     while (!lines.empty()) {
       const StringId file = lines.front().file;
@@ -107,7 +107,7 @@ class LinesWriter {
   }
 
   std::vector<std::string> cells(double self, std::optional<double> total, std::string line) const {
-    return {self == 0 ? "" : spell_number(selection_.unit, self), self == 0 ? "" : share(self),
+    return {self == 0 ? "" : spell_number(selection_.measure, self), self == 0 ? "" : share(self),
             total ? share(*total) : "?", std::move(line)};
   }
 

@@ -12,9 +12,9 @@ std::vector<std::string> describe_quality(const Info& info) {
   const Quality& quality = info.quality;
   std::vector<std::string> parts;
   if (!info.engine.empty()) parts.push_back("engine " + printable(info.engine));
-  if (const auto rate = info.reached_rate(); rate && info.period_ns > 0) {
+  if (const auto rate = info.reached_rate(); rate && info.period_ns() > 0) {
     parts.push_back(fmt::format("{} of {}", format_rate(*rate),
-                                format_rate(1e9 / static_cast<double>(*info.period_ns))));
+                                format_rate(1e9 / static_cast<double>(*info.period_ns()))));
   }
   if (quality.observations) {
     const auto made = static_cast<double>(*quality.observations);

@@ -15,7 +15,8 @@ namespace truestack {
 namespace {
 
 std::string_view title_of(const Selection& selection) {
-  switch (selection.mode) {
+  if (!selection.profile.column.empty()) return selection.profile.column;
+  switch (selection.measure.mode) {
     case Mode::Cpu:
       return "On CPU";
     case Mode::Gil:
@@ -32,13 +33,13 @@ std::string_view title_of(const Selection& selection) {
 }
 
 std::string describe_total(const Selection& selection) {
-  std::vector<std::string> parts{
-      fmt::format("{}: {}", title_of(selection), spell_amount(selection.unit, selection.total))};
-  if (selection.unit.is_percent()) parts[0] += " of the profile";
-  if (selection.observations && !selection.unit.is_bare_count())
+  std::vector<std::string> parts{fmt::format("{}: {}", printable(title_of(selection)),
+                                             spell_amount(selection.measure, selection.total))};
+  if (selection.measure.unit.is_percent()) parts[0] += " of the profile";
+  if (selection.observations && !selection.measure.is_bare_count())
     parts.push_back(format_count(*selection.observations, "sample", "samples"));
   const Census& census = selection.census;
-  if (selection.mode == Mode::Tasks) {
+  if (selection.measure.mode == Mode::Tasks) {
     parts.emplace_back("summed over all tasks");
   } else if (census.threads.size() > 1) {
     parts.push_back(fmt::format("summed over {} threads", format_count(census.threads.size())));
@@ -58,9 +59,10 @@ std::string render_summary(const Selection& selection, size_t rows, const Termin
   const auto is_waiting = [](const Tally::Row& row) {
     return row.state.knows(StateBit::OnCpu) && !row.state.is(StateBit::OnCpu);
   };
-  if (selection.mode != Mode::Wall || std::ranges::none_of(selection.rows, is_waiting)) return "";
+  if (selection.measure.mode != Mode::Wall || std::ranges::none_of(selection.rows, is_waiting))
+    return "";
   Summary summary(selection.profile);
-  for (const Tally::Row& row : selection.rows) summary.add_sample(row.as_sample());
+  for (const Tally::Row& row : selection.rows) summary.add_sample(row);
   for (const MemoryReading& reading : selection.memory.readings()) summary.add_memory(reading);
   return summary.render(terminal, rows, selection.findings);
 }
@@ -74,9 +76,9 @@ std::vector<std::string> describe_filters(const Selection& selection) {
   if (selection.total < selection.unfiltered_total * (1 - 1e-9)) {
     sentences.push_back(fmt::format("The filters keep {} of {}; shares are of what they keep.",
                                     spell_share(selection.total, selection.unfiltered_total),
-                                    spell_amount(selection.unit, selection.unfiltered_total)));
+                                    spell_amount(selection.measure, selection.unfiltered_total)));
   }
-  if (selection.mode == Mode::GilWait)
+  if (selection.measure.mode == Mode::GilWait)
     sentences.emplace_back("A report of all samples, in mode wall, shows who held it meanwhile.");
   if (selection.is_estimate)
     sentences.emplace_back("An estimate: this profile has caller-callee totals, but no stacks.");
@@ -96,9 +98,9 @@ std::string render_total(const Selection& selection, const Terminal& terminal) {
 // An amount and its share, in two cells. Percentages are their own share.
 void add_cells(std::vector<std::string>& cells, const Selection& selection, double weight) {
   const bool is_share =
-      selection.unit.is_percent() && selection.total == selection.unfiltered_total;
-  cells.push_back(is_share ? "" : spell_number(selection.unit, weight));
-  cells.push_back(is_share ? spell_number(selection.unit, weight)
+      selection.measure.unit.is_percent() && selection.total == selection.unfiltered_total;
+  cells.push_back(is_share ? "" : spell_number(selection.measure, weight));
+  cells.push_back(is_share ? spell_number(selection.measure, weight)
                            : spell_share(weight, selection.total));
 }
 
@@ -119,7 +121,7 @@ void add_threads(TextTable& table, const Selection& selection, const Group& grou
   std::vector<std::string> cells;
   add_cells(cells, selection, group.total);
   for (const auto& weight : {group.on_cpu, group.holding_gil, group.waiting_for_gil}) {
-    cells.push_back(weight ? spell_number(selection.unit, *weight) : "");
+    cells.push_back(weight ? spell_number(selection.measure, *weight) : "");
     if (!with_gil) break;
   }
   table.add_row(cells, std::move(label));
@@ -180,7 +182,7 @@ std::string render_functions(const Selection& selection, const Listing& listing,
     return render_filters(selection, terminal) + summary + "\n" +
            render_total(selection, terminal) + body;
   const std::string findings =
-      render_findings(word_findings(selection.profile, selection.unit, selection.findings,
+      render_findings(word_findings(selection.profile, selection.measure, selection.findings,
                                     std::min(listing.rows, kSummaryRows)),
                       terminal);
   return render_heading(selection, terminal) + findings + "\n" + body +

@@ -18,7 +18,7 @@
 namespace truestack {
 namespace {
 
-std::string amount(const Info& info, double weight) { return spell_amount(unit_of(info), weight); }
+std::string amount(const Info& info, double weight) { return spell_amount(info.measure(), weight); }
 
 // Where libraries took most of the time, a table of their functions doesn't say what to change.
 // This is one line, or nothing.
@@ -59,7 +59,7 @@ void Summary::add_sample(const Sample& sample) {
   const uint32_t thread = index_of(sample.thread);
   if (thread >= thread_seen_.size()) thread_seen_.resize(thread + 1);
   thread_seen_[thread] = true;
-  if (sample.state.is(StateBit::TaskTime)) return;
+  if (profile_.info[sample.measure].is_task_time()) return;
   const bool known = sample.state.knows(StateBit::OnCpu);
   knows_cpu_ = knows_cpu_ || known;
   if (known && !sample.state.is(StateBit::OnCpu)) {
@@ -76,15 +76,15 @@ void Summary::add_memory(const MemoryReading& reading) {
 std::string Summary::render(const Terminal& terminal, size_t rows, const Findings& findings) const {
   return render_with(
       terminal, rows,
-      render_findings(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal));
+      render_findings(word_findings(profile_, profile_.info.measure(), findings, rows), terminal));
 }
 
 std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
                                     const Findings& findings) const {
   constexpr size_t kFewestRows = 3;
-  if (profile_.info.mode == Mode::Tasks) return render(terminal, rows, findings);
+  if (profile_.info.mode() == Mode::Tasks) return render(terminal, rows, findings);
   const std::string headlines =
-      render_headlines(word_findings(profile_, unit_of(profile_.info), findings, rows), terminal);
+      render_headlines(word_findings(profile_, profile_.info.measure(), findings, rows), terminal);
   // Each of the two tables makes room for half of them.
   const size_t room = (static_cast<size_t>(std::ranges::count(headlines, '\n')) + 1) / 2;
   rows = std::max(rows - std::min(rows, room), kFewestRows);
@@ -128,7 +128,7 @@ std::string Summary::render_with(const Terminal& terminal, size_t rows,
 std::string Summary::heading() const {
   std::vector<Tally::Row> seen;
   for (uint32_t i = 1; i < thread_seen_.size(); ++i) {
-    if (thread_seen_[i]) seen.push_back({ThreadId{i}});
+    if (thread_seen_[i]) seen.push_back({{.weight = 0, .thread = ThreadId{i}}});
   }
   const Census census = take_census(profile_, seen, {});
   const size_t processes = std::max<size_t>(census.processes.size(), seen.empty() ? 0 : 1);
@@ -140,7 +140,7 @@ std::string Summary::heading() const {
     text += fmt::format(", {} {}", processes > 1 ? "largest process" : "peak memory",
                         format_bytes(static_cast<double>(peak_resident_bytes_)));
   }
-  if (info.mode != Mode::Wall) text += fmt::format(", {} samples only", name_of(info.mode));
+  if (info.mode() != Mode::Wall) text += fmt::format(", {} samples only", name_of(info.mode()));
   return text;
 }
 
@@ -167,18 +167,17 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   constexpr size_t kIndent = 19;
   if (waits_.empty()) return "";
   const Stacks& stacks = profile_.stacks;
-  using Place = std::tuple<FunctionId, int32_t, WaitReason>;
+  using Place = std::tuple<FunctionId, int32_t, WaitReason, std::string_view>;
   std::map<Place, double> by_place;
   PlaceFinder finder(stacks);
   double total = 0;
   for (const auto& [key, weight] : waits_) {
     const auto [stack, reason] = key;
-    const bool blames_no_code =
-        reason == WaitReason::Cpu || (reason == WaitReason::Poll && is_in_idle_loop(stacks, stack));
-    const Frame& frame = stacks[blames_no_code ? FrameId::None : finder.frame_of(stack)];
+    const std::string_view excuse = excuse_for(stacks, stack, reason);
+    const Frame& frame = stacks[excuse.empty() ? finder.frame_of(stack) : FrameId::None];
     // A native function is labelled with its library, which has no lines.
     const int32_t line = frame.source_file == StringId::None ? frame.line : kUnknown;
-    by_place[{frame.function, line, reason}] += weight;
+    by_place[{frame.function, line, reason, excuse}] += weight;
     total += weight;
   }
   std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());
@@ -189,11 +188,9 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   text += "\n" + terminal.dim("   share  for      in") + "\n";
   for (const auto& [key, weight] : sorted) {
     if (rows-- == 0) break;
-    const auto& [function, line, reason] = key;
-    Label label = label_of(stacks, function, line);
-    if (reason == WaitReason::Cpu) label = {"any code: it was ready, but had no CPU"};
-    if (reason == WaitReason::Poll && function == FunctionId::None)
-      label = {"an event loop with nothing ready to run"};
+    const auto& [function, line, reason, excuse] = key;
+    const Label label =
+        excuse.empty() ? label_of(stacks, function, line) : Label{std::string(excuse)};
     text += fmt::format("  {:>6}  {:<7}  {}\n", spell_share(weight, total), name_of(reason),
                         fit(label, terminal, terminal.width - kIndent));
   }

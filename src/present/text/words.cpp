@@ -34,23 +34,25 @@ std::string spell_time(int64_t nanoseconds) {
   return format_duration(static_cast<double>(nanoseconds));
 }
 
-std::string spell_number(const Unit& unit, double weight) {
+std::string spell_number(const Measure& measure, double weight) {
   constexpr double kLargestCount = 1e19;
-  if (unit.nanoseconds && unit.is_task_time)
-    return spell_seconds(weight * *unit.nanoseconds) + " task-s";
-  if (unit.nanoseconds) return format_duration(weight * *unit.nanoseconds);
-  if (unit.is_percent()) return fmt::format("{:.2f}%", weight);
+  if (measure.nanoseconds() && measure.is_task_time())
+    return spell_seconds(weight * *measure.nanoseconds()) + " task-s";
+  if (measure.nanoseconds()) return format_duration(weight * *measure.nanoseconds());
+  if (measure.unit.is_percent()) return fmt::format("{:.2f}%", weight);
   const double size = std::abs(weight);
   if (!(size < kLargestCount) || (size < 100 && size != std::round(size)))
     return fmt::format("{:.3g}", weight);
   return (weight < 0 ? "-" : "") + format_count(static_cast<uint64_t>(std::round(size)));
 }
 
-std::string spell_amount(const Unit& unit, double weight) {
-  if (unit.nanoseconds && unit.is_task_time)
-    return spell_seconds(weight * *unit.nanoseconds) + " task-seconds";
-  const std::string number = spell_number(unit, weight);
-  return unit.nanoseconds || unit.is_percent() ? number : number + " " + printable(unit.name);
+std::string spell_amount(const Measure& measure, double weight) {
+  if (measure.nanoseconds() && measure.is_task_time())
+    return spell_seconds(weight * *measure.nanoseconds()) + " task-seconds";
+  const std::string number = spell_number(measure, weight);
+  return measure.nanoseconds() || measure.unit.is_percent()
+             ? number
+             : number + " " + printable(measure.unit.name());
 }
 
 std::string spell_path(const std::string& path, int32_t line) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/unit.h"
+#include "model/measure.h"
 #include "present/text/terminal.h"
 
 namespace truestack {
@@ -14,10 +14,10 @@ std::string spell_share(double part, double whole);  // "12.5%", "<0.1%"
 std::string spell_time(int64_t nanoseconds);         // "1.25 s"
 
 // "1.25 s", "12.50%", or "1,234" where the unit is said elsewhere.
-std::string spell_number(const Unit& unit, double weight);
+std::string spell_number(const Measure& measure, double weight);
 
 // "1.25 s", "12.50%", "1,234 opcodes".
-std::string spell_amount(const Unit& unit, double weight);
+std::string spell_amount(const Measure& measure, double weight);
 
 // Relative to the current folder if inside it.
 std::string spell_path(const std::string& path, int32_t line = kUnknown);

@@ -32,7 +32,7 @@ uint64_t Dashboard::identity_of(size_t row) const {
 }
 
 void Dashboard::answer() {
-  figures_ = work_out(profile_.stacks, (shows_whole_ ? whole_ : recent_).rows, question_);
+  figures_ = work_out(profile_, (shows_whole_ ? whole_ : recent_).rows, question_);
   cursor_ = followed_ && row_count() > 0 ? std::min(cursor_, row_count() - 1) : 0;
   for (size_t row = 0; followed_ && row < row_count(); ++row) {
     if (identity_of(row) == followed_) cursor_ = row;

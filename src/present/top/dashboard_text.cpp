@@ -64,7 +64,7 @@ class Painter {
         question_(dashboard.question()),
         figures_(dashboard.figures()),
         terminal_(terminal),
-        unit_(unit_of(profile_.info)) {}
+        measure_(profile_.info.measure()) {}
 
   Lines render(size_t height) && {
     constexpr size_t kRoomForThreads = 14;
@@ -235,7 +235,7 @@ class Painter {
     const auto add_row = [&](TextTable& table, size_t row) {
       const Figures::Code& code = figures_.code[row];
       const auto time = [&](double weight) {
-        return fmt::format("{:>7}", weight == 0 ? "·" : spell_number(unit_, weight));
+        return fmt::format("{:>7}", weight == 0 ? "·" : spell_number(measure_, weight));
       };
       const auto line = code.line == kUnknown ? std::nullopt : std::optional(code.line);
       table.add_row(
@@ -261,7 +261,7 @@ class Painter {
   const Question& question_;
   const Figures& figures_;
   const Terminal& terminal_;
-  Unit unit_;
+  Measure measure_;
   Lines lines_;
 };
 

@@ -5,18 +5,20 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/selection/stack_filter.h"
+#include "analysis/selection/sieve.h"
 #include "analysis/totals/stack_tree.h"
+#include "model/numbering.h"
 
 namespace truestack {
 namespace {
 
-std::vector<Figures::ThreadUse> thread_uses(const Stacks& stacks,
+std::vector<Figures::ThreadUse> thread_uses(const Profile& profile,
                                             const std::vector<Tally::Row>& rows) {
+  const Stacks& stacks = profile.stacks;
   std::map<ThreadId, Figures::ThreadUse> uses;
   std::map<std::pair<ThreadId, FunctionId>, double> selves;
   for (const Tally::Row& row : rows) {
-    if (!mode_keeps(Mode::Wall, row.state)) continue;
+    if (!profile.info.is_in(Mode::Wall, row)) continue;
     Figures::ThreadUse& use = uses[row.thread];
     use.thread = row.thread;
     use.total += row.weight;
@@ -83,15 +85,16 @@ void arrange(const Stacks& stacks, const Question& question, std::vector<Figures
 
 }  // namespace
 
-Figures work_out(Stacks& stacks, std::vector<Tally::Row> rows, const Question& question) {
-  StackFilter{.fold_libraries = question.folds_libraries}.apply(stacks, rows);
+Figures work_out(Profile& profile, std::vector<Tally::Row> rows, const Question& question) {
+  Sieve(profile.stacks, {.fold_libraries = question.folds_libraries}).sift(rows);
+  const Stacks& stacks = profile.stacks;
   StackWeights all;
   StackWeights on_cpu;
   for (const Tally::Row& row : rows) {
-    if (!mode_keeps(question.mode, row.state)) continue;
+    if (!profile.info.is_in(question.mode, row)) continue;
     if (question.thread != ThreadId::None && row.thread != question.thread) continue;
-    all.add_sample(row.as_sample());
-    if (row.state.is(StateBit::OnCpu)) on_cpu.add_sample(row.as_sample());
+    all.add_sample(row);
+    if (row.state.is(StateBit::OnCpu)) on_cpu.add_sample(row);
   }
 
   const auto frame_of = [&](StackId stack) {
@@ -101,7 +104,7 @@ Figures work_out(Stacks& stacks, std::vector<Tally::Row> rows, const Question& q
   };
   const bool by_line = question.by_line || !question.trail.empty();
   Figures figures{all.total(), on_cpu.total(), sum_code(stacks, all, on_cpu, by_line, frame_of),
-                  thread_uses(stacks, rows)};
+                  thread_uses(profile, rows)};
   arrange(stacks, question, figures.code);
   return figures;
 }

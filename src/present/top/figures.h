@@ -50,6 +50,6 @@ struct Figures {
 };
 
 // Folding adds shorter stacks to `stacks`.
-Figures work_out(Stacks& stacks, std::vector<Tally::Row> rows, const Question& question);
+Figures work_out(Profile& profile, std::vector<Tally::Row> rows, const Question& question);
 
 }  // namespace truestack

@@ -21,7 +21,7 @@ void History::add_memory(const MemoryReading& reading) {
 
 void History::flush() {
   constexpr int64_t kStaleMemoryNs = 2 * kSecond;
-  for (const Tally::Row& row : pending_->rows()) whole_.add_sample(row.as_sample());
+  for (const Tally::Row& row : pending_->rows()) whole_.add_sample(row);
   slices_.push_back({end_ns_, pending_->rows()});
   pending_ = std::make_unique<Tally>();
   end_ns_ = profile_.info.duration_ns.value_or(0);

@@ -95,7 +95,7 @@ void Interner::write_thread_sample(Sample sample, const std::optional<TaskPlace>
   if (!task) return;
   Stacks& stacks = profile_.stacks;
   stacks.unfold(sample.stack, frames_);
-  sample.state.set(StateBit::TaskTime, true);
+  sample.measure = task_measure_;
   sample.task = tasks_[task->task];
   sample.parent_task = tasks_[task->parent_task];
   sample.stack = stacks_[task->parents];
@@ -110,6 +110,7 @@ void Interner::write_thread_sample(Sample sample, const std::optional<TaskPlace>
 void Interner::write(Sample sample, const Held<ThreadId>& thread, const Held<StackId>& stack,
                      const TaskPlace& place) {
   sample.thread = threads_[thread];
+  sample.measure = task_measure_;
   sample.stack = stacks_[stack];
   sample.task = tasks_[place.task];
   sample.parent_task = tasks_[place.parent_task];

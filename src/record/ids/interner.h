@@ -54,6 +54,9 @@ class Interner {
   Held<TaskId> add_task(std::string_view name);
   void name_thread(const Held<ThreadId>& thread, std::string_view name);
 
+  // Before the first sample of a task. The profile then says that tasks were looked for.
+  void expect_tasks() { task_measure_ = profile_.info.task_measure(); }
+
   // `sample` has all but its ids. One with native frames waits for their names.
   void write(Sample sample, const Held<ThreadId>& thread, const Observation& observation);
   void write(Sample sample, const Held<ThreadId>& thread, const Held<StackId>& stack,
@@ -79,6 +82,7 @@ class Interner {
   Profile& profile_;
   Sink& sink_;
   bool with_instructions_;
+  MeasureId task_measure_{};
   uint32_t edition_ = 0;
   size_t rows_after_renewal_ = 0;
   Holdings<StackId> stacks_;

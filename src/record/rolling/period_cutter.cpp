@@ -77,13 +77,15 @@ void PeriodCutter::add_sample(const Sample& sample) {
 }
 
 void PeriodCutter::add_within_period(const Sample& sample) {
-  const bool is_of_task = sample.state.is(StateBit::TaskTime);
+  const bool is_of_task = recording_.info[sample.measure].is_task_time();
   // In a later period it would be false. A task's time is spread over a span anyway.
   if (!is_of_task && number_of(sample.time_ns) < first_unclosed_) {
     add_loss({sample.time_ns, sample.thread, sample.count});
     return;
   }
   Open& open = open_at(sample.time_ns);
+  std::vector<Measure>& measures = open.period->profile.info.measures;
+  if (measures.size() < recording_.info.measures.size()) measures = recording_.info.measures;
   Sample own = open.copy(sample);
   own.time_ns = std::max<int64_t>(sample.time_ns - open.start_ns, 0);
   if (!is_of_task) *open.period->profile.info.quality.observations += sample.count;
@@ -122,7 +124,8 @@ void PeriodCutter::flush() {
 }
 
 void PeriodCutter::settle(int64_t time_ns) {
-  const int64_t sure_ns = time_ns - kGraceNs - kGraceTicks * recording_.info.period_ns.value_or(0);
+  const int64_t sure_ns =
+      time_ns - kGraceNs - kGraceTicks * recording_.info.period_ns().value_or(0);
   while (!open_.empty() && open_.begin()->first < number_of(sure_ns)) close_oldest();
 }
 

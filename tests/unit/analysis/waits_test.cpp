@@ -12,7 +12,8 @@ namespace {
 class Waits : public testing::Test {
  protected:
   Waits() {
-    profile.info = {.period_ns = kMillisecond, .has_times = true, .engine = "pause"};
+    profile.info = {
+        .measures = {{.period_ns = kMillisecond}}, .has_times = true, .engine = "pause"};
     process = profile.processes.add({.pid = 1});
   }
 
@@ -37,6 +38,11 @@ class Waits : public testing::Test {
 
   void add(Sample sample, StateBit bit) {
     sample.state.set(bit, true);
+    analysis.add_sample(sample);
+  }
+
+  void add_task(Sample sample) {
+    sample.measure = profile.info.task_measure();
     analysis.add_sample(sample);
   }
 
@@ -101,8 +107,8 @@ TEST_F(Waits, AStallEndsWithItsCallbackAndSpansLostTicks) {
 TEST_F(Waits, TasksAreKeptFromTheThreadsAndFiltersApplyToThem) {
   const ThreadId loop = thread(process);
   add(run(loop, stack("idle"), 0, 10), StateBit::OnCpu);
-  add(run(loop, stack("reader"), 0, 70), StateBit::TaskTime);
-  add(run(loop, stack("writer"), 0, 30), StateBit::TaskTime);
+  add_task(run(loop, stack("reader"), 0, 70));
+  add_task(run(loop, stack("writer"), 0, 30));
 
   EXPECT_EQ(threads.rows().size(), 1);
   EXPECT_EQ(analysis.conclude(profile).tasks->total, 100);
@@ -113,12 +119,11 @@ TEST_F(Waits, TasksOfThreadsAddUpOnlyWhileTheyOverlap) {
   const auto add_tasks = [&](int64_t first_tick, uint64_t count) {
     const ThreadId loop = thread(process);
     for (const int64_t tick : {first_tick, first_tick + 10}) {
-      add({.time_ns = tick * kMillisecond,
-           .count = count,
-           .thread = loop,
-           .stack = stack("nap"),
-           .wait = WaitReason::Other},
-          StateBit::TaskTime);
+      add_task({.time_ns = tick * kMillisecond,
+                .count = count,
+                .thread = loop,
+                .stack = stack("nap"),
+                .wait = WaitReason::Other});
     }
   };
   add_tasks(0, 3);
@@ -135,7 +140,7 @@ TEST_F(Waits, TimeWithoutACpuIsAShareOfTheRunnableTime) {
     wait.wait = reason;
     analysis.add_sample(wait);
   }
-  const auto words = word_findings(profile, unit_of(profile.info), analysis.conclude(profile), 8);
+  const auto words = word_findings(profile, profile.info.measure(), analysis.conclude(profile), 8);
   ASSERT_EQ(words.size(), 1);
   EXPECT_EQ(words[0].title, "Waiting for a CPU: 40 ms, 40.0% of the time that threads could run");
 }
@@ -158,7 +163,7 @@ TEST_F(Waits, OnlyALongWaitForTheGilHasAHeadline) {
   const ThreadId waiter = thread(process);
   const auto headline = [&](double waiting) {
     const Findings findings{.gil = {{.thread = waiter, .total = 1000, .waiting = waiting}}};
-    return word_findings(profile, unit_of(profile.info), findings, 8).at(0).headline;
+    return word_findings(profile, profile.info.measure(), findings, 8).at(0).headline;
   };
   EXPECT_EQ(headline(20), "");
   EXPECT_EQ(headline(50), "Thread 1 waited for the GIL for 5.0% of its time.");
@@ -167,7 +172,7 @@ TEST_F(Waits, OnlyALongWaitForTheGilHasAHeadline) {
 TEST_F(Waits, AStallWithoutACpuSaysSo) {
   const Stall stall{.duration_ns = 20 * kMillisecond,
                     .parts = {{stack("serve"), WaitReason::Cpu, 20}}};
-  EXPECT_EQ(word_findings(profile, unit_of(profile.info), {.stalls = {stall}}, 8).at(0).headline,
+  EXPECT_EQ(word_findings(profile, profile.info.measure(), {.stalls = {stall}}, 8).at(0).headline,
             "The longest loop stall was 20 ms, mostly waiting for a CPU in serve (app.py).");
 }
 
@@ -175,7 +180,7 @@ TEST_F(Waits, ManyLostSamplesAreAFinding) {
   const auto findings = [&](uint64_t lost, int64_t duration_ns) {
     profile.info.duration_ns = duration_ns;
     profile.info.quality = {.observations = 1000 - lost, .lost = lost};
-    return word_findings(profile, unit_of(profile.info), {}, 8);
+    return word_findings(profile, profile.info.measure(), {}, 8);
   };
   EXPECT_TRUE(findings(99, 2 * kSecond).empty());
   EXPECT_TRUE(findings(500, kSecond).empty());

@@ -116,7 +116,7 @@ TEST(Speedscope, ReadsEventsAsTimes) {
       "type": "evented", "unit": "milliseconds"}],
       "shared": {"frames": [{"name": "a"}, {"name": "b", "col": null}]}})");
   EXPECT_EQ(loaded.weights(), (Weights{{"a", 3}, {"a>b", 4}, {"b", 1}}));
-  EXPECT_EQ(loaded.profile.info.unit, "milliseconds");
+  EXPECT_EQ(loaded.profile.info.unit().name(), "milliseconds");
   EXPECT_EQ(loaded.samples.back().time_ns, 20'000'000);
 }
 

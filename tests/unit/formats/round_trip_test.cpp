@@ -62,7 +62,7 @@ Loaded random_profile(const std::vector<uint32_t>& numbers) {
   Choices choose(numbers);
   Loaded made;
   Profile& profile = made.profile;
-  profile.info = {.period_ns = kPeriodNs, .has_times = true};
+  profile.info = {.measures = {{.period_ns = kPeriodNs}}, .has_times = true};
   const ProcessId process = profile.processes.add({.pid = 40});
   std::array<Sample, 3> latest{};
   for (size_t i = 0; i < latest.size(); ++i) {
@@ -161,7 +161,7 @@ TEST(RoundTrip, SampleFormatsKeepWhatTheyCanHold) {
       RC_ASSERT(back.profile.format == std::string(kept.format));
       RC_ASSERT(observations(back, kept) == observations(made, kept));
       RC_ASSERT(back.profile.warnings.empty());
-      RC_ASSERT(kept.format == "collapsed" || back.profile.info.period_ns == kPeriodNs);
+      RC_ASSERT(kept.format == "collapsed" || back.profile.info.period_ns() == kPeriodNs);
     });
   }
 }

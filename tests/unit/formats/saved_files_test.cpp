@@ -34,11 +34,10 @@ TEST(SavedFiles, Version1HasItsInfoAndOwners) {
   Saved saved("version-1-fields.truestack");
   const Profile& profile = saved.profile;
   EXPECT_THAT(profile.warnings, ElementsAre());
-  EXPECT_EQ(profile.info, (Info{.unit = "samples",
-                                .period_ns = 1'000'001,
+  EXPECT_EQ(profile.info, (Info{.measures = {{.period_ns = 1'000'001, .mode = Mode::GilWait},
+                                             {.period_ns = 1'000'001, .mode = Mode::Tasks}},
                                 .start_unix_ns = 1'700'000'000'000'000'002,
                                 .duration_ns = 9'000'000'003,
-                                .mode = Mode::GilWait,
                                 .has_times = true,
                                 .engine = "bpf",
                                 .command = "python größe.py",
@@ -103,12 +102,15 @@ TEST(SavedFiles, Version1HasItsEvents) {
         WaitReason::Poll, WaitReason::Io, WaitReason::Disk, WaitReason::Child, WaitReason::Stopped})
     expected.push_back({.time_ns = std::ssize(expected), .thread = ThreadId{2}, .wait = wait});
   for (const StateBit bit : {StateBit::OnCpu, StateBit::HoldsGil, StateBit::WaitsForGil,
-                             StateBit::InGc, StateBit::HandlesException, StateBit::TaskTime}) {
+                             StateBit::InGc, StateBit::HandlesException}) {
     for (const bool value : {true, false}) {
       expected.push_back({.time_ns = std::ssize(expected), .thread = ThreadId{2}});
       expected.back().state.set(bit, value);
     }
   }
+  for (const MeasureId measure : {MeasureId{1}, MeasureId::First})
+    expected.push_back(
+        {.time_ns = std::ssize(expected), .thread = ThreadId{2}, .measure = measure});
   EXPECT_EQ(saved.samples, expected);
   EXPECT_THAT(saved.memory, ElementsAre(MemoryReading{
                                 .time_ns = 27, .process = ProcessId{1}, .resident_bytes = 28}));
@@ -118,7 +120,7 @@ TEST(SavedFiles, Version1HasItsEvents) {
 TEST(SavedFiles, Version1HasItsCallGraph) {
   const Saved saved("version-1-graph.truestack");
   EXPECT_THAT(saved.profile.warnings, ElementsAre());
-  EXPECT_EQ(saved.profile.info, Info{.unit = "opcodes"});
+  EXPECT_EQ(saved.profile.info, Info{{{Unit("opcodes")}}});
   const CallGraph expected{.total = 31.5,
                            .nodes = {{.function = FunctionId{1},
                                       .self = 32.5,

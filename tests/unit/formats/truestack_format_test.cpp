@@ -25,8 +25,14 @@ std::string header(char version) {
 Loaded full_profile() {
   Loaded full;
   Profile& profile = full.profile;
-  profile.info = {
-      "samples", 1000, 2, 3, Mode::Cpu, true, "peek", "python app.py", {4, 5, 0, 7, 8, 9, 10}};
+  profile.info = {{{Unit("bytes"), 1000, Mode::Cpu, "space"}, {Unit("objects"), 11}},
+                  {},
+                  2,
+                  3,
+                  true,
+                  "peek",
+                  "python app.py",
+                  {4, 5, 0, 7, 8, 9, 10}};
   Stacks& stacks = profile.stacks;
   const StringId name = stacks.intern("größe");
   const FunctionId function =
@@ -47,6 +53,7 @@ Loaded full_profile() {
                             stack,
                             {5, 7},
                             WaitReason::Gil,
+                            static_cast<MeasureId>(i % 3 / 2),
                             task,
                             task});
   }

@@ -150,10 +150,9 @@ TEST(OtlpAnswer, AServerThatHangsUpMayBeForGrpc) {
 
 struct OtlpParts : testing::Test {
   OtlpParts() {
-    made.profile.info = {.period_ns = kMillisecond,
+    made.profile.info = {.measures = {{.period_ns = kMillisecond, .mode = Mode::Cpu}},
                          .start_unix_ns = 1'700'000'000 * kSecond,
                          .duration_ns = 1000 * kSecond,
-                         .mode = Mode::Cpu,
                          .has_times = true};
   }
 
@@ -214,7 +213,7 @@ TEST_F(OtlpParts, HalvingEndsAtOneSample) {
 }
 
 TEST_F(OtlpParts, KeepTheModeAndTheKindsOfFrames) {
-  made.profile.info.mode = Mode::GilWait;
+  made.profile.info.measure().mode = Mode::GilWait;
   const std::vector frames{
       frame(FrameKind::Python, "f", "app.py"), frame(FrameKind::Native, "g", "/lib/libg.so"),
       frame(FrameKind::Jit, "h", "/tmp/perf-1.map"), frame(FrameKind::Kernel, "i", "[kernel]"),
@@ -222,7 +221,7 @@ TEST_F(OtlpParts, KeepTheModeAndTheKindsOfFrames) {
   for (const FrameId id : frames)
     made.samples.push_back({.stack = made.profile.stacks.push(StackId::None, id)});
   const Loaded back = load_bytes(split_otlp(save_as("otlp", made)).at(0).message);
-  EXPECT_EQ(back.profile.info.mode, Mode::GilWait);
+  EXPECT_EQ(back.profile.info.mode(), Mode::GilWait);
   ASSERT_EQ(back.samples.size(), frames.size());
   const Stacks& read = back.profile.stacks;
   const Stacks& written = made.profile.stacks;

@@ -43,7 +43,7 @@ TEST(SampleGrid, KeepsRangesExactHoweverCoarse) {
   const auto replay = [&](Sink& sink) {
     for (const Sample& sample : samples) sink.add_sample(sample);
   };
-  const Info info{.period_ns = kMillisecond, .has_times = true};
+  const Info info{.measures = {{.period_ns = kMillisecond}}, .has_times = true};
   for (const auto& [most, step] : {std::pair(20'000U, kMillisecond), {500, 100 * kMillisecond}}) {
     const SampleGrid grid = put_on_grid(replay, info, 10 * kSecond, most);
     EXPECT_EQ(grid.step_ns, step);
@@ -71,7 +71,9 @@ TEST(Keys, MayArriveInPieces) {
 
 TEST(Dashboard, FitsEverySizeInEveryView) {
   Profile profile;
-  profile.info = {.period_ns = kMillisecond, .duration_ns = kSecond, .command = "python 数.py\n"};
+  profile.info = {.measures = {{.period_ns = kMillisecond}},
+                  .duration_ns = kSecond,
+                  .command = "python 数.py\n"};
   History history(profile, kSecond, false);
   Stacks& stacks = profile.stacks;
   StackId stack{};
