@@ -14,8 +14,8 @@ PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic
 TEST_BUILD_PACKAGES := libc6-dbg libgmock-dev libgtest-dev librapidcheck-dev
 TEST_PACKAGES := gdb git python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
-  libdebuginfod1 xz-utils $(if $(shell command -v rustc),,rustc) \
-  libcurl4 musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
+  xz-utils $(if $(shell command -v rustc),,rustc) \
+  musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 
 PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_ARGS="$(CMAKE_OPTIONS)"
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <string_view>
 #include <utility>
 
 namespace truestack {
@@ -26,5 +27,8 @@ class Descriptor {
  private:
   int fd_ = -1;
 };
+
+// False, with errno set, if a write fails. Safe in a signal handler.
+bool write_all(int fd, std::string_view bytes);
 
 }  // namespace truestack

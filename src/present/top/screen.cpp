@@ -8,7 +8,6 @@
 
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 
@@ -30,14 +29,6 @@ constexpr std::array kFatalSignals{SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, 
 std::atomic<int> taken_fd = -1;
 termios original_settings;
 termios our_settings;
-
-void write_all(int fd, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(fd, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR && errno != EAGAIN) return;
-    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-  }
-}
 
 void give_back() {
   const int fd = taken_fd.exchange(-1);

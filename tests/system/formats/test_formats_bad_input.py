@@ -111,6 +111,7 @@ def tachyon_header(samples):
         (lambda: "a;b 5\na;c 1,234\na;d 6\n", "line 2 of bad has the count '1,234'"),
         (lambda: "a;b 1\n".encode("utf-16") + b"\0\xdc\n\0", "cannot be read as UTF-16"),
         (lambda: gzip.compress(b"a;b 1\n") + bytes(512), "other bytes after the end of its gzip"),
+        (lambda: "a;b 1\n".encode("utf-16-le"), "UTF-16 without a byte order mark"),
         (lambda: "", "is empty"),
         (lambda: bytes(100), "unfinished"),
         (lambda: "Dear reader,\nthis is page 1\nof a letter.\n", "not a profile"),
