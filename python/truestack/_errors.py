@@ -51,26 +51,4 @@ def worded(notice: str) -> str:
         if text.endswith(". ") and action != _NAME:
             words = words[0].upper() + words[1:]
         text += words + after
-    return _reworded(text)
-
-
-# Some of the C++ code words its remedies for the command line.
-_IN_PYTHON = (
-    ("Leave out --from and --to", "Leave out start and end"),
-    ("Leave out --lines", "Use its functions"),
-    ("'report --by thread' lists", "Its threads attribute lists"),
-    ("'report --by process' lists", "Its processes attribute lists"),
-    ("Run truestack with sudo", "Run the program as root"),
-    ("--from ", "start="),
-    ("--engine ", "engine="),
-    ("Leave --mode out", "Leave mode out"),
-    ("--mode ", "mode="),
-    ("out --", "out "),
-)
-
-
-def _reworded(message: str) -> str:
-    """The message, with arguments in place of options."""
-    for option, argument in _IN_PYTHON:
-        message = message.replace(option, argument)
-    return message
+    return text

@@ -48,7 +48,7 @@ std::unique_ptr<Sink> page_with(Profile& profile, OutputFile& output, const Writ
 
 std::unique_ptr<Sink> collapsed_with(Profile& profile, OutputFile& output,
                                      const WriteOptions& options) {
-  return make_prefixed_collapsed_writer(profile, output, options.prefix);
+  return make_collapsed_writer(profile, output, options.prefix);
 }
 
 // Tried in this order: binary formats, then text from the most to the least distinctive.
@@ -229,8 +229,8 @@ void read_profile(Input& input, Profile& profile, Sink& sink) {
   TableLimits limited(profile, input, sink);
   format.read(input, profile, limited);
   limited.conclude();
-  const auto says_so = [&](const std::string& text) {
-    return text.starts_with(input.name() + " is cut off");
+  const auto says_so = [&](const Notice& warning) {
+    return warning.texts().front().starts_with(input.name() + " is cut off");
   };
   if (input.was_cut_off() && std::ranges::none_of(profile.warnings, says_so)) {
     note_damage(

@@ -26,15 +26,6 @@ struct WriteOptions {
 
 using WriterMaker = std::unique_ptr<Sink> (*)(Profile&, OutputFile&, const WriteOptions&);
 
-// Lets callers leave the options out.
-struct DefaultingMaker {
-  constexpr DefaultingMaker(WriterMaker maker) : make(maker) {}
-  operator WriterMaker() const { return make; }
-  auto operator()(Profile& profile, OutputFile& output) const { return make(profile, output, {}); }
-
-  WriterMaker make;
-};
-
 struct Format {
   std::string_view name;
   std::string_view extensions;  // that choose it for output, separated by spaces
@@ -42,7 +33,7 @@ struct Format {
   bool (*recognise)(std::string_view start) = nullptr;
   void (*read)(Input&, Profile&, Sink&) = nullptr;
   // The writer adds what it had to change or leave out to the profile's warnings.
-  DefaultingMaker make_writer = nullptr;
+  WriterMaker make_writer = nullptr;
   bool readable_while_written = false;
   bool holds_call_graphs = false;
   bool holds_columns = false;  // of several measures

@@ -54,7 +54,7 @@ class Notice {
   // A remedy that begins a later sentence gets a capital.
   std::string worded(std::string (*word)(const Remedy&)) const;
 
-  // In the words of no front end, as for a page.
+  // In the words of no front end.
   explicit operator std::string() const;
 
   bool operator==(const Notice&) const = default;

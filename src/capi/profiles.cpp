@@ -72,7 +72,7 @@ TRUESTACK_EXPORT void truestack_profile_close(HeldProfile* held) { delete held; 
 TRUESTACK_EXPORT char* truestack_profile_warnings(const HeldProfile* held, char** error) {
   return guarded(error, [&] {
     std::string lines;
-    for (const auto& warning : held->profile.warnings) lines += as_line(warning);
+    for (const Notice& warning : held->profile.warnings) lines += as_line(warning);
     return hand_over(lines);
   });
 }

@@ -44,9 +44,6 @@ Command report_command();
 Command top_command();
 Command view_command();
 
-// With the remedies as options.
-std::string worded(const Notice& notice);
-
 // One line on standard error. Text from a target or a file is safe to pass.
 void print_error(const Notice& notice);
 void print_warning(const Notice& notice);

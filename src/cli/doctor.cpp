@@ -13,6 +13,7 @@
 #include "os/io/output_file.h"
 #include "os/process/access.h"
 #include "os/process/thread_activity.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {
@@ -53,7 +54,7 @@ bool examine_machine(Diagnosis& diagnosis) {
   diagnosis.add_heading(fmt::format("truestack {} on Linux {} ({}). It reads CPython {}.",
                                     TRUESTACK_VERSION, system.release, system.machine,
                                     supported_versions()));
-  const std::optional<Notice> no_reading = why_children_unreadable();
+  const auto no_reading = why_children_unreadable();
   diagnosis.add("launch a command: record -- COMMAND", no_reading);
   diagnosis.add("attach to your own processes: record -p PID", why_no_attaching());
   diagnosis.add("attach to other users' processes",

@@ -11,6 +11,7 @@
 #include "os/process/thread_activity.h"
 #include "os/self/clock.h"
 #include "present/text/dump_text.h"
+#include "present/text/words.h"
 #include "present/top/held_output.h"
 #include "present/top/live_view.h"
 #include "record/recorder.h"
@@ -173,7 +174,7 @@ int top(const TopArguments& arguments) {
   }
   const int status = child ? see_off(*child, *output, farewell) : 0;
   obituaries.tell(print_error);
-  for (const auto& warning : profile.warnings) print_warning(warning);
+  for (const Notice& warning : profile.warnings) print_warning(warning);
   return conclude({status, has_failed, "", archive.saved.notes, archive.saved.path});
 }
 

@@ -66,7 +66,7 @@ class TreeDumper {
         }
       } else if (auto refusal =
                      live.has_exited() ? std::nullopt : why_unreadable(live.live_tid())) {
-        obstacle = *refusal;
+        obstacle = std::string(*refusal);
       }
     } catch (const Error& unsupported) {
       obstacle = unsupported.what();

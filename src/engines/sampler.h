@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+
 namespace truestack {
 
 // An engine: it follows a tree of processes, and gives its readings to their sinks. The Recorder
@@ -38,7 +40,7 @@ class Sampler {
   virtual uint64_t ticks() const = 0;
 
   // For the end of a recording that has this many observations.
-  virtual std::vector<std::string> warnings(uint64_t /*observations*/) const { return {}; }
+  virtual std::vector<Notice> warnings(uint64_t /*observations*/) const { return {}; }
 };
 
 }  // namespace truestack

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "model/call_graph.h"
 #include "model/measure.h"
 #include "model/sample.h"
@@ -135,9 +136,9 @@ struct Profile {
   std::vector<SourceLine> source;
   std::optional<CallGraph> call_graph;  // set in place of samples, for the measure that is shown
   std::map<MeasureId, CallGraph> other_graphs;
-  std::vector<std::string> modes;     // the names that its input could be opened with; not saved
-  std::string column;                 // the one of those that was chosen, if it is no Mode
-  std::vector<std::string> warnings;  // for the user; not saved
+  std::vector<std::string> modes;  // the names that its input could be opened with; not saved
+  std::string column;              // the one of those that was chosen, if it is no Mode
+  std::vector<Notice> warnings;    // for the user; not saved
 };
 
 }  // namespace truestack

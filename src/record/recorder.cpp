@@ -192,11 +192,11 @@ void Recorder::conclude() {
           "command that runs CPython.");
     }
   }
-  std::vector<std::string>& warnings = profile_.warnings;
-  for (const std::string& warning : sampler_->warnings(*recording_->quality.observations))
+  std::vector<Notice>& warnings = profile_.warnings;
+  for (const Notice& warning : sampler_->warnings(*recording_->quality.observations))
     warnings.push_back(warning);
-  for (const std::string& obstacle : target_->obstacles)
-    warnings.push_back("a process was left out: " + obstacle);
+  for (const Notice& obstacle : target_->obstacles)
+    warnings.emplace_back("a process was left out: {}", obstacle);
   if (target_->spared_stops != 0) {
     warnings.push_back(
         fmt::format("{} read as by the peek engine, because a stop could have cut a long write "

@@ -17,7 +17,7 @@ struct Recording {
 
   RecordOptions options;
   Quality& quality;
-  decltype(Profile::warnings)& warnings;
+  std::vector<Notice>& warnings;
   Interner interner;
   DeathWatch deaths;
   bool has_read_python = false;

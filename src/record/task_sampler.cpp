@@ -36,9 +36,8 @@ TaskSampler::TaskSampler(Recording& recording, PythonProcess& python, Memory& me
       random_(static_cast<uint32_t>(now_ns())) {
   interner_.expect_tasks();
   if (reader_.is_supported()) return;
-  const std::string warning =
-      fmt::format("--tasks needs Python 3.11 or later, so of Python {} only threads were recorded.",
-                  python.runtime().version.text());
+  const Notice warning("{} needs Python 3.11 or later, so of Python {} only threads were recorded.",
+                       setting("tasks"), python.runtime().version.text());
   auto& warnings = recording.warnings;
   if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
 }

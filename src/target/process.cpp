@@ -50,7 +50,7 @@ bool TargetProcess::search_for_python(int64_t now) {
     using enum Program::Search;
     return find_python(is_thorough_ || is_settled ? Everywhere : Nowhere) || is_settled;
   } catch (const Error& unsupported) {
-    target_.note_obstacle(unsupported.what());
+    target_.note_obstacle(notice_of(unsupported));
     return has_given_up_ = true;
   }
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "cpython/layout/locate.h"
 #include "os/process/tracer.h"
 #include "target/reading_sink.h"
@@ -21,13 +22,13 @@ struct Target {
   CodeLibrary* library = nullptr;  // null unless native frames are read
   std::function<std::unique_ptr<ProcessSink>(TargetProcess&)> make_sink;  // a dump has none
 
-  std::vector<std::string> obstacles;  // why a process could not be read
+  std::vector<Notice> obstacles;  // why a process could not be read
 
   // Readings of a running thread that should have been stopped for them.
   uint64_t spared_stops = 0;
   uint64_t refused_stops = 0;
 
-  void note_obstacle(const std::string& text) {
+  void note_obstacle(const Notice& text) {
     constexpr size_t kMostShown = 5;
     if (obstacles.size() < kMostShown && std::ranges::find(obstacles, text) == obstacles.end())
       obstacles.push_back(text);

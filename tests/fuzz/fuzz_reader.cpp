@@ -71,7 +71,7 @@ void convert(std::string_view bytes) {
       target.name == "tachyon" || target.name == "vmprof" || target.name == "firefox";
   if (spells_out && !checker.is_small()) return;
   OutputFile output("/dev/null");
-  const auto writer = target.make_writer(profile, output);
+  const auto writer = target.make_writer(profile, output, {});
   log.replay(*writer, "Writing");
   writer->finish();
 }

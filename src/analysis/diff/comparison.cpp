@@ -22,17 +22,18 @@ std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
   if (!are_times && before.unit != after.unit && !as_shares) {
     const bool lacks_rate = (before.unit.is_samples() && after.nanoseconds()) ||
                             (after.unit.is_samples() && before.nanoseconds());
-    throw Error(fmt::format(
-        "cannot compare {} with {}{}. Make both profiles the same way, or add --shares to compare "
+    throw Error(
+        "cannot compare {} with {}{}. Make both profiles the same way, or {} to compare "
         "each function's share.",
-        before.unit.name(), after.unit.name(), lacks_rate ? " without the sampling rate" : ""));
+        before.unit.name(), after.unit.name(), lacks_rate ? " without the sampling rate" : "",
+        give("shares"));
   }
   if (before.is_rival_of(after) && !as_shares)
     throw Error("cannot compare {} with {}. {}.", before.name, after.name,
                 give("mode", before.name));
   if (as_shares) {
     if (comparison.sides[0]->total <= 0 || comparison.sides[1]->total <= 0)
-      throw Error("an empty profile has no shares. Leave out --shares.");
+      throw Error("an empty profile has no shares. {}.", leave_out("shares"));
     comparison.measure = {Unit("percent")};
     return {100 / comparison.sides[0]->total, 100 / comparison.sides[1]->total};
   }
@@ -228,9 +229,8 @@ std::string_view name_of(Evidence evidence) {
 Comparison compare(const Selection& before, const Selection& after, bool as_shares) {
   Comparison comparison{.sides = {&before, &after}};
   if (before.measure.is_task_time() != after.measure.is_task_time() && differ_in_mode(comparison)) {
-    throw Error(
-        "cannot compare task time with thread time. Add --mode tasks, or record both the same "
-        "way.");
+    throw Error("cannot compare task time with thread time. {}, or record both the same way.",
+                give("mode", "tasks"));
   }
   const std::array<double, 2> scales = choose_unit(comparison, as_shares);
   comparison.scales = scales;
@@ -272,12 +272,13 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
 
 GateResult check_gate(const Comparison& comparison, const Gate& gate) {
   if (gate.is_set() && differ_in_mode(comparison)) {
-    throw Error("a gate needs profiles of one mode. Give --mode, or record both the same way.");
+    throw Error("a gate needs profiles of one mode. Give {}, or record both the same way.",
+                setting("mode"));
   }
   if (gate.total && comparison.measure.unit.is_percent()) {
     throw Error(
-        "percentages always total 100, so --fail-above has nothing to check. Compare amounts, or "
-        "use --fail-function-above.");
+        "percentages always total 100, so {} has nothing to check. Compare amounts, or use {}.",
+        setting("fail-above"), setting("fail-function-above"));
   }
   GateResult result{.is_incomplete = gate.is_set() && comparison.is_incomplete()};
   if (gate.total && exceeds(comparison.total, *gate.total)) {

@@ -66,8 +66,8 @@ std::vector<Group> group_threads(const Selection& selection, Grouping grouping) 
       add({profile.stacks[entry.process.command], entry.process.pid}, entry.members);
   }
   if (groups.empty() && (selection.total != 0 || profile.call_graph)) {
-    throw Error(fmt::format("this profile doesn't tell one {0} from another. Leave out --by {0}.",
-                            name_of(grouping)));
+    throw Error("this profile doesn't tell one {} from another. {} {}.", name_of(grouping),
+                leave_out("by"), name_of(grouping));
   }
   // For samples merged in from a format that doesn't say.
   const size_t unknown = groups.size();

@@ -28,7 +28,7 @@ class Lines {
       return std::tuple(row.second.line != kUnknown, row.second.file, row.second.line);
     });
     if (!rows_.empty() && rows_.back().second.line == kUnknown)
-      throw Error("this profile has no line numbers. Leave out --lines.");
+      throw Error("this profile has no line numbers. {}.", leave_out("lines"));
     std::map<FunctionId, std::vector<LineTotal>> grouped;
     for (auto& [function, line] : rows_) grouped[function].push_back(std::move(line));
     return grouped;
@@ -90,7 +90,7 @@ std::map<FunctionId, std::vector<LineTotal>> line_totals(const Selection& select
   Lines lines(stacks);
   if (const CallGraph* graph = selection.graph()) {
     if (graph->lines.empty()) {
-      throw Error("this profile has no costs by line. Leave out --lines.");
+      throw Error("this profile has no costs by line. {}.", leave_out("lines"));
     }
     add_graph(*graph, stacks, lines);
   } else {

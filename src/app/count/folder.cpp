@@ -52,37 +52,6 @@ void write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
   expect_written(write_new_file(path, bytes, mode), path);
 }
 
-// The files one after the other, each up to a whole word.
-class Concatenation final : public Source {
- public:
-  explicit Concatenation(std::vector<std::string> paths) : paths_(std::move(paths)) {}
-
-  bool append_to(std::string& buffer) override {
-    if (next_ == paths_.size()) return false;
-    Input input(paths_[next_++]);
-    for (std::string_view bytes; !(bytes = input.take(1U << 20U)).empty();)
-      buffer += bytes.substr(0, bytes.size() - bytes.size() % image::kAlignment);
-    return true;
-  }
-
- private:
-  std::vector<std::string> paths_;
-  size_t next_ = 0;
-};
-
-std::vector<CountedProcess> read_counter_files(const std::vector<std::string>& paths,
-                                               Profile& profile) {
-  Input all("the counter's file", std::make_unique<Concatenation>(paths));
-  ForwardingSink nowhere({});
-  read_counter_images(all, profile, nowhere);
-  std::vector<CountedProcess> processes;
-  for (const std::string& path : paths) {
-    Input input(path);
-    processes.push_back(read_counted_process(input));
-  }
-  return processes;
-}
-
 }  // namespace
 
 CountFolder::CountFolder() : root_(make_root()) {

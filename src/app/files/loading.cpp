@@ -26,7 +26,7 @@ LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const Filter
     : tally_(options.range()) {
   WaitAnalysis waits(profile_, tally_.range(), {&tally_});
   read_profiles(paths, profile_, waits, {options.mode, true});
-  for (const auto& warning : profile_.warnings) warn(warning);
+  for (const Notice& warning : profile_.warnings) warn(warning);
   Filter filter = options.filter;
   if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
     estimate_samples(profile_, tally_);

@@ -53,7 +53,7 @@ Outcome save_profile(const Format& format, Profile& profile, OutputFile& output,
                      const WriteOptions& options, const Producer& produce, const Tell& warn) {
   std::vector<Notice> notes = write_profile(format, profile, output, options, produce);
   publish(output, warn);
-  for (const auto& warning : profile.warnings) warn(warning);
+  for (const Notice& warning : profile.warnings) warn(warning);
   return {.notes = std::move(notes), .path = output.path()};
 }
 

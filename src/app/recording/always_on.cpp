@@ -58,7 +58,7 @@ class AlwaysOn {
 
     const int status = child ? child->wait() : 0;
     obituaries.tell(job_.listener.remark);
-    for (const auto& warning : profile.warnings) warn_(warning);
+    for (const Notice& warning : profile.warnings) warn_(warning);
     warn_of_losses(outlets, totals);
     Outcome outcome{status, has_failed, summary(profile.info, outlets, totals)};
     if (outlets.has_pages_with_source()) outcome.notes.push_back(source_note(std::nullopt));

@@ -147,7 +147,7 @@ void PeriodOutlets::close(std::shared_ptr<Period> period) {
     } catch (const std::exception& error) {
       note_unsaved(error);
     }
-    for (const auto& warning : closed->profile.warnings) warn_once(warning);
+    for (const Notice& warning : closed->profile.warnings) warn_once(warning);
   });
 }
 

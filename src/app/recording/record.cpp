@@ -88,7 +88,7 @@ Outcome record_once(const RecordJob& job) {
 
   obituaries.tell(listener.remark);
   if (failure && !is_failure_told) listener.fail(*failure);
-  for (const auto& warning : profile.warnings) listener.warn(warning);
+  for (const Notice& warning : profile.warnings) listener.warn(warning);
   if (failure) return {.status = status, .has_failed = true};
   warn_of_unsaved_tasks(job);
   return {status, false, "\n" + summary, file.notes(), file.output().path()};

@@ -47,10 +47,11 @@ void BpfSampler::watch_threads(pid_t pid) {
       if (!tried.insert(tid).second) continue;
       const int failure = kernel_.watch(tid);
       if (failure == 0 || failure == ESRCH) continue;
-      target_.note_obstacle(fmt::format(
-          "cannot open perf events for process {}: {}. {}", pid, describe_errno(failure),
-          failure == EMFILE ? "Each thread takes two descriptors: raise ulimit -Hn."
-                            : "Use sudo, or --engine pause."));
+      target_.note_obstacle(Notice("cannot open perf events for process {}: {}. {}",
+                                   std::to_string(pid), describe_errno(failure),
+                                   failure == EMFILE
+                                       ? "Each thread takes two descriptors: raise ulimit -Hn."
+                                       : Notice("Use sudo, or {}.", setting("engine", "pause"))));
       return;
     }
     if (tried.size() == before) break;
@@ -99,10 +100,11 @@ void BpfSampler::search(WatchedProcess& process, int64_t now) {
   if (images_.contains(program.identity())) return;
   try {
     if (!kernel_.add_program(program.identity(), program_for_kernel(program.python()->runtime())))
-      throw Error("the bpf engine follows 2,048 Python programs at once. Use --engine pause.");
+      throw Error("the bpf engine follows 2,048 Python programs at once. Use {}.",
+                  setting("engine", "pause"));
     images_.try_emplace(program.identity(), Image{program.heritage(), now});
   } catch (const Error& obstacle) {
-    target_.note_obstacle(obstacle.what());
+    target_.note_obstacle(notice_of(obstacle));
   }
 }
 
@@ -242,14 +244,14 @@ void BpfSampler::flush(int64_t now, bool is_last) {
       static_cast<uint64_t>(now - start_ns_) / std::max(control.period_ns, control.timer_ns) + 1;
 }
 
-std::vector<std::string> BpfSampler::warnings(uint64_t observations) const {
-  std::vector<std::string> warnings;
+std::vector<Notice> BpfSampler::warnings(uint64_t observations) const {
+  std::vector<Notice> warnings;
   const auto cpu_ns = static_cast<int64_t>(cpu_ticks_ * kernel_.control().period_ns);
   if (leavings_ > kManyLeavings && cpu_ns < static_cast<int64_t>(leavings_) * kShortRunNs) {
-    warnings.push_back(
-        fmt::format("threads left their CPUs {}, after short runs. Under bpf each leaving costs "
-                    "microseconds, so --engine pause slows this program less.",
-                    format_count(leavings_, "time", "times")));
+    warnings.emplace_back(
+        "threads left their CPUs {}, after short runs. Under bpf each leaving costs microseconds, "
+        "so {} slows this program less.",
+        format_count(leavings_, "time", "times"), setting("engine", "pause"));
   }
   if (lost_to_ring_ != 0) {
     warnings.push_back(
@@ -258,10 +260,11 @@ std::vector<std::string> BpfSampler::warnings(uint64_t observations) const {
                     format_count(lost_to_ring_, "sample was", "samples were")));
   }
   if (lost_to_short_threads_ > observations / 100) {
-    warnings.push_back(
-        fmt::format("{} lost in threads that lived too briefly for the bpf engine's timer. "
-                    "--engine pause sees more of those.",
-                    format_count(lost_to_short_threads_, "sample was", "samples were")));
+    warnings.emplace_back(
+        "{} lost in threads that lived too briefly for the bpf engine's timer. {} sees more of "
+        "those.",
+        format_count(lost_to_short_threads_, "sample was", "samples were"),
+        setting("engine", "pause"));
   }
   return warnings;
 }

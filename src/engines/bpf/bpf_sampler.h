@@ -23,7 +23,7 @@ class BpfSampler final : public Sampler {
   int64_t advance(int64_t end) override;
   void flush(int64_t now, bool is_last) override;
   uint64_t ticks() const override { return ticks_; }
-  std::vector<std::string> warnings(uint64_t observations) const override;
+  std::vector<Notice> warnings(uint64_t observations) const override;
 
  private:
   // A CPython that the kernel knows how to walk, in the process that started it and in its forks.

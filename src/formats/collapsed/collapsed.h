@@ -13,7 +13,6 @@ namespace truestack {
 // Rows of `frame;frame;frame WEIGHT`, in our spelling, py-spy's, Austin's, Tachyon's or bare.
 bool looks_like_collapsed(std::string_view start);
 void read_collapsed(Input& input, Profile& profile, Sink& sink);
-std::unique_ptr<Sink> make_collapsed_writer(Profile& profile, OutputFile& output);
 
 // What a row starts with, before its frames.
 struct RowPrefix {
@@ -21,7 +20,6 @@ struct RowPrefix {
   bool thread = false;
 };
 
-std::unique_ptr<Sink> make_prefixed_collapsed_writer(Profile& profile, OutputFile& output,
-                                                     RowPrefix prefix);
+std::unique_ptr<Sink> make_collapsed_writer(Profile& profile, OutputFile& output, RowPrefix prefix);
 
 }  // namespace truestack

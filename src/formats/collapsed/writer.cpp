@@ -172,12 +172,8 @@ class Writer final : public Tally {
 
 }  // namespace
 
-std::unique_ptr<Sink> make_collapsed_writer(Profile& profile, OutputFile& output) {
-  return make_prefixed_collapsed_writer(profile, output, {});
-}
-
-std::unique_ptr<Sink> make_prefixed_collapsed_writer(Profile& profile, OutputFile& output,
-                                                     RowPrefix prefix) {
+std::unique_ptr<Sink> make_collapsed_writer(Profile& profile, OutputFile& output,
+                                            RowPrefix prefix) {
   return std::make_unique<Writer>(profile, output, prefix);
 }
 

@@ -33,12 +33,14 @@ uint32_t innermost_function(const std::map<uint32_t, OpenCalls>& threads, image:
 
 }  // namespace
 
-CountedProcess read_counted_process(Input& input) {
+CountedProcess read_counted_process(
+    Input& input, const std::function<void(image::Kind, std::string_view)>& also) {
   CountedProcess process;
   image::Place last{};
   std::map<uint32_t, PythonFunction> functions;
   std::map<uint32_t, OpenCalls> threads;
   image::for_each_record(input, [&](image::Kind kind, std::string_view bytes) {
+    if (also) also(kind, bytes);
     if (kind == image::Kind::Header) {
       const image::Beginning beginning(bytes);
       process = {beginning.header.pid, beginning.command, beginning.working_folder};

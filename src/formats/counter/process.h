@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 
+#include "formats/counter/image.h"
 #include "formats/io/input.h"
 
 namespace truestack {
@@ -28,7 +30,8 @@ struct CountedProcess {
   std::string last_seen;  // the innermost open function: "work (app.py:12)", or empty
 };
 
-// Throws Error.
-CountedProcess read_counted_process(Input& input);
+// `also` sees each record too. Throws Error.
+CountedProcess read_counted_process(
+    Input& input, const std::function<void(image::Kind, std::string_view)>& also = {});
 
 }  // namespace truestack

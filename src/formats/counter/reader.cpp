@@ -66,9 +66,11 @@ class Reader {
  public:
   explicit Reader(Profile& profile) : profile_(profile), stacks_(profile.stacks) {}
 
-  void read(Input& input) {
-    image::for_each_record(input,
-                           [&](image::Kind kind, std::string_view bytes) { add(kind, bytes); });
+  auto visitor() {
+    return [this](image::Kind kind, std::string_view bytes) { add(kind, bytes); };
+  }
+
+  void finish() {
     end_image();
     explain_troubles();
     profile_.info.measure().unit = Unit("opcodes");
@@ -133,8 +135,12 @@ class Reader {
       if (pids.empty()) continue;
       const std::string others =
           pids.size() == 1 ? "" : fmt::format(" (and {} more)", format_count(pids.size() - 1));
-      (is_omission ? profile_.info.omissions : profile_.warnings)
-          .push_back(fmt::format("the counts of process {}{} {}.", *pids.begin(), others, text));
+      const std::string sentence =
+          fmt::format("the counts of process {}{} {}.", *pids.begin(), others, text);
+      if (is_omission)
+        profile_.info.omissions.push_back(sentence);
+      else
+        profile_.warnings.emplace_back(sentence);
     }
   }
 
@@ -207,7 +213,21 @@ bool looks_like_counter_image(std::string_view start) {
 }
 
 void read_counter_images(Input& input, Profile& profile, Sink& /*sink*/) {
-  Reader(profile).read(input);
+  Reader reader(profile);
+  image::for_each_record(input, reader.visitor());
+  reader.finish();
+}
+
+std::vector<CountedProcess> read_counter_files(const std::vector<std::string>& paths,
+                                               Profile& profile) {
+  Reader reader(profile);
+  std::vector<CountedProcess> processes;
+  for (const std::string& path : paths) {
+    Input input(path);
+    processes.push_back(read_counted_process(input, reader.visitor()));
+  }
+  reader.finish();
+  return processes;
 }
 
 }  // namespace truestack

@@ -13,9 +13,10 @@
 namespace truestack {
 namespace {
 
-constexpr std::string_view kGetCapability =
-    "Run truestack with sudo; in a container, add the SYS_PTRACE capability (docker run --cap-add "
-    "SYS_PTRACE).";
+Notice get_capability() {
+  return {"{}; in a container, add the SYS_PTRACE capability (docker run --cap-add SYS_PTRACE).",
+          as_root()};
+}
 
 bool may_read(pid_t pid) {
   char byte = 0;
@@ -38,7 +39,7 @@ bool has_capability(unsigned capability) {
 
 bool has_ptrace_capability() { return has_capability(CAP_SYS_PTRACE); }
 
-std::optional<std::string> why_children_unreadable() {
+std::optional<Notice> why_children_unreadable() {
   if (static_cast<pid_t>(status_number(read_file("/proc/self/status"), "Pid")) != getpid()) {
     return "/proc is missing, or belongs to another pid namespace. Mount it with: mount -t proc "
            "proc /proc";
@@ -49,24 +50,23 @@ std::optional<std::string> why_children_unreadable() {
            "/etc/sysctl.d and reboot.";
   }
   if (scope == 2 && !has_ptrace_capability()) {
-    return fmt::format(
-        "kernel.yama.ptrace_scope is 2, so reading a process takes CAP_SYS_PTRACE. {}",
-        kGetCapability);
+    return Notice("kernel.yama.ptrace_scope is 2, so reading a process takes CAP_SYS_PTRACE. {}",
+                  get_capability());
   }
   return std::nullopt;
 }
 
-std::optional<std::string> why_no_attaching() {
+std::optional<Notice> why_no_attaching() {
   if (auto reason = why_children_unreadable()) return reason;
   if (ptrace_scope() != 1 || has_ptrace_capability()) return std::nullopt;
-  return fmt::format(
+  return Notice(
       "kernel.yama.ptrace_scope is 1, so only a launcher may read a process. Start the program "
       "with 'truestack record -- "
       "COMMAND', or allow it with 'sudo sysctl kernel.yama.ptrace_scope=0'. Or: {}",
-      kGetCapability);
+      get_capability());
 }
 
-std::optional<std::string> why_unreadable(pid_t pid) {
+std::optional<Notice> why_unreadable(pid_t pid) {
   const std::string status = read_proc(pid, "status");
   if (status.empty() && kill(pid, 0) != 0 && errno == ESRCH) {
     return fmt::format("there is no process {}. Find the right pid with: pgrep -a python", pid);
@@ -82,13 +82,13 @@ std::optional<std::string> why_unreadable(pid_t pid) {
            "its user namespace or an outer one.";
   }
   if (status.empty() || status_number(status, "Uid") != getuid()) {
-    return fmt::format("{}: it belongs to another user, so reading it takes CAP_SYS_PTRACE. {}",
-                       refusal, kGetCapability);
+    return Notice("{}: it belongs to another user, so reading it takes CAP_SYS_PTRACE. {}", refusal,
+                  get_capability());
   }
-  if (const auto reason = why_no_attaching()) return fmt::format("{}: {}", refusal, *reason);
-  return fmt::format(
+  if (const auto reason = why_no_attaching()) return Notice("{}: {}", refusal, *reason);
+  return Notice(
       "{}: it has more privileges or is not dumpable, so reading it takes CAP_SYS_PTRACE. {}",
-      refusal, kGetCapability);
+      refusal, get_capability());
 }
 
 std::optional<std::string> why_unstoppable(std::optional<pid_t> pid) {

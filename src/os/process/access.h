@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
+
 namespace truestack {
 
 // Yama's kernel.yama.ptrace_scope; nothing if Yama is not in use.
@@ -13,12 +15,12 @@ bool has_capability(unsigned capability);
 bool has_ptrace_capability();
 
 // Each gives the cause and the remedy, or nothing if all is well.
-std::optional<std::string> why_unreadable(pid_t pid);
-std::optional<std::string> why_children_unreadable();
+std::optional<Notice> why_unreadable(pid_t pid);
+std::optional<Notice> why_children_unreadable();
 std::optional<std::string> why_unstoppable(std::optional<pid_t> pid);
 
 // What stands between this user and a running process of theirs.
-std::optional<std::string> why_no_attaching();
+std::optional<Notice> why_no_attaching();
 
 // The process that `id`, which may be a thread's, belongs to.
 pid_t process_of(pid_t id);

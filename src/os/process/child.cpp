@@ -67,13 +67,13 @@ Child::Child(const std::vector<std::string>& command, bool keeps_root) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (const int failure = spawn(command, account, original, pid_)) {
     sigprocmask(SIG_SETMASK, &original, nullptr);
-    std::string remedy = "Check the command after --.";
+    Notice remedy = "Check the command after --.";
     if (account != nullptr && (failure == EACCES || failure == EPERM))
-      remedy = "It is run as the user who called sudo. --keep-root runs it as root.";
+      remedy = {"It is run as the user who called sudo. {} runs it as root.", setting("keep-root")};
     if (command.front().ends_with(".py"))
       remedy = "Put the interpreter first: -- python " + command.front();
-    throw Error(fmt::format("cannot run '{}': {}. {}", masked_command(command.front()),
-                            describe_errno(failure), remedy));
+    throw Error("cannot run '{}': {}. {}", masked_command(command.front()), describe_errno(failure),
+                remedy);
   }
   witness_.emplace();
   release_standard_streams();

@@ -6,6 +6,7 @@
 #include "present/page/page.h"
 #include "present/text/diff_text.h"
 #include "present/text/quality.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {
@@ -117,7 +118,7 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   payload.add_modes({Mode::Wall});
   std::vector<std::string> warnings = comparison.warnings;
   for (const Selection* side : comparison.sides)
-    warnings.insert(warnings.end(), side->profile.warnings.begin(), side->profile.warnings.end());
+    std::ranges::transform(side->profile.warnings, std::back_inserter(warnings), worded);
   payload.add_strings("warnings", warnings);
   const auto is_graph = [](const Selection* side) { return side->profile.call_graph.has_value(); };
   JsonWriter& json = payload.json().field("title", names[0] + " → " + names[1]);

@@ -13,6 +13,7 @@
 #include "present/page/sources.h"
 #include "present/text/findings.h"
 #include "present/text/quality.h"
+#include "present/text/words.h"
 
 namespace truestack {
 namespace {
@@ -143,7 +144,9 @@ class PageWriter final : public Sink {
                                  !filter.threads.empty() || !filter.processes.empty());
     payload_.add_unit(selection.measure);
     payload_.add_strings("quality", describe_quality(info));
-    payload_.add_strings("warnings", profile_.warnings);
+    json.key("warnings").begin_array();
+    for (const Notice& warning : profile_.warnings) json.value(worded(warning));
+    json.end_array();
   }
 
   Profile& profile_;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "model/measure.h"
 #include "present/text/terminal.h"
 
@@ -47,5 +48,8 @@ std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,
                         std::string_view prefix = "");
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+// With the remedies as options of the command line. The result is not yet safe to print.
+std::string worded(const Notice& notice);
 
 }  // namespace truestack

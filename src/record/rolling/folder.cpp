@@ -41,8 +41,8 @@ std::string read_whole(const Descriptor& file) {
 RollingFolder::RollingFolder(std::string path, uint64_t most_bytes)
     : path_(std::move(path)), most_bytes_(most_bytes) {
   const auto failure = [&](int code) {
-    return Error(fmt::format("cannot record into {}: {}. With --every, -o names a folder.", path_,
-                             describe_errno(code)));
+    return Error("cannot record into {}: {}. With {}, {} names a folder.", path_,
+                 describe_errno(code), setting("every"), setting("output"));
   };
   const int unmade = make_folders(path_);
   folder_ = Descriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -157,8 +157,8 @@ void RollingFolder::delete_oldest() {
   if (unlinkat(folder_.get(), oldest.name.c_str(), 0) == 0) {
     ++deleted_;
   } else if (errno != ENOENT) {
-    throw Error(fmt::format("cannot delete {}/{}: {}. It no longer counts towards --keep.", path_,
-                            oldest.name, describe_errno(errno)));
+    throw Error("cannot delete {}/{}: {}. It no longer counts towards {}.", path_, oldest.name,
+                describe_errno(errno), setting("keep"));
   }
 }
 

@@ -166,7 +166,7 @@ def test_pandas_takes_the_rows(recorded):
         (lambda p: p.save("out.what"), "Pass format= with one of: truestack"),
         (lambda p: p.save("out", format="mojo"), "Choose one of: truestack"),
         (lambda p: p.save("absent/out.pstats"), "Create its folder"),
-        (lambda p: p.filter(mode="cpu"), "Leave mode out"),
+        (lambda p: p.filter(mode="cpu"), "Leave out mode"),
         (lambda p: p.filter(start=1), "Leave out start and end"),
         (lambda p: p.filter(start=2, end=1), "end='1' must be later than start='2'"),
         (lambda p: p.filter(focus="absent"), "Its functions attribute lists"),

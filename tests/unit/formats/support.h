@@ -59,7 +59,7 @@ inline Loaded load_bytes(std::string bytes) {
 inline std::string save_as(std::string_view format, Loaded loaded) {
   const std::string path = testing::TempDir() + "truestack-unit-" + std::to_string(getpid());
   OutputFile output(path);
-  const auto writer = choose_output_format(format, "").make_writer(loaded.profile, output);
+  const auto writer = choose_output_format(format, "").make_writer(loaded.profile, output, {});
   for (const Sample& sample : loaded.samples) writer->add_sample(sample);
   writer->finish();
   output.publish();
