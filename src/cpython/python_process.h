@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "cpython/outside/exact_reader.h"
 #include "cpython/peek/peek_reader.h"
 #include "cpython/threads/thread_names.h"
-#include "cpython/walk/exact_reader.h"
 
 namespace truestack {
 

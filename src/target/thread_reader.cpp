@@ -7,7 +7,7 @@ namespace {
 
 bool is_same(const ThreadStack& a, const ThreadStack& b) {
   return std::ranges::equal(a.frames, b.frames, [](const PythonFrame& x, const PythonFrame& y) {
-    return x.address == y.address && x.code_address == y.code_address && x.position == y.position;
+    return x.address == y.address && x.code_address == y.code_address && x.unit == y.unit;
   });
 }
 

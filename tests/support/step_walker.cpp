@@ -12,7 +12,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "cpython/walk/exact_reader.h"
+#include "cpython/outside/exact_reader.h"
 #include "host_walker.h"
 
 namespace truestack {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cpython/peek/thread_copy.h"
+#include "cpython/outside/thread_copy.h"
 
 namespace truestack {
 

@@ -5,8 +5,8 @@
 // A read that is retried until it looks good favours slow, steady code. So there is one read, and
 // its stack ends where a call can't be confirmed. docs/engines.md has the rules and their reasons.
 
+#include "cpython/outside/exact_reader.h"
 #include "cpython/peek/peek_chunks.h"
-#include "cpython/walk/exact_reader.h"
 
 namespace truestack {
 

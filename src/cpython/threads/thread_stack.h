@@ -89,7 +89,6 @@ void take_frames(const ts_state& state, const ts_frame* frames, FindCode find_co
     if (code == nullptr) continue;
     frame.code = code;
     frame.code_address = code->address;
-    frame.position = Address::Null + from.unit;
     frame.unit = from.unit;
   }
 }

@@ -1,4 +1,4 @@
-#include "cpython/walk/exact_reader.h"
+#include "cpython/outside/exact_reader.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "cpython/peek/thread_copy.h"
+#include "cpython/outside/thread_copy.h"
 
 #include <algorithm>
 

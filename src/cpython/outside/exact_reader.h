@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpython/peek/thread_copy.h"
+#include "cpython/outside/thread_copy.h"
 
 namespace truestack {
 
