@@ -77,6 +77,7 @@ class Profile:
         self.period_ns: int | None = self._report["period_ns"]
         self.duration_ns: int | None = self._report["duration_ns"]
         self.mode: str = self._report["mode"]
+        self.modes: list[str] = self._report["modes"]
         self.command: str | None = self._report["command"]
         self.quality: dict[str, Any] = self._report["quality"]
         self.omissions: list[str] = self._report["omissions"]

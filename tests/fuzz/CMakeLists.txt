@@ -15,19 +15,14 @@ add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,und
 if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   include_directories(BEFORE old_clang)
 endif()
-set(TRUESTACK_UNITY OFF CACHE BOOL "")
 add_subdirectory(${root} truestack EXCLUDE_FROM_ALL)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
-# Of dump and sampler, this takes only what needs no live process.
-file(GLOB_RECURSE dump_sources CONFIGURE_DEPENDS ${root}/src/dump/*.cpp)
-list(FILTER dump_sources EXCLUDE REGEX "/live[a-z_]*\\.cpp$")
 set(memory_sources corrupted_memory.cpp image.cpp)
-add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.cpp
-  ${dump_sources} ${root}/src/target/native_merge.cpp ${root}/src/engines/bpf/decoder.cpp)
-target_link_libraries(fuzz_walkers PRIVATE cpython source)
+add_executable(fuzz_walkers fuzz_walkers.cpp walkers.cpp ${memory_sources} ../support/host_walker.cpp)
+target_link_libraries(fuzz_walkers PRIVATE dump engines)
 # The fuzzer can't put compared values into these inputs, and tracing them takes most of the time.
-foreach(target fuzz_walkers cpython native os)
+foreach(target fuzz_walkers dump target engines cpython native os)
   target_compile_options(${target} PRIVATE -fno-sanitize-coverage=trace-cmp)
 endforeach()
 # Paths through these say nothing about a walker.
