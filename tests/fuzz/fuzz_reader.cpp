@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "formats/common/units.h"
 #include "formats/transform/estimate.h"
+#include "formats/transform/mode_selection.h"
 #include "formats/transform/sample_log.h"
 #include "formats/truestack/schema.h"
 
@@ -26,6 +27,7 @@ class Checker final : public ForwardingSink {
 
   void add_sample(const Sample& sample) override {
     if (index_of(sample.stack) >= profile_.stacks.stack_count() ||
+        index_of(sample.measure) >= profile_.info.measures.size() ||
         index_of(sample.thread) >= profile_.threads.size() || !std::isfinite(sample.weight)) {
       std::abort();
     }
@@ -60,12 +62,14 @@ void convert(std::string_view bytes) {
   Profile profile;
   SampleLog log;
   Checker checker(profile, log);
-  fuzzed_format->read(input, profile, checker);
+  const Format& target = all_formats()[bytes.size() % all_formats().size()];
+  input.wanted = target.all_that_it_holds();
+  ModeSelection selection(input.wanted, input.name(), profile, checker);
+  fuzzed_format->read(input, profile, selection);
+  selection.conclude();
 
   // Writers are slower than readers, so only some inputs go on to one.
-  const size_t choice = bytes.size() % (4 * all_formats().size());
-  if (choice >= all_formats().size() || all_formats()[choice].make_writer == nullptr) return;
-  const Format& target = all_formats()[choice];
+  if (bytes.size() / all_formats().size() % 4 != 0 || target.make_writer == nullptr) return;
   if (profile.call_graph && !target.holds_call_graphs) estimate_samples(profile, checker);
   const bool spells_out =
       target.name == "tachyon" || target.name == "vmprof" || target.name == "firefox";

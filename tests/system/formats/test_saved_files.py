@@ -10,6 +10,7 @@ from harness import ROOT, report, truestack
 FIXTURES = ROOT / "tests/fixtures"
 FIXTURE = FIXTURES / "version-1.truestack"
 KILLED = FIXTURES / "version-1-source.truestack"
+SEVERAL = [FIXTURES / f"version-1-{name}.truestack" for name in ("columns", "events")]
 PERIODS = [FIXTURES / f"version-1-period-{number}.truestack" for number in (1, 2, 3)]
 
 
@@ -51,10 +52,29 @@ def test_version_1_survives_being_saved_again(mode):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(set(FIXTURES.glob("*.truestack")) - {KILLED}), ids=lambda path: path.name
+    "path",
+    sorted(set(FIXTURES.glob("*.truestack")) - {KILLED, *SEVERAL}),
+    ids=lambda path: path.name,
 )
 def test_every_fixture_of_a_whole_run_opens_without_a_warning(path):
     assert truestack("report", path).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "totals"),
+    [
+        (
+            "columns",
+            {"inuse_space": 210, "alloc_objects": 9, "alloc_space": 1500, "inuse_objects": 3},
+        ),
+        ("events", {"Ir": 110, "Dr": 2, "Dw": 40}),
+    ],
+)
+def test_version_1_with_several_measures(name, totals):
+    path = FIXTURES / f"version-1-{name}.truestack"
+    assert report(path)["modes"] == list(totals)
+    assert truestack("report", path, "--mode", next(iter(totals))).stderr == ""
+    assert {mode: report(path, "--mode", mode)["total"] for mode in totals} == totals
 
 
 def test_version_1_with_source_a_death_and_an_omission():
