@@ -110,7 +110,7 @@ LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, bool may_stop,
   }
   SeenStack before;
   SeenStack last;
-  const ThreadReader::Result result = process_.reader().read(
+  const ThreadReader::Result& result = process_.reader().read(
       thread, {.pauses = true,
                .may_stop = may_stop,
                .is_displaced = thread.activity.state() == RunState::Runnable,

@@ -19,9 +19,8 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
   virtual ~Sampler() = default;
 
-  // Follows a process and its descendants from now on, unless it does so already. A `thorough`
-  // search for Python is slow, and is otherwise kept for programs that have run for a while.
-  virtual void follow(pid_t pid, bool thorough) = 0;
+  // Follows a process and its descendants from now on, unless it does so already.
+  virtual void follow(pid_t pid) = 0;
   virtual bool has_exited(pid_t pid) = 0;
 
   // Looks for Python, before the start.

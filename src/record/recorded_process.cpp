@@ -93,18 +93,6 @@ void RecordedProcess::read_memory(int64_t now, int64_t time_ns) {
     recording_.interner.write_memory(time_ns, row(), bytes);
 }
 
-void RecordedProcess::read_tasks_ahead() {
-  if (tasks_) tasks_->read_ahead();
-}
-
-void RecordedProcess::advance_tasks(uint64_t tick) {
-  if (tasks_) tasks_->advance(tick);
-}
-
-void RecordedProcess::finish_tasks() {
-  if (tasks_) tasks_->finish();
-}
-
 // Names can change, so each flush looks at some again, and the last one at all.
 void RecordedProcess::flush(bool is_last) {
   size_t named = 0;
@@ -185,7 +173,7 @@ std::optional<Observation> RecordedProcess::describe(const Reading& reading) {
   sample.state.set(StateBit::WaitsForGil, waits_for_gil);
   sample.wait = waits_for_gil && state == RunState::Sleeping ? WaitReason::Gil
                                                              : wait_reason(state, reading.call);
-  loops_.annotate(observation, reading.stacks, tasks_ ? &*tasks_ : nullptr);
+  loops_.annotate(observation, reading.stacks, tasks());
   return observation;
 }
 

@@ -18,10 +18,7 @@ class RecordedProcess final : public ProcessSink {
   void start_python() override;
   void note_running() override { has_run_ = true; }
   void read_memory(int64_t now, int64_t time_ns) override;
-  bool reads_tasks() const override { return tasks_.has_value(); }
-  void read_tasks_ahead() override;
-  void advance_tasks(uint64_t tick) override;
-  void finish_tasks() override;
+  TaskSampler* tasks() override { return tasks_ ? &*tasks_ : nullptr; }
   void flush(bool is_last) override;
 
   // Nothing if the thread runs no Python code, unless native frames are wanted.

@@ -47,12 +47,12 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
 Recorder::~Recorder() = default;
 
 void Recorder::record(pid_t pid) {
-  root_ = pid;
+  root_ = target_->named_pid = pid;
   profile_.info.command = command_line(pid);
   for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGTSTP}) catch_signal(signal);
   if (!is_ignored(SIGHUP)) catch_signal(SIGHUP);
   tune_self_for_sampling();
-  sampler_->follow(root_, true);
+  sampler_->follow(root_);
   wait_for_python();
   run();
 }
@@ -63,7 +63,7 @@ void Recorder::record(Child& child) {
   target_->tracer.leave_exit_of(root_);
   recording_->deaths.watch_launched(root_);
   tune_self_for_sampling();
-  sampler_->follow(root_, false);
+  sampler_->follow(root_);
   run();
 }
 
@@ -135,7 +135,7 @@ void Recorder::follow_orphans(int64_t now) {
   if (child_ == nullptr || now < next_orphan_search_ns_) return;
   next_orphan_search_ns_ = now + (kernel_lists_children() ? kOrphanSearchEveryNs : kFlushEveryNs);
   child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
-  for (const pid_t orphan : child_->orphans()) sampler_->follow(orphan, false);
+  for (const pid_t orphan : child_->orphans()) sampler_->follow(orphan);
 }
 
 void Recorder::flush(int64_t now, bool is_last) {

@@ -2,7 +2,6 @@
 
 #include "record/death_watch.h"
 #include "record/ids/interner.h"
-#include "record/session.h"
 
 namespace truestack {
 
@@ -12,7 +11,7 @@ struct Recording {
       : options(std::move(chosen)),
         quality(profile.info.quality),
         warnings(profile.warnings),
-        interner(profile, sink, {options.opcodes, options.native, options.debuginfod}),
+        interner(profile, sink, options),
         deaths(options.period_ns) {}
 
   RecordOptions options;

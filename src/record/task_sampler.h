@@ -17,7 +17,7 @@
 
 namespace truestack {
 
-class TaskSampler {
+class TaskSampler final : public TaskPacer {
  public:
   // From a tid in the target's pid namespace. Empty if that thread has no samples yet, or is gone.
   using ThreadFinder = std::function<Held<ThreadId>(pid_t)>;
@@ -26,18 +26,13 @@ class TaskSampler {
               ThreadFinder find_thread);
   TaskSampler(const TaskSampler&) = delete;
   TaskSampler& operator=(const TaskSampler&) = delete;
-  ~TaskSampler() { set_has_tasks(false); }
+  ~TaskSampler() override { set_has_tasks(false); }
 
   bool is_supported() const { return reader_.is_supported(); }
 
-  // Makes a whole pass at once. For the start of a recording, whose clock waits for it.
-  void read_ahead();
-
-  // Call at each tick, after the threads have been sampled.
-  void advance(uint64_t tick);
-
-  // Writes what it holds, when the recording or the program ends.
-  void finish();
+  void read_ahead() override;
+  void advance(uint64_t tick) override;
+  void finish() override;
 
   // Whether a recent pass saw this as the frame of a task's own coroutine.
   bool is_task_frame(const TaskFrame& frame) const { return sighting_of(frame) != nullptr; }

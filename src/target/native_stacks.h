@@ -1,14 +1,27 @@
 #pragma once
 
+// Places Python frames among native ones.
+//
+// Each entry into the evaluator runs one or more Python frames, and from 3.10 leaves a struct on
+// the C stack: a cframe, then a shim. The native frame whose part of the stack has that address is
+// the one that runs them, whatever it is called. Before 3.10 the evaluator's frames are counted.
+
 #include <memory>
 
 #include "cpython/layout/locate.h"
-#include "target/native_merge.h"
+#include "cpython/threads/thread_stack.h"
+#include "native/unwind/unwinder.h"
 
 namespace truestack {
 
 // A native frame, a gap or, if empty, the next Python frame.
 using MergeStep = std::optional<NativeFrame>;
+
+// All visible frames, outermost first. `native` is what unwind() made of `capture`. Python frames
+// come just before the native frame that runs them; those whose native frame is not known come
+// first, before a gap.
+std::vector<MergeStep> merge_frames(std::span<const ThreadStack> stacks, const Layout& layout,
+                                    const Capture& capture, std::span<const NativeFrame> native);
 
 // The native side of one program. `runtime` must outlive it.
 class NativeStacks {
@@ -38,7 +51,6 @@ class NativeStacks {
   Address evaluator_{};
   std::string stack_copy_;
   std::vector<NativeFrame> native_;
-  std::vector<MergedFrame> merged_;
 };
 
 // Replaces `all` with the frames of `python`, and between them those that `add_native` appends for

@@ -48,7 +48,8 @@ bool TargetProcess::search_for_python(int64_t now) {
   }
   try {
     using enum Program::Search;
-    return find_python(is_thorough_ || is_settled ? Everywhere : Nowhere) || is_settled;
+    return find_python(pid_ == target_.named_pid || is_settled ? Everywhere : Nowhere) ||
+           is_settled;
   } catch (const Error& unsupported) {
     target_.note_obstacle(notice_of(unsupported));
     return has_given_up_ = true;

@@ -23,16 +23,13 @@ class TargetProcess {
   Program& program() { return program_; }
   PythonProcess* python() { return program_.python(); }
   ProcessSink& sink() { return *sink_; }
+  TaskPacer* tasks() { return sink_->tasks(); }
 
   // Looks once. Throws Error for a version that we can't read.
   bool find_python(Program::Search search);
 
   // Looks ever more rarely, and tells the Target of obstacles. False if it is too early to look.
   bool search_for_python(int64_t now);
-
-  // For the one that the user named. Others get the slow search when they have run for a while.
-  void search_thoroughly() { is_thorough_ = true; }
-  bool is_searched_thoroughly() const { return is_thorough_; }
 
   void inherit(const Program::Heritage& heritage, pid_t parent_pid);
   bool has_called_exec();
@@ -88,7 +85,6 @@ class TargetProcess {
   std::unique_ptr<ProcessSink> sink_;
 
   Backoff searching_{0.125, 100 * kMillisecond};
-  bool is_thorough_ = false;
   bool has_given_up_ = false;
 
   Descriptor task_folder_;

@@ -29,6 +29,21 @@ class ThreadSink {
   virtual void lose(uint64_t ticks, int64_t time_ns) = 0;
 };
 
+// Suspended tasks are read from outside, whatever the engine. It only says when.
+class TaskPacer {
+ public:
+  virtual ~TaskPacer() = default;
+
+  // Reads all at once. For the start of a recording, whose clock waits for it.
+  virtual void read_ahead() = 0;
+
+  // Call at each tick, after the threads have been sampled.
+  virtual void advance(uint64_t tick) = 0;
+
+  // Call when the recording or the program ends.
+  virtual void finish() = 0;
+};
+
 // Lives as long as one program in one process, and outlives its threads' sinks.
 class ProcessSink {
  public:
@@ -41,11 +56,7 @@ class ProcessSink {
   virtual void note_running() = 0;
   virtual void read_memory(int64_t now, int64_t time_ns) = 0;
 
-  // Suspended tasks are read from outside, whatever the engine. See TaskSampler.
-  virtual bool reads_tasks() const = 0;
-  virtual void read_tasks_ahead() = 0;
-  virtual void advance_tasks(uint64_t tick) = 0;
-  virtual void finish_tasks() = 0;
+  virtual TaskPacer* tasks() = 0;  // null unless tasks are recorded
 
   // Follows the counting of all that stands.
   virtual void flush(bool is_last) = 0;

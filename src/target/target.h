@@ -22,6 +22,8 @@ struct Target {
   CodeLibrary* library = nullptr;  // null unless native frames are read
   std::function<std::unique_ptr<ProcessSink>(TargetProcess&)> make_sink;  // a dump has none
 
+  pid_t named_pid = 0;  // by the user, so it gets the slow search for Python from the start
+
   std::vector<Notice> obstacles;  // why a process could not be read
 
   // Readings of a running thread that should have been stopped for them.

@@ -25,7 +25,7 @@ bool is_in_selectors(std::span<const ThreadStack> stacks) {
 
 }  // namespace
 
-ThreadReader::Result ThreadReader::read(TargetThread& thread, const Request& request) {
+const ThreadReader::Result& ThreadReader::read(TargetThread& thread, const Request& request) {
   ThreadActivity& activity = thread.activity;
   const bool was_sleeping = activity.state() == RunState::Sleeping;
   request_ = &request;
@@ -33,15 +33,15 @@ ThreadReader::Result ThreadReader::read(TargetThread& thread, const Request& req
   may_stop_ = request.may_stop && policy_.may_stop(thread.tid(), thread.has_children) &&
               !native_stops_.has_cut_write_of(thread.tid());
   is_steady_ = thread.wakefulness.is_steady(activity);
-  result_.is_lost = result_.has_run_meanwhile = false;
+  result_.reading.reset();
+  result_.is_lost = result_.has_stale_state = result_.has_run_meanwhile = false;
   call_.reset();
   stacks_.resize(bindings_.size());
 
   read_once(activity);
   if (!result_.is_lost && has_blocked_meanwhile(activity)) read_once(activity);
   if (was_sleeping && !call_) thread.wakefulness.distrust(activity);
-  if (result_.is_lost || activity.state() == RunState::Gone)
-    return {.is_lost = result_.is_lost, .has_run_meanwhile = result_.has_run_meanwhile};
+  if (result_.is_lost || activity.state() == RunState::Gone) return result_;
 
   if (native_ != nullptr && needs_registers_) stop_for_registers(thread.tid());
   if (!capture_.stack.empty()) native_->space().look_for_stack(capture_.registers.sp());
@@ -49,12 +49,9 @@ ThreadReader::Result ThreadReader::read(TargetThread& thread, const Request& req
   if (call_)
     policy_.note_call(activity, *call_,
                       fails_when_woken(call_->number) && is_in_selectors(stacks_));
-  return {Reading{bindings_, stacks_, activity.state(), call_, capture_, activity.name()},
-          result_.method,
-          false,
-          result_.stands,
-          std::ranges::any_of(stacks_, &ThreadStack::is_gone),
-          result_.has_run_meanwhile};
+  result_.has_stale_state = std::ranges::any_of(stacks_, &ThreadStack::is_gone);
+  result_.reading = {bindings_, stacks_, activity.state(), call_, capture_, activity.name()};
+  return result_;
 }
 
 void ThreadReader::note_call(TargetThread& thread) {

@@ -46,8 +46,8 @@ class ThreadReader {
         pid_(pid),
         policy_(pid) {}
 
-  // The thread has just been polled.
-  Result read(TargetThread& thread, const Request& request);
+  // The thread has just been polled. The result lasts until the next call.
+  const Result& read(TargetThread& thread, const Request& request);
 
   // Tells the StopPolicy of a sleeper's call, as `read` does.
   void note_call(TargetThread& thread);

@@ -58,10 +58,8 @@ void BpfSampler::watch_threads(pid_t pid) {
   }
 }
 
-void BpfSampler::follow(pid_t pid, bool thorough) {
+void BpfSampler::follow(pid_t pid) {
   processes_.follow(pid, [&](pid_t each) { watch_threads(each); });
-  WatchedProcess* process = processes_.find(pid);
-  if (process != nullptr && thorough) process->search_thoroughly();
 }
 
 // Children inherit their parent's perf events, but a setuid program such as sudo sheds them.
@@ -83,7 +81,7 @@ void BpfSampler::find_unwatched_children(int64_t now) {
   for (const pid_t pid : unwatched) {
     if (WatchedProcess* old = processes_.find(pid)) old->flush(end_ns_, true);
     processes_.forget(pid);
-    follow(pid, false);
+    follow(pid);
   }
   next_child_search_ns_ =
       now + std::max(kChildSearchEveryNs, (own_cpu_ns() - cpu_before) * kChildSearchPauseFactor);
@@ -224,7 +222,9 @@ int64_t BpfSampler::advance(int64_t end) {
   look(now);
   if (task_tick <= now && now < end) {
     const Tick tick = task_ticker_->take(now);
-    for (const auto& [pid, process] : processes_) process->sink().advance_tasks(tick.index);
+    for (const auto& [pid, process] : processes_) {
+      if (TaskPacer* tasks = process->tasks()) tasks->advance(tick.index);
+    }
   }
   return now;
 }

@@ -16,7 +16,7 @@ class BpfSampler final : public Sampler {
   BpfSampler(Target& target, KernelSampler& kernel, bool reads_tasks);
   ~BpfSampler() override { kernel_.stop(); }
 
-  void follow(pid_t pid, bool thorough) override;
+  void follow(pid_t pid) override;
   bool has_exited(pid_t pid) override;
   void look(int64_t now) override;
   int64_t start() override;

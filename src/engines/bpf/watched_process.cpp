@@ -137,7 +137,7 @@ void WatchedProcess::read_sleeper(Thread& sleeper, int64_t now) {
       is_readable ? reader().read(sleeper, {}) : ThreadReader::Result();
   activity.close();  // each thread's perf events take descriptors already
   if (result.has_stale_state) doubt_states();
-  if (!result.stands || result.has_stale_state || absent_since() != left) return;
+  if (!result.stands || !result.reading || result.has_stale_state || absent_since() != left) return;
   sleeper.is_settled = true;
   if (sleeper.sink->take(*result.reading, now))
     sleeper.history.begin_absence(*left);
@@ -150,7 +150,7 @@ void WatchedProcess::keep_up(int64_t now, int64_t deadline) {
   if (is_over() || python() == nullptr || kernel_.control().start_ns == 0) return;
   const auto quiet_ns = static_cast<int64_t>(kernel_.control().period_ns);
   // Tasks are found through thread states, and without a GIL so is the thread that collects.
-  bool is_refreshed = sink().reads_tasks() || python()->runtime().version.free_threaded;
+  bool is_refreshed = tasks() != nullptr || python()->runtime().version.free_threaded;
   if (is_refreshed) refresh_states();
   for (const auto& [tid, entry] : threads()) {
     Thread& each = own(*entry);
@@ -163,9 +163,9 @@ void WatchedProcess::keep_up(int64_t now, int64_t deadline) {
 }
 
 void WatchedProcess::read_tasks_ahead() {
-  if (!sink().reads_tasks()) return;
+  if (tasks() == nullptr) return;
   refresh_states();
-  sink().read_tasks_ahead();
+  tasks()->read_ahead();
 }
 
 uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
@@ -184,7 +184,7 @@ uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
 }
 
 void WatchedProcess::flush(int64_t until, bool is_last) {
-  if (is_last) sink().finish_tasks();
+  if (is_last && tasks() != nullptr) tasks()->finish();
   // A thread that has woken says so only at its next interrupt.
   const auto unheard_ns = static_cast<int64_t>(2 * kernel_.control().timer_ns);
   const int64_t sure_ns = is_last ? listed_ns() : listed_ns() - unheard_ns;

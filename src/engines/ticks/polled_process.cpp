@@ -69,15 +69,14 @@ void PolledProcess::bind_threads(int64_t now) {
 }
 
 void PolledProcess::sample(int64_t now, const Tick& tick) {
-  const bool reads_tasks = sink().reads_tasks() && !has_exited();
+  TaskPacer* pacer = tasks();
   // A thread that is blocked from the start is read only once, and its task should be known by
   // then.
-  if (reads_tasks && tick.index == 0) sink().read_tasks_ahead();
+  if (pacer != nullptr && tick.index == 0 && !has_exited()) pacer->read_ahead();
   for (PolledThread* thread : poller_.watched()) {
     if (thread->needs_sample) sample_thread(*thread, now, tick);
   }
-  if (reads_tasks) sink().advance_tasks(tick.index);
-  if (has_exited()) sink().finish_tasks();
+  if (pacer != nullptr) has_exited() ? pacer->finish() : pacer->advance(tick.index);
   sink().read_memory(now, tick.time_ns);
 }
 
@@ -87,9 +86,10 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   // while it was thought to be asleep.
   const uint64_t known_until = tick.index - tick.missed;
   const uint64_t unseen = std::min(static_cast<uint64_t>(thread.unseen_cpu_ns / period_ns_),
-                                   thread.standing.uncounted_ticks(known_until));
+                                   thread.standing_ticks(known_until));
   thread.unseen_cpu_ns %= period_ns_;
-  thread.standing.end(out, known_until - unseen);
+  count_standing(thread, known_until - unseen);
+  thread.standing.reset();
   ThreadActivity& activity = thread.activity;
   thread.needs_sample = false;
   if (activity.state() == RunState::Gone || python() == nullptr) return;
@@ -99,7 +99,7 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   }
 
   request_.is_displaced = thread.displacement.is_by_us(activity, tick);
-  const ThreadReader::Result result = reader().read(thread, request_);
+  const ThreadReader::Result& result = reader().read(thread, request_);
   const bool counts_as_running = thread.displacement.note_sample(
       activity, request_.is_displaced, result.method == ThreadReader::Method::Stopped);
   if (result.has_run_meanwhile) poller_.note_activity(thread, now);
@@ -112,16 +112,24 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   if (!result.reading || !out.take(*result.reading, now)) return;
   if (was_read_before) out.lose(tick.missed + unseen, tick.time_ns);
   if (!thread.needs_sample) {
-    thread.standing.begin(tick);
+    thread.standing = tick;
   } else {
     using enum ThreadSink::Counted;
     out.count(1, tick.time_ns, counts_as_running ? OnCpu : AsRead);
   }
 }
 
-void PolledProcess::count_standing(uint64_t next_tick) {
-  for (const auto& [tid, thread] : threads())
-    PolledThread::of(*thread).standing.count(*thread->sink, next_tick);
+void PolledProcess::count_standing(PolledThread& thread, uint64_t end) const {
+  const uint64_t ticks = thread.standing_ticks(end);
+  if (ticks == 0) return;
+  const int64_t time_ns = thread.standing->time_ns;
+  thread.sink->count(ticks, time_ns, ThreadSink::Counted::AsRead);
+  thread.standing = {.index = end, .time_ns = time_ns + static_cast<int64_t>(ticks) * period_ns_};
+}
+
+void PolledProcess::count_standing(uint64_t next_tick, bool is_last) {
+  if (is_last && tasks() != nullptr) tasks()->finish();
+  for (const auto& [tid, thread] : threads()) count_standing(PolledThread::of(*thread), next_tick);
 }
 
 }  // namespace truestack

@@ -19,7 +19,7 @@ class PolledProcess final : public TargetProcess {
   void sample(int64_t now, const Tick& tick);
 
   // Counts what stands before `next_tick`.
-  void count_standing(uint64_t next_tick);
+  void count_standing(uint64_t next_tick, bool is_last);
 
  private:
   std::unique_ptr<TargetThread> make_thread(pid_t tid) override {
@@ -29,6 +29,7 @@ class PolledProcess final : public TargetProcess {
   bool keep_up(int64_t now, std::vector<pid_t>& children);
   void find_children(int64_t now, std::vector<pid_t>& children);
   void bind_threads(int64_t now);
+  void count_standing(PolledThread& thread, uint64_t end) const;
   void sample_thread(PolledThread& thread, int64_t now, const Tick& tick);
 
   int64_t period_ns_;

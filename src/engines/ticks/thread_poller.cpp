@@ -26,7 +26,7 @@ void ThreadPoller::note_activity(PolledThread& thread, int64_t now) {
   const int64_t used = thread.activity.cpu_time_ns() - thread.counted_cpu_ns;
   thread.counted_cpu_ns += used;
   explained_cpu_ns_ += used;
-  if (!thread.is_watched && thread.standing.has_begun()) thread.unseen_cpu_ns += used;
+  if (!thread.is_watched && thread.standing) thread.unseen_cpu_ns += used;
   thread.last_active_ns = now;
   thread.needs_sample = thread.needs_child_search = true;
   if (is_dead(thread)) {

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "engines/ticks/displacement.h"
-#include "engines/ticks/standing.h"
 #include "os/process/process_clock.h"
 #include "target/process.h"
 
@@ -17,9 +16,13 @@ namespace truestack {
 
 struct PolledThread final : TargetThread {
   PolledThread(pid_t pid, pid_t tid, int64_t period_ns)
-      : TargetThread(pid, tid), standing(period_ns), displacement(period_ns) {}
+      : TargetThread(pid, tid), displacement(period_ns) {}
 
   static PolledThread& of(TargetThread& thread) { return static_cast<PolledThread&>(thread); }
+
+  uint64_t standing_ticks(uint64_t end) const {
+    return standing && end > standing->index ? end - standing->index : 0;
+  }
 
   bool is_watched = false;
   int64_t last_active_ns = 0;
@@ -28,7 +31,8 @@ struct PolledThread final : TargetThread {
   int64_t counted_cpu_ns = 0;
   int64_t unseen_cpu_ns = 0;  // used while it was not watched
 
-  Standing standing;
+  // Off the CPUs it can't change, so its reading stands from this tick on, at no cost per tick.
+  std::optional<Tick> standing;
   Displacement displacement;
 };
 

@@ -15,10 +15,9 @@ TickSampler::TickSampler(Target& target, int64_t period_ns, bool pauses)
         return std::make_unique<PolledProcess>(target, pid, look_ns_, period_ns, pauses);
       }) {}
 
-void TickSampler::follow(pid_t pid, bool thorough) {
+void TickSampler::follow(pid_t pid) {
   look_ns_ = now_ns();
-  PolledProcess* process = processes_.add(pid);
-  if (process != nullptr && thorough) process->search_thoroughly();
+  processes_.add(pid);
 }
 
 bool TickSampler::has_exited(pid_t pid) {
@@ -39,12 +38,8 @@ void TickSampler::look(int64_t now) {
 
 void TickSampler::look_at(PolledProcess& process) {
   if (process.look(look_ns_, found_)) return;
-  process.count_standing(next_tick_);
-  process.sink().finish_tasks();
-  const bool is_thorough = process.is_searched_thoroughly();
-  PolledProcess& successor = processes_.restart(process.pid());
-  if (is_thorough) successor.search_thoroughly();
-  successor.look(look_ns_, found_);
+  process.count_standing(next_tick_, true);
+  processes_.restart(process.pid()).look(look_ns_, found_);
 }
 
 int64_t TickSampler::start() {
@@ -101,8 +96,7 @@ void TickSampler::sample(int64_t now, Tick tick) {
 
 void TickSampler::flush(int64_t /*now*/, bool is_last) {
   for (const auto& [pid, process] : processes_) {
-    if (is_last) process->sink().finish_tasks();
-    process->count_standing(next_tick_);
+    process->count_standing(next_tick_, is_last);
     process->sink().flush(is_last);
   }
 }

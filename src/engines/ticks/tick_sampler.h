@@ -13,7 +13,7 @@ class TickSampler final : public Sampler {
  public:
   TickSampler(Target& target, int64_t period_ns, bool pauses);
 
-  void follow(pid_t pid, bool thorough) override;
+  void follow(pid_t pid) override;
   bool has_exited(pid_t pid) override;
   void look(int64_t now) override;
   int64_t start() override;

@@ -17,7 +17,7 @@ size_t count_rows(const Profile& profile) {
 
 }  // namespace
 
-Interner::Interner(Profile& profile, Sink& sink, Options options)
+Interner::Interner(Profile& profile, Sink& sink, const RecordOptions& options)
     : profile_(profile), sink_(sink), with_instructions_(options.opcodes) {
   if (options.native) namer_.emplace(profile, stacks_, options.debuginfod);
 }

@@ -7,6 +7,7 @@
 #include "model/copier.h"
 #include "model/sink.h"
 #include "record/ids/native_namer.h"
+#include "record/session.h"
 #include "target/program.h"
 
 namespace truestack {
@@ -33,13 +34,7 @@ struct Observation {
 // gets Held rows and never an id, and so has nothing to do when the tables are renewed.
 class Interner {
  public:
-  struct Options {
-    bool opcodes = false;
-    bool native = false;
-    bool debuginfod = false;
-  };
-
-  Interner(Profile& profile, Sink& sink, Options options);
+  Interner(Profile& profile, Sink& sink, const RecordOptions& options);
 
   NativeNamer* namer() { return namer_ ? &*namer_ : nullptr; }  // null without native frames
 

@@ -20,18 +20,16 @@ NativeNamer::NativeNamer(Profile& profile, Holdings<StackId>& held, bool uses_de
     : profile_(profile),
       held_(held),
       uses_debuginfod_(uses_debuginfod),
-      library_(std::make_shared<CodeLibrary>(uses_debuginfod)),
-      worker_(library_) {}
+      shared_(std::make_shared<Shared>(uses_debuginfod)) {}
 
 void NativeNamer::add(std::shared_ptr<MergedStack> stack, Writer write) {
   const int64_t now = now_ns();
   for (const MergeStep& step : stack->steps) {
     if (!step || step->is_gap()) continue;
-    const CodeAddress code{step->source, step->address};
-    Names& names = names_[code];
+    Names& names = names_[{step->source, step->address}];
     if (names.is_asked_for || now < names.expires_ns) continue;
     names.is_asked_for = true;
-    unsent_.push_back({code, step->function_start});
+    unsent_.push_back(*step);
   }
   waiting_.push_back({std::move(stack), std::move(write)});
   ++added_;
@@ -45,15 +43,30 @@ void NativeNamer::advance(int64_t now) {
   while (left != 0 && !waiting_.empty() && write_oldest(false)) --left;
 }
 
+void NativeNamer::ask_for(const NativeFrame& frame) {
+  worker_.add([shared = shared_, frame] {
+    std::vector<NativeName> names;
+    try {
+      names = frame.names();
+    } catch (const std::exception&) {
+      names.clear();  // a damaged file can ask for any amount of memory
+    }
+    const std::scoped_lock lock(shared->mutex);
+    shared->answers.emplace_back(CodeAddress{frame.source, frame.address}, std::move(names));
+  });
+}
+
 // True if any job was done.
 bool NativeNamer::exchange_jobs(int64_t now) {
   next_exchange_ns_ = now + kExchangeEveryNs;
-  if (!unsent_.empty()) worker_.submit(unsent_);
-  const std::vector<NamingWorker::Job> done = worker_.collect();
-  for (const NamingWorker::Job& job : done) {
-    Names& names = names_[job.code];
-    names = {.expires_ns = job.code.source->changes() ? now + kJitNamesLastNs : INT64_MAX};
-    for (const NativeName& name : job.names) names.frames.push_back(name.intern(profile_.stacks));
+  for (const NativeFrame& frame : std::exchange(unsent_, {})) ask_for(frame);
+  std::unique_lock lock(shared_->mutex);
+  const auto done = std::exchange(shared_->answers, {});
+  lock.unlock();
+  for (const auto& [code, answer] : done) {
+    Names& names = names_[code];
+    names = {.expires_ns = code.first->changes() ? now + kJitNamesLastNs : INT64_MAX};
+    for (const NativeName& name : answer) names.frames.push_back(name.intern(profile_.stacks));
     if (names.frames.empty()) names.frames.push_back(profile_.stacks.marker(kGapMarker));
   }
   return !done.empty();

@@ -2,11 +2,12 @@
 
 #include <deque>
 #include <functional>
+#include <mutex>
 #include <unordered_map>
 
 #include "model/profile.h"
 #include "record/ids/held.h"
-#include "record/ids/native_worker.h"
+#include "record/rolling/chores.h"
 #include "target/native_stacks.h"
 
 namespace truestack {
@@ -17,15 +18,19 @@ struct MergedStack {
   std::vector<MergeStep> steps;  // until then
 };
 
-// Holds samples back, in their order, until the worker has named their frames.
+// Holds samples back, in their order, until a thread of its own has named their frames: the
+// sampler must never wait for symbols and DWARF.
 class NativeNamer {
  public:
   // Receives a sample's stack.
   using Writer = std::function<void(StackId)>;
 
   NativeNamer(Profile& profile, Holdings<StackId>& held, bool uses_debuginfod);
+  NativeNamer(const NativeNamer&) = delete;
+  NativeNamer& operator=(const NativeNamer&) = delete;
+  ~NativeNamer() { worker_.abandon(); }
 
-  CodeLibrary& library() { return *library_; }
+  CodeLibrary& library() { return shared_->library; }
 
   void add(std::shared_ptr<MergedStack> stack, Writer write);
 
@@ -41,6 +46,17 @@ class NativeNamer {
   void forget_names() { names_.clear(); }
 
  private:
+  using CodeAddress = std::pair<CodeSource*, uint64_t>;
+
+  // With the worker, which is left behind if it is stuck at the end.
+  struct Shared {
+    explicit Shared(bool uses_debuginfod) : library(uses_debuginfod) {}
+
+    CodeLibrary library;
+    std::mutex mutex;
+    std::vector<std::pair<CodeAddress, std::vector<NativeName>>> answers;
+  };
+
   struct Names {
     std::vector<FrameId> frames;
     bool is_asked_for = false;
@@ -54,10 +70,11 @@ class NativeNamer {
 
   struct Hash {
     size_t operator()(const CodeAddress& code) const {
-      return hash_values(reinterpret_cast<uintptr_t>(code.source), code.address);
+      return hash_values(reinterpret_cast<uintptr_t>(code.first), code.second);
     }
   };
 
+  void ask_for(const NativeFrame& frame);
   bool exchange_jobs(int64_t now);
   bool name(MergedStack& merged, bool without_names);
   bool write_oldest(bool without_names);
@@ -65,10 +82,10 @@ class NativeNamer {
   Profile& profile_;
   Holdings<StackId>& held_;
   bool uses_debuginfod_;
-  std::shared_ptr<CodeLibrary> library_;
-  NamingWorker worker_;
+  std::shared_ptr<Shared> shared_;
+  Chores worker_{SIZE_MAX};
   std::unordered_map<CodeAddress, Names, Hash> names_;
-  std::vector<NamingWorker::Job> unsent_;
+  std::vector<NativeFrame> unsent_;
   std::deque<Waiting> waiting_;
   std::vector<FrameId> python_;
   std::vector<FrameId> frames_;

@@ -1,39 +1,63 @@
 #include "record/rolling/chores.h"
 
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
 #include "os/self/quiet_thread.h"
 
 namespace truestack {
 
-Chores::Chores() : thread_(start_quiet_thread([this] { work(); })) {}
+struct Chores::Queue {
+  void work() {
+    std::unique_lock lock(mutex);
+    for (;;) {
+      has_changed.wait(lock, [&] { return is_finishing || !undone.empty(); });
+      if (undone.empty()) return;
+      std::function<void()> chore = std::move(undone.front());
+      undone.pop_front();
+      is_busy = true;
+      lock.unlock();
+      has_changed.notify_all();
+      std::exchange(chore, nullptr)();
+      lock.lock();
+      is_busy = false;
+    }
+  }
+
+  size_t most_undone = 0;
+  std::mutex mutex;
+  std::condition_variable has_changed;
+  std::deque<std::function<void()>> undone;
+  bool is_busy = false;
+  bool is_finishing = false;
+};
+
+Chores::Chores(size_t most_undone) : queue_(std::make_shared<Queue>()) {
+  queue_->most_undone = most_undone;
+  thread_ = start_quiet_thread([queue = queue_] { queue->work(); });
+}
 
 void Chores::add(std::function<void()> chore) {
-  constexpr size_t kMostUndone = 32;
-  std::unique_lock lock(mutex_);
-  has_changed_.wait(lock, [&] { return undone_.size() < kMostUndone; });
-  undone_.push_back(std::move(chore));
-  has_changed_.notify_all();
+  std::unique_lock lock(queue_->mutex);
+  queue_->has_changed.wait(lock, [&] { return queue_->undone.size() < queue_->most_undone; });
+  queue_->undone.push_back(std::move(chore));
+  queue_->has_changed.notify_all();
 }
 
 void Chores::finish() {
   {
-    const std::scoped_lock lock(mutex_);
-    is_finishing_ = true;
+    const std::scoped_lock lock(queue_->mutex);
+    queue_->is_finishing = true;
   }
-  has_changed_.notify_all();
+  queue_->has_changed.notify_all();
   if (thread_.joinable()) thread_.join();
 }
 
-void Chores::work() {
-  for (;;) {
-    std::unique_lock lock(mutex_);
-    has_changed_.wait(lock, [&] { return is_finishing_ || !undone_.empty(); });
-    if (undone_.empty()) return;
-    const std::function<void()> chore = std::move(undone_.front());
-    undone_.pop_front();
-    lock.unlock();
-    has_changed_.notify_all();
-    chore();
-  }
+void Chores::abandon() {
+  const std::scoped_lock lock(queue_->mutex);
+  queue_->undone.clear();
+  if (queue_->is_busy) thread_.detach();
 }
 
 }  // namespace truestack

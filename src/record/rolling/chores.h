@@ -1,9 +1,7 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
 #include <functional>
-#include <mutex>
+#include <memory>
 #include <thread>
 
 namespace truestack {
@@ -11,24 +9,24 @@ namespace truestack {
 // Does slow work on a thread of its own, in order. A chore must not throw.
 class Chores {
  public:
-  Chores();
+  explicit Chores(size_t most_undone = 32);
   Chores(const Chores&) = delete;
   Chores& operator=(const Chores&) = delete;
   ~Chores() { finish(); }
 
-  // Waits if very many are undone, because each holds memory.
+  // Waits while too many are undone, because each holds memory.
   void add(std::function<void()> chore);
 
   // Returns when all are done. Add none afterwards.
   void finish();
 
- private:
-  void work();
+  // In place of that: drops those that have not begun, and doesn't wait for one that has.
+  void abandon();
 
-  std::mutex mutex_;
-  std::condition_variable has_changed_;
-  std::deque<std::function<void()>> undone_;
-  bool is_finishing_ = false;
+ private:
+  struct Queue;
+
+  std::shared_ptr<Queue> queue_;  // shared with the thread, which may be left behind
   std::thread thread_;
 };
 

@@ -10,7 +10,7 @@
 #include "native/symbols/jit_symbols.h"
 #include "native/unwind/machine_code.h"
 #include "native/unwind/unwinder.h"
-#include "target/native_merge.h"
+#include "target/native_stacks.h"
 
 namespace truestack {
 namespace {
@@ -170,20 +170,18 @@ std::string counted_merge(std::string_view native_frames, size_t python_frames,
   CodeLibrary library;
   std::vector<NativeFrame> native;
   for (const char c : native_frames)
-    native.push_back({c == '?' ? nullptr : &library.kernel(), 0, 0, {}, c == 'E'});
+    native.push_back({c == '?' ? nullptr : &library.kernel(), native.size(), 0, {}, c == 'E'});
   const Layout layout = make_layout({0x030900F0});
   CodeCache::Entry code{{}, {}, Code(layout, "", "", 0, "", "")};
   ThreadStack stack{.is_truncated = is_truncated};
   stack.frames.assign(python_frames, {.owner = FrameOwner::Generator, .code = &code});
-  std::vector<MergedFrame> merged;
-  merge_frames({&stack, 1}, layout, {}, native, merged);
   std::string text;
-  for (const MergedFrame& frame : merged) {
-    if (frame.python != nullptr) {
-      text += std::to_string(frame.python - stack.frames.data());
-    } else {
-      text += frame.native == nullptr ? '?' : native_frames[frame.native - native.data()];
-    }
+  int python = 0;
+  for (const MergeStep& step : merge_frames({&stack, 1}, layout, {}, native)) {
+    if (!step)
+      text += std::to_string(python++);
+    else
+      text += step->is_gap() ? '?' : native_frames[step->address];
   }
   return text;
 }
