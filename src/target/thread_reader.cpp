@@ -100,7 +100,7 @@ bool ThreadReader::read_resting(ThreadActivity& activity) {
     if (state == RunState::Running || state == RunState::Gone) break;
     if (state != RunState::Runnable) call_ = activity.blocked_call();
     // Without counters, rest is less sure. But a native stack can be had in no other way.
-    if (!activity.has_counters() && !(request_->insists && native_ != nullptr)) break;
+    if (!activity.has_counters() && (!request_->insists || native_ == nullptr)) break;
     read_still(stacks_);
     finish_still();
     capture(state == RunState::Runnable

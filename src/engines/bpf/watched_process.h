@@ -62,7 +62,7 @@ class WatchedProcess final : public TargetProcess {
   std::unique_ptr<TargetThread> make_thread(pid_t tid) override;
   void follow_threads(int64_t now, bool may_wait);
   void refresh_states();
-  void read_sleeper(Thread& thread, int64_t now);
+  void read_sleeper(Thread& sleeper, int64_t now);
 
   KernelSampler& kernel_;
   CpuAccount account_;
