@@ -19,13 +19,13 @@
 #include "formats/pstats/pstats.h"
 #include "formats/speedscope/speedscope.h"
 #include "formats/tachyon/tachyon.h"
-#include "formats/transform/losses.h"
 #include "formats/transform/merge.h"
 #include "formats/transform/mode_selection.h"
 #include "formats/transform/omissions.h"
 #include "formats/transform/table_limits.h"
 #include "formats/truestack/truestack.h"
 #include "formats/vmprof/vmprof.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -172,12 +172,11 @@ bool has_extension(const Format& format, std::string_view path) {
 
 template <typename Function>
 std::string names_with(Function Format::* ability) {
-  std::string names;
+  std::vector<std::string> names;
   for (const Format& format : kFormats) {
-    if (format.*ability == nullptr) continue;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", format.name);
+    if (format.*ability != nullptr) names.emplace_back(format.name);
   }
-  return names;
+  return join(names, ", ");
 }
 
 const Format& recognise(Input& input) {
@@ -188,21 +187,21 @@ const Format& recognise(Input& input) {
   }
   if (input.was_cut_off()) {
     throw Error(
-        fmt::format("{} is cut off or damaged: too little of it can be decompressed. Copy "
-                    "or record it again.",
-                    input.name()));
+        "{} is cut off or damaged: too little of it can be decompressed. Copy "
+        "or record it again.",
+        input.name());
   }
   if (input.peek(1).empty()) {
-    throw Error(fmt::format(
+    throw Error(
         "{} is empty, like the unfinished file of a profiler that was killed. Record it again.",
-        input.name()));
+        input.name());
   }
   const bool has_zeros = input.peek(kSniffBytes).find('\0') != std::string_view::npos;
-  throw Error(fmt::format("{} is not a profile in a format that truestack reads ({}).{}",
-                          input.name(), names_with(&Format::read),
-                          has_zeros ? " It has zero bytes, as UTF-16 without a byte order mark "
-                                      "does. If it is text, save it as UTF-8."
-                                    : ""));
+  throw Error("{} is not a profile in a format that truestack reads ({}).{}", input.name(),
+              names_with(&Format::read),
+              has_zeros ? " It has zero bytes, as UTF-16 without a byte order mark "
+                          "does. If it is text, save it as UTF-8."
+                        : "");
 }
 
 }  // namespace

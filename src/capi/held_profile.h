@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "analysis/selection/selection.h"
 #include "app/files/loading.h"
 #include "formats/transform/sample_log.h"
 #include "model/profile.h"

@@ -3,7 +3,6 @@
 // The program must not notice: it gets no thread, no signal and no child to wait for.
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
 #include <spawn.h>
@@ -63,10 +62,10 @@ class Launch {
     if (go_between > 0) waitpid(go_between, nullptr, __WALL);
     pthread_sigmask(SIG_SETMASK, &original, nullptr);
     if (failure_ == 0) return pid_;
-    throw Error(fmt::format("cannot run {}: {}. {}", command_[0], describe_errno(failure_),
-                            failure_ == EAGAIN || failure_ == EPERM || failure_ == EINVAL
-                                ? "Allow this program to start another process."
-                                : "Reinstall truestack where this user may run programs."));
+    throw Error("cannot run {}: {}. {}", command_[0], describe_errno(failure_),
+                failure_ == EAGAIN || failure_ == EPERM || failure_ == EINVAL
+                    ? "Allow this program to start another process."
+                    : "Reinstall truestack where this user may run programs.");
   }
 
  private:
@@ -85,8 +84,7 @@ class Launch {
 };
 
 [[noreturn]] void fail_to_connect() {
-  throw Error(fmt::format("cannot make a socket to the sampler: {}. Raise ulimit -n.",
-                          describe_errno(errno)));
+  throw Error("cannot make a socket to the sampler: {}. Raise ulimit -n.", describe_errno(errno));
 }
 
 // In place of a closed standard stream, the socket would get the program's output.

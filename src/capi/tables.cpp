@@ -1,14 +1,13 @@
 // What a profile holds, for Python to read.
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "analysis/totals/function_totals.h"
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
+#include "os/io/descriptor.h"
+#include "present/json/json_values.h"
 #include "present/json/report_json.h"
 
 namespace truestack::capi {
@@ -16,16 +15,14 @@ namespace {
 
 // Calls `write(json, selection)` inside an object, for all that a report shows by default.
 template <typename Write>
-char* describe(const HeldProfile& held, Write write) {
-  Profile profile = held.copy();
-  Tally tally;
-  held.replay_as_shown(profile, tally);
-  const Selection selection(profile, tally, {.stacks = {.show_plumbing = true}});
-  std::string text;
-  JsonWriter json(text);
-  write(json.begin_object(), selection);
-  json.end_object();
-  return hand_over(text);
+char* describe(const HeldProfile& held, char** error, Write write) {
+  return guarded(error, [&] {
+    Profile profile = held.copy();
+    Tally tally;
+    held.replay_as_shown(profile, tally);
+    const Selection selection(profile, tally, {.stacks = {.show_plumbing = true}});
+    return hand_over(json_object([&](JsonWriter& json) { write(json, selection); }));
+  });
 }
 
 void write_calls(JsonWriter& json, const Selection& selection) {
@@ -40,12 +37,6 @@ void write_calls(JsonWriter& json, const Selection& selection) {
   json.end_array();
 }
 
-void write_weights(JsonWriter& json, const Selection& selection) {
-  json.key("weights").begin_array();
-  for (const double weight : selection.weights.by_stack()) json.value(weight);
-  json.end_array();
-}
-
 // Calls `write(id)` for each row, row 0 too, so that ids are indexes.
 template <typename Id, typename Write>
 void write_table(JsonWriter& json, std::string_view name, size_t size, Write write) {
@@ -54,7 +45,8 @@ void write_table(JsonWriter& json, std::string_view name, size_t size, Write wri
   json.end_array();
 }
 
-void write_tables(JsonWriter& json, const Profile& profile) {
+void write_tables(JsonWriter& json, const Selection& selection) {
+  const Profile& profile = selection.profile;
   const Stacks& stacks = profile.stacks;
   write_table<FunctionId>(json, "functions", stacks.function_count(), [&](FunctionId id) {
     write_identity(json.begin_object(), stacks, id);
@@ -79,6 +71,8 @@ void write_tables(JsonWriter& json, const Profile& profile) {
   write_table<uint32_t>(json, "waits", static_cast<size_t>(WaitReason::Stopped) + 1,
                         [&](uint32_t wait) { json.value(name_of(static_cast<WaitReason>(wait))); });
   json.field("has_times", profile.info.has_times);
+  write_array(json, "weights", selection.weights.by_stack());
+  json.field("has_stacks", selection.graph() == nullptr);
 }
 
 // python/truestack/_tables.py has the same layout.
@@ -110,15 +104,11 @@ class SamplePacker final : public Sink {
   }
 
   void flush() override {
-    while (!block_.empty()) {
-      const ssize_t written = TEMP_FAILURE_RETRY(write(fd_, block_.data(), block_.size()));
-      if (written < 0) {
-        throw Error(fmt::format(
-            "cannot write a temporary file: {}. Set TMPDIR to a folder with more space.",
-            describe_errno(errno)));
-      }
-      block_.erase(0, static_cast<size_t>(written));
+    if (!write_all(fd_, block_)) {
+      throw Error("cannot write a temporary file: {}. Set TMPDIR to a folder with more space.",
+                  describe_errno(errno));
     }
+    block_.clear();
   }
 
  private:
@@ -131,31 +121,23 @@ class SamplePacker final : public Sink {
 // Each of these returns a JSON object. The first two hold what `report --json` prints.
 
 TRUESTACK_EXPORT char* truestack_profile_report(const HeldProfile* held, char** error) {
-  return guarded(error, [&] { return describe(*held, write_report); });
+  return describe(*held, error, write_report);
 }
 
 TRUESTACK_EXPORT char* truestack_profile_lines(const HeldProfile* held, char** error) {
-  return guarded(error, [&] {
-    return describe(*held, [](JsonWriter& json, const Selection& selection) {
-      SourceFiles sources(selection.profile, {});
-      write_lines(json, selection, sources);
-    });
+  return describe(*held, error, [](JsonWriter& json, const Selection& selection) {
+    SourceFiles sources(selection.profile, {});
+    write_lines(json, selection, sources);
   });
 }
 
 TRUESTACK_EXPORT char* truestack_profile_calls(const HeldProfile* held, char** error) {
-  return guarded(error, [&] { return describe(*held, write_calls); });
+  return describe(*held, error, write_calls);
 }
 
 // The rows that ids refer to, and the weight of each stack.
 TRUESTACK_EXPORT char* truestack_profile_tables(const HeldProfile* held, char** error) {
-  return guarded(error, [&] {
-    return describe(*held, [](JsonWriter& json, const Selection& selection) {
-      write_tables(json, selection.profile);
-      write_weights(json, selection);
-      json.field("has_stacks", selection.graph() == nullptr);
-    });
-  });
+  return describe(*held, error, write_tables);
 }
 
 // Writes a PackedSample for each to the file `fd`, since they may not fit in memory.

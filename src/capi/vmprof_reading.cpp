@@ -5,13 +5,13 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/json_writer.h"
 #include "capi/boundary.h"
 #include "formats/io/limits.h"
 #include "formats/pprof/legacy.h"
 #include "formats/vmprof/records.h"
 #include "formats/vmprof/symbols.h"
 #include "native/elf/elf_file.h"
+#include "present/json/json_values.h"
 
 namespace truestack::capi {
 namespace {
@@ -32,8 +32,8 @@ class RawProfile {
       }
     } catch (const Malformed& problem) {
       if (samples_.empty()) {
-        throw Error(fmt::format("{} {} before its first whole sample. Copy or record it again.",
-                                input.name(), problem.what()));
+        throw Error("{} {} before its first whole sample. Copy or record it again.", input.name(),
+                    problem.what());
       }
       warning_ = fmt::format("{} {}. It was read up to its last whole record.", input.name(),
                              problem.what());
@@ -156,11 +156,7 @@ TRUESTACK_EXPORT char* truestack_vmprof_read(const char* path, const char* bytes
                                              char** error) {
   return guarded(error, [&] {
     Input input = path != nullptr ? Input(path) : Input::from_bytes({bytes, size});
-    std::string text;
-    JsonWriter json(text);
-    RawProfile(input).write(json.begin_object());
-    json.end_object();
-    return hand_over(text);
+    return hand_over(json_object([&](JsonWriter& json) { RawProfile(input).write(json); }));
   });
 }
 

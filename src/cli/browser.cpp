@@ -1,6 +1,5 @@
 #include "cli/browser.h"
 
-#include <fmt/core.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,8 +45,8 @@ void open_in_browser(const std::string& path) {
   for (const auto command : split_fields(is_chosen ? chosen : "xdg-open:wslview", ':')) {
     if (opens(command, file)) return;
   }
-  throw Error(fmt::format(
-      "no browser could open {}. Set BROWSER, or copy the file to a machine that has one.", path));
+  throw Error("no browser could open {}. Set BROWSER, or copy the file to a machine that has one.",
+              path);
 }
 
 }  // namespace truestack

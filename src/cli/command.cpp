@@ -5,9 +5,16 @@
 #include <cstdio>
 
 #include "base/text.h"
-#include "present/text/words.h"
+#include "os/io/output_file.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
+
+void print_text(std::string_view text) {
+  OutputFile output("-");
+  output.write(text);
+  output.flush();
+}
 
 void print_error(const Notice& notice) {
   std::fprintf(stderr, "truestack: %s\n", printable(worded(notice)).c_str());

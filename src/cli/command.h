@@ -44,6 +44,8 @@ Command report_command();
 Command top_command();
 Command view_command();
 
+// On standard output. Throws Error.
+void print_text(std::string_view text);
 // One line on standard error. Text from a target or a file is safe to pass.
 void print_error(const Notice& notice);
 void print_warning(const Notice& notice);

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -9,7 +8,6 @@
 #include "base/error.h"
 #include "base/text_fields.h"
 #include "cli/command.h"
-#include "os/io/output_file.h"
 
 namespace truestack {
 namespace {
@@ -84,18 +82,15 @@ int complete(const std::vector<Command>& commands, const CompletionArguments& ar
   const auto* script =
       std::ranges::find(kScripts, arguments.shell, [](const auto& each) { return each.first; });
   if (script == kScripts.end()) {
-    throw Error(
-        fmt::format("there is no completion for '{}'. Choose bash, zsh or fish.", arguments.shell));
+    throw Error("there is no completion for '{}'. Choose bash, zsh or fish.", arguments.shell);
   }
-  OutputFile output("-");
   if (arguments.typed.empty()) {
-    output.write(script->second);
-  } else {
-    for (const std::string& word : candidates(commands, arguments.typed)) {
-      if (word.starts_with(arguments.typed.back())) output.write(word + '\n');
-    }
+    print_text(script->second);
+    return 0;
   }
-  output.flush();
+  for (const std::string& word : candidates(commands, arguments.typed)) {
+    if (word.starts_with(arguments.typed.back())) print_text(word + '\n');
+  }
   return 0;
 }
 

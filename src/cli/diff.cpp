@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <memory>
 
@@ -7,10 +6,11 @@
 #include "cli/options.h"
 #include "os/io/output_file.h"
 #include "present/json/diff_json.h"
+#include "present/json/json_values.h"
 #include "present/page/page.h"
 #include "present/text/diff_markdown.h"
 #include "present/text/diff_text.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -46,10 +46,9 @@ double parse_floor(const std::string& text, const Measure& measure) {
   if (number && (*number == 0 || measure.unit.is_samples() || !measure.nanoseconds()))
     return *number;
   if (number || !measure.nanoseconds()) {
-    throw Error(fmt::format(
-        "these profiles compare as {}, so --function-floor takes {}, not '{}'.",
-        measure.nanoseconds() ? "time" : measure.unit.name(),
-        measure.nanoseconds() ? "a duration such as 50ms" : "a number such as 1000", text));
+    throw Error("these profiles compare as {}, so --function-floor takes {}, not '{}'.",
+                measure.nanoseconds() ? "time" : measure.unit.name(),
+                measure.nanoseconds() ? "a duration such as 50ms" : "a number such as 1000", text);
   }
   return static_cast<double>(parse_duration(text)) / *measure.nanoseconds();
 }
@@ -86,14 +85,12 @@ int diff(const DiffArguments& arguments) {
   const GateResult result = check_gate(comparison, gate);
   for (const std::string& warning : comparison.warnings) print_warning(warning);
 
+  const std::vector<std::string> verdicts = describe_gate(comparison, gate, result);
   std::string text;
   if (is_page) {
-    write_comparison_page(comparison, arguments.inputs, describe_gate(comparison, gate, result),
-                          output);
+    write_comparison_page(comparison, arguments.inputs, verdicts, output);
   } else if (arguments.output.json) {
-    JsonWriter json(text);
-    write_comparison(json.begin_object(), comparison, gate, result);
-    json.end_object();
+    text = json_object([&](JsonWriter& json) { write_comparison(json, comparison, gate, result); });
     text += '\n';
   } else if (arguments.markdown) {
     text = render_comparison_as_markdown(comparison, gate, result, listing);
@@ -101,17 +98,14 @@ int diff(const DiffArguments& arguments) {
     const Terminal terminal = arguments.output.terminal();
     text = render_comparison(comparison, arguments.inputs, listing, terminal);
     if (gate.is_set()) text += '\n';
-    for (const std::string& sentence : describe_gate(comparison, gate, result))
-      text += wrap(sentence, terminal.width);
+    for (const std::string& sentence : verdicts) text += wrap(sentence, terminal.width);
   }
   output.write(text);
   publish(output, print_warning);
   // A CI log must say why the job failed, wherever the report went.
   if (result.failed() &&
-      (is_page || arguments.output.json || arguments.markdown || arguments.output.path != "-")) {
-    for (const std::string& sentence : describe_gate(comparison, gate, result))
-      print_error(sentence);
-  }
+      (is_page || arguments.output.json || arguments.markdown || arguments.output.path != "-"))
+    std::ranges::for_each(verdicts, print_error);
   return result.failed() ? kGateFailed : 0;
 }
 

@@ -10,10 +10,9 @@
 #include "cli/command.h"
 #include "cpython/threads/thread_list.h"
 #include "engines/bpf/kernel_sampler.h"
-#include "os/io/output_file.h"
 #include "os/process/access.h"
 #include "os/process/thread_activity.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -122,9 +121,7 @@ int doctor(const std::optional<std::string>& pid_text) {
   Diagnosis diagnosis;
   bool can_record = examine_machine(diagnosis);
   if (pid_text) can_record = examine_process(diagnosis, parse_pid(*pid_text));
-  OutputFile output("-");
-  output.write(diagnosis.text());
-  output.flush();
+  print_text(diagnosis.text());
   return can_record ? 0 : kFailure;
 }
 

@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <filesystem>
 #include <memory>
@@ -8,7 +7,6 @@
 #include "dump/core.h"
 #include "dump/live.h"
 #include "native/elf/debuginfod.h"
-#include "os/io/output_file.h"
 #include "present/json/dump_json.h"
 #include "present/text/dump_text.h"
 
@@ -37,7 +35,7 @@ void check(const DumpArguments& arguments) {
   std::error_code ignored;
   for (const std::string& place : arguments.binaries) {
     if (!std::filesystem::exists(place, ignored))
-      throw Error(fmt::format("--binaries {} doesn't exist.", place));
+      throw Error("--binaries {} doesn't exist.", place);
   }
   check_source_folders(options.source_folders);
 }
@@ -48,9 +46,7 @@ int run_dump(const DumpArguments& arguments) {
   options.may_stop = !arguments.never_stops;
   const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
                                    : dump_process_tree(parse_pid(*arguments.pid), options);
-  OutputFile output("-");
-  output.write(arguments.json ? dump_json(dump) : dump_text(dump, Terminal::of(STDOUT_FILENO)));
-  output.flush();
+  print_text(arguments.json ? dump_json(dump) : dump_text(dump, Terminal::of(STDOUT_FILENO)));
   for (const std::string& warning : dump.warnings) print_warning(warning);
   if (dump.damage) throw Error(*dump.damage);
   return 0;

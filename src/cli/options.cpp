@@ -15,6 +15,10 @@ Option keep_root_option(bool& keeps_root) {
   return {"--keep-root", "", "Under sudo, run the command as root and not as you", &keeps_root};
 }
 
+Option format_option(std::string& name) {
+  return {"-f,--format", "FORMAT", "The format, where the extension doesn't tell", &name};
+}
+
 Option no_source_option(WriteOptions& write) {
   return {"--no-source", "", "Save no source code, in a recording or a page",
           &write.page.omits_source};
@@ -80,7 +84,7 @@ void OutputOptions::add_to(std::vector<Option>& options) {
 Listing OutputOptions::listing(Listing defaults) const {
   if (rows) defaults.rows = parse_limit("--limit", *rows);
   if (sort && sort != "self" && sort != "total")
-    throw Error(fmt::format("cannot sort by '{}'. Choose self or total.", *sort));
+    throw Error("cannot sort by '{}'. Choose self or total.", *sort);
   if (sort) defaults.by_total = sort == "total";
   return defaults;
 }
@@ -93,8 +97,7 @@ void OutputOptions::check_against(std::span<const std::string> inputs) const {
   for (const std::string& input : inputs) {
     std::error_code ignored;
     if (path != "-" && std::filesystem::equivalent(input, path, ignored))
-      throw Error(
-          fmt::format("-o {} would replace that profile with text. Choose another name.", path));
+      throw Error("-o {} would replace that profile with text. Choose another name.", path);
   }
   check_derived_output(path);
 }
@@ -102,7 +105,7 @@ void OutputOptions::check_against(std::span<const std::string> inputs) const {
 void check_source_folders(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored))
-      throw Error(fmt::format("--source-dir {} is not a folder.", folder));
+      throw Error("--source-dir {} is not a folder.", folder);
   }
 }
 
@@ -117,15 +120,13 @@ std::optional<double> parse_number(std::string_view text) {
 double parse_percentage(std::string_view option, std::string_view text) {
   const auto number =
       parse_number(trim(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))));
-  if (!number)
-    throw Error(fmt::format("{} takes a percentage such as 2% or 0.5%, not '{}'.", option, text));
+  if (!number) throw Error("{} takes a percentage such as 2% or 0.5%, not '{}'.", option, text);
   return *number / 100;
 }
 
 size_t parse_limit(std::string_view option, std::string_view text) {
   const auto limit = parse_integer<size_t>(text);
-  if (!limit)
-    throw Error(fmt::format("{} takes a whole number, or 0 for all, not '{}'.", option, text));
+  if (!limit) throw Error("{} takes a whole number, or 0 for all, not '{}'.", option, text);
   return *limit == 0 ? SIZE_MAX : *limit;
 }
 

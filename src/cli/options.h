@@ -16,6 +16,7 @@
 namespace truestack {
 
 Option keep_root_option(bool& keeps_root);
+Option format_option(std::string& name);
 Option no_source_option(WriteOptions& write);
 
 // All but --mode, which means something else to each command.

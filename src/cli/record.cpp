@@ -27,8 +27,7 @@ Command record_command() {
           {
               {"-o,--output", "FILE", "Where to save (default: a new NAME.truestack)",
                &arguments->save.path},
-              {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
-               &arguments->save.format_name},
+              format_option(arguments->save.format_name),
               {"--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait, exception or tasks",
                &arguments->sampling.mode},
               no_source_option(arguments->save.write),

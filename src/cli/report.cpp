@@ -3,6 +3,7 @@
 #include "app/files/destination.h"
 #include "cli/options.h"
 #include "os/io/output_file.h"
+#include "present/json/json_values.h"
 #include "present/json/report_json.h"
 #include "present/text/graph_text.h"
 #include "present/text/lines_text.h"
@@ -64,19 +65,14 @@ View choose_view(const ReportArguments& arguments) {
   return view;
 }
 
-std::string as_json(const Selection& selection, const View& view) {
-  std::string text;
-  JsonWriter json(text);
-  write_report(json.begin_object(), selection);
+void write_view(JsonWriter& json, const Selection& selection, const View& view) {
+  write_report(json, selection);
   if (view.grouping != Grouping::Function) write_groups(json, selection, view.grouping);
   if (view.graph) write_graph(json, selection, *view.graph);
   if (view.lines) {
     SourceFiles sources(selection.profile, *view.lines);
     write_lines(json, selection, sources);
   }
-  json.end_object();
-  text += '\n';
-  return text;
 }
 
 std::string as_text(const Selection& selection, const View& view, const Terminal& terminal) {
@@ -99,8 +95,12 @@ int report(const ReportArguments& arguments) {
   const Selection& selection = loaded.selection();
   std::ranges::for_each(check_patterns(arguments.filter.filter.stacks, {&selection.profile.stacks}),
                         print_warning);
-  output.write(arguments.output.json ? as_json(selection, view)
-                                     : as_text(selection, view, arguments.output.terminal()));
+  if (arguments.output.json) {
+    output.write(json_object([&](JsonWriter& json) { write_view(json, selection, view); }));
+    output.write("\n");
+  } else {
+    output.write(as_text(selection, view, arguments.output.terminal()));
+  }
   publish(output, print_warning);
   return 0;
 }

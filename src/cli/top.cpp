@@ -7,11 +7,10 @@
 #include "app/recording/deaths.h"
 #include "cli/options.h"
 #include "formats/transform/sample_log.h"
-#include "os/process/access.h"
 #include "os/process/thread_activity.h"
 #include "os/self/clock.h"
 #include "present/text/dump_text.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 #include "present/top/held_output.h"
 #include "present/top/live_view.h"
 #include "record/recorder.h"
@@ -195,8 +194,7 @@ Command top_command() {
                    &arguments->window},
                   {"-o,--output", "FILE", "Where the key s saves (default: a new NAME.truestack)",
                    &arguments->save.path},
-                  {"-f,--format", "FORMAT", "The format, where the extension doesn't tell",
-                   &arguments->save.format_name},
+                  format_option(arguments->save.format_name),
                   no_source_option(arguments->save.write)},
       .run = [arguments] { return top(*arguments); },
   };

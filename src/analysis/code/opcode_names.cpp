@@ -1,9 +1,9 @@
 #include "analysis/code/opcode_names.h"
 
-#include <array>
 #include <set>
 
 #include "analysis/code/opcode_tables.h"
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {
@@ -26,11 +26,8 @@ std::string_view only_version(const Profile& profile) {
 OpcodeNames::OpcodeNames(const Profile& profile) : OpcodeNames(only_version(profile)) {}
 
 OpcodeNames::OpcodeNames(std::string_view python_version) {
-  for (auto [version, names] : kOpcodeTables) {
-    while (version == minor_version(python_version) && !names.empty()) {
-      names_.push_back(names.substr(0, names.find(' ')));
-      names.remove_prefix(names_.back().size() + 1);
-    }
+  for (const auto& [version, names] : kOpcodeTables) {
+    if (version == minor_version(python_version)) names_ = split_fields(names, ' ');
   }
 }
 

@@ -1,7 +1,5 @@
 #include "analysis/totals/groups.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -95,8 +93,8 @@ std::string_view name_of(Grouping grouping) { return kNames.at(static_cast<size_
 Grouping parse_grouping(std::string_view name) {
   const auto* found = std::ranges::find(kNames, name);
   if (found != kNames.end()) return static_cast<Grouping>(found - kNames.begin());
-  throw Error(fmt::format(
-      "cannot group by '{}'. Choose function, thread, process, file, package or library.", name));
+  throw Error("cannot group by '{}'. Choose function, thread, process, file, package or library.",
+              name);
 }
 
 std::vector<Group> group_by(const Selection& selection, Grouping grouping) {

@@ -6,7 +6,6 @@
 
 #include <deque>
 #include <map>
-#include <tuple>
 
 #include "model/profile.h"
 

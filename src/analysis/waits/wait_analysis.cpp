@@ -1,7 +1,6 @@
 #include "analysis/waits/wait_analysis.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/waits/places.h"
 

@@ -17,7 +17,7 @@
 #include "os/self/clock.h"
 #include "present/text/dump_text.h"
 #include "present/text/report_text.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 #include "source/counted_source.h"
 
 namespace truestack {

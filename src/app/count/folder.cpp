@@ -111,9 +111,9 @@ std::vector<std::string> CountFolder::images() const {
   }
   if (failure) {
     throw Error(
-        fmt::format("cannot read the counts in {}: {}. If the command empties that folder, "
-                    "set TMPDIR to another.",
-                    root_.string(), failure.message()));
+        "cannot read the counts in {}: {}. If the command empties that folder, "
+        "set TMPDIR to another.",
+        root_.string(), failure.message());
   }
   std::ranges::sort(paths);
   return paths;

@@ -7,7 +7,6 @@
 #include "base/quantity.h"
 #include "formats/common/naming.h"
 #include "formats/transform/estimate.h"
-#include "model/unit.h"
 
 namespace truestack {
 

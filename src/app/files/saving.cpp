@@ -9,7 +9,7 @@
 #include "formats/transform/estimate.h"
 #include "formats/transform/losses.h"
 #include "formats/transform/omissions.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 

@@ -9,7 +9,7 @@
 
 #include "analysis/waits/places.h"
 #include "present/text/dump_text.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {

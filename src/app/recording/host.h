@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "model/profile.h"
 #include "model/sink.h"
 
 namespace truestack {

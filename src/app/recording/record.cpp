@@ -1,5 +1,4 @@
 #include "analysis/waits/wait_analysis.h"
-#include "app/files/saving.h"
 #include "app/recording/always_on.h"
 #include "app/recording/deaths.h"
 #include "app/recording/recording_file.h"

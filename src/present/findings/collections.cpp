@@ -7,16 +7,13 @@ namespace truestack::wording {
 void add_collections(const Wording& words, std::vector<Finding>& result) {
   const double total = sum_of(words.findings.collections);
   if (!words.matters(total, words.findings.busy)) return;
-  Finding finding{
-      "gc",
-      fmt::format("Garbage collection: {}, {} of the busy time", spell_amount(words.measure, total),
-                  spell_share(total, words.findings.busy)),
-      {{"share"}, {"time", 1}},
-      "set off by"};
-  for (const Place& place : words.shown(words.findings.collections)) {
-    finding.rows.push_back(words.row_at(place.frame, {spell_share(place.weight, total),
-                                                      spell_number(words.measure, place.weight)}));
-  }
+  Finding finding{"gc",
+                  fmt::format("Garbage collection: {}, {} of the busy time", words.amount(total),
+                              spell_share(total, words.findings.busy)),
+                  {{{"share"}, {"time", 1}}, "set off by"}};
+  for (const Place& place : words.shown(words.findings.collections))
+    words.add_row(finding, place.frame,
+                  {spell_share(place.weight, total), words.number(place.weight)});
   if (total >= kNotableShare * words.findings.busy) {
     finding.headline = finding.title + ".";
     finding.sentences = {

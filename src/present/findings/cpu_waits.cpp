@@ -13,7 +13,7 @@ void add_cpu_waits(const Wording& words, std::vector<Finding>& result) {
   // It needs no headline, because the table of waits has a row for it.
   const std::string title =
       fmt::format("Waiting for a CPU: {}, {} of the time that threads could run",
-                  spell_amount(words.measure, waiting), spell_share(waiting, total));
+                  words.amount(waiting), spell_share(waiting, total));
   result.push_back(
       {.kind = "cpu_wait",
        .title = title,

@@ -35,12 +35,12 @@ void add_gil_holders(const Wording& words, double waiting, std::vector<Finding>&
   if (words.findings.gil_holders.empty()) return;
   Finding finding{"gil_holders",
                   "Holding the GIL while others waited",
-                  {{"share"}, {"waited", 1}, {"thread"}},
-                  "in"};
+                  {{{"share"}, {"waited", 1}, {"thread"}}, "in"}};
   for (const Place& place : words.shown(words.findings.gil_holders)) {
-    Finding::Row& row = finding.rows.emplace_back(words.row_at(
-        place.frame, {spell_share(place.weight, waiting), spell_number(words.measure, place.weight),
-                      cut_end(words.spell(place.thread), 28)}));
+    TextTable::Row& row =
+        words.add_row(finding, place.frame,
+                      {spell_share(place.weight, waiting), words.number(place.weight),
+                       cut_end(words.spell(place.thread), 28)});
     std::string stack = words.spell_stack(place.stack);
     if (stack != words.spell(place.frame)) row.details.push_back(std::move(stack));
   }
@@ -62,35 +62,26 @@ void add_gil(const Wording& words, std::vector<Finding>& result) {
   if (waiter == threads.end()) waiter = std::ranges::find_if(threads, waited);
   if (waiter == threads.end()) return;
   Finding finding{
-      "gil", "", {{"waiting", 1}, {"waiting%"}, {"holding", 2}, {"holding%"}}, "thread"};
+      "gil", "", {{{"waiting", 1}, {"waiting%"}, {"holding", 2}, {"holding%"}}, "thread"}};
   double total = 0;
   std::vector<std::string> bystanders;
-  std::vector<const Findings::GilThread*> involved;
   for (const Findings::GilThread& thread : threads) {
     total += thread.waiting;
-    if (words.matters(thread.waiting, thread.total) ||
-        words.matters(thread.holding, thread.total)) {
-      involved.push_back(&thread);
-    } else {
+    if (!waited(thread) && !words.matters(thread.holding, thread.total)) {
       bystanders.push_back(words.spell(thread.thread));
+    } else if (finding.table.rows.size() < words.rows) {
+      finding.table.add_row(
+          {words.number(thread.waiting), spell_share(thread.waiting, thread.total),
+           words.number(thread.holding), spell_share(thread.holding, thread.total)},
+          {words.spell(thread.thread)});
     }
   }
-  for (const auto* thread : std::span(involved).first(std::min(involved.size(), words.rows))) {
-    finding.rows.push_back(
-        {{spell_number(words.measure, thread->waiting), spell_share(thread->waiting, thread->total),
-          spell_number(words.measure, thread->holding),
-          spell_share(thread->holding, thread->total)},
-         {words.spell(thread->thread)}});
-  }
-  finding.title =
-      fmt::format("The GIL: threads waited {} for it", spell_amount(words.measure, total));
-  finding.sentences = {
-      "Only the thread that holds the GIL can run Python code.",
-      fmt::format("Thread {} waited for it for {} of its time.", words.spell(waiter->thread),
-                  spell_share(waiter->waiting, waiter->total))};
-  finding.headline =
-      fmt::format("Thread {} waited for the GIL for {} of its time.", words.spell(waiter->thread),
-                  spell_share(waiter->waiting, waiter->total));
+  finding.title = fmt::format("The GIL: threads waited {} for it", words.amount(total));
+  const std::string name = words.spell(waiter->thread);
+  const std::string share = spell_share(waiter->waiting, waiter->total);
+  finding.sentences = {"Only the thread that holds the GIL can run Python code.",
+                       fmt::format("Thread {} waited for it for {} of its time.", name, share)};
+  finding.headline = fmt::format("Thread {} waited for the GIL for {} of its time.", name, share);
   if (!waiter->holders.empty())
     finding.headline += " " + finding.sentences.emplace_back(blame(words, *waiter));
   if (!waited_long(*waiter)) finding.headline.clear();

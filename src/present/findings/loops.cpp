@@ -16,20 +16,18 @@ std::string state_in(WaitReason wait) {
   return fmt::format("blocked ({})", name_of(wait));
 }
 
-Finding::Row row_of(const Wording& words, const Stall& stall) {
+void add_stall(const Wording& words, const Stall& stall, Finding& finding) {
   constexpr size_t kMostParts = 3;
-  Finding::Row row = words.row_at(telling_frame(words.stacks, stall.parts[0].stack),
-                                  {spell_time(stall.duration_ns), spell_time(stall.start_ns),
-                                   format_count(stall.times), spell_time(stall.total_ns)});
+  TextTable::Row& row = words.add_row(finding, telling_frame(words.stacks, stall.parts[0].stack),
+                                      {spell_time(stall.duration_ns), spell_time(stall.start_ns),
+                                       format_count(stall.times), spell_time(stall.total_ns)});
   if (words.findings.loops.size() > 1)
     row.details.push_back("on thread " + words.spell(stall.thread));
-  for (const StallPart& part :
-       std::span(stall.parts).first(std::min(stall.parts.size(), kMostParts))) {
+  for (const StallPart& part : first_of(stall.parts, kMostParts)) {
     if (part.weight < 2 * kNotableShare * stall.parts[0].weight) break;
-    row.details.push_back(fmt::format("{} {}: {}", spell_amount(words.measure, part.weight),
-                                      state_in(part.wait), words.spell_stack(part.stack)));
+    row.details.push_back(fmt::format("{} {}: {}", words.amount(part.weight), state_in(part.wait),
+                                      words.spell_stack(part.stack)));
   }
-  return row;
 }
 
 }  // namespace
@@ -39,14 +37,9 @@ void add_stalls(const Wording& words, std::vector<Finding>& result) {
   if (words.findings.stalls.empty()) return;
   Finding finding{"stalls",
                   "Loop stalls: the longest that one callback held the event loop",
-                  {{"longest"}, {"at", 3}, {"times", 1}, {"in all", 2}},
-                  "mostly in"};
-  for (const Stall& stall : words.findings.stalls) {
-    if (finding.rows.size() ==
-        (words.rows == SIZE_MAX ? words.rows : std::min(words.rows, kUsualRows)))
-      break;
-    finding.rows.push_back(row_of(words, stall));
-  }
+                  {{{"longest"}, {"at", 3}, {"times", 1}, {"in all", 2}}, "mostly in"}};
+  const size_t rows = words.rows == SIZE_MAX ? words.rows : std::min(words.rows, kUsualRows);
+  for (const Stall& stall : first_of(words.findings.stalls, rows)) add_stall(words, stall, finding);
   const auto loop = std::ranges::find(words.findings.loops, words.findings.stalls[0].thread,
                                       &Findings::Loop::thread);
   finding.sentences = {"No other task of a loop runs during a stall."};
@@ -56,14 +49,14 @@ void add_stalls(const Wording& words, std::vector<Finding>& result) {
                                             words.spell(loop->thread)));
   const StallPart& worst = words.findings.stalls[0].parts[0];
   finding.headline =
-      fmt::format("The longest loop stall was {}, mostly {}in {}.", finding.rows[0].cells[0],
+      fmt::format("The longest loop stall was {}, mostly {}in {}.", finding.table.rows[0].cells[0],
                   worst.wait == WaitReason::Cpu ? "waiting for a CPU " : "",
                   words.spell(telling_frame(words.stacks, worst.stack)));
   if (worst.wait == WaitReason::None) {
     finding.sentences.push_back(
         fmt::format("If that is too long, make {} faster, break it up with awaits, or move it to "
                     "a process pool.",
-                    finding.rows[0].label.name));
+                    finding.table.rows[0].label.name));
   }
   if (!words.findings.tasks)
     finding.sentences.emplace_back("'record --tasks' shows what tasks await.");
@@ -73,20 +66,18 @@ void add_stalls(const Wording& words, std::vector<Finding>& result) {
 void add_blocking_calls(const Wording& words, std::vector<Finding>& result) {
   const double total = sum_of(words.findings.blocking);
   if (!words.matters(total, 0)) return;
-  Finding finding{"blocking_calls",
-                  fmt::format("Blocking calls: {} for which the event loop stood still",
-                              spell_amount(words.measure, total)),
-                  {{"share"}, {"time", 1}, {"for"}},
-                  "in"};
+  Finding finding{
+      "blocking_calls",
+      fmt::format("Blocking calls: {} for which the event loop stood still", words.amount(total)),
+      {{{"share"}, {"time", 1}, {"for"}}, "in"}};
   for (const Place& place : words.shown(words.findings.blocking)) {
-    finding.rows.push_back(words.row_at(
-        place.frame, {spell_share(place.weight, total), spell_number(words.measure, place.weight),
-                      std::string(name_of(place.wait))}));
+    words.add_row(finding, place.frame,
+                  {spell_share(place.weight, total), words.number(place.weight),
+                   std::string(name_of(place.wait))});
   }
   const Place& worst = words.findings.blocking.front();
-  finding.headline =
-      fmt::format("{} stalls the loop: it blocked for {} in all.", words.spell(worst.frame),
-                  spell_amount(words.measure, worst.weight));
+  finding.headline = fmt::format("{} stalls the loop: it blocked for {} in all.",
+                                 words.spell(worst.frame), words.amount(worst.weight));
   finding.sentences = {
       fmt::format("{} stalls the loop: it blocks the thread instead of awaiting.",
                   words.spell(worst.frame)),

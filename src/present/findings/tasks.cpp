@@ -98,12 +98,11 @@ void add_tasks(const Wording& words, std::vector<Finding>& result) {
   measure.mode = Mode::Tasks;
   Finding waits{"tasks",
                 fmt::format("Tasks: {}, summed over all tasks", spell_amount(measure, tasks.total)),
-                {{"share"}, {"time", 1}, {"waiting for"}},
-                "in"};
+                {{{"share"}, {"time", 1}, {"waiting for"}}, "in"}};
   for (const Place& place : words.shown(tasks.places)) {
-    waits.rows.push_back(
-        words.row_at(place.frame, {spell_share(place.weight, tasks.total),
-                                   spell_number(measure, place.weight), awaited_in(words, place)}));
+    words.add_row(waits, place.frame,
+                  {spell_share(place.weight, tasks.total), spell_number(measure, place.weight),
+                   awaited_in(words, place)});
   }
   explain_tasks(words, waits);
   waits.headline = fmt::format("Tasks: {}. {}", spell_amount(measure, tasks.total),
@@ -111,15 +110,13 @@ void add_tasks(const Wording& words, std::vector<Finding>& result) {
   result.push_back(std::move(waits));
 
   Finding groups{
-      "task_groups", "Tasks by coroutine", {{"share"}, {"time", 1}, {"at once"}}, "coroutine"};
-  for (const Findings::TaskGroup& group : tasks.groups) {
-    if (groups.rows.size() == words.rows) break;
-    if (group.weight < kSmallestShare / 10 * tasks.total && !groups.rows.empty()) break;
-    groups.rows.push_back(
-        {{spell_share(group.weight, tasks.total), spell_number(measure, group.weight),
-          group.most_at_once == 0 ? "" : format_count(group.most_at_once, "task", "tasks")},
-         label_of(words.stacks, group.coroutine),
-         group.coroutine});
+      "task_groups", "Tasks by coroutine", {{{"share"}, {"time", 1}, {"at once"}}, "coroutine"}};
+  for (const Findings::TaskGroup& group : first_of(tasks.groups, words.rows)) {
+    if (group.weight < kSmallestShare / 10 * tasks.total && !groups.table.rows.empty()) break;
+    groups.table.add_row(
+        {spell_share(group.weight, tasks.total), spell_number(measure, group.weight),
+         group.most_at_once == 0 ? "" : format_count(group.most_at_once, "task", "tasks")},
+        label_of(words.stacks, group.coroutine), group.coroutine);
   }
   result.push_back(std::move(groups));
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "analysis/code/origin.h"
 #include "analysis/waits/places.h"
@@ -27,12 +28,14 @@ std::span<const Place> Wording::shown(const std::vector<Place>& places) const {
   const double total = sum_of(places);
   const auto count = static_cast<size_t>(std::ranges::count_if(
       places, [&](const Place& place) { return place.weight >= kSmallestShare * total; }));
-  return std::span(places).first(std::min({std::max<size_t>(count, 1), rows, places.size()}));
+  return first_of(places, std::clamp<size_t>(count, 1, rows));
 }
 
-Finding::Row Wording::row_at(FrameId id, std::vector<std::string> cells) const {
+TextTable::Row& Wording::add_row(Finding& finding, FrameId id,
+                                 std::vector<std::string> cells) const {
   const Frame& frame = stacks[id];
-  return {std::move(cells), label_of(stacks, frame.function, frame.line), frame.function};
+  return finding.table.add_row(std::move(cells), label_of(stacks, frame.function, frame.line),
+                               frame.function);
 }
 
 std::string Wording::spell(FrameId id) const { return spell_frame(stacks, id); }
@@ -64,3 +67,22 @@ std::string Wording::spell_stack(StackId stack) const {
 }
 
 }  // namespace truestack::wording
+
+namespace truestack {
+
+std::vector<Finding> word_findings(const Profile& profile, const Measure& measure,
+                                   const Findings& findings, size_t rows) {
+  using namespace wording;
+  std::set<int64_t> pids;
+  for (uint32_t i = 1; i < profile.threads.size(); ++i)
+    pids.insert(profile.processes[profile.threads[ThreadId{i}].process].pid);
+  const Wording words{profile,        profile.stacks, measure, findings, std::max<size_t>(rows, 1),
+                      pids.size() > 1};
+  std::vector<Finding> result;
+  for (const auto add : {add_losses, add_tasks, add_stalls, add_blocking_calls, add_gil,
+                         add_cpu_waits, add_collections})
+    add(words, result);
+  return result;
+}
+
+}  // namespace truestack

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "present/text/findings.h"
+#include "present/findings/finding.h"
 
 namespace truestack::wording {
 
@@ -23,7 +23,9 @@ struct Wording {
   // The first of `places` that are worth a row.
   std::span<const Place> shown(const std::vector<Place>& places) const;
 
-  Finding::Row row_at(FrameId id, std::vector<std::string> cells) const;
+  TextTable::Row& add_row(Finding& finding, FrameId id, std::vector<std::string> cells) const;
+  std::string number(double weight) const { return spell_number(measure, weight); }
+  std::string amount(double weight) const { return spell_amount(measure, weight); }
 
   std::string spell(FrameId id) const;  // "handle (app.py:12)"
   std::string spell(ThreadId id) const;

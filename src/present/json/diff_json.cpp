@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "present/json/json_values.h"
 #include "present/json/report_json.h"
 
 namespace truestack {
@@ -26,23 +27,6 @@ void write_calls(JsonWriter& json, const std::array<std::optional<uint64_t>, 2>&
   json.field(kSides[0], calls[0]).field(kSides[1], calls[1]).end_object();
 }
 
-void write_edge(JsonWriter& json, const Comparison& comparison, const CallChange& edge) {
-  write_match(json.key("caller").begin_object(), comparison,
-              comparison.functions[edge.caller].match);
-  write_match(json.end_object().key("callee").begin_object(), comparison,
-              comparison.functions[edge.callee].match);
-  write_change(json.end_object(), "total", edge.total);
-  write_calls(json, edge.calls);
-}
-
-void write_function(JsonWriter& json, const Comparison& comparison, const FunctionChange& row) {
-  write_match(json, comparison, row.match);
-  json.field("definitions", std::max(row.match[0].size(), row.match[1].size()));
-  write_change(json, "self", row.self);
-  write_change(json, "total", row.total);
-  write_calls(json, row.calls);
-}
-
 }  // namespace
 
 void write_comparison(JsonWriter& json, const Comparison& comparison, const Gate& gate,
@@ -55,26 +39,30 @@ void write_comparison(JsonWriter& json, const Comparison& comparison, const Gate
   }
   write_change(json, "total", comparison.total);
 
-  json.key("gate");
-  if (gate.is_set()) {
-    json.begin_object().field("failed", result.failed());
-    json.field("total_failed", result.total_failed);
-    json.field("incomplete", result.is_incomplete).end_object();
-  } else {
-    json.null();
-  }
+  write_optional(
+      json, "gate", gate.is_set() ? std::optional(result) : std::nullopt,
+      [&](const GateResult& verdict) {
+        json.field("failed", verdict.failed()).field("total_failed", verdict.total_failed);
+        json.field("incomplete", verdict.is_incomplete);
+      });
+
   const std::set failed(result.failed_functions.begin(), result.failed_functions.end());
-  json.key("functions").begin_array();
-  for (const FunctionChange& row : comparison.functions) {
-    write_function(json.begin_object(), comparison, row);
-    json.field("failed", failed.contains(&row)).end_object();
-  }
-  json.end_array().key("edges").begin_array();
-  for (const CallChange& edge : comparison.edges) {
-    write_edge(json.begin_object(), comparison, edge);
-    json.end_object();
-  }
-  json.end_array();
+  write_objects(json, "functions", comparison.functions, [&](const FunctionChange& row) {
+    write_match(json, comparison, row.match);
+    json.field("definitions", std::max(row.match[0].size(), row.match[1].size()));
+    write_change(json, "self", row.self);
+    write_change(json, "total", row.total);
+    write_calls(json, row.calls);
+    json.field("failed", failed.contains(&row));
+  });
+  write_objects(json, "edges", comparison.edges, [&](const CallChange& edge) {
+    for (const auto& [key, row] : {std::pair("caller", edge.caller), {"callee", edge.callee}}) {
+      write_match(json.key(key).begin_object(), comparison, comparison.functions[row].match);
+      json.end_object();
+    }
+    write_change(json, "total", edge.total);
+    write_calls(json, edge.calls);
+  });
 }
 
 }  // namespace truestack

@@ -1,11 +1,8 @@
 #include "present/json/findings_json.h"
 
-#include <algorithm>
-#include <span>
-
+#include "present/findings/finding.h"
 #include "present/json/json_values.h"
 #include "present/json/report_json.h"
-#include "present/text/findings.h"
 
 namespace truestack {
 namespace {
@@ -16,168 +13,92 @@ using Place = Findings::Place;
 constexpr size_t kMostPlaces = 100;
 constexpr size_t kMostOfOne = 10;
 
-template <typename T>
-std::span<const T> first(const std::vector<T>& items, size_t count) {
-  return std::span(items).first(std::min(items.size(), count));
-}
-
 std::string_view task_state(WaitReason wait) {
   if (wait == WaitReason::None) return "running";
   return wait == WaitReason::Child ? "awaiting_tasks" : "waiting";
 }
 
-class FindingsWriter {
- public:
-  FindingsWriter(JsonWriter& json, const Selection& selection)
-      : json_(json),
-        selection_(selection),
-        stacks_(selection.profile.stacks),
-        findings_(selection.findings) {}
+void write_stack(JsonWriter& json, const Stacks& stacks, StackId stack) {
+  std::vector<FrameId> frames;
+  stacks.unfold(stack, frames);
+  write_objects(json, "stack", frames, [&](FrameId id) {
+    write_identity(json, stacks, stacks[id].function, stacks[id].line);
+  });
+}
 
-  void write() {
-    write_words();
-    write_tasks();
-    write_loops();
-    write_gil();
-    write_runnable();
-    json_.key("gc").begin_array();
-    for (const Place& place : first(findings_.collections, kMostPlaces)) open(place).end_object();
-    json_.end_array();
-  }
+void write_thread(JsonWriter& json, const Profile& profile, ThreadId id) {
+  const Thread& thread = profile.threads[id];
+  json.field("pid", unless(0, profile.processes[thread.process].pid));
+  json.field("tid", unless(0, thread.tid)).field("thread", known(profile.stacks[thread.name]));
+}
 
- private:
-  void write_frame(FrameId id) {
-    const Frame& frame = stacks_[id];
-    const Function& function = stacks_[frame.function];
-    json_.field("name", stacks_[function.name]).field("file", known(stacks_[function.file]));
-    json_.field("line", unless(kUnknown, frame.line));
-    json_.field("kind", name_of(function.kind));
-  }
+JsonWriter& write_place(JsonWriter& json, const Profile& profile, const Place& place) {
+  const Frame& frame = profile.stacks[place.frame];
+  write_identity(json, profile.stacks, frame.function, frame.line);
+  if (place.thread != ThreadId::None) write_thread(json, profile, place.thread);
+  write_stack(json, profile.stacks, place.stack);
+  return json.field("total", place.weight);
+}
 
-  void write_stack(StackId stack) {
-    std::vector<FrameId> frames;
-    stacks_.unfold(stack, frames);
-    json_.key("stack").begin_array();
-    for (const FrameId frame : frames) {
-      json_.begin_object();
-      write_frame(frame);
-      json_.end_object();
-    }
-    json_.end_array();
-  }
+void write_task_time(JsonWriter& json, const Selection& selection, const Findings::Tasks& tasks) {
+  const std::optional<double> nanoseconds = selection.measure.nanoseconds();
+  json.field("total", tasks.total).field("ready", tasks.ready).key("task_seconds");
+  nanoseconds ? json.value(tasks.total * *nanoseconds / 1e9) : json.null();
+  write_objects(json, "groups", tasks.groups, [&](const Findings::TaskGroup& group) {
+    write_identity(json, selection.profile.stacks, group.coroutine);
+    json.field("most_at_once", unless(0, group.most_at_once)).field("total", group.weight);
+  });
+  write_objects(json, "places", first_of(tasks.places, kMostPlaces), [&](const Place& place) {
+    write_place(json, selection.profile, place);
+    json.field("state", task_state(place.wait)).field("ready", place.ready);
+  });
+}
 
-  void write_thread(ThreadId id) {
-    const Thread& thread = selection_.profile.threads[id];
-    const int64_t pid = selection_.profile.processes[thread.process].pid;
-    json_.field("pid", unless(0, pid));
-    json_.field("tid", unless(0, thread.tid)).field("thread", known(stacks_[thread.name]));
-  }
-
-  JsonWriter& open(const Place& place) {
-    json_.begin_object();
-    write_frame(place.frame);
-    if (place.thread != ThreadId::None) write_thread(place.thread);
-    write_stack(place.stack);
-    return json_.field("total", place.weight);
-  }
-
-  void write_words() {
-    json_.key("findings").begin_array();
-    for (const Finding& finding :
-         word_findings(selection_.profile, selection_.measure, findings_, kMostOfOne)) {
-      json_.begin_object().field("kind", finding.kind).field("title", finding.title);
-      json_.field("text", join(finding.sentences, " ")).end_object();
-    }
-    json_.end_array();
-  }
-
-  void write_tasks() {
-    json_.key("tasks");
-    if (!findings_.tasks) {
-      json_.null();
-      return;
-    }
-    const Findings::Tasks& tasks = *findings_.tasks;
-    const std::optional<double> nanoseconds = selection_.measure.nanoseconds();
-    json_.begin_object()
-        .field("total", tasks.total)
-        .field("ready", tasks.ready)
-        .key("task_seconds");
-    nanoseconds ? json_.value(tasks.total * *nanoseconds / 1e9) : json_.null();
-    json_.key("groups").begin_array();
-    for (const Findings::TaskGroup& group : tasks.groups) {
-      write_identity(json_.begin_object(), stacks_, group.coroutine);
-      json_.field("most_at_once", unless(0, group.most_at_once));
-      json_.field("total", group.weight).end_object();
-    }
-    json_.end_array().key("places").begin_array();
-    for (const Place& place : first(tasks.places, kMostPlaces))
-      open(place).field("state", task_state(place.wait)).field("ready", place.ready).end_object();
-    json_.end_array().end_object();
-  }
-
-  void write_stall(const Stall& stall) {
-    json_.begin_object();
-    write_thread(stall.thread);
-    json_.field("start_ns", stall.start_ns).field("duration_ns", stall.duration_ns);
-    json_.field("times", stall.times).field("total_ns", stall.total_ns);
-    json_.key("parts").begin_array();
-    for (const StallPart& part : first(stall.parts, kMostOfOne)) {
-      json_.begin_object().field("total", part.weight).field("wait", known(name_of(part.wait)));
-      write_stack(part.stack);
-      json_.end_object();
-    }
-    json_.end_array().end_object();
-  }
-
-  void write_loops() {
-    json_.key("loops").begin_array();
-    for (const Findings::Loop& loop : findings_.loops) {
-      json_.begin_object();
-      write_thread(loop.thread);
-      json_.field("total", loop.total).field("in_callbacks", loop.in_callbacks).end_object();
-    }
-    json_.end_array().key("stalls").begin_array();
-    for (const Stall& stall : first(findings_.stalls, kMostPlaces)) write_stall(stall);
-    json_.end_array().key("blocking_calls").begin_array();
-    for (const Place& place : first(findings_.blocking, kMostPlaces))
-      open(place).field("wait", name_of(place.wait)).end_object();
-    json_.end_array();
-  }
-
-  void write_gil() {
-    json_.key("gil").begin_array();
-    for (const Findings::GilThread& thread : findings_.gil) {
-      json_.begin_object();
-      write_thread(thread.thread);
-      json_.field("total", thread.total).field("holding", thread.holding);
-      json_.field("waiting", thread.waiting).key("holders").begin_array();
-      for (const Place& place : first(thread.holders, kMostOfOne)) open(place).end_object();
-      json_.end_array().end_object();
-    }
-    json_.end_array();
-  }
-
-  void write_runnable() {
-    json_.key("runnable");
-    if (const auto& runnable = findings_.runnable) {
-      json_.begin_object().field("total", runnable->total).field("waiting", runnable->waiting);
-      json_.end_object();
-    } else {
-      json_.null();
-    }
-  }
-
-  JsonWriter& json_;
-  const Selection& selection_;
-  const Stacks& stacks_;
-  const Findings& findings_;
-};
+void write_loops(JsonWriter& json, const Profile& profile, const Findings& findings) {
+  write_objects(json, "loops", findings.loops, [&](const Findings::Loop& loop) {
+    write_thread(json, profile, loop.thread);
+    json.field("total", loop.total).field("in_callbacks", loop.in_callbacks);
+  });
+  write_objects(json, "stalls", first_of(findings.stalls, kMostPlaces), [&](const Stall& stall) {
+    write_thread(json, profile, stall.thread);
+    json.field("start_ns", stall.start_ns).field("duration_ns", stall.duration_ns);
+    json.field("times", stall.times).field("total_ns", stall.total_ns);
+    write_objects(json, "parts", first_of(stall.parts, kMostOfOne), [&](const StallPart& part) {
+      json.field("total", part.weight).field("wait", known(name_of(part.wait)));
+      write_stack(json, profile.stacks, part.stack);
+    });
+  });
+  write_objects(json, "blocking_calls", first_of(findings.blocking, kMostPlaces),
+                [&](const Place& place) {
+                  write_place(json, profile, place).field("wait", name_of(place.wait));
+                });
+}
 
 }  // namespace
 
 void write_findings(JsonWriter& json, const Selection& selection) {
-  FindingsWriter(json, selection).write();
+  const Profile& profile = selection.profile;
+  const Findings& findings = selection.findings;
+  const auto write_plain_place = [&](const Place& place) { write_place(json, profile, place); };
+  const auto in_words = word_findings(profile, selection.measure, findings, kMostOfOne);
+  write_objects(json, "findings", in_words, [&](const Finding& finding) {
+    json.field("kind", finding.kind).field("title", finding.title);
+    json.field("text", join(finding.sentences, " "));
+  });
+  write_optional(json, "tasks", findings.tasks,
+                 [&](const auto& tasks) { write_task_time(json, selection, tasks); });
+  write_loops(json, profile, findings);
+  write_objects(json, "gil", findings.gil, [&](const Findings::GilThread& thread) {
+    write_thread(json, profile, thread.thread);
+    json.field("total", thread.total)
+        .field("holding", thread.holding)
+        .field("waiting", thread.waiting);
+    write_objects(json, "holders", first_of(thread.holders, kMostOfOne), write_plain_place);
+  });
+  write_optional(json, "runnable", findings.runnable, [&](const Findings::Runnable& runnable) {
+    json.field("total", runnable.total).field("waiting", runnable.waiting);
+  });
+  write_objects(json, "gc", first_of(findings.collections, kMostPlaces), write_plain_place);
 }
 
 }  // namespace truestack

@@ -40,33 +40,18 @@ std::vector<Census::ProcessTotal> processes_of(const Selection& selection) {
 
 void write_census(JsonWriter& json, const Selection& selection) {
   const Stacks& stacks = selection.profile.stacks;
-  const Census& census = selection.census;
-  json.key("thread_list").begin_array();
-  for (const auto& thread : census.threads) {
-    json.begin_object().field("pid", unless(0, thread.pid));
-    json.field("tid", unless(0, thread.tid)).field("name", known(stacks[thread.name]));
-    json.field("total", thread.total).end_object();
-  }
-  json.end_array().key("process_list").begin_array();
-  for (const auto& [process, peak, total, members] : processes_of(selection)) {
-    json.begin_object().field("pid", unless(0, process.pid));
-    json.field("parent_pid", unless(0, process.parent_pid));
+  write_objects(json, "thread_list", selection.census.threads, [&](const auto& thread) {
+    json.field("pid", unless(0, thread.pid)).field("tid", unless(0, thread.tid));
+    json.field("name", known(stacks[thread.name])).field("total", thread.total);
+  });
+  write_objects(json, "process_list", processes_of(selection), [&](const auto& entry) {
+    const auto& [process, peak, total, members] = entry;
+    json.field("pid", unless(0, process.pid)).field("parent_pid", unless(0, process.parent_pid));
     json.field("command", known(stacks[process.command]));
     json.field("python_version", known(stacks[process.python_version]));
     json.field("peak_resident_bytes", peak);
-    json.field("total", members.empty() ? std::nullopt : std::optional(total)).end_object();
-  }
-  json.end_array();
-}
-
-void write_memory(JsonWriter& json, const Selection& selection) {
-  json.key("memory").begin_array();
-  for (const MemoryReading& reading : selection.memory.readings()) {
-    json.begin_object().field("time_ns", reading.time_ns);
-    json.field("pid", unless(0, selection.profile.processes[reading.process].pid));
-    json.field("resident_bytes", reading.resident_bytes).end_object();
-  }
-  json.end_array();
+    json.field("total", members.empty() ? std::nullopt : std::optional(total));
+  });
 }
 
 void write_instructions(JsonWriter& json, const Stacks& stacks, const OpcodeNames& names,
@@ -86,10 +71,12 @@ void write_instructions(JsonWriter& json, const Stacks& stacks, const OpcodeName
 
 }  // namespace
 
-void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id) {
+void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id,
+                    std::optional<int32_t> line) {
   const Function& function = stacks[id];
   json.field("name", stacks[function.name]).field("file", known(stacks[function.file]));
-  json.field("line", unless(kUnknown, function.line)).field("kind", name_of(function.kind));
+  json.field("line", unless(kUnknown, line.value_or(function.line)))
+      .field("kind", name_of(function.kind));
 }
 
 void write_overview(JsonWriter& json, const Selection& selection) {
@@ -106,48 +93,43 @@ void write_overview(JsonWriter& json, const Selection& selection) {
              count(profile.call_graph ? profile.threads.size() - 1 : census.threads.size()));
   json.field("processes", count(processes_of(selection).size()));
   json.field("mode", profile.column.empty() ? name_of(info.mode()) : profile.column);
-  json.key("modes").begin_array();
-  for (const std::string& mode : profile.modes) json.value(mode);
-  json.end_array().field("command", known(info.command));
+  write_array(json, "modes", profile.modes);
+  json.field("command", known(info.command));
   json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);
   json.field("unfiltered_total", selection.unfiltered_total);
   json.field("estimated", selection.is_estimate);
-  json.key("omissions").begin_array();
-  for (const std::string& omission : info.omissions) json.value(omission);
-  json.end_array();
+  write_array(json, "omissions", info.omissions);
   write_quality(json, info);
 }
 
 void write_report(JsonWriter& json, const Selection& selection) {
   const Profile& profile = selection.profile;
   write_overview(json.field("schema", 1), selection);
-  json.key("functions").begin_array();
-  for (const CallGraph::Node& node : selection.functions) {
-    write_identity(json.begin_object(), profile.stacks, node.function);
+  write_objects(json, "functions", selection.functions, [&](const CallGraph::Node& node) {
+    write_identity(json, profile.stacks, node.function);
     json.field("self", node.self).field("total", node.total).field("calls", node.calls);
-    json.end_object();
-  }
-  json.end_array();
+  });
   write_census(json, selection);
-  write_memory(json, selection);
+  write_objects(json, "memory", selection.memory.readings(), [&](const MemoryReading& reading) {
+    json.field("time_ns", reading.time_ns);
+    json.field("pid", unless(0, profile.processes[reading.process].pid));
+    json.field("resident_bytes", reading.resident_bytes);
+  });
   write_findings(json, selection);
 }
 
 void write_groups(JsonWriter& json, const Selection& selection, Grouping grouping) {
-  json.field("by", name_of(grouping)).key("groups").begin_array();
-  for (const Group& group : group_by(selection, grouping)) {
-    json.begin_object().field("name", known(group.name));
+  json.field("by", name_of(grouping));
+  write_objects(json, "groups", group_by(selection, grouping), [&](const Group& group) {
+    json.field("name", known(group.name));
     json.field("pid", unless(0, group.pid)).field("tid", unless(0, group.tid));
     json.field("self", group.self).field("total", group.total).field("on_cpu", group.on_cpu);
     json.field("holding_gil", group.holding_gil).field("waiting_for_gil", group.waiting_for_gil);
-    json.key("functions").begin_array();
-    for (const auto& [function, self] : group.functions) {
-      write_identity(json.begin_object(), selection.profile.stacks, function);
-      json.field("self", self).end_object();
-    }
-    json.end_array().end_object();
-  }
-  json.end_array();
+    write_objects(json, "functions", group.functions, [&](const auto& entry) {
+      write_identity(json, selection.profile.stacks, entry.first);
+      json.field("self", entry.second);
+    });
+  });
 }
 
 void write_graph(JsonWriter& json, const Selection& selection, const TreeOptions& options) {
@@ -157,13 +139,12 @@ void write_graph(JsonWriter& json, const Selection& selection, const TreeOptions
   for (const CallGraph::Node& node : ordered_functions(selection, {.by_total = true})) {
     if (!trees.is_shown(node.total)) break;
     write_identity(json.begin_object(), stacks, node.function);
-    json.field("self", node.self).field("total", node.total).key("branches").begin_array();
-    for (const Branch& branch : trees.tree_of(node.function)) {
-      write_identity(json.begin_object(), stacks, branch.function);
-      json.field("depth", branch.depth).field("total", branch.total);
-      json.field("cut", branch.is_cut).end_object();
-    }
-    json.end_array().end_object();
+    json.field("self", node.self).field("total", node.total);
+    write_objects(json, "branches", trees.tree_of(node.function), [&](const Branch& branch) {
+      write_identity(json, stacks, branch.function);
+      json.field("depth", branch.depth).field("total", branch.total).field("cut", branch.is_cut);
+    });
+    json.end_object();
   }
   json.end_array();
 }

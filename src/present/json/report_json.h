@@ -10,8 +10,9 @@ namespace truestack {
 
 // Each adds fields to an open object.
 
-// `name`, `file`, `line` and `kind`.
-void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id);
+// `name`, `file`, `line` and `kind`: at `line`, or else where the function is defined.
+void write_identity(JsonWriter& json, const Stacks& stacks, FunctionId id,
+                    std::optional<int32_t> line = std::nullopt);
 
 // The format, measure, totals and quality.
 void write_overview(JsonWriter& json, const Selection& selection);

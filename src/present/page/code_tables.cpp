@@ -7,7 +7,7 @@
 #include "analysis/selection/sieve.h"
 #include "analysis/totals/stack_tree.h"
 #include "base/text_fields.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "analysis/totals/stack_weights.h"
 #include "model/numbering.h"
 #include "model/profile.h"
 #include "present/page/payload.h"

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "analysis/totals/stack_tree.h"
 #include "formats/transform/estimate.h"
+#include "present/json/json_values.h"
 #include "present/page/code_tables.h"
 #include "present/page/page.h"
 #include "present/text/diff_text.h"
 #include "present/text/quality.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -119,15 +119,15 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   std::vector<std::string> warnings = comparison.warnings;
   for (const Selection* side : comparison.sides)
     std::ranges::transform(side->profile.warnings, std::back_inserter(warnings), worded);
-  payload.add_strings("warnings", warnings);
+  write_array(payload.json(), "warnings", warnings);
   const auto is_graph = [](const Selection* side) { return side->profile.call_graph.has_value(); };
   JsonWriter& json = payload.json().field("title", names[0] + " → " + names[1]);
   json.field("isEstimate", std::ranges::any_of(comparison.sides, is_graph));
   json.key("comparison").begin_object().field("sentence", describe_total(comparison));
   json.field("evidence", name_of(comparison.evidence));
-  payload.add_strings("gate", verdicts);
-  payload.add_strings("qualityBefore", describe_quality(comparison.sides[0]->profile.info));
-  payload.add_strings("qualityAfter", describe_quality(comparison.sides[1]->profile.info));
+  write_array(json, "gate", verdicts);
+  write_array(json, "qualityBefore", describe_quality(comparison.sides[0]->profile.info));
+  write_array(json, "qualityAfter", describe_quality(comparison.sides[1]->profile.info));
   write_change(json, "total", comparison.total);
   write_noise(comparison, joint, json);
   json.key("functions").begin_array();

@@ -6,7 +6,9 @@
 #include <bit>
 
 #include "formats/io/compression.h"
+#include "present/json/json_values.h"
 #include "present/page/viewer.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -53,27 +55,12 @@ void Payload::add_unit(const Measure& measure) {
 }
 
 void Payload::add_modes(const std::vector<Mode>& modes) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kLabels{{
-      {"Wall", "Total"},
-      {"CPU", "On CPU"},
-      {"GIL", "Holding the GIL"},
-      {"GIL wait", "Waiting for the GIL"},
-      {"Exception", "Handling an exception"},
-      {"Tasks", "Summed over all tasks"},
-  }};
-  json_.key("modes").begin_array();
-  for (const Mode mode : modes) {
-    const auto [label, total_label] = kLabels.at(static_cast<size_t>(mode));
-    json_.begin_object().field("name", name_of(mode)).field("label", label);
-    json_.field("totalLabel", total_label).field("isOfTasks", mode == Mode::Tasks).end_object();
-  }
-  json_.end_array();
-}
-
-void Payload::add_strings(std::string_view name, const std::vector<std::string>& strings) {
-  json_.key(name).begin_array();
-  for (const std::string& text : strings) json_.value(text);
-  json_.end_array();
+  constexpr std::array kLabels{"Wall", "CPU", "GIL", "GIL wait", "Exception", "Tasks"};
+  write_objects(json_, "modes", modes, [&](Mode mode) {
+    json_.field("name", name_of(mode)).field("label", kLabels.at(static_cast<size_t>(mode)));
+    json_.field("totalLabel", mode == Mode::Tasks ? "Summed over all tasks" : title_of(mode));
+    json_.field("isOfTasks", mode == Mode::Tasks);
+  });
 }
 
 void Payload::add_integers(std::string_view name, std::span<const uint64_t> values) {
@@ -92,12 +79,11 @@ void Payload::add_reals(std::string_view name, std::span<const double> values) {
 }
 
 void Payload::write_page(OutputFile& output) {
-  json_.key("columns").begin_array();
-  for (const Column& column : columns_) {
-    json_.begin_object().field("name", column.name).field("length", column.length);
-    json_.field("width", column.width).field("isReal", column.is_real).end_object();
-  }
-  json_.end_array().end_object();
+  write_objects(json_, "columns", columns_, [&](const Column& column) {
+    json_.field("name", column.name).field("length", column.length);
+    json_.field("width", column.width).field("isReal", column.is_real);
+  });
+  json_.end_object();
   text_ += '\0';
 
   std::string compressed;

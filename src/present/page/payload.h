@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/selection/selection.h"
 #include "base/json_writer.h"
+#include "model/measure.h"
 #include "os/io/output_file.h"
 
 namespace truestack {
@@ -27,7 +27,6 @@ class Payload {
   JsonWriter& json() { return json_; }
   void add_unit(const Measure& measure);
   void add_modes(const std::vector<Mode>& modes);
-  void add_strings(std::string_view name, const std::vector<std::string>& strings);
 
   void add_integers(std::string_view name, std::span<const uint64_t> values);
   void add_reals(std::string_view name, std::span<const double> values);

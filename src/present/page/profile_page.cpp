@@ -8,12 +8,13 @@
 #include "formats/common/naming.h"
 #include "formats/transform/estimate.h"
 #include "formats/transform/sample_log.h"
+#include "present/findings/finding.h"
+#include "present/json/json_values.h"
 #include "present/page/page.h"
 #include "present/page/samples.h"
 #include "present/page/sources.h"
-#include "present/text/findings.h"
 #include "present/text/quality.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -37,41 +38,34 @@ void write_graph_lines(const Selection& selection, CodeTables& code, JsonWriter&
 
 // The flame graph of a call graph is an estimate, but its tables need not be.
 void write_graph(const Selection& selection, CodeTables& code, JsonWriter& json) {
-  json.key("graph").begin_object().field("total", selection.total).key("functions").begin_array();
-  for (const CallGraph::Node& node : selection.functions) {
-    json.begin_object().field("fn", code.number(node.function)).field("self", node.self);
-    json.field("total", node.total).field("calls", node.calls).end_object();
-  }
-  json.end_array().key("edges").begin_array();
-  for (const CallGraph::Edge& edge : selection.graph()->edges) {
-    json.begin_object().field("site", code.number(edge.call_site));
-    json.field("callee", code.number(edge.callee)).field("total", edge.total);
-    json.field("calls", edge.calls).end_object();
-  }
-  json.end_array().key("lines").begin_array();
+  json.key("graph").begin_object().field("total", selection.total);
+  write_objects(json, "functions", selection.functions, [&](const CallGraph::Node& node) {
+    json.field("fn", code.number(node.function)).field("self", node.self);
+    json.field("total", node.total).field("calls", node.calls);
+  });
+  write_objects(json, "edges", selection.graph()->edges, [&](const CallGraph::Edge& edge) {
+    json.field("site", code.number(edge.call_site)).field("callee", code.number(edge.callee));
+    json.field("total", edge.total).field("calls", edge.calls);
+  });
+  json.key("lines").begin_array();
   write_graph_lines(selection, code, json);
   json.end_array().end_object();
 }
 
-void write_findings(const std::vector<Finding>& findings, CodeTables& code, Payload& payload) {
-  JsonWriter& json = payload.json().key("findings").begin_array();
-  for (const Finding& finding : findings) {
-    json.begin_object().field("kind", finding.kind).field("title", finding.title);
-    payload.add_strings("sentences", finding.sentences);
-    json.field("labelTitle", finding.label_title).key("columns").begin_array();
-    for (const TextTable::Column& column : finding.columns) json.value(column.title);
-    json.end_array().key("rows").begin_array();
-    for (const Finding::Row& row : finding.rows) {
-      const Label& label = row.label;
-      json.begin_object().field("fn", code.number(row.function)).field("name", label.name);
-      json.field("place", label.short_place.empty() ? label.place : label.short_place);
-      payload.add_strings("cells", row.cells);
-      payload.add_strings("details", row.details);
-      json.end_object();
-    }
-    json.end_array().end_object();
-  }
-  json.end_array();
+void write_findings(const std::vector<Finding>& findings, CodeTables& code, JsonWriter& json) {
+  write_objects(json, "findings", findings, [&](const Finding& finding) {
+    json.field("kind", finding.kind).field("title", finding.title);
+    write_array(json, "sentences", finding.sentences);
+    json.field("labelTitle", finding.table.label_title).key("columns").begin_array();
+    for (const TextTable::Column& column : finding.table.columns) json.value(column.title);
+    json.end_array();
+    write_objects(json, "rows", finding.table.rows, [&](const TextTable::Row& row) {
+      json.field("fn", code.number(row.function)).field("name", row.label.name);
+      json.field("place", row.label.shortest_place());
+      write_array(json, "cells", row.cells);
+      write_array(json, "details", row.details);
+    });
+  });
 }
 
 class PageWriter final : public Sink {
@@ -109,7 +103,7 @@ class PageWriter final : public Sink {
                   payload_);
     write_findings(
         word_findings(profile_, selection.measure, waits.conclude(profile_, filter), kFindingRows),
-        code, payload_);
+        code, payload_.json());
     write_source(selection, code);
     write_overview(selection, info);
     code.write(payload_);
@@ -143,7 +137,7 @@ class PageWriter final : public Sink {
     json.field("isFiltered", !options_.range.is_everything() || !filter.stacks.is_empty() ||
                                  !filter.threads.empty() || !filter.processes.empty());
     payload_.add_unit(selection.measure);
-    payload_.add_strings("quality", describe_quality(info));
+    write_array(json, "quality", describe_quality(info));
     json.key("warnings").begin_array();
     for (const Notice& warning : profile_.warnings) json.value(worded(warning));
     json.end_array();

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/numbering.h"
+#include "present/json/json_values.h"
 #include "present/page/waits.h"
 
 namespace truestack {
@@ -68,7 +69,7 @@ void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Pay
     if (index == names.size()) names.push_back(profile.stacks[profile.tasks[sample.task].name]);
     return index;
   });
-  payload.add_strings("tasks", names);
+  write_array(payload.json(), "tasks", names);
 }
 
 void write_stacks(const std::vector<Sample>& samples, const Info& info, CodeTables& code,
@@ -161,17 +162,15 @@ void write_processes(const Selection& selection, const SampleGrid& grid, JsonWri
   for (const auto& [thread, time_ns] : last_seen_ns)
     prolong(memory[profile.processes[profile.threads[thread].process].key()], time_ns);
 
-  json.key("processes").begin_array();
-  for (const Census::ProcessTotal& entry : selection.census.processes) {
+  write_objects(json, "processes", selection.census.processes, [&](const auto& entry) {
     const Process& process = entry.process;
-    json.begin_object().field("pid", process.pid).field("command", profile.stacks[process.command]);
+    json.field("pid", process.pid).field("command", profile.stacks[process.command]);
     json.field("python", profile.stacks[process.python_version]);
     json.field("peakBytes", entry.peak_resident_bytes).key("memory").begin_array();
     for (const MemoryReading& reading : memory[process.key()])
       json.begin_array().value(reading.time_ns).value(reading.resident_bytes).end_array();
-    json.end_array().end_object();
-  }
-  json.end_array();
+    json.end_array();
+  });
 }
 
 void write_times(const SampleGrid& grid, const Lanes& lanes, Payload& payload) {

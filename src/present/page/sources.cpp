@@ -84,7 +84,7 @@ WrittenSources write_sources(const Selection& selection, const std::vector<std::
     json.field("isNewer", source->is_newer).key("lines").begin_array();
     int64_t next = 1;
     for (const auto& [number, text] : lines) {
-      for (; next++ < number;) json.value(std::optional<std::string_view>());
+      for (; next++ < number;) json.null();
       json.value(text);
     }
     json.end_array().end_object();

@@ -52,12 +52,11 @@ std::string render_table(const ChangeTable& table) {
     rule += "--:|";
   }
   std::string text = fmt::format("\n**{}**\n\n{}{}\n", table.title, table_row(titles), rule);
-  for (const auto& [cells, label] : table.rows) {
-    std::vector<std::string> row{
-        code_span(label.name),
-        code_span(label.short_place.empty() ? label.place : label.short_place)};
-    for (const size_t i : used) row.push_back(cells[i]);
-    text += table_row(row);
+  for (const TextTable::Row& row : table.rows) {
+    std::vector<std::string> cells{code_span(row.label.name),
+                                   code_span(row.label.shortest_place())};
+    for (const size_t i : used) cells.push_back(row.cells[i]);
+    text += table_row(cells);
   }
   if (table.all > table.rows.size())
     text += fmt::format("\n… and {} more.\n", format_count(table.all - table.rows.size()));

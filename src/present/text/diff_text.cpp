@@ -32,7 +32,7 @@ Label label_of(const Comparison& comparison, const FunctionChange& row) {
 
 std::string render_sides(const Comparison& comparison, const std::array<std::string, 2>& names,
                          const Terminal& terminal) {
-  TextTable table({{""}, {"total"}, {"samples", 1}}, "profile");
+  TextTable table{{{""}, {"total"}, {"samples", 1}}, "profile"};
   for (size_t i = 0; i < 2; ++i) {
     const Selection& side = *comparison.sides.at(i);
     table.add_row(
@@ -49,10 +49,9 @@ const Change& listed_change(const FunctionChange& row, const Listing& listing) {
 }
 
 ChangeTable empty_table(std::string title, std::string label_title, size_t all) {
-  return {.title = std::move(title),
-          .columns = {{"change"}, {"noise", 3}, {"%"}, {"before", 1}, {"after", 1}, {"calls", 2}},
-          .label_title = std::move(label_title),
-          .all = all};
+  const std::vector<TextTable::Column> columns{{"change"},    {"noise", 3}, {"%"},
+                                               {"before", 1}, {"after", 1}, {"calls", 2}};
+  return {{columns, std::move(label_title)}, std::move(title), all};
 }
 
 std::vector<std::string> cells_of(const Measure& measure, const Change& change,
@@ -80,10 +79,9 @@ ChangeTable tabulate_functions(const Comparison& comparison, Verdict verdict,
       empty_table(fmt::format("{} ({})", verdict == Verdict::Grew ? "Grew" : "Shrank",
                               listing.by_total ? "total" : "self"),
                   "function", rows.size());
-  for (size_t i = 0; i < std::min(rows.size(), listing.rows); ++i) {
-    table.rows.push_back(
-        {cells_of(comparison.measure, listed_change(*rows[i], listing), rows[i]->calls),
-         label_of(comparison, *rows[i])});
+  for (const FunctionChange* row : first_of(rows, listing.rows)) {
+    table.add_row(cells_of(comparison.measure, listed_change(*row, listing), row->calls),
+                  label_of(comparison, *row));
   }
   return table;
 }
@@ -98,17 +96,9 @@ ChangeTable tabulate_edges(const Comparison& comparison, const Listing& listing)
     if (++table.all > listing.rows) continue;
     Label label = label_of(comparison, comparison.functions[edge.caller]);
     label.name += " → " + label_of(comparison, comparison.functions[edge.callee]).name;
-    table.rows.push_back({cells_of(comparison.measure, edge.total, edge.calls), std::move(label)});
+    table.add_row(cells_of(comparison.measure, edge.total, edge.calls), std::move(label));
   }
   return table;
-}
-
-std::string render_table(const ChangeTable& changes, const Listing& listing,
-                         const Terminal& terminal) {
-  TextTable table(changes.columns, changes.label_title);
-  for (const auto& [cells, label] : changes.rows) table.add_row(cells, label);
-  return "\n" + terminal.bold(changes.title) + "\n" + table.render(terminal) +
-         describe_rest(changes.all, listing.rows, terminal);
 }
 
 }  // namespace
@@ -175,8 +165,10 @@ std::string describe_others(const Comparison& comparison, const Listing& listing
 std::string render_comparison(const Comparison& comparison, const std::array<std::string, 2>& names,
                               const Listing& listing, const Terminal& terminal) {
   std::string changes;
-  for (const ChangeTable& table : tabulate_changes(comparison, listing))
-    changes += render_table(table, listing, terminal);
+  for (const ChangeTable& table : tabulate_changes(comparison, listing)) {
+    changes += "\n" + terminal.bold(table.title) + "\n" + table.render(terminal) +
+               describe_rest(table.all, listing.rows, terminal);
+  }
   const std::string others =
       wrap(describe_others(comparison, listing, !changes.empty()), terminal.width);
   return render_sides(comparison, names, terminal) + "\n" +

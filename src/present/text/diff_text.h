@@ -11,16 +11,8 @@
 namespace truestack {
 
 // The parts of a comparison's text, for the terminal and for Markdown.
-struct ChangeTable {
-  struct Row {
-    std::vector<std::string> cells;
-    Label label;
-  };
-
+struct ChangeTable : TextTable {
   std::string title;
-  std::vector<TextTable::Column> columns;
-  std::string label_title;
-  std::vector<Row> rows;
   size_t all = 0;  // with those beyond the listing's limit
 };
 

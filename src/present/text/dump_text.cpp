@@ -11,7 +11,7 @@
 #include "analysis/code/origin.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
@@ -166,17 +166,12 @@ class ProcessText {
       text_ += fmt::format("  {} {}\n{}", label(tid), spell_wait(*thread.wait), own_place(thread));
     }
     if (!deadlock.behind.empty()) {
-      text_ += wrap_pieces(listed("Stuck behind it:", deadlock.behind), terminal_.width, "  ");
+      std::vector<std::string> pieces{"Stuck behind it:"};
+      for (const int64_t tid : deadlock.behind) pieces.push_back(label(tid) + ",");
+      pieces.back().pop_back();
+      text_ += wrap_pieces(pieces, terminal_.width, "  ");
     }
     text_ += wrap(advice(deadlock), std::min<size_t>(terminal_.width, 100), "  ");
-  }
-
-  std::vector<std::string> listed(std::string_view lead, const std::vector<int64_t>& tids) const {
-    std::vector<std::string> pieces;
-    if (!lead.empty()) pieces.emplace_back(lead);
-    for (const int64_t& tid : tids)
-      pieces.push_back(label(tid) + (&tid == &tids.back() ? "" : ","));
-    return pieces;
   }
 
   void add_threads(const std::vector<const DumpThread*>& group) {
@@ -189,11 +184,10 @@ class ProcessText {
       text_ += '\n';
       for (const auto& alike :
            group_by(group, [&](const DumpThread* thread) { return spell_state(*thread); })) {
-        std::vector<int64_t> tids;
-        tids.reserve(alike.size());
-        for (const DumpThread* thread : alike) tids.push_back(thread->tid);
-        std::vector<std::string> pieces = listed("", tids);
-        pieces.back() += ":";
+        std::vector<std::string> pieces;
+        pieces.reserve(alike.size());
+        for (const DumpThread* thread : alike) pieces.push_back(label(thread->tid) + ",");
+        pieces.back().back() = ':';
         std::string names = wrap_pieces(pieces, terminal_.width, "  ");
         names.back() = ' ';
         text_ += names + spell_state(*alike.front()) + "\n";
@@ -205,8 +199,8 @@ class ProcessText {
 
   static std::string some_names(const std::vector<const DumpTask*>& tasks) {
     std::vector<std::string> names;
-    for (size_t i = 0; i < std::min(tasks.size(), kMostTaskNames); ++i)
-      names.push_back(printable(tasks[i]->name));
+    for (const DumpTask* task : first_of(tasks, kMostTaskNames))
+      names.push_back(printable(task->name));
     const size_t rest = tasks.size() - names.size();
     return join(names, ", ") + (rest == 0 ? "" : fmt::format(" and {} more", format_count(rest)));
   }

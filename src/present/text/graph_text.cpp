@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "base/text_fields.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {

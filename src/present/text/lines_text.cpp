@@ -37,7 +37,7 @@ class LinesWriter {
                              spell_amount(selection_.measure, node.self), share(node.self),
                              spell_amount(selection_.measure, node.total), share(node.total)),
                  terminal_.width);
-    TextTable table({{"self", 1}, {"self%"}, {"total%"}, {"line"}}, "source");
+    TextTable table{{{"self", 1}, {"self%"}, {"total%"}, {"line"}}, "source"};
     while (!lines.empty()) {
       const StringId file = lines.front().file;
       const auto end = std::ranges::find_if(lines, [&](const auto& l) { return l.file != file; });
@@ -165,8 +165,8 @@ std::string render_lines(const Selection& selection, SourceFiles& sources, const
   });
   std::string text = render_heading(selection, terminal);
   LinesWriter writer(selection, sources, terminal);
-  for (size_t i = 0; i < std::min(nodes.size(), listing.rows); ++i)
-    text += writer.render(nodes[i], lines.at(nodes[i].function));
+  for (const CallGraph::Node& node : first_of(nodes, listing.rows))
+    text += writer.render(node, lines.at(node.function));
   const std::string rest = describe_rest(nodes.size(), listing.rows, terminal);
   return rest.empty() ? text : text + "\n" + rest;
 }

@@ -4,7 +4,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 

@@ -6,7 +6,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "present/text/findings.h"
+#include "present/findings/finding.h"
 #include "present/text/quality.h"
 #include "present/text/summary.h"
 #include "present/text/text_table.h"
@@ -14,27 +14,11 @@
 namespace truestack {
 namespace {
 
-std::string_view title_of(const Selection& selection) {
-  if (!selection.profile.column.empty()) return selection.profile.column;
-  switch (selection.measure.mode) {
-    case Mode::Cpu:
-      return "On CPU";
-    case Mode::Gil:
-      return "Holding the GIL";
-    case Mode::GilWait:
-      return "Waiting for the GIL";
-    case Mode::Exception:
-      return "Handling an exception";
-    case Mode::Tasks:
-      return "In asyncio tasks";
-    default:
-      return "Total";
-  }
-}
-
 std::string describe_total(const Selection& selection) {
-  std::vector<std::string> parts{fmt::format("{}: {}", printable(title_of(selection)),
-                                             spell_amount(selection.measure, selection.total))};
+  const std::string& column = selection.profile.column;
+  const std::string_view title = column.empty() ? title_of(selection.measure.mode) : column;
+  std::vector<std::string> parts{
+      fmt::format("{}: {}", printable(title), spell_amount(selection.measure, selection.total))};
   if (selection.measure.unit.is_percent()) parts[0] += " of the profile";
   if (selection.observations && !selection.measure.is_bare_count())
     parts.push_back(format_count(*selection.observations, "sample", "samples"));
@@ -95,13 +79,18 @@ std::string render_total(const Selection& selection, const Terminal& terminal) {
   return terminal.bold(lines) + "\n";
 }
 
-// An amount and its share, in two cells. Percentages are their own share.
-void add_cells(std::vector<std::string>& cells, const Selection& selection, double weight) {
+// Each amount and its share, in two cells. Percentages are their own share.
+std::vector<std::string> amount_cells(const Selection& selection,
+                                      std::initializer_list<double> weights) {
   const bool is_share =
       selection.measure.unit.is_percent() && selection.total == selection.unfiltered_total;
-  cells.push_back(is_share ? "" : spell_number(selection.measure, weight));
-  cells.push_back(is_share ? spell_number(selection.measure, weight)
-                           : spell_share(weight, selection.total));
+  std::vector<std::string> cells;
+  for (const double weight : weights) {
+    const std::string number = spell_number(selection.measure, weight);
+    cells.push_back(is_share ? "" : number);
+    cells.push_back(is_share ? number : spell_share(weight, selection.total));
+  }
+  return cells;
 }
 
 Label label_of(const Group& group, Grouping grouping) {
@@ -118,15 +107,13 @@ Label label_of(const Group& group, Grouping grouping) {
 void add_threads(TextTable& table, const Selection& selection, const Group& group, Label label,
                  bool with_gil) {
   constexpr size_t kFunctionsShown = 3;
-  std::vector<std::string> cells;
-  add_cells(cells, selection, group.total);
+  std::vector<std::string> cells = amount_cells(selection, {group.total});
   for (const auto& weight : {group.on_cpu, group.holding_gil, group.waiting_for_gil}) {
     cells.push_back(weight ? spell_number(selection.measure, *weight) : "");
     if (!with_gil) break;
   }
   table.add_row(cells, std::move(label));
-  for (size_t i = 0; i < std::min(group.functions.size(), kFunctionsShown); ++i) {
-    const auto [function, self] = group.functions[i];
+  for (const auto& [function, self] : first_of(group.functions, kFunctionsShown)) {
     Label inner = label_of(selection.profile.stacks, function);
     inner.name = fmt::format("{:>8}  {}", spell_share(self, group.total), inner.name);
     table.add_row({}, inner);
@@ -154,37 +141,31 @@ std::string describe_rest(size_t all, size_t shown, const Terminal& terminal) {
 }
 
 std::string render_heading(const Selection& selection, const Terminal& terminal) {
-  constexpr size_t kLongestCommand = 200;
-  const std::string command = printable(selection.profile.info.command);
-  return (command.empty() ? ""
-                          : cut_end(command, std::min(terminal.width, kLongestCommand)) + "\n") +
-         render_total(selection, terminal) + render_filters(selection, terminal);
+  const std::string command = spell_command(selection.profile.info.command, terminal.width);
+  return (command.empty() ? "" : command + "\n") + render_total(selection, terminal) +
+         render_filters(selection, terminal);
 }
 
 std::string render_functions(const Selection& selection, const Listing& listing,
                              const Terminal& terminal) {
   constexpr size_t kSummaryRows = 8;
-  TextTable table({{"self", 1}, {"self%"}, {"total", 2}, {"total%"}, {"calls", 3}}, "function");
+  TextTable table{{{"self", 1}, {"self%"}, {"total", 2}, {"total%"}, {"calls", 3}}, "function"};
   const std::vector<CallGraph::Node> nodes = ordered_functions(selection, listing);
-  for (size_t i = 0; i < std::min(nodes.size(), listing.rows); ++i) {
-    std::vector<std::string> cells;
-    add_cells(cells, selection, nodes[i].self);
-    add_cells(cells, selection, nodes[i].total);
-    cells.push_back(nodes[i].calls ? format_count(*nodes[i].calls) : "");
-    table.add_row(cells, label_of(selection.profile.stacks, nodes[i].function));
+  for (const CallGraph::Node& node : first_of(nodes, listing.rows)) {
+    std::vector<std::string> cells = amount_cells(selection, {node.self, node.total});
+    cells.push_back(node.calls ? format_count(*node.calls) : "");
+    table.add_row(cells, label_of(selection.profile.stacks, node.function));
   }
   const std::string body =
       nodes.empty() ? "No samples.\n"
                     : table.render(terminal) + describe_rest(nodes.size(), listing.rows, terminal);
-  const std::string summary =
-      render_summary(selection, std::min(listing.rows, kSummaryRows), terminal);
+  const size_t rows = std::min(listing.rows, kSummaryRows);
+  const std::string summary = render_summary(selection, rows, terminal);
   if (!summary.empty())
     return render_filters(selection, terminal) + summary + "\n" +
            render_total(selection, terminal) + body;
-  const std::string findings =
-      render_findings(word_findings(selection.profile, selection.measure, selection.findings,
-                                    std::min(listing.rows, kSummaryRows)),
-                      terminal);
+  const std::string findings = render_findings(
+      word_findings(selection.profile, selection.measure, selection.findings, rows), terminal);
   return render_heading(selection, terminal) + findings + "\n" + body +
          render_quality(selection, terminal);
 }
@@ -196,22 +177,17 @@ std::string render_groups(const Selection& selection, Grouping grouping, const L
   const bool by_threads = !groups_code(grouping);
   const bool with_gil = std::ranges::any_of(
       groups, [](const Group& group) { return group.waiting_for_gil.value_or(0) > 0; });
-  const std::string title(name_of(grouping));
-  TextTable table =
-      by_threads
-          ? TextTable({{"total", 1}, {"total%"}, {"on CPU", 2}, {"with GIL", 4}, {"GIL wait", 3}},
-                      title)
-          : TextTable({{"self", 1}, {"self%"}, {"total", 2}, {"total%"}}, title);
-  for (size_t i = 0; i < std::min(groups.size(), listing.rows); ++i) {
-    const Group& group = groups[i];
+  TextTable table{{{"self", 1}, {"self%"}, {"total", 2}, {"total%"}},
+                  std::string(name_of(grouping))};
+  if (by_threads)
+    table.columns = {{"total", 1}, {"total%"}, {"on CPU", 2}, {"with GIL", 4}, {"GIL wait", 3}};
+  for (const Group& group : first_of(groups, listing.rows)) {
     if (by_threads) {
       add_threads(table, selection, group, label_of(group, grouping), with_gil);
-      continue;
+    } else {
+      table.add_row(amount_cells(selection, {group.self, group.total}),
+                    {.place = spell_path(group.name)});
     }
-    std::vector<std::string> cells;
-    add_cells(cells, selection, group.self);
-    add_cells(cells, selection, group.total);
-    table.add_row(cells, {.place = spell_path(group.name)});
   }
   return render_heading(selection, terminal) + "\n" + table.render(terminal) +
          describe_rest(groups.size(), listing.rows, terminal) + render_quality(selection, terminal);

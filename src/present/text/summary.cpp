@@ -10,15 +10,18 @@
 #include "analysis/totals/function_totals.h"
 #include "analysis/waits/places.h"
 #include "base/quantity.h"
-#include "base/text.h"
-#include "present/text/findings.h"
 #include "present/text/quality.h"
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
 
-std::string amount(const Info& info, double weight) { return spell_amount(info.measure(), weight); }
+// After an empty line, if there are any.
+std::string render_headlines(const std::vector<Finding>& findings, const Terminal& terminal) {
+  std::string text;
+  for (const Finding& finding : findings) text += wrap(finding.headline, terminal.width);
+  return text.empty() ? text : "\n" + text;
+}
 
 // Where libraries took most of the time, a table of their functions doesn't say what to change.
 // This is one line, or nothing.
@@ -54,6 +57,20 @@ std::string lines_into_libraries(const Stacks& stacks, const StackWeights& busy,
 }
 
 }  // namespace
+
+std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    text += "\n" + terminal.bold(cut_end(finding.title, terminal.width)) + "\n";
+    text += finding.table.render(terminal);
+    // Without a width to fill, each sentence keeps a line of its own.
+    const bool is_wrapped = terminal.width < Terminal::kUnlimited;
+    for (const std::string& paragraph :
+         is_wrapped ? std::vector{join(finding.sentences, " ")} : finding.sentences)
+      text += wrap(paragraph, terminal.width, "  ");
+  }
+  return text;
+}
 
 void Summary::add_sample(const Sample& sample) {
   const uint32_t thread = index_of(sample.thread);
@@ -113,12 +130,8 @@ std::string Summary::render_folded(const Terminal& terminal, size_t rows,
 
 std::string Summary::render_with(const Terminal& terminal, size_t rows,
                                  const std::string& findings) const {
-  std::string text;
-  if (!profile_.info.command.empty()) {
-    text += terminal.bold(
-                cut_end(printable(profile_.info.command), std::min<size_t>(terminal.width, 200))) +
-            "\n";
-  }
+  std::string text = spell_command(profile_.info.command, terminal.width);
+  if (!text.empty()) text = terminal.bold(text) + "\n";
   text += cut_end(heading(), terminal.width) + "\n";
   if (thread_seen_.empty()) text += "\nNo samples.\n";
   text += busy_table(terminal, rows) + wait_table(terminal, rows);
@@ -148,8 +161,9 @@ std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
   constexpr size_t kIndent = 18;
   if (busy_.total() == 0) return "";
   const Stacks& stacks = profile_.stacks;
-  std::string text = "\n" + terminal.bold(fmt::format("{}: {}", knows_cpu_ ? "On CPU" : "Total",
-                                                      amount(profile_.info, busy_.total())));
+  std::string text =
+      "\n" + terminal.bold(fmt::format("{}: {}", knows_cpu_ ? "On CPU" : "Total",
+                                       spell_amount(profile_.info.measure(), busy_.total())));
   text += "\n" + terminal.dim("    self   total  function") + "\n";
   const std::string causes = lines_into_libraries(stacks, busy_, terminal);
   if (!causes.empty() && rows > 1) --rows;
@@ -183,8 +197,9 @@ std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
   std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());
   std::ranges::stable_sort(sorted, std::greater{}, [](const auto& row) { return row.second; });
 
-  std::string text = "\n" + terminal.bold(fmt::format("Waiting: {} over all threads",
-                                                      amount(profile_.info, total)));
+  std::string text =
+      "\n" + terminal.bold(fmt::format("Waiting: {} over all threads",
+                                       spell_amount(profile_.info.measure(), total)));
   text += "\n" + terminal.dim("   share  for      in") + "\n";
   for (const auto& [key, weight] : sorted) {
     if (rows-- == 0) break;

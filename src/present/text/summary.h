@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "analysis/totals/stack_weights.h"
-#include "analysis/waits/findings.h"
-#include "model/profile.h"
+#include "present/findings/finding.h"
 #include "present/text/terminal.h"
 
 namespace truestack {
+
+// Each begins with an empty line.
+std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal);
 
 // One screen about a profile: where CPU went, where threads waited and why, and how far to trust
 // that.
@@ -21,7 +23,7 @@ class Summary : public Sink {
   void add_memory(const MemoryReading& reading) override;
 
   // `rows` limits each table.
-  std::string render(const Terminal& terminal, size_t rows, const Findings& findings = {}) const;
+  std::string render(const Terminal& terminal, size_t rows, const Findings& findings) const;
 
   // No longer than that is without findings, of which it gives only the headlines. It is
   // for a recording, and folds the plumbing of one with native frames.

@@ -21,57 +21,57 @@ std::string align(const std::vector<std::string>& cells, const std::vector<size_
   return text.append(kGap, ' ');
 }
 
-}  // namespace
-
-TextTable::TextTable(std::vector<Column> columns, std::string label_title)
-    : columns_(std::move(columns)), label_title_(std::move(label_title)) {}
-
-void TextTable::add_row(std::vector<std::string> cells, Label label) {
-  cells.resize(columns_.size());
-  rows_.push_back({std::move(cells), std::move(label)});
-}
-
-std::vector<size_t> TextTable::column_widths(const Terminal& terminal) const {
+std::vector<size_t> column_widths(const TextTable& table, const Terminal& terminal) {
   constexpr size_t kRoomForLabel = 34;
-  std::vector<size_t> widths(columns_.size());
+  const auto& [columns, label_title, rows] = table;
+  std::vector<size_t> widths(columns.size());
   int most_dispensable = 0;
   for (size_t i = 0; i < widths.size(); ++i) {
-    for (const Row& row : rows_) widths[i] = std::max(widths[i], display_width(row.cells[i]));
-    if (widths[i] != 0) widths[i] = std::max(widths[i], display_width(columns_[i].title));
-    most_dispensable = std::max(most_dispensable, columns_[i].dispensable);
+    for (const auto& row : rows) widths[i] = std::max(widths[i], display_width(row.cells[i]));
+    if (widths[i] != 0) widths[i] = std::max(widths[i], display_width(columns[i].title));
+    most_dispensable = std::max(most_dispensable, columns[i].dispensable);
   }
   for (int level = most_dispensable;
        level > 0 && indent_of(widths) + kRoomForLabel > terminal.width; --level) {
     for (size_t i = 0; i < widths.size(); ++i) {
-      if (columns_[i].dispensable == level) widths[i] = 0;
+      if (columns[i].dispensable == level) widths[i] = 0;
     }
   }
   return widths;
 }
 
+}  // namespace
+
+TextTable::Row& TextTable::add_row(std::vector<std::string> cells, Label label,
+                                   FunctionId function) {
+  cells.resize(columns.size());
+  return rows.emplace_back(Row{std::move(cells), std::move(label), function});
+}
+
 std::string TextTable::render(const Terminal& terminal) const {
   constexpr size_t kLongestAlignedName = 44;
   constexpr size_t kLeastRoom = 4;
-  if (rows_.empty()) return "";
-  const std::vector<size_t> widths = column_widths(terminal);
+  if (rows.empty()) return "";
+  const std::vector<size_t> widths = column_widths(*this, terminal);
   const size_t indent = indent_of(widths);
   const size_t room = std::max(terminal.width, indent + kLeastRoom) - indent;
 
   // One long name must not push every place off the screen.
   size_t name_width = 0;
-  for (const Row& row : rows_) {
+  for (const Row& row : rows) {
     const size_t width = display_width(row.label.name);
     if (!row.label.place.empty() && width <= std::min(kLongestAlignedName, room * 3 / 5))
       name_width = std::max(name_width, width);
   }
 
   std::vector<std::string> titles;
-  titles.reserve(columns_.size());
-  for (const Column& column : columns_) titles.push_back(column.title);
-  std::string text = terminal.dim(align(titles, widths) + cut_end(label_title_, room)) + "\n";
-  for (const Row& row : rows_) {
+  titles.reserve(columns.size());
+  for (const Column& column : columns) titles.push_back(column.title);
+  std::string text = terminal.dim(align(titles, widths) + cut_end(label_title, room)) + "\n";
+  for (const Row& row : rows) {
     text += align(row.cells, widths) + fit(row.label, terminal, room, name_width);
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
+    for (const std::string& detail : row.details) text += wrap(detail, terminal.width, "      ");
   }
   return text;
 }

@@ -8,6 +8,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/text_fields.h"
 #include "present/text/quality.h"
 #include "present/text/text_table.h"
 
@@ -179,8 +180,8 @@ class Painter {
     for (size_t row = first; row < std::min(count, first + room); ++row) add_row(table, row);
     const std::string text = table.render(terminal_);
     const size_t marked = has_cursor ? lines_.size() + 1 + dashboard_.cursor() - first : 0;
-    for (size_t start = 0; start < text.size(); start = text.find('\n', start) + 1) {
-      std::string line = text.substr(start, text.find('\n', start) - start);
+    for (std::string_view rest = text; !rest.empty();) {
+      std::string line(take_until(rest, '\n'));
       if (lines_.size() == marked)
         line = inverse(padded("›" + without_styles(line).substr(1), terminal_.width));
       lines_.push_back(std::move(line));
@@ -198,7 +199,7 @@ class Painter {
            share_cell(use.awaiting_gil, use.total)},
           {name(use.thread), is_idle ? "" : "in " + label_of(profile_.stacks, use.mostly_in).name});
     };
-    add_table(TextTable({{"tid", 2}, {"", 3}, {"CPU"}, {"GIL"}, {"wait", 1}}, "thread"),
+    add_table({{{"tid", 2}, {"", 3}, {"CPU"}, {"GIL"}, {"wait", 1}}, "thread"},
               figures_.threads.size(), room, has_cursor, add_row);
   }
 
@@ -247,12 +248,12 @@ class Painter {
     const auto column = [&](std::string_view text, SortKey key, int dispensable) {
       return TextTable::Column{heading(text, key), question_.sort == key ? 0 : dispensable};
     };
-    add_table(TextTable({column("cpu%", SortKey::Cpu, 2),
-                         column("self%", SortKey::Self, 0),
-                         {"self", 3},
-                         column("total%", SortKey::Total, 1),
-                         {"total", 3}},
-                        heading(noun, SortKey::Name)),
+    add_table({{column("cpu%", SortKey::Cpu, 2),
+                column("self%", SortKey::Self, 0),
+                {"self", 3},
+                column("total%", SortKey::Total, 1),
+                {"total", 3}},
+               heading(noun, SortKey::Name)},
               figures_.code.size(), room_until(end), true, add_row);
   }
 

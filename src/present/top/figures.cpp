@@ -1,12 +1,12 @@
 #include "present/top/figures.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <tuple>
 
 #include "analysis/selection/sieve.h"
 #include "analysis/totals/stack_tree.h"
+#include "base/text.h"
 #include "model/numbering.h"
 
 namespace truestack {
@@ -62,17 +62,13 @@ std::vector<Figures::Code> sum_code(const Stacks& stacks, const StackWeights& al
   return code;
 }
 
-bool contains(std::string_view text, std::string_view part) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  return !std::ranges::search(text, part, {}, lower, lower).empty();
-}
-
 void arrange(const Stacks& stacks, const Question& question, std::vector<Figures::Code>& code) {
+  const std::string part = question.trail.empty() ? lower_case(question.filter) : "";
+  const auto fits = [&](StringId text) {
+    return lower_case(stacks[text]).find(part) != std::string::npos;
+  };
   std::erase_if(code, [&](const Figures::Code& row) {
-    const Function& function = stacks[row.function];
-    return !question.filter.empty() && question.trail.empty() &&
-           !contains(stacks[function.name], question.filter) &&
-           !contains(stacks[function.file], question.filter);
+    return !part.empty() && !fits(stacks[row.function].name) && !fits(stacks[row.function].file);
   });
   std::ranges::sort(code, {}, [&](const Figures::Code& row) {
     const bool is_by_name = question.sort == SortKey::Name;

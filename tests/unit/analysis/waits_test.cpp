@@ -4,7 +4,7 @@
 #include "analysis/waits/wait_analysis.h"
 #include "base/quantity.h"
 #include "formats/common/naming.h"
-#include "present/text/findings.h"
+#include "present/findings/finding.h"
 
 namespace truestack {
 namespace {

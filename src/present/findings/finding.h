@@ -4,28 +4,18 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/selection/selection.h"
 #include "analysis/waits/findings.h"
-#include "model/measure.h"
+#include "model/profile.h"
 #include "present/text/text_table.h"
 
 namespace truestack {
 
 // One finding in words. All its text is printable.
 struct Finding {
-  struct Row {
-    std::vector<std::string> cells;
-    Label label;
-    FunctionId function{};  // that the label names, if any
-    std::vector<std::string> details;
-  };
-
   // lost, tasks, task_groups, stalls, blocking_calls, gil, gil_holders, cpu_wait or gc
   std::string_view kind;
   std::string title;
-  std::vector<TextTable::Column> columns;
-  std::string label_title;
-  std::vector<Row> rows;
+  TextTable table;
   std::vector<std::string> sentences;  // what it means, and what to do
   std::string headline;  // all of it in a line; empty if it is minor, or only adds to another
 };
@@ -33,11 +23,5 @@ struct Finding {
 // Only what is large enough to matter, each with at most `rows`. `measure` is that of the weights.
 std::vector<Finding> word_findings(const Profile& profile, const Measure& measure,
                                    const Findings& findings, size_t rows);
-
-// Each begins with an empty line.
-std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal);
-
-// Their headlines alone, after an empty line.
-std::string render_headlines(const std::vector<Finding>& findings, const Terminal& terminal);
 
 }  // namespace truestack

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,14 +22,21 @@ std::string spell_number(const Measure& measure, double weight);
 // "1.25 s", "12.50%", "1,234 opcodes".
 std::string spell_amount(const Measure& measure, double weight);
 
+std::string_view title_of(Mode mode);  // "On CPU"
+
 // Relative to the current folder if inside it.
 std::string spell_path(const std::string& path, int32_t line = kUnknown);
+
+// Cut to fit one line.
+std::string spell_command(const std::string& command, size_t width);
 
 // A name, and where it is found. Without a name, the place is the name.
 struct Label {
   std::string name;
   std::string place;
   std::string short_place;  // if not empty, what a terminal gets instead
+
+  const std::string& shortest_place() const { return short_place.empty() ? place : short_place; }
 };
 
 // At `line`, or else where the function is defined.
@@ -46,6 +55,12 @@ std::string wrap(std::string_view text, size_t width, std::string_view prefix = 
 // The same, broken only between the pieces.
 std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,
                         std::string_view prefix = "");
+
+// No more than `count` of them.
+template <typename T>
+std::span<const T> first_of(const std::vector<T>& items, size_t count) {
+  return std::span(items).first(std::min(items.size(), count));
+}
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 

@@ -1,8 +1,9 @@
-#include "present/text/words.h"
+#include "present/text/spelling.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 
@@ -55,12 +56,27 @@ std::string spell_amount(const Measure& measure, double weight) {
              : number + " " + printable(measure.unit.name());
 }
 
+std::string_view title_of(Mode mode) {
+  constexpr std::array kTitles{"Total",
+                               "On CPU",
+                               "Holding the GIL",
+                               "Waiting for the GIL",
+                               "Handling an exception",
+                               "In asyncio tasks"};
+  return kTitles.at(static_cast<size_t>(mode));
+}
+
 std::string spell_path(const std::string& path, int32_t line) {
   std::error_code ignored;
   static const std::string here = std::filesystem::current_path(ignored).string() + "/";
   const bool is_inside = here.size() > 2 && path.starts_with(here);
   const std::string text = printable(is_inside ? path.substr(here.size()) : path);
   return line == kUnknown || path.empty() ? text : fmt::format("{}:{}", text, line);
+}
+
+std::string spell_command(const std::string& command, size_t width) {
+  constexpr size_t kLongestCommand = 200;
+  return cut_end(printable(command), std::min(width, kLongestCommand));
 }
 
 Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line) {
@@ -94,8 +110,8 @@ std::string fit(const Label& label, const Terminal& terminal, size_t width, size
   std::string name = cut_end(label.name, width);
   const size_t used = display_width(name);
   const size_t start = std::max(used, name_width) + kGap;
-  const bool is_short = terminal.width < Terminal::kUnlimited && !label.short_place.empty();
-  const std::string& place = is_short ? label.short_place : label.place;
+  const std::string& place =
+      terminal.width < Terminal::kUnlimited ? label.shortest_place() : label.place;
   if (place.empty() || start + std::min(kShortestPlace, place.size()) > width) return name;
   return name.append(start - used, ' ') + terminal.dim(cut_start(place, width - start));
 }
@@ -115,10 +131,7 @@ std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,
 
 std::string wrap(std::string_view text, size_t width, std::string_view prefix) {
   std::vector<std::string> words;
-  while (!text.empty()) {
-    words.emplace_back(text.substr(0, text.find(' ')));
-    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
-  }
+  while (!text.empty()) words.emplace_back(take_until(text, ' '));
   return wrap_pieces(words, width, prefix);
 }
 
