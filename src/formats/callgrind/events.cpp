@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "base/error.h"
-#include "base/text_fields.h"
 #include "formats/common/units.h"
 #include "formats/io/limits.h"
+#include "formats/io/lines.h"
 
 namespace truestack::callgrind {
 
@@ -23,11 +21,9 @@ uint64_t parse_number(std::string_view word) {
 double parse_cost(std::string_view word) {
   if (word.empty()) return 0;
   if (word.find('.') != std::string_view::npos) {
-    double cost = 0;
-    const char* end = word.data() + word.size();
-    const auto result = std::from_chars(std::to_address(word.begin()), end, cost);
-    expect(result.ec == std::errc() && result.ptr == end && std::abs(cost) < 1e20);
-    return cost;
+    const auto cost = parse_decimal(word);
+    expect(cost.has_value());
+    return *cost;
   }
   // Xdebug and others write negative costs for memory that was freed.
   if (word.starts_with('-')) return -static_cast<double>(parse_number(word.substr(1)));

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -108,7 +107,6 @@ class Reader {
   }
 
   void read_header(std::string_view key, std::string_view value) {
-    Info& info = profile_.info;
     if (key == "events") {
       events_.declare(value, input_.name());
     } else if (key == "positions") {
@@ -121,7 +119,7 @@ class Reader {
       ends_with_summary_ = value.starts_with("xdebug");
       lacks_last_line_end_ = value == "yappi";
     } else if (key == "cmd") {
-      info.command = masked_command(value);
+      profile_.info.command = masked_command(value);
     } else if (key == "thread") {
       threads_.thread(0, parse_number(take_word(value)));
     } else if (key == "summary") {

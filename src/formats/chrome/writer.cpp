@@ -6,7 +6,6 @@
 #include "formats/chrome/chrome.h"
 #include "formats/common/json_threads.h"
 #include "formats/common/thread_ids.h"
-#include "formats/common/units.h"
 #include "formats/transform/timing.h"
 
 namespace truestack {

@@ -48,7 +48,7 @@ bool is_title(const std::vector<std::string>& lines, const Rows& rows, size_t at
 
   std::string_view stack = rows[model]->stack;
   take_owner(stack);
-  const Label usual = parse_label(take_item(stack));
+  const Label usual = parse_label(take_until(stack, ';'));
   const bool spaces_are_usual = usual.file.empty() && usual.name.find(' ') != kNone;
   const auto is_set_off = [&](size_t i) { return i + 1 < lines.size() && lines[i + 1].empty(); };
   return (words.find(' ') != kNone && !spaces_are_usual) || (is_set_off(at) && !is_set_off(model));
@@ -211,7 +211,7 @@ class Reader {
     for (std::string_view rest = text.substr(path_.empty() ? 0 : path_.back().end);
          !rest.empty();) {
       const size_t start = text.size() - rest.size();
-      const std::string_view item = take_item(rest);
+      const std::string_view item = take_until(rest, ';');
       if (!trim(item).empty()) stack = profile_.stacks.push(stack, frame_of(trim(item)));
       path_.push_back({start + item.size() + 1, stack});
       kDepthLimit.check(path_.size(), input_.name());

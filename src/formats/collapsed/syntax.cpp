@@ -1,8 +1,6 @@
 #include "formats/collapsed/syntax.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "formats/io/lines.h"
 
@@ -19,13 +17,7 @@ bool take_prefix(std::string_view& text, std::string_view prefix) {
 
 std::optional<double> parse_weight(std::string_view text) {
   if (const auto whole = parse_integer<int64_t>(text)) return static_cast<double>(*whole);
-  double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(std::to_address(text.begin()), end, value);
-  if (result.ec != std::errc() || result.ptr != end || !(std::abs(value) < 1e20)) {
-    return std::nullopt;
-  }
-  return value;
+  return parse_decimal(text);
 }
 
 // py-spy: `process 12:"python app.py"`, once for each ancestor too. A command may hold semicolons.
@@ -63,9 +55,9 @@ bool parse_thread(std::string_view item, Owner& owner) {
 bool take_austin_owner(std::string_view& stack, Owner& owner) {
   std::string_view rest = stack;
   if (!take_prefix(rest, "P")) return false;
-  const auto pid = parse_integer<int64_t>(take_item(rest));
+  const auto pid = parse_integer<int64_t>(take_until(rest, ';'));
   if (!pid || !take_prefix(rest, "T")) return false;
-  const std::string_view thread = take_item(rest);
+  const std::string_view thread = take_until(rest, ';');
   const size_t colon = thread.find(':');
   const std::string_view number = thread.substr(colon + 1);
   auto tid = parse_integer<uint64_t>(number);
@@ -121,18 +113,12 @@ std::optional<Row> parse_row(std::string_view line, Counts counts) {
   return row;
 }
 
-std::string_view take_item(std::string_view& stack) {
-  const std::string_view item = stack.substr(0, stack.find(';'));
-  stack.remove_prefix(std::min(item.size() + 1, stack.size()));
-  return item;
-}
-
 Owner take_owner(std::string_view& stack) {
   Owner owner;
   if (take_austin_owner(stack, owner)) return owner;
   while (take_process(stack, owner)) {
   }
-  if (std::string_view rest = stack; parse_thread(take_item(rest), owner)) stack = rest;
+  if (std::string_view rest = stack; parse_thread(take_until(rest, ';'), owner)) stack = rest;
   return owner;
 }
 

@@ -33,9 +33,6 @@ struct Owner {
 // Removes them from `stack`.
 Owner take_owner(std::string_view& stack);
 
-// Removes the first item from `stack`, with its semicolon.
-std::string_view take_item(std::string_view& stack);
-
 struct Label {
   std::string_view name;
   std::string_view file;

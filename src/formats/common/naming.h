@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -22,6 +23,11 @@ FunctionId intern_function(Stacks& stacks, std::string_view name, std::string_vi
 // Formats say "no line" with 0 or less.
 constexpr int32_t line_or_unknown(int64_t line) {
   return line > 0 && line <= INT32_MAX ? static_cast<int32_t>(line) : kUnknown;
+}
+
+// They count columns from 1, and we from 0.
+constexpr int32_t column_or_unknown(int64_t column) {
+  return std::max(line_or_unknown(column) - 1, kUnknown);
 }
 
 // Only kNoFramesMarker, for formats that would lose the weight of the empty stack.

@@ -34,13 +34,6 @@ inline void append_varint(std::string& bytes, uint64_t value) {
   bytes += static_cast<char>(value);
 }
 
-constexpr uint64_t zigzag(int64_t value) {
-  return (static_cast<uint64_t>(value) << 1U) ^ (value < 0 ? ~uint64_t{0} : 0);
-}
-constexpr int64_t unzigzag(uint64_t value) {
-  return static_cast<int64_t>((value >> 1U) ^ (0 - (value & 1U)));
-}
-
 // Data that breaks its format's rules. Readers catch it, and keep what came before.
 struct Malformed : std::exception {
   explicit Malformed(bool at_end = false) : cut_off(at_end) {}

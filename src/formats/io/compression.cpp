@@ -169,37 +169,6 @@ class GzipCompressor final : public Compressor {
   std::string block_ = std::string(kBlockBytes, '\0');
 };
 
-class ZstdCompressor final : public Compressor {
- public:
-  ZstdCompressor(int level, uint64_t size, Consumer consumer) : consumer_(std::move(consumer)) {
-    if (context_ == nullptr) throw OutOfMemory();
-    ZSTD_CCtx_setParameter(context_, ZSTD_c_compressionLevel, level);
-    ZSTD_CCtx_setPledgedSrcSize(context_, size);
-  }
-  ~ZstdCompressor() override { ZSTD_freeCCtx(context_); }
-
-  void write(std::string_view bytes) override { compress(bytes, ZSTD_e_continue); }
-  void finish() override { compress({}, ZSTD_e_end); }
-
- private:
-  void compress(std::string_view bytes, ZSTD_EndDirective directive) {
-    ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
-    size_t pending = 0;
-    do {
-      ZSTD_outBuffer out{block_.data(), kBlockBytes, 0};
-      pending = ZSTD_compressStream2(context_, &out, &in, directive);
-      if (is_zstd_failure(pending)) {
-        throw Error(fmt::format("cannot compress: {}.", ZSTD_getErrorName(pending)));
-      }
-      consumer_({block_.data(), out.pos});
-    } while (in.pos < in.size || (directive == ZSTD_e_end && pending != 0));
-  }
-
-  Consumer consumer_;
-  std::string block_ = std::string(kBlockBytes, '\0');
-  ZSTD_CCtx* context_ = ZSTD_createCCtx();
-};
-
 }  // namespace
 
 bool is_zstd_failure(size_t status) {
@@ -219,9 +188,27 @@ std::unique_ptr<Compressor> make_gzip_compressor(Compressor::Consumer consumer) 
   return std::make_unique<GzipCompressor>(std::move(consumer));
 }
 
-std::unique_ptr<Compressor> make_zstd_compressor(int level, uint64_t size,
-                                                 Compressor::Consumer consumer) {
-  return std::make_unique<ZstdCompressor>(level, size, std::move(consumer));
+Spool compress_with_zstd(const Spool& bytes, int level) {
+  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                   ZSTD_freeCCtx);
+  if (!context) throw OutOfMemory();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level);
+  ZSTD_CCtx_setPledgedSrcSize(context.get(), bytes.size());
+  Input input = bytes.stream(0, bytes.size(), "", "Compressing");
+  Spool compressed;
+  std::string block(kBlockBytes, '\0');
+  for (;;) {
+    const std::string_view next = input.peek_some();
+    ZSTD_inBuffer in{next.data(), next.size(), 0};
+    ZSTD_outBuffer out{block.data(), kBlockBytes, 0};
+    const size_t pending =
+        ZSTD_compressStream2(context.get(), &out, &in, next.empty() ? ZSTD_e_end : ZSTD_e_continue);
+    if (is_zstd_failure(pending))
+      throw Error(fmt::format("cannot compress: {}.", ZSTD_getErrorName(pending)));
+    compressed.append({block.data(), out.pos});
+    if (next.empty() && pending == 0) return compressed;
+    input.skip(in.pos);
+  }
 }
 
 }  // namespace truestack

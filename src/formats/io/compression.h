@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "formats/io/input.h"
+#include "formats/io/spool.h"
 
 namespace truestack {
 
@@ -32,8 +32,6 @@ class Compressor {
 
 std::unique_ptr<Compressor> make_gzip_compressor(Compressor::Consumer consumer);
 
-// `size` is exactly the number of bytes that will be written.
-std::unique_ptr<Compressor> make_zstd_compressor(int level, uint64_t size,
-                                                 Compressor::Consumer consumer);
+Spool compress_with_zstd(const Spool& bytes, int level);
 
 }  // namespace truestack

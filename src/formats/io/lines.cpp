@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/text.h"
@@ -75,6 +76,13 @@ std::string_view LineReader::cleaned(std::string_view line) {
     if (c != 0xFEFF) append_utf8(cleaned_, c == 0xA0 ? U' ' : c);
   }
   return cleaned_;
+}
+
+std::optional<double> parse_decimal(std::string_view text, std::chars_format format) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, format);
+  if (error == std::errc() && end == text.end() && std::abs(value) < 1e20) return value;
+  return std::nullopt;
 }
 
 std::string not_utf8(std::string_view place) {

@@ -37,6 +37,10 @@ class LineReader {
   bool has_control_ = false;
 };
 
+// All of `text` as a number, or nothing. No cost or weight comes near 1e20.
+std::optional<double> parse_decimal(std::string_view text,
+                                    std::chars_format format = std::chars_format::general);
+
 // The warning for text with malformed bytes.
 std::string not_utf8(std::string_view place);
 

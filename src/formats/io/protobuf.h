@@ -57,6 +57,7 @@ class ProtobufMessage {
   uint64_t number(uint32_t field) const {
     return numbers_.at(field).empty() ? 0 : numbers_.at(field).back();
   }
+  int64_t signed_number(uint32_t field) const { return static_cast<int64_t>(number(field)); }
 
   // A repeated number, packed or not.
   const std::vector<uint64_t>& numbers(uint32_t field) {

@@ -16,13 +16,6 @@ namespace {
 
 constexpr size_t kMemoryBytes = 4U << 20U;
 
-[[noreturn]] void fail_to_write() {
-  const std::string cause = describe_errno(errno);
-  throw Error(
-      fmt::format("cannot write a temporary file in {}: {}. Set TMPDIR to a folder with room.",
-                  temporary_folder(), cause));
-}
-
 class RangeSource final : public Source {
  public:
   RangeSource(const Spool& spool, uint64_t begin, uint64_t end, std::string job)
@@ -70,11 +63,11 @@ void Spool::append(std::string_view bytes) {
 
 void Spool::spill() {
   if (!file_) file_ = open_nameless_file();
-  if (!file_) fail_to_write();
-  for (std::string_view rest = tail_; !rest.empty();) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
-    if (written < 0) fail_to_write();
-    rest.remove_prefix(static_cast<size_t>(written));
+  if (!file_ || !write_all(file_.get(), tail_)) {
+    const std::string cause = describe_errno(errno);
+    throw Error(
+        fmt::format("cannot write a temporary file in {}: {}. Set TMPDIR to a folder with room.",
+                    temporary_folder(), cause));
   }
   file_bytes_ += tail_.size();
   tail_.clear();

@@ -206,11 +206,9 @@ class Reader {
     Frame frame{.function = intern_function(stacks_, string_by_key(), file)};
     frame.line = line_or_unknown(integer());
     if (version_ >= 2) {
-      // Austin counts columns from 1.
-      const auto column = [&] { return std::max(line_or_unknown(integer()) - 1, kUnknown); };
       frame.end_line = line_or_unknown(integer());
-      frame.column = column();
-      frame.end_column = column();
+      frame.column = column_or_unknown(integer());
+      frame.end_column = column_or_unknown(integer());
     }
     frames_[{pid_, key}] = stacks_.intern(frame);
   }

@@ -40,9 +40,6 @@ enum : uint8_t { kLocations = 1 };
 namespace location {
 enum : uint8_t { kMapping = 1, kAddress, kLines, kAttributes };
 }
-namespace line {
-enum : uint8_t { kFunction = 1, kLine, kColumn };
-}
 namespace function {
 enum : uint8_t { kName = 1, kSystemName, kFile, kStartLine };
 }

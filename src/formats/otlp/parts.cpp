@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "formats/common/locations.h"
 #include "formats/otlp/encoding.h"
 
 namespace truestack {
@@ -33,7 +34,7 @@ constexpr auto kReferences = std::to_array<Reference>({
     {kValueType, value_type::kUnit, dictionary::kStrings},
     {kSample, sample::kStack, dictionary::kStacks},
     {kSample, sample::kAttributes, dictionary::kAttributes},
-    {kLine, line::kFunction, dictionary::kFunctions},
+    {kLine, line_field::kFunction, dictionary::kFunctions},
     {dictionary::kStacks, stack::kLocations, dictionary::kLocations},
     {dictionary::kLocations, location::kMapping, dictionary::kMappings},
     {dictionary::kLocations, location::kLines, kLine},
@@ -140,7 +141,7 @@ class Divider {
                      .bytes(scope_profiles::kProfiles)) {}
 
   Slice whole() const {
-    Slice slice{.start_unix_ns = number(profile::kStartTime)};
+    Slice slice{.start_unix_ns = profile_.signed_number(profile::kStartTime)};
     for (const std::string_view bytes : profile_.messages(profile::kSamples)) {
       Parsed fields(bytes);
       Row row{.fields = bytes, .times = fields.bytes(sample::kTimes)};
@@ -162,10 +163,11 @@ class Divider {
       for (const std::string_view type : profile_.messages(field))
         body += bytes_field(field, excerpt.copy(kValueType, type));
     }
-    const int64_t delay_ns = slice.start_unix_ns - number(profile::kStartTime);
-    body += identity_fields(slice.start_unix_ns,
-                            std::max<int64_t>(number(profile::kDuration) - delay_ns, 0)) +
-            number_fields({{profile::kPeriod, number(profile::kPeriod)}});
+    const int64_t delay_ns = slice.start_unix_ns - profile_.signed_number(profile::kStartTime);
+    body += identity_fields(
+                slice.start_unix_ns,
+                std::max<int64_t>(profile_.signed_number(profile::kDuration) - delay_ns, 0)) +
+            number_fields({{profile::kPeriod, profile_.signed_number(profile::kPeriod)}});
     uint64_t samples = 0;
     for (const Row& row : slice.rows) {
       samples += row.samples();
@@ -192,8 +194,6 @@ class Divider {
   }
 
  private:
-  int64_t number(uint32_t field) const { return static_cast<int64_t>(profile_.number(field)); }
-
   const Parsed& tables_;
   Parsed resource_;
   Parsed profile_;

@@ -4,11 +4,9 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "formats/common/naming.h"
+#include "formats/common/locations.h"
 #include "formats/common/thread_ids.h"
 #include "formats/common/units.h"
-#include "formats/io/limits.h"
-#include "formats/io/protobuf.h"
 #include "formats/otlp/fields.h"
 #include "formats/otlp/otlp.h"
 
@@ -20,18 +18,17 @@ using Message = ProtobufMessage<any_value::kStringIndex + 1>;
 
 constexpr uint8_t key_of_bytes(uint8_t field) { return static_cast<uint8_t>(field * 8 + 2); }
 
-int64_t signed_number(const Message& message, uint32_t field) {
-  return static_cast<int64_t>(message.number(field));
-}
-
 // We write gil-wait with an underscore.
 std::string_view with_dash(std::string_view type) { return type == "gil_wait" ? "gil-wait" : type; }
 
 // The dictionary comes last, so the file is held whole.
-class Reader {
+class Reader : LocationReader {
  public:
   Reader(Input& input, Profile& profile, Sink& sink)
-      : name_(input.name()), profile_(profile), sink_(sink), threads_(profile) {
+      : LocationReader(input.name(), profile.stacks),
+        profile_(profile),
+        sink_(sink),
+        threads_(profile) {
     const Message whole(input.take_rest());
     if (whole.messages(top::kDictionary).empty()) throw Malformed(true);
     dictionary_.parse(whole.bytes(top::kDictionary));
@@ -84,7 +81,7 @@ class Reader {
       const Message entry(bytes);
       const uint64_t index = entry.number(attribute::kKeyIndex);
       if ((index != 0 ? text(index) : entry.bytes(attribute::kKey)) == kPidKey)
-        pid = signed_number(Message(entry.bytes(attribute::kValue)), any_value::kInteger);
+        pid = Message(entry.bytes(attribute::kValue)).signed_number(any_value::kInteger);
     }
     for (const std::string_view bytes : owner.messages(resource_profiles::kScopeProfiles)) {
       const Message of_scope(bytes);
@@ -114,7 +111,7 @@ class Reader {
     Info info{{measure_of(with_dash(kind), unit,
                           with_dash(text(period_type.number(value_type::kType))))}};
     const auto positive = [&](uint32_t field) {
-      const int64_t value = signed_number(whole, field);
+      const int64_t value = whole.signed_number(field);
       return value > 0 ? std::optional(value) : std::nullopt;
     };
     const auto scale = Unit(text(period_type.number(value_type::kUnit))).nanoseconds();
@@ -175,24 +172,14 @@ class Reader {
   }
 
   StackId stack_at(uint64_t index) {
-    if (const auto known = stacks_.find(index); known != stacks_.end()) return known->second;
+    if (const auto known = stack_ids_.find(index); known != stack_ids_.end()) return known->second;
     Message whole(row(dictionary::kStacks, index));
-    const std::vector<uint64_t>& locations = whole.numbers(stack::kLocations);
-    StackId id{};
-    size_t depth = 0;
-    for (size_t i = locations.size(); i-- > 0;) {
-      std::vector<FrameId>& frames = frames_[locations[i]];
-      if (frames.empty()) frames = frames_at(Message(row(dictionary::kLocations, locations[i])));
-      kDepthLimit.check(depth += frames.size(), name_);
-      repeats_.add(frames.size() * sizeof(Stack));
-      for (const FrameId frame : frames) id = profile_.stacks.push(id, frame);
-    }
-    return stacks_[index] = without_placeholder(profile_.stacks, id);
+    return stack_ids_[index] = stack_of(whole.numbers(stack::kLocations),
+                                        [&](uint64_t at) { return frames_at(at); });
   }
 
-  // Outermost first: a location has several where calls were inlined.
-  std::vector<FrameId> frames_at(Message place) {
-    Stacks& stacks = profile_.stacks;
+  std::vector<FrameId> frames_at(uint64_t index) {
+    Message place(row(dictionary::kLocations, index));
     const uint64_t mapping_index = place.number(location::kMapping);
     const Message map(mapping_index == 0 ? "" : row(dictionary::kMappings, mapping_index));
     const std::string_view library = text(map.number(mapping::kFile));
@@ -202,38 +189,22 @@ class Reader {
         is_marker ? kMarkerKind : text_of(value_of(attributes, kFrameTypeKey));
     uint64_t address = place.number(location::kAddress);
     if (address != 0) address += map.number(mapping::kOffset) - map.number(mapping::kStart);
-
-    kDepthLimit.check(place.messages(location::kLines).size(), name_);
-    std::vector<FrameId> frames;
-    for (const std::string_view bytes : place.messages(location::kLines)) {
-      const Message entry(bytes);
-      Frame frame = name_frame(Message(row(dictionary::kFunctions, entry.number(line::kFunction))),
-                               type == "cpython" ? "" : library, type);
-      frame.line = line_or_unknown(signed_number(entry, line::kLine));
-      frame.column = std::max(line_or_unknown(signed_number(entry, line::kColumn)) - 1, kUnknown);
-      frame.address = address;
-      frames.push_back(stacks.intern(frame));
-    }
-    if (frames.empty()) {
-      const Function unnamed{type == "kernel" ? FrameKind::Kernel : FrameKind::Native,
-                             stacks.intern(fmt::format("{:#x}", address)), stacks.intern(library)};
-      frames.push_back(
-          stacks.intern(Frame{.function = stacks.intern(unnamed), .address = address}));
-    }
-    std::ranges::reverse(frames);
-    return frames;
+    const FrameKind kind = type == "kernel" ? FrameKind::Kernel : FrameKind::Native;
+    return frames_of(place.messages(location::kLines), address, kind, library, [&](uint64_t code) {
+      return name_frame(Message(row(dictionary::kFunctions, code)),
+                        type == "cpython" ? "" : library, type);
+    });
   }
 
   Frame name_frame(const Message& entry, std::string_view library, std::string_view type) {
-    Stacks& stacks = profile_.stacks;
     const uint64_t name_index = entry.number(function::kName);
     const std::string_view name =
         text(name_index != 0 ? name_index : entry.number(function::kSystemName));
     const std::string_view file = text(entry.number(function::kFile));
     repeats_.add(library.size());
-    Function code = stacks[intern_function(
-        stacks, name, library.empty() ? file : library,
-        library.empty() ? line_or_unknown(signed_number(entry, function::kStartLine)) : kUnknown)];
+    Function code = stacks_[intern_function(
+        stacks_, name, library.empty() ? file : library,
+        library.empty() ? line_or_unknown(entry.signed_number(function::kStartLine)) : kUnknown)];
     if (type == "cpython") code.kind = FrameKind::Python;
     if (type == "kernel") code.kind = FrameKind::Kernel;
     if (type == kMarkerKind) code.kind = FrameKind::Marker;
@@ -241,19 +212,16 @@ class Reader {
         (!library.empty() && code.kind == FrameKind::Python))
       code.kind = FrameKind::Native;
     const bool has_own_source = !library.empty() && file != library;
-    return {.function = stacks.intern(code),
-            .source_file = stacks.intern(has_own_source ? file : "")};
+    return {.function = stacks_.intern(code),
+            .source_file = stacks_.intern(has_own_source ? file : "")};
   }
 
-  std::string name_;
   Profile& profile_;
   Sink& sink_;
   ThreadFinder threads_;
-  mutable RepeatMeter repeats_{name_};
   Message dictionary_;
   std::vector<Part> parts_;
-  std::unordered_map<uint64_t, StackId> stacks_;
-  std::unordered_map<uint64_t, std::vector<FrameId>> frames_;  // by location
+  std::unordered_map<uint64_t, StackId> stack_ids_;
 };
 
 }  // namespace

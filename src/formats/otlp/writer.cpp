@@ -2,7 +2,7 @@
 
 #include "analysis/selection/tally.h"
 #include "base/text.h"
-#include "formats/common/naming.h"
+#include "formats/common/locations.h"
 #include "formats/common/ticks.h"
 #include "formats/common/units.h"
 #include "formats/otlp/encoding.h"
@@ -159,13 +159,9 @@ class Encoder final : public Sink {
             ? dictionary_.index(dictionary::kMappings,
                                 number_fields({{mapping::kLimit, -1}, {mapping::kFile, file}}))
             : 0;
-    std::string row =
-        number_fields({{location::kMapping, mapping_index},
-                       {location::kAddress, static_cast<int64_t>(frame.address)}}) +
-        bytes_field(location::kLines,
-                    number_fields({{line::kFunction, function_index},
-                                   {line::kLine, std::max(frame.line, 0)},
-                                   {line::kColumn, std::max<int64_t>(frame.column, -1) + 1}}));
+    std::string row = number_fields({{location::kMapping, mapping_index},
+                                     {location::kAddress, static_cast<int64_t>(frame.address)}}) +
+                      bytes_field(location::kLines, encode_line(function_index, frame));
     std::vector attributes{dictionary_.attribute(kFrameTypeKey, text_value(frame_type(code)))};
     if (code.kind == FrameKind::Marker)
       attributes.push_back(dictionary_.attribute(kFrameKindKey, text_value(kMarkerKind)));

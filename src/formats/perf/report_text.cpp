@@ -1,7 +1,6 @@
 #include "formats/perf/report_text.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "formats/io/limits.h"
 #include "formats/io/lines.h"
@@ -17,12 +16,8 @@ std::optional<double> parse_percent(std::string_view word) {
   if (!word.ends_with('%')) return std::nullopt;
   std::string digits(word.substr(0, word.size() - 1));
   std::ranges::replace(digits, ',', '.');
-  const char* const end = digits.data() + digits.size();
-  double value = 0;
-  const auto result = std::from_chars(digits.data(), end, value, std::chars_format::fixed);
-  const bool is_sound =
-      result.ec == std::errc() && result.ptr == end && value >= 0 && value <= kLargest;
-  return is_sound ? std::optional(value) : std::nullopt;
+  const auto value = parse_decimal(digits, std::chars_format::fixed);
+  return value >= 0 && value <= kLargest ? value : std::nullopt;
 }
 
 // Where "[.] " or "[k] " is, which comes before each symbol.

@@ -1,6 +1,6 @@
 #include "formats/perf/sample_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -159,11 +159,9 @@ void SampleBuilder::finish(const std::string& input_name) {
                     format_count(without_user_chain_, "sample", "samples"), kTruncatedMarker));
   }
   if (other_events_.empty()) return;
-  std::string others;
-  for (const std::string& event : other_events_) others += (others.empty() ? "" : ", ") + event;
   profile_.warnings.push_back(
       fmt::format("{} has several events: {} was read, and {} left out. Record one at a time.",
-                  input_name, event_.value_or(""), others));
+                  input_name, event_.value_or(""), fmt::join(other_events_, ", ")));
 }
 
 }  // namespace truestack::perf

@@ -37,9 +37,6 @@ enum : uint8_t { kId = 1, kStart = 2, kLimit = 3, kOffset = 4, kFile = 5, kHasFu
 namespace location {
 enum : uint8_t { kId = 1, kMapping, kAddress, kLine };
 }
-namespace line {
-enum : uint8_t { kFunction = 1, kLine, kColumn };
-}
 namespace function {
 enum : uint8_t { kId = 1, kName, kSystemName, kFile, kStartLine };
 }

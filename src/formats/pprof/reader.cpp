@@ -4,12 +4,10 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "formats/common/naming.h"
+#include "base/text_fields.h"
+#include "formats/common/locations.h"
 #include "formats/common/thread_ids.h"
 #include "formats/common/units.h"
-#include "formats/io/limits.h"
-#include "formats/io/lines.h"
-#include "formats/io/protobuf.h"
 #include "formats/io/spool.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
@@ -46,10 +44,10 @@ Field take_field(ByteReader& reader, std::string_view name) {
 }
 
 // Tables may come after the samples that use them, so the file is read more than once.
-class Reader {
+class Reader : LocationReader {
  public:
   Reader(Input& input, Profile& profile, Sink& sink)
-      : name_(input.name()),
+      : LocationReader(input.name(), profile.stacks),
         wanted_(input.wanted.name),
         file_(input),
         profile_(profile),
@@ -183,6 +181,16 @@ class Reader {
     });
   }
 
+  // Up to the first that is damaged, which read_samples() meets again.
+  template <typename Visit>
+  void preview_samples(Visit visit) {
+    try {
+      for_each_sample("Reading units", visit);
+    } catch (const Malformed&) {
+      return;
+    }
+  }
+
   static double value(Message& message, size_t column) {
     return static_cast<double>(static_cast<int64_t>(message.numbers(sample::kValue)[column]));
   }
@@ -191,15 +199,12 @@ class Reader {
   // after all others.
   size_t filled_column(size_t usual) {
     std::vector<bool> is_filled(sample_types_.size());
-    try {
-      for_each_sample("Reading units", [&](Message& message) {
-        for (size_t i = 0; i < is_filled.size(); ++i) {
-          if (value(message, i) != 0) is_filled[i] = true;
-        }
-        return !is_filled[usual];
-      });
-    } catch (const Malformed&) {  // NOLINT(bugprone-empty-catch): read_samples() meets it again
-    }
+    preview_samples([&](Message& message) {
+      for (size_t i = 0; i < is_filled.size(); ++i) {
+        if (value(message, i) != 0) is_filled[i] = true;
+      }
+      return !is_filled[usual];
+    });
     if (is_filled[usual]) return usual;
     for (size_t i = is_filled.size(); i-- > 0;) {
       if (is_filled[i] && i != count_column_) return i;
@@ -213,15 +218,11 @@ class Reader {
     const auto scale = info.unit().nanoseconds();
     if (!scale || !count_column_ || !info.period_ns()) return false;
     bool agrees = true;
-    try {
-      for_each_sample("Reading units", [&](Message& message) {
-        agrees = value(message, column) * *scale ==
-                 value(message, *count_column_) * static_cast<double>(*info.period_ns());
-        return agrees;
-      });
-    } catch (const Malformed&) {
+    preview_samples([&](Message& message) {
+      agrees = value(message, column) * *scale ==
+               value(message, *count_column_) * static_cast<double>(*info.period_ns());
       return agrees;
-    }
+    });
     return agrees;
   }
 
@@ -234,7 +235,8 @@ class Reader {
       StackId stack{};
       ThreadId thread{};
       try {
-        stack = stack_of(message.numbers(sample::kLocation));
+        stack = stack_of(message.numbers(sample::kLocation),
+                         [&](uint64_t id) { return frames_at(id); });
         thread = thread_of(message.messages(sample::kLabel));
       } catch (const Malformed&) {
         ++broken_;
@@ -254,72 +256,36 @@ class Reader {
     });
   }
 
-  StackId stack_of(const std::vector<uint64_t>& locations) {
-    StackId stack{};
-    size_t depth = 0;
-    for (size_t i = locations.size(); i-- > 0;) {
-      auto found = frames_.find(locations[i]);
-      if (found == frames_.end())
-        found = frames_.emplace(locations[i], frames_of(locations[i])).first;
-      kDepthLimit.check(depth += found->second.size(), name_);
-      repeats_.add(found->second.size() * sizeof(Stack));
-      for (const FrameId frame : found->second) stack = profile_.stacks.push(stack, frame);
-    }
-    return without_placeholder(profile_.stacks, stack);
-  }
-
-  // Outermost first: a location has several where calls were inlined.
-  std::vector<FrameId> frames_of(uint64_t id) {
-    Stacks& stacks = profile_.stacks;
+  std::vector<FrameId> frames_at(uint64_t id) {
     const Message place = row(top::kLocation, id);
-    Frame frame{.address = place.number(location::kAddress)};
+    const uint64_t mapping_id = place.number(location::kMapping);
+    const Message map = mapping_id == 0 ? Message() : row(top::kMapping, mapping_id);
     std::string_view library;
-    if (place.number(location::kMapping) != 0) {
-      const Message map = row(top::kMapping, place.number(location::kMapping));
-      library = text(map.number(mapping::kFile));
-      if (frame.address != 0)
-        frame.address += map.number(mapping::kOffset) - map.number(mapping::kStart);
-    }
-    kDepthLimit.check(place.messages(location::kLine).size(), name_);
-    std::vector<FrameId> frames;
-    for (const std::string_view bytes : place.messages(location::kLine)) {
-      const Message entry(bytes);
-      frame.line = line_or_unknown(static_cast<int64_t>(entry.number(line::kLine)));
-      frame.column = std::max(
-          line_or_unknown(static_cast<int64_t>(entry.number(line::kColumn))) - 1, kUnknown);
-      name_frame(frame, row(top::kFunction, entry.number(line::kFunction)), library);
-      frames.push_back(stacks.intern(frame));
-    }
-    if (frames.empty()) {
-      frame.function = stacks.intern(Function{FrameKind::Native,
-                                              stacks.intern(fmt::format("{:#x}", frame.address)),
-                                              stacks.intern(library)});
-      frames.push_back(stacks.intern(frame));
-    }
-    std::ranges::reverse(frames);
-    return frames;
+    if (mapping_id != 0) library = text(map.number(mapping::kFile));
+    uint64_t address = place.number(location::kAddress);
+    if (address != 0) address += map.number(mapping::kOffset) - map.number(mapping::kStart);
+    return frames_of(place.messages(location::kLine), address, FrameKind::Native, library,
+                     [&](uint64_t code) { return name_frame(row(top::kFunction, code), library); });
   }
 
-  void name_frame(Frame& frame, const Message& entry, std::string_view library) {
-    Stacks& stacks = profile_.stacks;
+  Frame name_frame(const Message& entry, std::string_view library) {
     const uint64_t name_index = entry.number(function::kName);
     const std::string& name =
         text(name_index != 0 ? name_index : entry.number(function::kSystemName));
     const std::string& file = text(entry.number(function::kFile));
     const FrameKind kind = guess_kind(name, file);
-    frame.source_file = StringId::None;
     if (library.empty() || kind == FrameKind::Marker ||
         (kind == FrameKind::Python && !file.empty())) {
-      const auto start = static_cast<int64_t>(entry.number(function::kStartLine));
-      frame.function = intern_function(stacks, name, file, line_or_unknown(start));
-      return;
+      const int32_t start = line_or_unknown(entry.signed_number(function::kStartLine));
+      return {intern_function(stacks_, name, file, start)};
     }
     repeats_.add(library.size());
     const FrameKind by_library = guess_kind(name, library);
-    frame.function =
-        stacks.intern(Function{by_library == FrameKind::Python ? FrameKind::Native : by_library,
-                               stacks.intern(name), stacks.intern(library)});
-    if (file != library) frame.source_file = stacks.intern(file);
+    Frame frame{
+        stacks_.intern(Function{by_library == FrameKind::Python ? FrameKind::Native : by_library,
+                                stacks_.intern(name), stacks_.intern(library)})};
+    if (file != library) frame.source_file = stacks_.intern(file);
+    return frame;
   }
 
   ThreadId thread_of(const std::vector<std::string_view>& labels) {
@@ -341,13 +307,11 @@ class Reader {
     return threads_.thread(static_cast<int64_t>(pid), tid, thread_name);
   }
 
-  std::string name_;
   std::string wanted_;
   Spool file_;
   Profile& profile_;
   Sink& sink_;
   ThreadFinder threads_;
-  mutable RepeatMeter repeats_{name_};
   std::vector<std::string> sample_types_;
   std::string period_type_;
   std::vector<std::string> strings_;
@@ -357,7 +321,6 @@ class Reader {
   uint64_t held_rows_ = 0;
   std::vector<size_t> columns_;  // by MeasureId
   std::optional<size_t> count_column_;
-  std::unordered_map<uint64_t, std::vector<FrameId>> frames_;  // by location
   Message label_;
   uint64_t delivered_ = 0;
   uint64_t broken_ = 0;

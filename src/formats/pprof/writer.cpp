@@ -2,11 +2,10 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "analysis/selection/tally.h"
-#include "formats/common/naming.h"
+#include "formats/common/locations.h"
 #include "formats/common/units.h"
 #include "formats/io/compression.h"
 #include "formats/io/progress.h"
-#include "formats/io/protobuf.h"
 #include "formats/pprof/fields.h"
 #include "formats/pprof/pprof.h"
 #include "model/numbering.h"
@@ -129,10 +128,7 @@ class Writer final : public Tally {
         number_fields({{location::kId, index_of(id) + 1},
                        {location::kMapping, has_library ? mapping_of(code.file) : 0},
                        {location::kAddress, static_cast<int64_t>(frame.address)}});
-    pbf_writer(bytes).add_message(
-        location::kLine, number_fields({{line::kFunction, function_number + 1},
-                                        {line::kLine, std::max(frame.line, 0)},
-                                        {line::kColumn, std::max<int64_t>(frame.column, -1) + 1}}));
+    pbf_writer(bytes).add_message(location::kLine, encode_line(function_number + 1, frame));
     add(top::kLocation, bytes);
   }
 

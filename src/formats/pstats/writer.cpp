@@ -4,7 +4,6 @@
 #include <map>
 
 #include "formats/common/graph_writer.h"
-#include "formats/common/units.h"
 #include "formats/io/bytes.h"
 #include "formats/pstats/pstats.h"
 

@@ -2,7 +2,6 @@
 
 #include "formats/common/json_threads.h"
 #include "formats/common/naming.h"
-#include "formats/common/units.h"
 #include "formats/speedscope/document.h"
 #include "formats/speedscope/speedscope.h"
 #include "model/numbering.h"

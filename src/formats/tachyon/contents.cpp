@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <protozero/varint.hpp>
 
 #include "base/error.h"
 #include "formats/common/naming.h"
@@ -68,7 +68,7 @@ int32_t known_or_not(int64_t value) {
 }
 
 FrameEntry take_frame(ByteReader& reader, bool has_columns) {
-  const auto take_signed = [&] { return unzigzag(reader.varint() & UINT32_MAX); };
+  const auto take_signed = [&] { return protozero::decode_zigzag64(reader.varint() & UINT32_MAX); };
   FrameEntry entry{.file = reader.varint(), .name = reader.varint()};
   Frame& place = entry.place;
   place.line = known_or_not(take_signed());

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
-#include "formats/common/naming.h"
 #include "formats/io/bytes.h"
 #include "formats/io/compression.h"
 #include "formats/io/limits.h"

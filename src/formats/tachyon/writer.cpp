@@ -4,14 +4,15 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <protozero/varint.hpp>
 
 #include "base/quantity.h"
+#include "base/text_fields.h"
 #include "formats/common/naming.h"
 #include "formats/common/thread_ids.h"
 #include "formats/common/ticks.h"
 #include "formats/io/bytes.h"
 #include "formats/io/compression.h"
-#include "formats/io/lines.h"
 #include "formats/tachyon/layout.h"
 #include "formats/tachyon/tachyon.h"
 #include "formats/transform/sample_log.h"
@@ -61,7 +62,7 @@ class Tables {
     append_varint(frames, file);
     append_varint(frames, name_index);
     for (const int32_t value : {frame.line, lines, frame.column, columns}) {
-      append_varint(frames, zigzag(value));
+      append_varint(frames, protozero::encode_zigzag64(value));
     }
     frames += static_cast<char>(opcode);
     return frame_count++;
@@ -156,8 +157,7 @@ class Writer final : public SamplesByThread {
       Progress progress("Encoding", pass_size());
       for (const ThreadId thread : threads()) encode_thread(thread, ticks, tables, progress);
     }
-    Spool body;
-    compress_records(body);
+    const Spool body = compress_with_zstd(records_, records_.size() < 1U << 20U ? 19 : 7);
 
     const uint64_t strings_at = kHeaderBytes + body.size();
     output_.write(header(ticks.period_us(), strings_at, strings_at + tables.strings.size()));
@@ -236,18 +236,6 @@ class Writer final : public SamplesByThread {
     }
     std::ranges::reverse(stack_);
     is_too_deep_ = id != StackId::None && !stacks.is_marker(stacks[id].frame, kTruncatedMarker);
-  }
-
-  void compress_records(Spool& body) const {
-    const int level = records_.size() < 1U << 20U ? 19 : 7;
-    const auto compressor = make_zstd_compressor(
-        level, records_.size(), [&](std::string_view block) { body.append(block); });
-    Progress progress("Compressing", records_.size());
-    for (uint64_t at = 0; at < records_.size(); at += kBlockBytes) {
-      compressor->write(records_.read(at, kBlockBytes));
-      progress.advance(kBlockBytes);
-    }
-    compressor->finish();
   }
 
   std::string header(int64_t period_us, uint64_t strings_at, uint64_t frames_at) const {

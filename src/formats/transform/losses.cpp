@@ -65,7 +65,6 @@ uint32_t details_in_tables(const Profile& profile) {
 void DetailWatcher::add_sample(const Sample& sample) {
   known_states_ |= sample.state.known;
   seen_ |= kWholeStacks | only_if(sample.interpreter != 0, kInterpreters) |
-
            only_if(sample.wait != WaitReason::None, kWaitReasons) |
            only_if(sample.task != TaskId::None, kTasks);
   ForwardingSink::add_sample(sample);

@@ -1,13 +1,10 @@
 #include "formats/transform/merge.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "analysis/totals/function_totals.h"
-#include "base/error.h"
 #include "base/hash.h"
 #include "base/quantity.h"
 #include "formats/common/units.h"
