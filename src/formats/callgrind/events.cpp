@@ -57,14 +57,18 @@ void Events::forget_needless() {
   }
 }
 
+void Events::stay_within_limit() {
+  if (!wants_all_ || records_.size() * names_.size() <= kTableLimit.most) return;
+  wants_all_ = false;
+  is_too_large_ = true;
+  forget_needless();
+}
+
 void Events::add_costs(uint32_t row, std::string_view costs) {
-  if (wants_all_ && records_.size() * names_.size() > kTableLimit.most) {
-    wants_all_ = false;
-    is_too_large_ = true;
-    forget_needless();
-  }
+  stay_within_limit();
   for (const size_t event : columns_) {
-    if (!is_needed(event) && !named_) return;
+    // Only the first event has the same column in every part.
+    if (!is_needed(event) && !named_ && shown() == 0) return;
     const std::string_view word = take_word(costs);
     const double cost = is_needed(event) ? parse_cost(word) : 0;
     if (cost == 0) continue;
@@ -76,6 +80,7 @@ void Events::add_costs(uint32_t row, std::string_view costs) {
 }
 
 void Events::state_totals(const Symbol& function, std::string_view totals) {
+  stay_within_limit();
   for (const size_t event : columns_) {
     const std::string_view word = take_word(totals);
     if (!word.empty() && is_needed(event)) records_.state_total(function, event, parse_cost(word));
@@ -83,6 +88,7 @@ void Events::state_totals(const Symbol& function, std::string_view totals) {
 }
 
 void Events::conclude(Profile& profile, bool calls_are_counted, const std::string& input_name) {
+  stay_within_limit();
   Info& info = profile.info;
   const Measure stated = info.measure();
   info.measures.clear();

@@ -35,6 +35,7 @@ class Events {
     return wants_all_ || event == named_ || event <= first_with_cost_.value_or(kMostMeasures);
   }
   void forget_needless();
+  void stay_within_limit();
 
   std::string wanted_name_;
   bool wants_all_;

@@ -115,6 +115,8 @@ void merge_measures(const Inputs& inputs, Profile& merged) {
       if (own.is_left_out || measures.contains(id)) continue;
       if (!info.is_further_column(id)) {
         measures[id] = {id == info.shown ? merged.info.shown : merged.info.task_measure(), scale};
+      } else if (find_column(info, own) != id) {
+        continue;  // of two columns with one name, a user can choose only the first
       } else if (std::ranges::all_of(inputs, [&](const MergedInput& input) {
                    return find_column(input.info, own).has_value();
                  })) {

@@ -91,6 +91,19 @@ def test_mode_picks_a_callgrind_event():
     assert report(caches, "--mode", "Dw")["unit"] == "Dw"
 
 
+def test_a_later_part_may_order_its_events_differently():
+    parts = "events: A B C\nfn=f\n1 0 5 1\nevents: A C B\nfn=f\n1 0 1 7\n"
+    assert report(write("parts", parts))["total"] == 12
+
+
+def test_events_that_are_declared_last_count_toward_the_limit():
+    rows = "".join(f"{line} 1\n" for line in range(1, 80_001))
+    events = " ".join(f"E{number}" for number in range(64))
+    wide = write("wide", f"events: E0\nfn=f\n{rows}events: {events}\n")
+    assert "too large to keep all" in truestack("convert", wide, "-o", "out.truestack").stderr
+    assert report("out.truestack")["total"] == 80_000
+
+
 @pytest.mark.parametrize("format_name", SEVERAL_COLUMNS)
 def test_writers_keep_every_column_and_which_is_shown(format_name):
     copy = convert(made("heap", HEAP), format_name)
@@ -163,6 +176,13 @@ def test_a_merge_adds_each_column_to_its_own(kind):
     single = columns_of(one)
     doubled = {mode: {f: 2 * n for f, n in costs.items()} for mode, costs in single.items()}
     assert columns_of("sum.truestack") == columns_of(one, one) == doubled
+
+
+def test_a_merge_keeps_the_first_of_two_columns_with_one_name():
+    twice = made("twice", [HEAP[0], (b"alloc_objects", b"count", 9), HEAP[3]])
+    truestack("convert", twice, twice, "-o", "sum.truestack")
+    assert report(twice, "--mode", "alloc_objects")["total"] == 9
+    assert report("sum.truestack", "--mode", "alloc_objects")["total"] == 18
 
 
 def test_a_merge_names_the_column_that_an_input_lacks():
