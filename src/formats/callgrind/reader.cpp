@@ -244,7 +244,7 @@ class Reader {
                   about_input(fmt::format("has costs for only {:.0f}% of the total in its summary.",
                                           100 * records_.total(events_.shown()) / *summary_)));
     } else if (has_open_line_ && !lacks_last_line_end_) {
-      profile_.warnings.push_back(about_input(
+      profile_.warnings.emplace_back(about_input(
           "has no line end after its last line. If it was cut off, that line's cost may be too "
           "small."));
     }

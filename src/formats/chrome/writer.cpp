@@ -32,7 +32,7 @@ class Writer final : public JsonThreadsWriter {
     json_->end_array();
 
     if (!has_timeline(info)) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("{}: its stacks were laid end to end, so only their "
                       "lengths mean anything{}.",
                       why_no_timeline(info),

@@ -153,7 +153,7 @@ class Reader {
     size_t operator()(std::string_view text) const { return std::hash<std::string_view>{}(text); }
   };
 
-  void warn(std::string message) { profile_.warnings.push_back(std::move(message)); }
+  void warn(std::string message) { profile_.warnings.emplace_back(std::move(message)); }
 
   void read_remark(std::string_view line) {
     const size_t colon = line.find(':');

@@ -152,7 +152,7 @@ class Writer final : public Tally {
       output_.write(fmt::format(" {}\n", format_weight(weight)));
     }
     if (!profile_.info.unit().is_samples()) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("collapsed has no unit: its numbers are {}, and will be read as samples.",
                       rescales ? "microseconds" : profile_.info.unit().name()));
     }

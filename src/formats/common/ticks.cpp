@@ -50,17 +50,17 @@ uint64_t Ticks::count(const Sample& sample) {
 void Ticks::warn(Profile& profile) const {
   const Info& info = profile.info;
   if (!info.unit().is_samples()) {
-    profile.warnings.push_back(
+    profile.warnings.emplace_back(
         fmt::format("{} holds only whole samples: each one written stands for {} {}.", format_,
                     1 / per_weight_, info.unit().name()));
     return;
   }
   if (was_rounded_) {
-    profile.warnings.push_back(
+    profile.warnings.emplace_back(
         fmt::format("{} holds only whole samples: fractions were rounded.", format_));
   }
   if (info.period_ns() > 0 && *info.period_ns() % kMicrosecond != 0) {
-    profile.warnings.push_back(fmt::format(
+    profile.warnings.emplace_back(fmt::format(
         "{} holds the period in whole microseconds: it was rounded to {}.", format_, period_us_));
   }
 }

@@ -49,7 +49,7 @@ class Writer final : public JsonThreadsWriter {
     for (const StringId id : strings_.ids) json_->value(stacks_[id]);
     json_->end_array().end_object();
     if (!has_timeline(profile_.info)) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("{}: its stacks were laid end to end, so the timeline means nothing.",
                       why_no_timeline(profile_.info)));
     }
@@ -70,7 +70,7 @@ class Writer final : public JsonThreadsWriter {
     } else if (unit.is_bytes()) {
       weight_type_ = "bytes";
     } else if (!unit.is_samples()) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("firefox has no unit for {}: it shows them as samples.", unit.name()));
     }
   }

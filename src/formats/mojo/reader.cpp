@@ -89,7 +89,7 @@ class Reader {
   };
 
   void warn(std::string_view text) {
-    profile_.warnings.push_back(fmt::format("{} {}", name_, text));
+    profile_.warnings.emplace_back(fmt::format("{} {}", name_, text));
   }
 
   // Six bits, a sign and "more"; then a varint.

@@ -141,7 +141,7 @@ class Reader : LocationReader {
         info.duration_ns.reset();
     }
     if (parts_.size() == all.size()) return;
-    profile_.warnings.push_back(fmt::format(
+    profile_.warnings.emplace_back(fmt::format(
         "{} has several rates or units for one sample type. Only the first of each was read.",
         name_));
   }

@@ -228,7 +228,7 @@ class DataReader {
                                         input_.name(), problem_));
     }
     if (std::ranges::any_of(recording_.events(), &perf::EventType::needs_unwinding)) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("{} was recorded with --call-graph dwarf or lbr, and its callers need "
                       "unwinding. For them, read "
                       "the output of 'perf script'.",

@@ -267,12 +267,12 @@ void warn_of_gaps(const ReportTable& table, const std::string& name, Profile& pr
   double listed = 0;
   for (const ReportRow& row : table.rows) listed += row.self;
   if (listed < 100 - kRounding * static_cast<double>(table.rows.size())) {
-    profile.warnings.push_back(fmt::format(
+    profile.warnings.emplace_back(fmt::format(
         "the rows of {} account for {:.2f}% of the profile. The rest was left out or cut off.",
         name, listed));
   }
   if (!table.rows.front().children) {
-    profile.warnings.push_back(fmt::format(
+    profile.warnings.emplace_back(fmt::format(
         "{} has no Children column, so totals are only lower bounds. Use 'perf report --children'.",
         name));
   }
@@ -303,8 +303,8 @@ void read_perf_report(Input& input, Profile& profile, Sink& /*sink*/) {
   describe_table(table, samples.has_value(), profile.info);
 
   if (report.tables.size() > 1) {
-    profile.warnings.push_back(fmt::format("{} has {} events. Only {} was read.", input.name(),
-                                           report.tables.size(), table.event));
+    profile.warnings.emplace_back(fmt::format("{} has {} events. Only {} was read.", input.name(),
+                                              report.tables.size(), table.event));
   }
   if (report.is_cut_off) {
     note_damage(profile, fmt::format("{} is cut off. Its last line was left out.", input.name()));

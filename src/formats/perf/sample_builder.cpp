@@ -154,12 +154,12 @@ void SampleBuilder::finish(const std::string& input_name) {
   while (!waiting_threads_.empty()) release(*waiting_threads_.begin());
   profile_.info.quality.observations = count_;
   if (without_user_chain_ > 0) {
-    profile_.warnings.push_back(
+    profile_.warnings.emplace_back(
         fmt::format("{} lacks the deferred user stack of {}, shown under {}.", input_name,
                     format_count(without_user_chain_, "sample", "samples"), kTruncatedMarker));
   }
   if (other_events_.empty()) return;
-  profile_.warnings.push_back(
+  profile_.warnings.emplace_back(
       fmt::format("{} has several events: {} was read, and {} left out. Record one at a time.",
                   input_name, event_.value_or(""), fmt::join(other_events_, ", ")));
 }

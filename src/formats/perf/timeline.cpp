@@ -131,7 +131,8 @@ void Timeline::finish(const std::string& input_name) {
   // Newer versions of perf state the same losses in both ways.
   profile_.info.quality.lost = std::max(lost_records_, lost_samples_);
   profile_.info.quality.truncated = builder_.truncated();
-  for (std::string& warning : spaces_.warnings()) profile_.warnings.push_back(std::move(warning));
+  for (std::string& warning : spaces_.warnings())
+    profile_.warnings.emplace_back(std::move(warning));
 }
 
 }  // namespace truestack::perf

@@ -146,7 +146,7 @@ class Reader : LocationReader {
     }
     const size_t shown = filled_column(usual);
     if (shown != usual && wanted_.empty()) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("{} has nothing of its default sample type, {}, so {} was read.", name_,
                       kind_of(usual), kind_of(shown)));
     }
@@ -228,6 +228,7 @@ class Reader : LocationReader {
 
   void read_samples() {
     std::vector<Mode> modes;  // as the file has them, whichever is chosen
+    modes.reserve(columns_.size());
     for (const Measure& measure : profile_.info.measures) modes.push_back(measure.mode);
     for_each_sample("Reading samples", [&](Message& message) {
       if (std::ranges::all_of(columns_, [&](size_t i) { return value(message, i) == 0; }))

@@ -160,7 +160,7 @@ class Reader {
     profile_.info.measure().unit = Unit(is_sampled_ ? "samples" : "seconds");
     if (is_sampled_) settle_sampled(graph);
     if (has_estimated_edges_) {
-      profile_.warnings.push_back(fmt::format(
+      profile_.warnings.emplace_back(fmt::format(
           "{} has no time for each caller, so that was estimated from the number of calls.",
           name_));
     }

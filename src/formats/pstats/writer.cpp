@@ -89,7 +89,7 @@ class Writer final : public GraphWriter {
     output_.write("0");
 
     if (!nanoseconds) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("pstats holds only times: what it shows as seconds are {}.",
                       profile_.info.unit().name()));
     }

@@ -48,7 +48,7 @@ class Writer final : public JsonThreadsWriter {
       scale_ = *period_ns / 1e3;
       json_->field(speedscope::kPeriodKey, *period_ns);
     } else if (!info.unit().is_samples()) {
-      profile_.warnings.push_back(fmt::format(
+      profile_.warnings.emplace_back(fmt::format(
           "speedscope has no unit for {}: its numbers have none, and will be read as samples.",
           info.unit().name()));
     }

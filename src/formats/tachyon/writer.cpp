@@ -183,16 +183,16 @@ class Writer final : public SamplesByThread {
     const Info& info = profile_.info;
     const char* without_times = knows_gil_ ? "times" : "times and states";
     if (samples_ > 0 && (!has_timeline(info) || !knows_gil_)) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("tachyon can't say that a sample's time or state is unknown: ignore its {}.",
                       has_timeline(info) ? "states" : without_times));
     }
     if (std::ranges::count(kModes, info.mode()) == 0) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("tachyon can't say that the mode is {}.", name_of(info.mode())));
     }
     if (too_deep_ > 0) {
-      profile_.warnings.push_back(
+      profile_.warnings.emplace_back(
           fmt::format("tachyon holds {} frames a stack: {} lost the outer ones.", kMaxDepth,
                       format_count(too_deep_, "sample", "samples")));
     }

@@ -112,7 +112,7 @@ void ModeSelection::warn_of_left_out() {
       others.push_back(measure.mode_name());
   }
   if (others.empty()) return;
-  profile_.warnings.emplace_back(
+  profile_.warnings.push_back(
       Notice("only {} was read from {}, which also has {}. {} selects another.",
              profile_.info.measure().mode_name(), input_name_,
              fmt::format("{}", fmt::join(others, ", ")), setting("mode", std::string(others[0]))));
@@ -132,12 +132,12 @@ void ModeSelection::conclude() {
   const Mode recorded = offered_[index_of(default_)].mode;
   if (!has_chosen_) profile_.info.record_in(Mode::Tasks);  // it has no samples at all
   if (unknown_ > 0) {
-    profile_.warnings.emplace_back(
+    profile_.warnings.push_back(
         Notice("{} has {} without the state that {} selects, which were left out.", input_name_,
                format_count(unknown_, "sample", "samples"), chosen));
   }
   if (recorded != Mode::Wall) {
-    profile_.warnings.emplace_back(
+    profile_.warnings.push_back(
         Notice("{} holds only the samples of mode {}, so {} selects among those.", input_name_,
                name_of(recorded), chosen));
   }

@@ -9,14 +9,14 @@ namespace truestack {
 
 void note_damage(Profile& profile, std::string sentence) {
   profile.info.omissions.push_back(sentence);
-  profile.warnings.push_back(std::move(sentence));
+  profile.warnings.emplace_back(std::move(sentence));
 }
 
 void StrayLines::tell(Profile& profile, std::string sentence) const {
   if (is_damage_)
     note_damage(profile, std::move(sentence));
   else
-    profile.warnings.push_back(std::move(sentence));
+    profile.warnings.emplace_back(std::move(sentence));
 }
 
 void gather_omissions(const std::string& name, Profile& profile) {
@@ -25,10 +25,10 @@ void gather_omissions(const std::string& name, Profile& profile) {
     omissions.emplace_back("a part was already missing when it was saved in another format.");
   const std::set<std::string> told(profile.warnings.begin(), profile.warnings.end());
   for (const std::string& death : profile.info.deaths)
-    profile.warnings.push_back(fmt::format("in {}, {}", name, death));
+    profile.warnings.emplace_back(fmt::format("in {}, {}", name, death));
   for (const std::string& omission : omissions) {
     if (!told.contains(omission))
-      profile.warnings.push_back(fmt::format("{} is incomplete: {}", name, omission));
+      profile.warnings.emplace_back(fmt::format("{} is incomplete: {}", name, omission));
   }
 }
 
@@ -40,7 +40,7 @@ void mark_incomplete(Profile& profile, std::string_view format) {
     if (std::ranges::count(nodes, marker, &CallGraph::Node::function) == 0)
       nodes.push_back({marker});
   } else if (!has_incomplete_marker(stacks)) {
-    profile.warnings.push_back(fmt::format(
+    profile.warnings.emplace_back(fmt::format(
         "{} doesn't keep that the profile is incomplete, so don't gate on this file.", format));
   }
 }

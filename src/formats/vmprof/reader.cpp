@@ -33,7 +33,7 @@ class Reader {
       problem = found;
     }
     if (auto warning = header_.has_slots ? symbols_.add_side_file_of(input_) : std::nullopt)
-      profile_.warnings.push_back(std::move(*warning));
+      profile_.warnings.emplace_back(std::move(*warning));
     if (problem) judge(*problem);
 
     Info& info = profile_.info;
