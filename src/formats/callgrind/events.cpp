@@ -107,9 +107,9 @@ void Events::conclude(Profile& profile, bool calls_are_counted, const std::strin
     (id == info.shown ? profile.call_graph.emplace() : profile.other_graphs[id]) = std::move(graph);
   }
   if (is_too_large_ && names_.size() > 1) {
-    profile.warnings.push_back(
-        Notice("{} is too large to keep all its events, so only {} was read. {} selects another.",
-               input_name, names_[shown()], setting("mode")));
+    profile.warnings.emplace_back(
+        "{} is too large to keep all its events, so only {} was read. {} selects another.",
+        input_name, names_[shown()], setting("mode"));
   }
 }
 

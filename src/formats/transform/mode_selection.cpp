@@ -101,8 +101,8 @@ void ModeSelection::list_modes() {
 
 void ModeSelection::warn_of_left_out() {
   if (has_left_out_tasks_ && (choice_.name.empty() || mode_ == Mode::Wall)) {
-    profile_.warnings.push_back(Notice("the asyncio tasks in {} were left out. {} selects them.",
-                                       input_name_, setting("mode", "tasks")));
+    profile_.warnings.emplace_back("the asyncio tasks in {} were left out. {} selects them.",
+                                   input_name_, setting("mode", "tasks"));
   }
   if (!choice_.name.empty() || choice_.with_columns) return;
   std::vector<std::string_view> others;
@@ -112,10 +112,10 @@ void ModeSelection::warn_of_left_out() {
       others.push_back(measure.mode_name());
   }
   if (others.empty()) return;
-  profile_.warnings.push_back(
-      Notice("only {} was read from {}, which also has {}. {} selects another.",
-             profile_.info.measure().mode_name(), input_name_,
-             fmt::format("{}", fmt::join(others, ", ")), setting("mode", std::string(others[0]))));
+  profile_.warnings.emplace_back("only {} was read from {}, which also has {}. {} selects another.",
+                                 profile_.info.measure().mode_name(), input_name_,
+                                 fmt::format("{}", fmt::join(others, ", ")),
+                                 setting("mode", std::string(others[0])));
 }
 
 void ModeSelection::conclude() {
@@ -132,14 +132,14 @@ void ModeSelection::conclude() {
   const Mode recorded = offered_[index_of(default_)].mode;
   if (!has_chosen_) profile_.info.record_in(Mode::Tasks);  // it has no samples at all
   if (unknown_ > 0) {
-    profile_.warnings.push_back(
-        Notice("{} has {} without the state that {} selects, which were left out.", input_name_,
-               format_count(unknown_, "sample", "samples"), chosen));
+    profile_.warnings.emplace_back(
+        "{} has {} without the state that {} selects, which were left out.", input_name_,
+        format_count(unknown_, "sample", "samples"), chosen);
   }
   if (recorded != Mode::Wall) {
-    profile_.warnings.push_back(
-        Notice("{} holds only the samples of mode {}, so {} selects among those.", input_name_,
-               name_of(recorded), chosen));
+    profile_.warnings.emplace_back(
+        "{} holds only the samples of mode {}, so {} selects among those.", input_name_,
+        name_of(recorded), chosen);
   }
 }
 
