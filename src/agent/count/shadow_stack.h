@@ -6,7 +6,6 @@
 // match: counting began under running frames, a greenlet switched, or throw() linked a suspended
 // generator in. All frames but the innermost are counted up to the instruction that they are in.
 
-#include <optional>
 #include <unordered_map>
 #include <vector>
 

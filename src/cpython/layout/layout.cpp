@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "os/memory/snapshot.h"
+#include "os/memory/view.h"
 
 namespace truestack {
 namespace {

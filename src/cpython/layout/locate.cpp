@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "os/memory/snapshot.h"
+#include "os/memory/view.h"
 
 namespace truestack {
 namespace {

@@ -1,7 +1,6 @@
 #include "cpython/peek/peek_reader.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "os/self/clock.h"
 

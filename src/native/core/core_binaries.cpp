@@ -9,23 +9,14 @@
 #include "base/text_fields.h"
 #include "native/elf/elf_file.h"
 #include "native/elf/regular_file.h"
-#include "os/memory/view.h"
 #include "os/process/proc.h"
 
 namespace truestack {
 namespace {
 
 std::string build_id_in(std::string_view page) {
-  const View view(page);
-  const auto header = view.get<Elf64_Ehdr>(0);
-  for (size_t i = 0; i < header.e_phnum; ++i) {
-    const auto segment =
-        view.get<Elf64_Phdr>(static_cast<int64_t>(header.e_phoff + i * sizeof(Elf64_Phdr)));
-    if (segment.p_type != PT_NOTE || segment.p_offset >= page.size()) continue;
-    std::string id = find_build_id(page.substr(segment.p_offset, segment.p_filesz));
-    if (!id.empty()) return id;
-  }
-  return "";
+  const auto file = ElfFile::from_image({page.begin(), page.end()});
+  return file ? file->build_id() : "";
 }
 
 // Without a build id, the first page serves: it has the size of every segment and the start of the

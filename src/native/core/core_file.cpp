@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "native/elf/elf_file.h"
 #include "native/elf/regular_file.h"
 #include "os/io/file_status.h"
 #include "os/memory/view.h"
@@ -79,9 +80,8 @@ std::optional<std::string> CoreFile::why_incomplete() const {
 }
 
 void CoreFile::read_segments() {
-  std::string start(std::min<uint64_t>(size_, sizeof(Elf64_Ehdr)), '\0');
-  if (!read(0, start.data(), start.size()) || !start.starts_with(ELFMAG))
-    refuse_other_file(path_, start);
+  const std::string start = read_part(file_, 0, sizeof(Elf64_Ehdr));
+  if (!start.starts_with(ELFMAG)) refuse_other_file(path_, start);
   stated_size_ = sizeof(Elf64_Ehdr);
   if (size_ < stated_size_) return;
   const auto header = View(start).get<Elf64_Ehdr>(0);
@@ -116,15 +116,9 @@ void CoreFile::read_segments() {
 }
 
 void CoreFile::read_notes(std::string_view notes) {
-  const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
-  while (notes.size() >= sizeof(Elf64_Nhdr)) {
-    const auto note = View(notes).get<Elf64_Nhdr>(0);
-    const size_t content = sizeof note + padded(note.n_namesz);
-    if (content + note.n_descsz > notes.size()) return;
-    const std::string_view owner = notes.substr(sizeof note, note.n_namesz);
-    if (owner.starts_with("CORE") || owner.starts_with("LINUX"))
-      read_note(note.n_type, notes.substr(content, note.n_descsz));
-    notes.remove_prefix(std::min(notes.size(), content + padded(note.n_descsz)));
+  while (const auto note = take_note(notes)) {
+    if (note->owner.starts_with("CORE") || note->owner.starts_with("LINUX"))
+      read_note(note->type, note->content);
   }
 }
 
@@ -160,8 +154,7 @@ void CoreFile::read_file_note(std::string_view content) {
   for (int64_t i = 0; std::cmp_less(i, count) && !paths.empty(); ++i) {
     const int64_t entry = kHeaderBytes + i * kEntryBytes;
     const Address start = view.pointer(entry);
-    const std::string path(paths.substr(0, paths.find('\0')));
-    paths.remove_prefix(std::min(paths.size(), path.size() + 1));
+    const std::string path(take_until(paths, '\0'));
     files_.push_back({
         .range = {start, view.pointer(entry + kPointerSize) - start},
         .file_offset =

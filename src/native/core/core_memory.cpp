@@ -3,13 +3,13 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
+
+#include "native/elf/regular_file.h"
+#include "os/memory/loaded_image.h"
 
 namespace truestack {
 namespace {
-
-constexpr size_t kMaxMemorySegments = 128;
 
 // `items` ascend. Null if none holds the address.
 template <typename Item>
@@ -18,12 +18,6 @@ const Item* find_holder(const std::vector<Item>& items, Address address) {
                                               [](const Item& each) { return each.range.start; });
   return after != items.begin() && std::prev(after)->range.contains(address) ? &*std::prev(after)
                                                                              : nullptr;
-}
-
-bool is_elf(const CoreBinary& binary) {
-  std::array<char, SELFMAG> magic{};
-  return pread(binary.file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
-         std::string_view(magic.data(), magic.size()) == ELFMAG;
 }
 
 }  // namespace
@@ -47,7 +41,8 @@ void CoreMemory::add_binary(const Mapping& header, const std::vector<std::string
   const auto first_page = bytes({header.range.start, kPageBytes});
   if (first_page && !first_page->starts_with(ELFMAG)) return;
   CoreBinary binary = find_core_binary(header.path, first_page.value_or(""), places);
-  if (first_page || is_elf(binary)) binaries_.emplace(header.file_id, std::move(binary));
+  if (first_page || read_part(binary.file, 0, SELFMAG) == ELFMAG)
+    binaries_.emplace(header.file_id, std::move(binary));
 }
 
 // gdb has no segment at all for the pages that it leaves out, so a file's own headers are asked.
@@ -58,10 +53,7 @@ void CoreMemory::settle_permissions() {
   for (Mapping& mapping : mappings_) {
     if (std::exchange(file_id, mapping.file_id) != mapping.file_id || mapping.file_offset == 0) {
       start = mapping.range.start;
-      const auto header = read<Elf64_Ehdr>(start).value_or(Elf64_Ehdr{});
-      parts.resize(std::min<size_t>(header.e_phnum, kMaxMemorySegments));
-      if (!read({start + header.e_phoff, parts.size() * sizeof(Elf64_Phdr)}, parts.data()))
-        parts.clear();
+      parts = program_headers(*this, start);
       std::erase_if(parts, [](const Elf64_Phdr& part) { return part.p_type != PT_LOAD; });
     }
     for (const Elf64_Phdr& part : parts) {

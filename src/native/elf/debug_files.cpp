@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <lzma.h>
 
-#include <cstdlib>
 #include <functional>
 
 #include "native/elf/debuginfod.h"
+#include "os/self/environment.h"
 
 namespace truestack {
 namespace {
@@ -93,8 +93,7 @@ void add_stripped_symbols(const ElfFile& binary, const std::optional<ElfFile>& d
 }
 
 std::string perf_cache_entry(std::string_view build_id) {
-  const char* home = std::getenv("HOME");
-  return below_build_ids(fmt::format("{}/.debug", home == nullptr ? "" : home), build_id);
+  return below_build_ids(environment_variable("HOME") + "/.debug", build_id);
 }
 
 }  // namespace truestack

@@ -107,12 +107,10 @@ std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
 }
 
 uint32_t ElfFile::checksum() const {
-  std::vector<Bytef> block(1U << 16U);
   uLong sum = 0;
-  off_t offset = 0;
-  for (ssize_t got = 0; (got = pread(file_.get(), block.data(), block.size(), offset)) > 0;
-       offset += got)
-    sum = crc32(sum, block.data(), static_cast<uInt>(got));
+  std::string block;
+  for (uint64_t at = 0; !(block = read(at, 1U << 16U)).empty(); at += block.size())
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(block.data()), block.size());
   return static_cast<uint32_t>(sum);
 }
 
@@ -144,18 +142,15 @@ std::string to_hex(std::string_view bytes) {
   return hex;
 }
 
-std::string find_build_id(std::string_view notes) {
+std::optional<ElfNote> take_note(std::string_view& notes) {
   const auto padded = [](size_t size) { return (size + 3) / 4 * 4; };
-  for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size();) {
-    const auto note = View(notes.substr(at)).get<Elf64_Nhdr>(0);
-    const size_t name = at + sizeof note;
-    const size_t content = name + padded(note.n_namesz);
-    if (content + note.n_descsz > notes.size()) break;
-    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && notes.substr(name, 3) == "GNU")
-      return to_hex(notes.substr(content, note.n_descsz));
-    at = content + padded(note.n_descsz);
-  }
-  return "";
+  const auto header = View(notes).get<Elf64_Nhdr>(0);
+  const size_t content = sizeof header + padded(header.n_namesz);
+  if (content + header.n_descsz > notes.size()) return std::nullopt;
+  const ElfNote note{header.n_type, notes.substr(sizeof header, header.n_namesz),
+                     notes.substr(content, header.n_descsz)};
+  notes.remove_prefix(std::min(notes.size(), content + padded(header.n_descsz)));
+  return note;
 }
 
 }  // namespace truestack

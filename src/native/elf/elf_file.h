@@ -78,7 +78,13 @@ class ElfFile {
 
 std::string to_hex(std::string_view bytes);
 
-// In hex, from ELF notes in our own byte order; empty if there is none.
-std::string find_build_id(std::string_view notes);
+struct ElfNote {
+  uint32_t type;
+  std::string_view owner;
+  std::string_view content;
+};
+
+// Removes the first of `notes`, which are in our own byte order. Nothing unless it is whole.
+std::optional<ElfNote> take_note(std::string_view& notes);
 
 }  // namespace truestack

@@ -19,21 +19,7 @@ std::string read_part(const Descriptor& file, uint64_t offset, size_t size) {
 }
 
 std::optional<std::string> read_regular_file(const std::string& path) {
-  constexpr size_t kBlock = 1U << 16U;
-  constexpr size_t kLargest = 1U << 30U;
-  const Descriptor file = open_regular_file(path);
-  std::string bytes;
-  // Files in /proc don't state their size.
-  for (size_t size = 0; file && size < kLargest;) {
-    bytes.resize(size + kBlock);
-    const ssize_t got = read(file.get(), &bytes[size], kBlock);
-    if (got < 0) break;
-    size += static_cast<size_t>(got);
-    if (got > 0) continue;
-    bytes.resize(size);
-    return bytes;
-  }
-  return std::nullopt;
+  return read_to_end(open_regular_file(path));
 }
 
 }  // namespace truestack

@@ -7,10 +7,11 @@
 #include <libiberty/demangle.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <optional>
+
+#include "base/text_fields.h"
 
 namespace truestack {
 namespace {
@@ -49,12 +50,6 @@ bool starts_with_digit(std::string_view text) {
   return !text.empty() && text.front() >= '0' && text.front() <= '9';
 }
 
-size_t take_length(std::string_view& text) {
-  size_t length = 0;
-  text = {std::from_chars(text.begin(), text.end(), length).ptr, text.end()};
-  return length;
-}
-
 // `__pyx_pw_5numpy_6random_9Generator_13random` has a kind, then the package, module and class with
 // their lengths, then the function, after a serial number if it is a `def`.
 std::optional<std::string> cython_name(std::string_view symbol) {
@@ -71,7 +66,7 @@ std::optional<std::string> cython_name(std::string_view symbol) {
   const bool is_always_numbered = kind == "pw_" || kind == "gb_";
   std::string name;
   while (starts_with_digit(symbol)) {
-    const size_t length = take_length(symbol);
+    const size_t length = take_number(symbol);
     if (length >= symbol.size() || length + 1 == symbol.size() || symbol[length] != '_' ||
         (is_always_numbered && !starts_with_digit(symbol.substr(length + 1))))
       break;

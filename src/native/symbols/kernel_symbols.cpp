@@ -1,5 +1,6 @@
 #include "native/symbols/kernel_symbols.h"
 
+#include <elf.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -48,10 +49,13 @@ Symbols symbols_of(const std::vector<Entry>& entries, uint64_t shift) {
 }  // namespace
 
 bool is_running_kernel(std::string_view build_id, std::string_view release) {
-  if (!build_id.empty())
-    return build_id == find_build_id(read_regular_file("/sys/kernel/notes").value_or(""));
-  utsname system{};
-  return uname(&system) == 0 && release == system.release;
+  if (utsname system{}; build_id.empty()) return uname(&system) == 0 && release == system.release;
+  const std::string notes = read_regular_file("/sys/kernel/notes").value_or("");
+  for (std::string_view rest = notes; const auto note = take_note(rest);) {
+    if (note->type == NT_GNU_BUILD_ID && note->owner.starts_with("GNU"))
+      return build_id == to_hex(note->content);
+  }
+  return false;
 }
 
 Symbols kernel_symbols(std::string_view kallsyms, std::string_view anchor,

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <string_view>
 
 #include "native/elf/elf_file.h"
 #include "native/unwind/unwind_rule.h"

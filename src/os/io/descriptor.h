@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -27,6 +29,9 @@ class Descriptor {
  private:
   int fd_ = -1;
 };
+
+// Nothing if it can't be read, or has over a gigabyte. Files in /proc don't state their size.
+std::optional<std::string> read_to_end(const Descriptor& file);
 
 // False, with errno set, if a write fails. Safe in a signal handler.
 bool write_all(int fd, std::string_view bytes);

@@ -164,9 +164,9 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::flush() {
   check_for_spoiling();
-  const bool is_written = write_whole(file_.fd(), buffer_);
+  const bool is_written = write_all(file_.fd(), buffer_);
   const int code = errno;
-  if (spare_ && !(is_written && write_whole(spare_.fd(), buffer_))) spare_ = {};
+  if (spare_ && !(is_written && write_all(spare_.fd(), buffer_))) spare_ = {};
   written_ += std::ssize(buffer_);
   buffer_.clear();
   if (!is_written) throw Error(failure(code));

@@ -13,8 +13,7 @@ std::string temporary_folder();
 // A file there that vanishes when it is closed. None, with errno set, if it can't be made.
 Descriptor open_nameless_file(int flags = 0);
 
-// These return false with errno set.
-bool write_whole(int fd, std::string_view bytes);
+// False, with errno set, if it fails.
 bool write_new_file(const std::string& path, std::string_view bytes, mode_t mode);
 
 }  // namespace truestack

@@ -1,7 +1,5 @@
 #include "os/memory/loaded_image.h"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -12,29 +10,32 @@ constexpr size_t kMaxSegments = 128;
 constexpr size_t kMaxDynamicEntries = 1024;
 constexpr int kMaxHashChain = 1024;
 
+// Empty if it can't be read.
 template <typename T>
-std::optional<std::vector<T>> read_array(Memory& memory, Address address, size_t count) {
+std::vector<T> read_array(Memory& memory, Address address, size_t count) {
   std::vector<T> items(count);
-  if (!memory.read({address, count * sizeof(T)}, items.data())) return std::nullopt;
+  if (!memory.read({address, count * sizeof(T)}, items.data())) return {};
   return items;
 }
 
 }  // namespace
 
-std::optional<LoadedImage> LoadedImage::open(Memory& memory, Address header) {
+std::vector<Elf64_Phdr> program_headers(Memory& memory, Address header) {
   const auto elf = memory.read<Elf64_Ehdr>(header);
   if (!elf || std::memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
-      elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_phnum > kMaxSegments) {
-    return std::nullopt;
-  }
-  const auto segments = read_array<Elf64_Phdr>(memory, header + elf->e_phoff, elf->e_phnum);
-  if (!segments) return std::nullopt;
-  const auto first = std::ranges::find(*segments, Elf64_Word{PT_LOAD}, &Elf64_Phdr::p_type);
-  if (first == segments->end()) return std::nullopt;
+      elf->e_ident[EI_CLASS] != ELFCLASS64 || elf->e_phnum > kMaxSegments)
+    return {};
+  return read_array<Elf64_Phdr>(memory, header + elf->e_phoff, elf->e_phnum);
+}
+
+std::optional<LoadedImage> LoadedImage::open(Memory& memory, Address header) {
+  const std::vector<Elf64_Phdr> segments = program_headers(memory, header);
+  const auto first = std::ranges::find(segments, Elf64_Word{PT_LOAD}, &Elf64_Phdr::p_type);
+  if (first == segments.end()) return std::nullopt;
 
   LoadedImage image(memory);
   image.bias_ = header + (first->p_offset - first->p_vaddr);
-  for (const Elf64_Phdr& segment : *segments) {
+  for (const Elf64_Phdr& segment : segments) {
     const Range range{image.bias_ + segment.p_vaddr, segment.p_memsz};
     if (segment.p_type == PT_DYNAMIC && !image.read_dynamic_section(range)) return std::nullopt;
     if (segment.p_type != PT_LOAD) continue;
@@ -46,8 +47,7 @@ std::optional<LoadedImage> LoadedImage::open(Memory& memory, Address header) {
 bool LoadedImage::read_dynamic_section(Range section) {
   const auto entries = read_array<Elf64_Dyn>(
       *memory_, section.start, std::min(section.size / sizeof(Elf64_Dyn), kMaxDynamicEntries));
-  if (!entries) return false;
-  for (const Elf64_Dyn& entry : *entries) {
+  for (const Elf64_Dyn& entry : entries) {
     // glibc relocates these in place; musl leaves them relative.
     const uint64_t value = entry.d_un.d_ptr;
     const Address address = value < value_of(bias_) ? bias_ + value : Address{value};
@@ -57,7 +57,7 @@ bool LoadedImage::read_dynamic_section(Range section) {
     if (entry.d_tag == DT_GNU_HASH) gnu_hash_ = address;
     if (entry.d_tag == DT_HASH) sysv_hash_ = address;
   }
-  return true;
+  return !entries.empty();
 }
 
 Address LoadedImage::find_symbol(std::string_view name) const {

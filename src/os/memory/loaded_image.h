@@ -1,5 +1,7 @@
 #pragma once
 
+#include <elf.h>
+
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -7,6 +9,9 @@
 #include "os/memory/memory.h"
 
 namespace truestack {
+
+// Of the 64-bit ELF file whose start is mapped at `header`. Empty if there is none.
+std::vector<Elf64_Phdr> program_headers(Memory& memory, Address header);
 
 // A 64-bit ELF program or library, read from the memory of the process that loaded it. That needs
 // no file, so it works when the file is deleted or in another mount namespace.

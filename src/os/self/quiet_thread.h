@@ -2,9 +2,10 @@
 
 #include <sched.h>
 
-#include <csignal>
 #include <thread>
 #include <utility>
+
+#include "os/self/signals.h"
 
 namespace truestack {
 
@@ -12,17 +13,12 @@ namespace truestack {
 // sleep, and as a batch thread it preempts no one when it wakes.
 template <typename Work>
 std::thread start_quiet_thread(Work work) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread thread([work = std::move(work)] {
+  const HeldSignals inherited;
+  return std::thread([work = std::move(work)] {
     const sched_param priority{};
     sched_setscheduler(0, SCHED_BATCH, &priority);
     work();
   });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return thread;
 }
 
 }  // namespace truestack

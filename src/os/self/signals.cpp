@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <csignal>
 #include <cstdint>
 
 namespace truestack {

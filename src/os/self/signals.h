@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <optional>
 
 namespace truestack {
@@ -16,6 +17,22 @@ struct ReceivedSignal {
 void catch_signal(int signal);
 bool has_pending_signal();
 std::optional<ReceivedSignal> take_signal();
+
+// While it lives, this thread takes no signals.
+class HeldSignals {
+ public:
+  HeldSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 bool is_ignored(int signal);
 
