@@ -1,32 +1,16 @@
 #include "dump/live_threads.h"
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 #include "dump/waits/call_waits.h"
+#include "os/self/signals.h"
 
 namespace truestack {
 namespace {
 
 constexpr int kAttempts = 10;
 constexpr int64_t kNapNs = 50 * kMicrosecond;
-
-// Ctrl-Z must not find us holding a thread, nor Ctrl-C end us before its call is mended.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before_);
-  }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 std::optional<BlockedCall> as_first_made(const std::optional<BlockedCall>& call) {
   return call ? std::optional(original_call(*call)) : std::nullopt;
@@ -56,13 +40,10 @@ SeenThread glance_at(TargetThread& thread) {
 std::vector<SeenThread> LiveThreads::read_all() {
   process_.doubt_listing();
   process_.list_threads(now_ns());
-  for (const auto& [tid, thread] : process_.threads()) {
-    thread->activity.poll();
-    thread->activity.rest();
-  }
   process_.bind_states();
   // Whether one thread may be stopped depends on the calls of all.
   for (const auto& [tid, thread] : process_.threads()) {
+    thread->activity.poll();
     if (options_.may_stop) process_.reader().note_call(*thread);
     thread->activity.rest();
   }
@@ -103,6 +84,7 @@ LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, bool may_stop,
                                             SeenThread& seen) {
   using Method = ThreadReader::Method;
   thread.activity.poll();
+  // Ctrl-Z must not find us holding a thread, nor Ctrl-C end us before its call is mended.
   std::optional<HeldSignals> held;
   if (may_stop) {
     thread.find_children();

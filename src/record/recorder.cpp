@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "engines/bpf/bpf_sampler.h"
 #include "engines/ticks/tick_sampler.h"
-#include "os/process/access.h"
 #include "os/self/tuning.h"
 #include "record/recorded_process.h"
 #include "source/keeper.h"

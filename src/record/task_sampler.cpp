@@ -1,7 +1,5 @@
 #include "record/task_sampler.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 

@@ -1,6 +1,5 @@
 #include "source/finder.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,15 +12,10 @@
 namespace truestack {
 namespace {
 
-// A fork runs what its parent had loaded, and has its auxiliary vector at the same address.
+// A fork runs what its parent had loaded.
 pid_t first_of_forks(pid_t pid) {
-  const Address own = auxiliary_value(pid, AT_RANDOM);
-  for (;;) {
-    const auto parent = static_cast<pid_t>(status_number(read_proc(pid, "status"), "PPid"));
-    if (own == Address::Null || parent == 0 || auxiliary_value(parent, AT_RANDOM) != own)
-      return pid;
-    pid = parent;
-  }
+  while (const auto parent = forked_from(pid)) pid = *parent;
+  return pid;
 }
 
 int64_t start_unix_ns(pid_t pid) {

@@ -4,7 +4,6 @@
 
 #include "os/process/proc.h"
 #include "os/self/clock.h"
-#include "os/self/quiet_thread.h"
 
 namespace truestack {
 namespace {
@@ -20,32 +19,7 @@ SourceKeeper::SourceKeeper(Options options)
                      ? std::make_shared<NewPaths>()
                      : nullptr),
       watched_unix_ns_(unix_now_ns()),
-      own_user_(user_of(getpid())),
-      queue_(std::make_shared<Queue>()) {}
-
-SourceKeeper::~SourceKeeper() {
-  const std::scoped_lock lock(queue_->mutex);
-  queue_->is_closed = true;
-  queue_->has_changed.notify_all();
-}
-
-void SourceKeeper::Queue::work() {
-  TextCache cache;
-  for (std::unique_lock lock(mutex);;) {
-    has_changed.wait(lock, [&] { return is_closed || !jobs.empty(); });
-    if (is_closed) return;
-    const Job& job = jobs.front();
-    lock.unlock();
-    try {
-      job.reading->found = find_source(job.loader, job.name, cache);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the samples matter more
-    }
-    job.reading->is_done = true;
-    lock.lock();
-    jobs.pop_front();
-    if (jobs.empty()) has_changed.notify_all();
-  }
-}
+      own_user_(user_of(getpid())) {}
 
 void SourceKeeper::admit(pid_t pid, uint64_t identity, decltype(Loader::generated) generated) {
   if (const auto own = processes_.find(pid);
@@ -143,18 +117,15 @@ void SourceKeeper::note_function(pid_t pid, const std::string& file, uint64_t fu
 
 std::shared_ptr<SourceKeeper::Reading> SourceKeeper::start_reading(Loader loader, SourceName name) {
   if (!options_.reads) return nullptr;
-  if (!std::exchange(has_thread_, true))
-    start_quiet_thread([queue = queue_] { queue->work(); }).detach();
   auto reading = std::make_shared<Reading>();
-  const std::scoped_lock lock(queue_->mutex);
-  queue_->jobs.push_back({std::move(loader), std::move(name), reading});
-  queue_->has_changed.notify_all();
+  chores_.add([loader = std::move(loader), name = std::move(name), reading, cache = cache_] {
+    try {
+      reading->found = find_source(loader, name, *cache);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the samples matter more
+    }
+    reading->is_done = true;
+  });
   return reading;
-}
-
-void SourceKeeper::wait() const {
-  std::unique_lock lock(queue_->mutex);
-  queue_->has_changed.wait_for(lock, std::chrono::seconds(5), [&] { return queue_->jobs.empty(); });
 }
 
 }  // namespace truestack

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <deque>
 #include <map>
-#include <mutex>
 #include <unordered_map>
 
+#include "os/self/chores.h"
 #include "source/finder.h"
 
 namespace truestack {
@@ -30,7 +28,7 @@ class SourceKeeper {
   explicit SourceKeeper(Options options);
   SourceKeeper(const SourceKeeper&) = delete;
   SourceKeeper& operator=(const SourceKeeper&) = delete;
-  ~SourceKeeper();
+  ~SourceKeeper() { chores_.abandon(); }  // a file system may hang for ever
 
   // For a process in which Python has been found. Forks have their parent's `identity`.
   void admit(pid_t pid, uint64_t identity, decltype(Loader::generated) generated);
@@ -49,7 +47,7 @@ class SourceKeeper {
   uint64_t reloads() const { return reloads_; }
 
   // Until all readings are done, or for a few seconds.
-  void wait() const;
+  void wait() const { chores_.wait(std::chrono::seconds(5)); }
 
   // Whether a report must do with the source in the profile. If we saved none, it may look on the
   // disk, but not with more rights than the processes had.
@@ -65,20 +63,6 @@ class SourceKeeper {
     size_t names_asked = 0;
     bool is_dismissed = false;
   };
-  struct Job {
-    Loader loader;
-    SourceName name;
-    std::shared_ptr<Reading> reading;
-  };
-  // The thread shares this, and is never joined, because a file system may hang for ever.
-  struct Queue {
-    std::mutex mutex;
-    std::condition_variable has_changed;
-    std::deque<Job> jobs;  // the first is being done
-    bool is_closed = false;
-
-    void work();
-  };
 
   void look_again(pid_t pid, Process& process);
   std::shared_ptr<Reading> start_reading(Loader loader, SourceName name);
@@ -91,8 +75,8 @@ class SourceKeeper {
   std::optional<User> own_user_;
   bool has_seen_other_view_ = false;
   std::map<pid_t, Process> processes_;
-  std::shared_ptr<Queue> queue_;
-  bool has_thread_ = false;
+  std::shared_ptr<TextCache> cache_ = std::make_shared<TextCache>();  // only for the chores
+  Chores chores_{SIZE_MAX};
 };
 
 }  // namespace truestack

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "app/recording/always_on.h"
-#include "record/rolling/chores.h"
+#include "os/self/chores.h"
 #include "record/rolling/folder.h"
 #include "record/rolling/period_cutter.h"
 #include "sending/otlp_sender.h"

@@ -49,7 +49,10 @@ int32_t Code::line_at(int32_t unit) const {
 
 FrameId Code::intern_new_frame(Stacks& stacks, int32_t unit, bool with_instruction,
                                uint32_t edition) {
-  if (std::exchange(edition_, edition) != edition) forget_ids();
+  if (std::exchange(edition_, edition) != edition) {
+    function_ = FunctionId::None;
+    frames_.assign(frames_.size(), FrameId::None);
+  }
   if (function_ == FunctionId::None) {
     function_ = stacks.intern(
         Function{FrameKind::Python, stacks.intern(name_), stacks.intern(file_), first_line_});

@@ -53,11 +53,6 @@ class Code {
     if (!std::exchange(was_sighted_, true)) sightings.push_back(sighting());
   }
 
-  void forget_ids() {
-    function_ = FunctionId::None;
-    frames_.assign(frames_.size(), FrameId::None);
-  }
-
  private:
   Sighting sighting() const;
   FrameId intern_new_frame(Stacks& stacks, int32_t unit, bool with_instruction, uint32_t edition);

@@ -1,7 +1,6 @@
 #include "cpython/suspended/task_chains.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace truestack {
 namespace {

@@ -30,12 +30,6 @@ class Decoder {
   bool is_full() const;
   void start_over();
 
-  void forget_ids() {
-    for (Codes* codes : {&codes_, &older_codes_}) {
-      for (auto& [key, entry] : *codes) entry.code.forget_ids();
-    }
-  }
-
  private:
   using Codes = std::unordered_map<uint64_t, CodeCache::Entry>;
 

@@ -10,7 +10,7 @@ namespace truestack {
 namespace {
 
 constexpr int64_t kRestPerRefresh = 50;
-constexpr size_t kMostForksBack = 4;
+constexpr int kMostForksBack = 4;
 
 bool is_jit_dump(std::string_view path) {
   return base_name(path).starts_with("jit-") && path.ends_with(".dump");
@@ -24,21 +24,14 @@ bool is_same(const Mapping& a, const Mapping& b) {
   return a.range.start == b.range.start && a.file_id == b.file_id && a.path == b.path;
 }
 
-// The generated code of the processes that `pid` is a fork of. They have its auxiliary vector,
-// which is full of random addresses.
+// The generated code of the processes that `pid` is a fork of.
 GeneratedCode* code_of_ancestors(CodeLibrary& library, pid_t pid,
-                                 const std::shared_ptr<const TargetRoot>& root) {
-  const std::string identity = read_proc(pid, "auxv");
-  std::vector<pid_t> ancestors;
-  while (!identity.empty() && ancestors.size() < kMostForksBack) {
-    pid = static_cast<pid_t>(status_number(read_proc(pid, "status"), "PPid"));
-    if (read_proc(pid, "auxv") != identity) break;
-    ancestors.push_back(innermost_id(read_proc(pid, "status"), pid));
-  }
-  GeneratedCode* code = nullptr;
-  for (; !ancestors.empty(); ancestors.pop_back())
-    code = &library.add_generated_code(ancestors.back(), root, code);
-  return code;
+                                 const std::shared_ptr<const TargetRoot>& root,
+                                 int forks_back = kMostForksBack) {
+  const auto parent = forks_back == 0 ? std::nullopt : forked_from(pid);
+  if (!parent) return nullptr;
+  return &library.add_generated_code(innermost_id(read_proc(*parent, "status"), *parent), root,
+                                     code_of_ancestors(library, *parent, root, forks_back - 1));
 }
 
 }  // namespace

@@ -138,8 +138,7 @@ void CoreFile::read_note(uint32_t type, std::string_view content) {
   } else if (type == NT_FILE) {
     read_file_note(content);
   } else if (type == NT_AUXV) {
-    for (int64_t at = 0; std::cmp_less(at, content.size()); at += 2 * kPointerSize)
-      auxiliary_.try_emplace(view.get<uint64_t>(at), view.pointer(at + kPointerSize));
+    auxiliary_ = content;
   }
 }
 
@@ -167,8 +166,7 @@ void CoreFile::read_file_note(std::string_view content) {
 }
 
 Address CoreFile::auxiliary_value(uint64_t type) const {
-  const auto found = auxiliary_.find(type);
-  return found == auxiliary_.end() ? Address::Null : found->second;
+  return truestack::auxiliary_value(auxiliary_, type);
 }
 
 }  // namespace truestack

@@ -3,7 +3,6 @@
 #include <sys/procfs.h>
 
 #include <csignal>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,7 +59,7 @@ class CoreFile {
   std::vector<Mapping> files_;
   std::vector<Thread> threads_;
   elf_prpsinfo process_{};
-  std::map<uint64_t, Address> auxiliary_;
+  std::string auxiliary_;
 };
 
 }  // namespace truestack

@@ -6,24 +6,24 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <utility>
 
 #include "base/secrets.h"
+#include "os/memory/view.h"
 
 namespace truestack {
 namespace {
 
 // /proc gives at most a page a call, and ends a page at a whole record, which is far shorter than
 // half of one. So a short read is the last, which saves the call that would find the end.
-std::optional<std::string_view> read_from_start(int fd, std::string& buffer, size_t last_if_under) {
+std::optional<std::string_view> read_from_start(int fd, std::string& buffer) {
   for (size_t size = 0;;) {
     if (buffer.size() < size + kPageBytes) buffer.resize(2 * (size + kPageBytes));
     const ssize_t got = pread(fd, &buffer[size], buffer.size() - size, static_cast<off_t>(size));
     if (got < 0) return std::nullopt;
     size += static_cast<size_t>(got);
-    if (std::cmp_less(got, last_if_under)) return std::string_view(buffer).substr(0, size);
+    if (std::cmp_less(got, kPageBytes / 2)) return std::string_view(buffer).substr(0, size);
   }
 }
 
@@ -78,9 +78,7 @@ Descriptor open_proc(pid_t pid, std::string_view name) {
 }
 
 std::string read_file(const std::string& path) {
-  const Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string buffer;
-  return std::string(read_from_start(fd.get(), buffer, 1).value_or(""));
+  return read_to_end(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))).value_or("");
 }
 
 std::string read_proc(pid_t pid, std::string_view name) {
@@ -92,7 +90,7 @@ std::optional<std::string_view> ProcFile::read() {
   const bool opening = !fd_;
   if (opening) fd_ = open_proc(pid_, name_);
   if (!fd_) return std::nullopt;
-  const auto text = read_from_start(fd_.get(), buffer, kPageBytes / 2);
+  const auto text = read_from_start(fd_.get(), buffer);
   if (opening && descriptors_are_scarce(fd_.get())) close();
   return text;
 }
@@ -205,17 +203,23 @@ std::vector<Mapping> file_mappings(pid_t pid) {
   return mappings;
 }
 
-Address auxiliary_value(pid_t pid, uint64_t type) {
-  struct Entry {
-    uint64_t type;
-    Address value;
-  } entry{};
-  const std::string entries = read_proc(pid, "auxv");
-  for (size_t at = 0; at + sizeof entry <= entries.size(); at += sizeof entry) {
-    std::memcpy(&entry, &entries[at], sizeof entry);
-    if (entry.type == type) return entry.value;
+Address auxiliary_value(std::string_view vector, uint64_t type) {
+  const View entries(vector);
+  for (int64_t at = 0; at < std::ssize(vector); at += 2 * kPointerSize) {
+    if (entries.get<uint64_t>(at) == type) return entries.pointer(at + kPointerSize);
   }
   return Address::Null;
+}
+
+Address auxiliary_value(pid_t pid, uint64_t type) {
+  return auxiliary_value(read_proc(pid, "auxv"), type);
+}
+
+// A fork has its parent's auxiliary vector, which is full of random addresses.
+std::optional<pid_t> forked_from(pid_t pid) {
+  const std::string own = read_proc(pid, "auxv");
+  const auto parent = static_cast<pid_t>(status_number(read_proc(pid, "status"), "PPid"));
+  return !own.empty() && read_proc(parent, "auxv") == own ? std::optional(parent) : std::nullopt;
 }
 
 }  // namespace truestack

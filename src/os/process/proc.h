@@ -86,6 +86,10 @@ std::vector<Mapping> all_mappings(pid_t pid);
 std::vector<Mapping> file_mappings(pid_t pid);
 
 // A value from the auxiliary vector, such as AT_RANDOM. Null if there is none.
+Address auxiliary_value(std::string_view vector, uint64_t type);
 Address auxiliary_value(pid_t pid, uint64_t type);
+
+// Its parent, if neither of the two has called exec since the fork.
+std::optional<pid_t> forked_from(pid_t pid);
 
 }  // namespace truestack

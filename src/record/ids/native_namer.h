@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "model/profile.h"
+#include "os/self/chores.h"
 #include "record/ids/held.h"
-#include "record/rolling/chores.h"
 #include "target/native_stacks.h"
 
 namespace truestack {

@@ -5,7 +5,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <sstream>
@@ -13,7 +12,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/quantity.h"
 #include "os/io/file_status.h"
 #include "os/self/user.h"
 
@@ -23,18 +21,6 @@ namespace {
 constexpr const char* kList = ".truestack-rolled";
 constexpr const char* kNextList = ".truestack-rolled.new";
 constexpr int kOpenFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-
-bool write_whole(const Descriptor& file, std::string_view text) {
-  return file && write(file.get(), text.data(), text.size()) == std::ssize(text);
-}
-
-std::string read_whole(const Descriptor& file) {
-  std::string text;
-  std::array<char, 16384> block{};
-  for (ssize_t size = 0; (size = read(file.get(), block.data(), block.size())) > 0;)
-    text.append(block.data(), static_cast<size_t>(size));
-  return text;
-}
 
 }  // namespace
 
@@ -61,14 +47,13 @@ std::optional<RollingFolder::Entry> RollingFolder::look_at(const std::string& na
       fstatat(folder_.get(), name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0 ||
       !S_ISREG(file.st_mode))
     return std::nullopt;
-  return Entry{name, static_cast<uint64_t>(file.st_size),
-               file.st_mtim.tv_sec * kSecond + file.st_mtim.tv_nsec};
+  return Entry{name, static_cast<uint64_t>(file.st_size), unix_ns(file.st_mtim)};
 }
 
 // A file's last line is the one that counts.
 void RollingFolder::read_list() {
   std::istringstream lines(
-      read_whole(Descriptor(openat(folder_.get(), kList, O_RDONLY | kOpenFlags))));
+      read_to_end(Descriptor(openat(folder_.get(), kList, O_RDONLY | kOpenFlags))).value_or(""));
   std::vector<std::string> names;
   std::unordered_map<std::string, Entry> entries;
   for (std::string line; std::getline(lines, line);) {
@@ -99,8 +84,8 @@ bool RollingFolder::rewrite_list() {
   const Descriptor file(
       openat(folder_.get(), kNextList, O_WRONLY | O_CREAT | O_EXCL | kOpenFlags, 0644));
   if (file) give_to_caller(file.get());
-  is_list_behind_ =
-      !write_whole(file, text) || renameat(folder_.get(), kNextList, folder_.get(), kList) != 0;
+  is_list_behind_ = !file || !write_all(file.get(), text) ||
+                    renameat(folder_.get(), kNextList, folder_.get(), kList) != 0;
   return !is_list_behind_;
 }
 
@@ -108,8 +93,8 @@ bool RollingFolder::rewrite_list() {
 void RollingFolder::append(const Entry& entry) {
   constexpr size_t kSpareLines = 64;
   if (is_list_behind_ || lines_ > 4 * finished_.size() + kSpareLines ||
-      !write_whole(Descriptor(openat(folder_.get(), kList, O_WRONLY | O_APPEND | kOpenFlags)),
-                   line_of(entry)))
+      !write_all(Descriptor(openat(folder_.get(), kList, O_WRONLY | O_APPEND | kOpenFlags)).get(),
+                 line_of(entry)))
     rewrite_list();
 }
 

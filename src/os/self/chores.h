@@ -1,12 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <thread>
 
 namespace truestack {
 
-// Does slow work on a thread of its own, in order. A chore must not throw.
+// Does slow work in order, on a thread that the first chore starts. A chore must not throw.
 class Chores {
  public:
   explicit Chores(size_t most_undone = 32);
@@ -16,6 +17,9 @@ class Chores {
 
   // Waits while too many are undone, because each holds memory.
   void add(std::function<void()> chore);
+
+  // Until all are done, or for that long at most. Any thread may call it.
+  void wait(std::chrono::seconds patience) const;
 
   // Returns when all are done. Add none afterwards.
   void finish();

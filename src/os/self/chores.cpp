@@ -1,4 +1,4 @@
-#include "record/rolling/chores.h"
+#include "os/self/chores.h"
 
 #include <condition_variable>
 #include <deque>
@@ -22,6 +22,7 @@ struct Chores::Queue {
       std::exchange(chore, nullptr)();
       lock.lock();
       is_busy = false;
+      if (undone.empty()) has_changed.notify_all();
     }
   }
 
@@ -35,14 +36,20 @@ struct Chores::Queue {
 
 Chores::Chores(size_t most_undone) : queue_(std::make_shared<Queue>()) {
   queue_->most_undone = most_undone;
-  thread_ = start_quiet_thread([queue = queue_] { queue->work(); });
 }
 
 void Chores::add(std::function<void()> chore) {
   std::unique_lock lock(queue_->mutex);
+  if (!thread_.joinable()) thread_ = start_quiet_thread([queue = queue_] { queue->work(); });
   queue_->has_changed.wait(lock, [&] { return queue_->undone.size() < queue_->most_undone; });
   queue_->undone.push_back(std::move(chore));
   queue_->has_changed.notify_all();
+}
+
+void Chores::wait(std::chrono::seconds patience) const {
+  std::unique_lock lock(queue_->mutex);
+  queue_->has_changed.wait_for(lock, patience,
+                               [&] { return queue_->undone.empty() && !queue_->is_busy; });
 }
 
 void Chores::finish() {
