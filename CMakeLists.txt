@@ -23,6 +23,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)  # it takes a united file for a header
+# GCC spends a fifth of its time collecting its own garbage, to save memory that it hardly needs.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=500000>)
 if(TRUESTACK_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -78,6 +80,11 @@ target_compile_definitions(base PUBLIC TRUESTACK_VERSION="${PROJECT_VERSION}")
 
 add_executable(truestack src/cli/main.cpp)
 target_link_libraries(truestack PRIVATE cli)
+
+# No loop over samples is in these, so they are not worth the compiler's time.
+foreach(target sending app dump cli truestack)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 include(cmake/bpf.cmake)
 include(cmake/package.cmake)

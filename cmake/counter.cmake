@@ -4,6 +4,9 @@
 file(GLOB sources CONFIGURE_DEPENDS src/agent/count/*.cpp)
 add_library(counter_objects OBJECT ${sources}
   src/base/error.cpp src/base/text.cpp src/cpython/layout/layout.cpp src/cpython/layout/line_table.cpp)
+# The callbacks inline all that they can see, so they must not see the whole library.
+set_target_properties(counter_objects PROPERTIES UNITY_BUILD ${TRUESTACK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(src/agent/count/monitoring.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(counter_objects PRIVATE src)
 target_compile_definitions(counter_objects PRIVATE FMT_HEADER_ONLY)
 target_compile_options(counter_objects PRIVATE -ffunction-sections -fdata-sections -fno-tree-slp-vectorize)
