@@ -43,12 +43,12 @@ void warn_of_libraries(const CoreMemory& memory, Dump& dump) {
   size_t count = 0;
   for (const auto& [key, binary] : memory.binaries()) {
     if (!binary.problem || ++count > kMostNamed) continue;
-    dump.warnings.push_back(
+    dump.warnings.emplace_back(
         fmt::format("{} {}, so native stacks end there. Pass it with --binaries.",
                     binary.recorded_path, *binary.problem));
   }
   if (count > kMostNamed)
-    dump.warnings.push_back(fmt::format("the same goes for {} more.", count - kMostNamed));
+    dump.warnings.emplace_back(fmt::format("the same goes for {} more.", count - kMostNamed));
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ class TreeDumper {
         options_.may_stop
             ? why_unstoppable(pid).value_or("it could not be stopped without a risk. Try again.")
             : "--no-stop was given.";
-    dump_.warnings.push_back(
+    dump_.warnings.emplace_back(
         fmt::format("thread {} lacks its {}, because {}", thread.tid, lack, cause));
   }
 

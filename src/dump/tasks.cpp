@@ -55,7 +55,7 @@ void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread
                bool with_locals, Dump& dump, DumpProcess& process) {
   TaskReader reader(python.runtime(), memory);
   if (!reader.is_supported()) {
-    dump.warnings.push_back(
+    dump.warnings.emplace_back(
         fmt::format("tasks are read from Python 3.11 on, and process {} runs {}.", process.pid,
                     process.python_version));
     return;

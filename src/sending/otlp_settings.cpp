@@ -111,7 +111,7 @@ class SettingsReader {
   }
 
   void ignore(const Variable& given, std::string_view reason) {
-    settings_.warnings.push_back(fmt::format("{} is ignored: {}.", given.name, reason));
+    settings_.warnings.emplace_back(fmt::format("{} is ignored: {}.", given.name, reason));
   }
 
   void read_disabled() {

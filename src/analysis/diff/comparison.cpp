@@ -194,20 +194,20 @@ void warn_of_unlike_recordings(Comparison& comparison) {
   const Selection& before = *comparison.sides[0];
   const Selection& after = *comparison.sides[1];
   if (differ_in_mode(comparison)) {
-    comparison.warnings.push_back(fmt::format(
+    comparison.warnings.emplace_back(fmt::format(
         "this compares {} samples with {} samples. Give --mode, or record both the same way.",
         name_of(before.measure.mode), name_of(after.measure.mode)));
   }
   const std::array versions{python_versions(before.profile), python_versions(after.profile)};
   if (before.measure.unit.is_opcodes() && after.measure.unit.is_opcodes() && !versions[0].empty() &&
       !versions[1].empty() && versions[0] != versions[1]) {
-    comparison.warnings.push_back(fmt::format(
+    comparison.warnings.emplace_back(fmt::format(
         "the counts come from different Python versions, {} before and {} after, and those run "
         "different bytecode. Count both with the same version.",
         versions[0], versions[1]));
   }
   if (std::abs(lost_share(before) - lost_share(after)) > 0.01) {
-    comparison.warnings.push_back(fmt::format(
+    comparison.warnings.emplace_back(fmt::format(
         "the recordings lost {:.1f}% and {:.1f}% of their samples, and their times are that much "
         "too low.",
         100 * lost_share(before), 100 * lost_share(after)));

@@ -254,7 +254,7 @@ std::vector<Notice> BpfSampler::warnings(uint64_t observations) const {
         format_count(leavings_, "time", "times"), setting("engine", "pause"));
   }
   if (lost_to_ring_ != 0) {
-    warnings.push_back(
+    warnings.emplace_back(
         fmt::format("{} lost because the kernel's ring buffer was full. Lower the rate, or leave "
                     "truestack more CPU time.",
                     format_count(lost_to_ring_, "sample was", "samples were")));

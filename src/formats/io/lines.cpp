@@ -57,7 +57,7 @@ std::optional<std::string_view> LineReader::next() {
   // A reader would take this for a cut, or for a part of the line's last word.
   if (!line.empty() && static_cast<uint8_t>(line.back()) < ' ' &&
       !std::exchange(has_control_, true)) {
-    input_.warnings.push_back(
+    input_.warnings.emplace_back(
         fmt::format("line {} of {} ends in the control character {}, which is not text. Remove it.",
                     number_, input_.name(), printable(line.substr(line.size() - 1))));
   }

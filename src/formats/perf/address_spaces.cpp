@@ -193,7 +193,7 @@ std::vector<std::string> AddressSpaces::warnings() const {
   std::vector<std::string> warnings;
   const auto warn = [&](const std::vector<std::string>& files, std::string_view before,
                         std::string_view after) {
-    if (!files.empty()) warnings.push_back(fmt::format("{}{}{}", before, list_of(files), after));
+    if (!files.empty()) warnings.emplace_back(fmt::format("{}{}{}", before, list_of(files), after));
   };
   constexpr std::string_view kRemedy =
       ". Put the recorded files beside the recording, or read the output of 'perf script' from "

@@ -40,7 +40,6 @@ void ModeSelection::show(MeasureId measure) {
   Info& info = profile_.info;
   if (profile_.call_graph && measure != info.shown)
     profile_.call_graph = std::move(profile_.other_graphs[measure]);
-  if (!choice_.wants_columns()) profile_.other_graphs.clear();
   info.shown = measure;
   if (!mode_ && !choice_.name.empty()) profile_.column = choice_.name;
   if (!mode_ || mode_ == info.mode() || choice_.name == info.measure().mode_name()) return;
@@ -61,12 +60,14 @@ void ModeSelection::note_new_measures() {
     if (!measure) return;
     show(*measure);
   }
-  const bool wants_tasks = choice_.with_tasks && (choice_.name.empty() || mode_ == Mode::Wall);
+  // Sinks know of one measure of tasks at most.
+  bool wants_tasks = choice_.with_tasks && !info.measure().is_task_time() && (choice_.name.empty() || mode_ == Mode::Wall);
   for (Measure& measure : info.measures) {
-    if (&measure != &info.measure() &&
-        !(measure.is_task_time() ? wants_tasks : choice_.wants_columns()))
-      measure.is_left_out = true;
+    if (&measure == &info.measure()) continue;
+    const bool is_wanted = measure.is_task_time() ? std::exchange(wants_tasks, false) : choice_.wants_columns();
+    measure.is_left_out = measure.is_left_out || !is_wanted;
   }
+  std::erase_if(profile_.other_graphs, [&](const auto& graph) { return !info.is_further_column(graph.first); });
 }
 
 void ModeSelection::add_sample(const Sample& sample) {

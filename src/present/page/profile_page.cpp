@@ -120,7 +120,7 @@ class PageWriter final : public Sink {
     json.end_array();
     if (files != 0 && options_.on_source) options_.on_source(files);
     if (left_out == 0) return;
-    profile_.warnings.push_back(
+    profile_.warnings.emplace_back(
         fmt::format("{} left out of the page, to keep it small. 'report --lines' shows all source.",
                     format_count(left_out, "source file was", "source files were")));
   }

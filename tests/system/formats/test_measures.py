@@ -185,6 +185,11 @@ def test_a_merge_keeps_the_first_of_two_columns_with_one_name():
     assert report("sum.truestack", "--mode", "alloc_objects")["total"] == 18
 
 
+def test_several_columns_of_task_time_are_never_saved_as_one():
+    tasks = write("tasks", CACHES.replace("events:", "desc: Mode: tasks\nevents:"))
+    assert by_name(report(convert(tasks, "truestack"))) == CACHES_SELF["Ir"]
+
+
 def test_a_merge_names_the_column_that_an_input_lacks():
     done = truestack("convert", made("all", HEAP), made("last", HEAP[1:]), "-o", "sum.truestack")
     assert "alloc_objects" in done.stderr
