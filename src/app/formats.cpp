@@ -196,12 +196,13 @@ const Format& recognise(Input& input) {
         "{} is empty, like the unfinished file of a profiler that was killed. Record it again.",
         input.name());
   }
-  const bool has_zeros = input.peek(kSniffBytes).find('\0') != std::string_view::npos;
-  throw Error("{} is not a profile in a format that truestack reads ({}).{}", input.name(),
-              names_with(&Format::read),
-              has_zeros ? " It has zero bytes, as UTF-16 without a byte order mark "
-                          "does. If it is text, save it as UTF-8."
-                        : "");
+  const bool has_zero = input.peek(2).find('\0') != std::string_view::npos;
+  throw Error(
+      "{} is not a profile in a format that truestack reads ({}).{}", input.name(),
+      names_with(&Format::read),
+      has_zero
+          ? " It starts like UTF-16 without a byte order mark. If it is text, save it as UTF-8."
+          : "");
 }
 
 }  // namespace

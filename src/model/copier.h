@@ -22,8 +22,6 @@ class ProfileCopier {
   TaskId operator()(TaskId id);
   Sample operator()(const Sample& sample) { return renumbered(sample, *this); }
 
-  bool has_copied(FunctionId id) const { return functions_.contains(id); }
-
   // A thread's name may arrive, or change, after the thread was copied.
   void update_thread_names();
 

@@ -104,8 +104,7 @@ void read_tasks(const Runtime& runtime, const Image& image, Memory& memory) {
   std::vector<PythonThread> states;
   for (const SeenThread& thread : image.threads)
     states.insert(states.end(), thread.states.begin(), thread.states.end());
-  Stacks stacks;
-  TaskReader reader(runtime, memory, stacks, true);
+  TaskReader reader(runtime, memory);
   for (reader.begin(states); !reader.is_done();) check_tasks(reader.read_some(kBatch).tasks);
 }
 

@@ -55,8 +55,6 @@ struct AsyncTask {
 class TaskReader {
  public:
   TaskReader(const Runtime& runtime, Memory& memory);
-  TaskReader(const Runtime& runtime, Memory& memory, Stacks& /*unused*/, bool /*unused*/)
-      : TaskReader(runtime, memory) {}
   TaskReader(const TaskReader&) = delete;
   TaskReader& operator=(const TaskReader&) = delete;
   ~TaskReader() = default;

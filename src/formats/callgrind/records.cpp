@@ -1,7 +1,5 @@
 #include "formats/callgrind/records.h"
 
-#include <algorithm>
-#include <map>
 #include <set>
 
 #include "formats/common/naming.h"

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <initializer_list>
 
 #include "analysis/code/origin.h"

@@ -1,6 +1,5 @@
 #include "formats/common/units.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"

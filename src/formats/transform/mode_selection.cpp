@@ -61,13 +61,16 @@ void ModeSelection::note_new_measures() {
     show(*measure);
   }
   // Sinks know of one measure of tasks at most.
-  bool wants_tasks = choice_.with_tasks && !info.measure().is_task_time() && (choice_.name.empty() || mode_ == Mode::Wall);
+  bool wants_tasks = choice_.with_tasks && !info.measure().is_task_time() &&
+                     (choice_.name.empty() || mode_ == Mode::Wall);
   for (Measure& measure : info.measures) {
     if (&measure == &info.measure()) continue;
-    const bool is_wanted = measure.is_task_time() ? std::exchange(wants_tasks, false) : choice_.wants_columns();
+    const bool is_wanted =
+        measure.is_task_time() ? std::exchange(wants_tasks, false) : choice_.wants_columns();
     measure.is_left_out = measure.is_left_out || !is_wanted;
   }
-  std::erase_if(profile_.other_graphs, [&](const auto& graph) { return !info.is_further_column(graph.first); });
+  std::erase_if(profile_.other_graphs,
+                [&](const auto& graph) { return !info.is_further_column(graph.first); });
 }
 
 void ModeSelection::add_sample(const Sample& sample) {
