@@ -26,8 +26,8 @@ compile = cmake --build build/$(1) -j $(JOBS) --target $(2)
 tidy = grep -oP '"file": "\K[^"]*' build/$(1)/compile_commands.json | grep -v "/$(1)/embedded/" | \
   sort -u | xargs -d '\n' -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p build/$(1)
 
-.PHONY: build demo wheel release release-check test system-test lint sanitize separate cross \
-  cross-quick fuzz bench stress collector \
+.PHONY: build demo wheel release release-check test unit-test system-test lint sanitize \
+  separate cross cross-quick fuzz bench stress collector \
   interpreters tools test-tools cross-tools test-packages test-build
 
 build:
@@ -46,15 +46,16 @@ release: tools
 	$(PACKAGING) scripts/build-release.sh dist
 
 # All that is too slow for each change.
-release-check: release separate cross
+release-check: release separate sanitize cross
 	$(MAKE) test PYTEST_OPTIONS=
 	@scripts/install-packages.sh debootstrap
 	PATH="$(TOOLS):$$PATH" tests/release/run.sh "$$(ls -t dist/*.whl | head -n 1)"
 
-test: test-build
+test: unit-test system-test
+
+unit-test: test-build
 	$(call compile,release,unit_tests)
 	build/release/tests/unit_tests --gtest_brief=1
-	$(MAKE) system-test
 
 system-test: test-build test-tools
 	$(TOOLS)/pytest -q $(PYTEST_OPTIONS)

@@ -7,6 +7,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
 truestack_unite_by_folder(unit_tests ${sources})
+target_compile_options(unit_tests PRIVATE -O0)  # they take far longer to compile than to run
 target_include_directories(unit_tests PRIVATE unit)
 target_compile_definitions(unit_tests PRIVATE
   TRUESTACK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

@@ -146,7 +146,9 @@ def test_locks_that_keep_changing_hands_are_never_a_deadlock(version):
     """)
     with ready(harness.python(version), program) as target:
         held = 0
-        for _ in range(40):
+        for look in range(1000):
+            if look >= 40 and held:
+                break
             process = dump("-p", target.pid)
             assert process["deadlocks"] == []
             held += sum(bool(t["wait"] and t["wait"]["holder"]) for t in process["threads"])
