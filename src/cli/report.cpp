@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "app/files/destination.h"

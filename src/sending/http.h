@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-struct curl_slist;
+struct curl_slist;  // NOLINT(readability-identifier-naming): libcurl's name
 
 namespace truestack {
 

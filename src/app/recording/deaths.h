@@ -6,6 +6,7 @@
 #include <string>
 
 #include "app/listener.h"
+#include "model/profile.h"
 #include "os/process/child.h"
 #include "record/death_watch.h"
 

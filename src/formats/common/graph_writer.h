@@ -26,7 +26,7 @@ class GraphWriter : public Sink {
   // The one that is shown comes first.
   virtual void write(const std::vector<Column>& columns) = 0;
 
-  CallGraph graph_of(const StackWeights& weights);
+  CallGraph graph_of(const StackWeights& all);
 
   Profile& source_;
   std::map<MeasureId, StackWeights> weights_;
