@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text_fields.h"
 #include "dump/waits/call_waits.h"
+#include "os/memory/page_cache.h"
 
 namespace truestack {
 namespace {
