@@ -43,10 +43,11 @@ class RowIndex {
     return slots_[at];
   }
 
-  // For one more than `rows`.
+  bool has_room(size_t rows) const { return rows * 2 < slots_.size(); }
+
+  // Kept out of line, so that a lookup stays short.
   template <typename HashOf>
-  void make_room(size_t rows, HashOf hash_of) {
-    if (rows * 2 < slots_.size()) return;
+  [[gnu::noinline]] void grow(size_t rows, HashOf hash_of) {
     slots_.assign(slots_.size() * 2, 0);
     for (uint32_t row = 1; row <= rows; ++row)
       slot(hash_of(row), [](uint32_t) { return false; }) = row;
@@ -63,10 +64,12 @@ class InternTable {
   template <typename Key = Row>
   Id intern(const Key& key) {
     if (rows_[Id::None] == key) return Id::None;
-    index_.make_room(rows_.size() - 1, [&](uint32_t row) { return Hash{}(rows_[Id{row}]); });
     uint32_t& slot = index_.slot(Hash{}(key), [&](uint32_t row) { return rows_[Id{row}] == key; });
-    if (slot == 0) slot = index_of(rows_.add(Row(key)));
-    return Id{slot};
+    if (slot != 0) return Id{slot};
+    const uint32_t added = slot = index_of(rows_.add(Row(key)));
+    if (!index_.has_room(added))
+      index_.grow(added, [&](uint32_t row) { return Hash{}(rows_[Id{row}]); });
+    return Id{added};
   }
   const Row& operator[](Id id) const { return rows_[id]; }
 

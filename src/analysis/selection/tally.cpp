@@ -80,7 +80,8 @@ void Tally::add_sample(const Sample& sample) {
 
 size_t Tally::add(const Sample& sample) {
   const Sample key = empty_row_for(sample, apart_);
-  index_.make_room(rows_.size(), [&](uint32_t row) { return hash_of(rows_[row - 1]); });
+  if (!index_.has_room(rows_.size()))
+    index_.grow(rows_.size(), [&](uint32_t row) { return hash_of(rows_[row - 1]); });
   uint32_t& number = index_.slot(
       hash_of(key), [&](uint32_t row) { return labels_of(rows_[row - 1]) == labels_of(key); });
   if (number == 0) {

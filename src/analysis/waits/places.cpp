@@ -36,33 +36,35 @@ bool is_in_idle_loop(const Stacks& stacks, StackId stack) {
 
 }  // namespace
 
-PlaceFinder::Rank PlaceFinder::rank_of(FunctionId id) {
-  const auto [entry, is_new] = ranks_.try_emplace(id, Rank::Library);
-  Rank& rank = entry->second;
-  if (!is_new) return rank;
-  const Function& function = stacks_[id];
+PlaceFinder::Traits PlaceFinder::traits_of(FunctionId id) {
+  const auto known = traits_.find(id);
+  return known != traits_.end() ? known->second : traits_[id] = find_traits(stacks_[id]);
+}
+
+PlaceFinder::Traits PlaceFinder::find_traits(const Function& function) const {
+  Rank rank = Rank::Library;
   const Origin::Kind kind = origin_of(stacks_, function).kind;
   if (kind == Origin::Kind::Own) rank = is_launcher(stacks_, function) ? Rank::Package : Rank::Own;
   if (kind == Origin::Kind::Installed) rank = Rank::Package;
   // Native waits all end in these.
   if (function.kind == FrameKind::Kernel || is_c_library(base_name(stacks_[function.file])))
     rank = Rank::System;
-  return rank;
+  return {rank, function.kind == FrameKind::Marker && stacks_[function.name] == kTaskMarker,
+          calls_callbacks(stacks_, function)};
 }
 
 FrameId PlaceFinder::frame_of(StackId stack) {
   FrameId best = stacks_[stack].frame;
   Rank best_rank = Rank::System;
-  for (StackId at = stack;
-       at != StackId::None && best_rank != Rank::Own && !is_task_marker(stacks_, at);
-       at = stacks_[at].caller) {
-    const FunctionId function = stacks_.innermost_function(at);
-    if (const Rank rank = rank_of(function); rank > best_rank) {
+  for (StackId at = stack; at != StackId::None && best_rank != Rank::Own; at = stacks_[at].caller) {
+    const Traits traits = traits_of(stacks_.innermost_function(at));
+    if (traits.is_task_marker) break;
+    if (traits.rank > best_rank) {
       best = stacks_[at].frame;
-      best_rank = rank;
+      best_rank = traits.rank;
     }
     // The line that started an event loop says nothing about its callbacks.
-    if (calls_callbacks(stacks_, stacks_[function])) break;
+    if (traits.calls_callbacks) break;
   }
   return best;
 }

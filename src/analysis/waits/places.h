@@ -16,16 +16,23 @@ class PlaceFinder {
   explicit PlaceFinder(const Stacks& stacks) : stacks_(stacks) {}
 
   FrameId frame_of(StackId stack);
-  bool is_own(FunctionId id) { return rank_of(id) == Rank::Own; }
+  bool is_own(FunctionId id) { return traits_of(id).rank == Rank::Own; }
 
  private:
   // From the least telling to the most.
   enum class Rank : uint8_t { System, Library, Package, Own };
 
-  Rank rank_of(FunctionId id);
+  struct Traits {
+    Rank rank = Rank::Library;
+    bool is_task_marker = false;
+    bool calls_callbacks = false;
+  };
+
+  Traits traits_of(FunctionId id);
+  Traits find_traits(const Function& function) const;
 
   const Stacks& stacks_;
-  std::unordered_map<FunctionId, Rank> ranks_;
+  std::unordered_map<FunctionId, Traits> traits_;
 };
 
 inline FrameId telling_frame(const Stacks& stacks, StackId stack) {

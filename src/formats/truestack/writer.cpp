@@ -68,14 +68,16 @@ class Writer final : public Sink {
 
   void add_sample(const Sample& sample) override {
     const Info& info = profile_.info;
-    if (info.is_further_column(sample.measure)) {
+    if (info.measures.size() == 1 && !info.measure().is_task_time()) {
+      add_event(Record::Sample, sample);
+    } else if (info.is_further_column(sample.measure)) {
       encode_of(events_, sample.measure, Record::Sample, sample);
       if (events_.size() >= kBlockBytes) write_events();
-      return;
+    } else {
+      Sample marked = sample;
+      if (info.has_tasks()) marked.state.set(schema::kTaskBit, info[sample.measure].is_task_time());
+      add_event(Record::Sample, marked);
     }
-    Sample marked = sample;
-    if (info.has_tasks()) marked.state.set(schema::kTaskBit, info[sample.measure].is_task_time());
-    add_event(Record::Sample, marked);
   }
   void add_memory(const MemoryReading& reading) override { add_event(Record::Memory, reading); }
   void add_loss(const Loss& loss) override { add_event(Record::Loss, loss); }
