@@ -26,7 +26,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "profile_calls": (c_void_p, c_void_p),
     "profile_tables": (c_void_p, c_void_p),
     "profile_samples": (c_bool, c_void_p, c_int),
-    "sampler_launch": (c_void_p, _STRINGS),
+    "sampler_launch": (c_bool, _STRINGS, ctypes.POINTER(c_void_p)),
     "sampler_await_start": (c_int, c_void_p),
     "sampler_await_end": (c_int, c_void_p),
     "sampler_output": (c_void_p, c_void_p),

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
 import os
 import threading
 import warnings
@@ -78,7 +79,7 @@ class Recording:
         self._options += [f"--host-file={file}" for file in (this_file, *own_files)]
         self._calls = _Calls(self)
         self._pid = 0
-        self._sampler: int | None = None
+        self._sampler = ctypes.c_void_p()
         self._output = ""
         self._is_saved = False
         self._profile: Profile | None = None
@@ -110,7 +111,7 @@ class Recording:
             command = [program, "record", f"--pid={self._pid}", f"--output={self._output}"]
             command += self._options
             try:
-                self._sampler = _capi.call("sampler_launch", _capi.strings(command))
+                _capi.call("sampler_launch", _capi.strings(command), ctypes.byref(self._sampler))
                 _running = self
                 if not self._wait_for("start"):
                     self._conclude()
@@ -181,7 +182,7 @@ class Recording:
 
     def _disown(self) -> None:
         global _running
-        sampler, self._sampler, _running = self._sampler, None, None
+        sampler, self._sampler, _running = self._sampler, ctypes.c_void_p(), None
         _capi.library.truestack_sampler_close(sampler)
 
 

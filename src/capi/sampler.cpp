@@ -168,8 +168,13 @@ class Sampler {
   std::string output_;
 };
 
-TRUESTACK_EXPORT Sampler* truestack_sampler_launch(char* const* command, char** error) {
-  return guarded(error, [&] { return new Sampler(command); });
+// It is not returned, because Python drops a result if a signal's handler raises just then.
+TRUESTACK_EXPORT bool truestack_sampler_launch(char* const* command, Sampler** sampler,
+                                               char** error) {
+  return guarded(error, [&] {
+    *sampler = new Sampler(command);
+    return true;
+  });
 }
 
 TRUESTACK_EXPORT int truestack_sampler_await_start(Sampler* sampler, char** error) {

@@ -362,6 +362,25 @@ def test_a_duration_ends_the_recording_by_itself():
     assert api.run(SAMPLER + source) == [False, 50_000_000]
 
 
+def test_ctrl_c_just_as_the_sampler_is_launched_leaves_none_behind():
+    source = """
+    from truestack import _capi
+    launch = _capi.library.truestack_sampler_launch
+    def interrupted(*arguments):
+        launch(*arguments)
+        raise KeyboardInterrupt
+    _capi.library.truestack_sampler_launch = interrupted
+    try:
+        truestack.record("out.truestack").start()
+    except KeyboardInterrupt:
+        deadline = time.monotonic() + 30
+        while sampler() and time.monotonic() < deadline:
+            time.sleep(0.005)
+        result = "left behind" if sampler() else "gone"
+    """
+    assert api.run(SAMPLER + source) == "gone"
+
+
 def test_ctrl_c_interrupts_a_start_that_hangs():
     os.mkfifo("unread.truestack")
     source = """

@@ -41,7 +41,7 @@ def test_peek_marks_what_it_cannot_confirm(version):
     results = verdicts("peek", version)
     assert all(verdict.samples > 0 for verdict in results.values()), results
     assert mean(results, "impossible") <= 1, results
-    # No bound for each case: on a busy machine, peek undercounts deep recursion by up to 13 points.
+    # No bound for each case: on a busy machine, peek undercounts deep recursion.
     assert mean(results, "bias") <= 5, results
     if version not in ("3.8", "3.9", "3.10"):
         # Marking all of the case unsure would give about 50.
