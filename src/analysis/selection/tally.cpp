@@ -78,7 +78,7 @@ void Tally::add_sample(const Sample& sample) {
   if (const std::optional<Sample> part = cut_to_range(sample, range_)) add(*part);
 }
 
-size_t Tally::add(const Sample& sample) {
+size_t Tally::find_row(const Sample& sample) {
   const Sample key = empty_row_for(sample, apart_);
   if (!index_.has_room(rows_.size()))
     index_.grow(rows_.size(), [&](uint32_t row) { return hash_of(rows_[row - 1]); });
@@ -88,12 +88,25 @@ size_t Tally::add(const Sample& sample) {
     rows_.push_back({key});
     number = static_cast<uint32_t>(rows_.size());
   }
-  Row& row = rows_[number - 1];
+  return number - 1;
+}
+
+size_t Tally::add(const Sample& sample) {
+  size_t index = 0;
+  if (apart_ == Apart::Stacks && sample.measure == MeasureId::First) {
+    if (index_of(sample.stack) >= by_stack_.size()) by_stack_.resize(index_of(sample.stack) + 1);
+    uint32_t& number = by_stack_[index_of(sample.stack)];
+    if (number == 0) number = static_cast<uint32_t>(find_row(sample)) + 1;
+    index = number - 1;
+  } else {
+    index = find_row(sample);
+  }
+  Row& row = rows_[index];
   row.count += sample.count;
   row.weight += sample.weight;
   row.squares +=
       sample.weight * sample.weight / static_cast<double>(std::max<uint64_t>(sample.count, 1));
-  return number - 1;
+  return index;
 }
 
 void Tally::add_memory(const MemoryReading& reading) {

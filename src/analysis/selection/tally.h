@@ -53,9 +53,12 @@ class Tally : public Sink {
   std::optional<int64_t> last_time_ns() const { return last_time_ns_; }
 
  private:
+  size_t find_row(const Sample& sample);
+
   TimeRange range_;
   Apart apart_;
   RowIndex index_;
+  std::vector<uint32_t> by_stack_;  // spares the hash where only stacks differ
   std::vector<Row> rows_;
   MemoryHistory memory_;
   std::optional<int64_t> last_time_ns_;

@@ -45,6 +45,8 @@ class Writer final : public Tally {
         output_(output),
         prefix_(prefix) {}
 
+  void add_sample(const Sample& sample) override { add(sample); }
+
   void finish() override {
     knows_lines_ = knows_lines(stacks_);
     const std::vector<StackId> row_of = merge_equal_labels();

@@ -22,6 +22,8 @@ class Writer final : public Tally {
   Writer(Profile& profile, OutputFile& output)
       : Tally({}, Apart::Threads), profile_(profile), stacks_(profile.stacks), output_(output) {}
 
+  void add_sample(const Sample& sample) override { Tally::add(sample); }
+
   void finish() override {
     gzip_ = make_gzip_compressor([&](std::string_view block) { output_.write(block); });
     text(StringId::None);
