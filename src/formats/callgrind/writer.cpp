@@ -112,8 +112,7 @@ class Writer final : public GraphWriter {
   template <typename Number>
   std::string by_column(Number number_in) const {
     std::string text;
-    for (size_t i = 0; i < events_.size(); ++i)
-      fmt::format_to(std::back_inserter(text), " {}", number_in(i));
+    for (size_t i = 0; i < events_.size(); ++i) text += " " + std::to_string(number_in(i));
     return text;
   }
 
