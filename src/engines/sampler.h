@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "base/error.h"
@@ -36,6 +37,9 @@ class Sampler {
 
   // On which it has looked, up to the last flush at least.
   virtual uint64_t ticks() const = 0;
+
+  // A sentence for each thing that it could not see.
+  virtual std::vector<std::string> omissions() const { return {}; }
 
   // For the end of a recording that has this many observations.
   virtual std::vector<Notice> warnings(uint64_t /*observations*/) const { return {}; }

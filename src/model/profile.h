@@ -54,7 +54,8 @@ struct Quality {
   std::optional<uint64_t> unsure;
   std::optional<uint64_t> truncated;
   std::optional<uint64_t> stops;
-  std::optional<uint64_t> stopped_ns;  // summed over threads
+  std::optional<uint64_t> stopped_ns;     // summed over threads
+  std::optional<uint64_t> kernel_cpu_ns;  // that the kernel charged to the recorded processes
 
   bool operator==(const Quality&) const = default;
 };

@@ -29,6 +29,11 @@ constexpr std::string_view kUnsureMarker = "[unsure]";        // innermost: inne
 constexpr std::string_view kTruncatedMarker = "[truncated]";  // outermost: outer frames are missing
 constexpr std::string_view kTaskMarker = "[task]";  // between a task and the one that awaits it
 
+// CPU time that no stack explains. Each is a whole stack, or the root of native frames.
+constexpr std::string_view kNoPythonFrameMarker = "[no Python frame]";  // as at start-up and exit
+constexpr std::string_view kNativeThreadsMarker = "[native threads]";   // that run no Python
+constexpr std::string_view kMissedMarker = "[missed]";
+
 struct Function {
   FrameKind kind = FrameKind::Python;
   StringId name{};

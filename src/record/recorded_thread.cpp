@@ -20,15 +20,26 @@ bool RecordedThread::take(const Reading& reading, int64_t now) {
 }
 
 void RecordedThread::count(uint64_t ticks, int64_t time_ns, Counted counted) {
+  write(ticks, ticks, time_ns, counted);
+}
+
+void RecordedThread::weigh(uint64_t ticks, int64_t time_ns, Counted counted) {
+  write(1, ticks, time_ns, counted);
+}
+
+void RecordedThread::weigh_frameless(uint64_t ticks, int64_t time_ns) { lose(ticks, time_ns); }
+
+void RecordedThread::write(uint64_t observations, uint64_t ticks, int64_t time_ns,
+                           Counted counted) {
   Quality& quality = recording_.quality;
-  *quality.observations += ticks;
-  if (observation_.is_unsure) *quality.unsure += ticks;
-  if (observation_.is_truncated) *quality.truncated += ticks;
+  *quality.observations += observations;
+  if (observation_.is_unsure) *quality.unsure += observations;
+  if (observation_.is_truncated) *quality.truncated += observations;
 
   Sample sample = observation_.sample;
   sample.time_ns = time_ns;
-  sample.duration_ns = static_cast<int64_t>(ticks - 1) * recording_.options.period_ns;
-  sample.count = ticks;
+  sample.duration_ns = static_cast<int64_t>(observations - 1) * recording_.options.period_ns;
+  sample.count = observations;
   sample.weight = static_cast<double>(ticks);
   if (counted == Counted::WaitingForCpu) sample.wait = WaitReason::Cpu;
   if (counted == Counted::OnCpu) {

@@ -18,6 +18,8 @@ class RecordedThread final : public ThreadSink {
   bool take(const Reading& reading, int64_t now) override;
   bool has_reading() const override { return static_cast<bool>(row_); }
   void count(uint64_t ticks, int64_t time_ns, Counted counted) override;
+  void weigh(uint64_t ticks, int64_t time_ns, Counted counted) override;
+  void weigh_frameless(uint64_t ticks, int64_t time_ns) override;
   void lose(uint64_t ticks, int64_t time_ns) override;
 
   const Held<ThreadId>& row() const { return row_; }
@@ -25,6 +27,7 @@ class RecordedThread final : public ThreadSink {
   void look_for_name();
 
  private:
+  void write(uint64_t observations, uint64_t ticks, int64_t time_ns, Counted counted);
   std::optional<std::string> python_name();
 
   Recording& recording_;

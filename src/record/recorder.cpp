@@ -5,8 +5,7 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "engines/bpf/bpf_sampler.h"
-#include "engines/ticks/tick_sampler.h"
+#include "engines/sampler.h"
 #include "os/self/tuning.h"
 #include "record/recorded_process.h"
 #include "source/keeper.h"
@@ -17,12 +16,6 @@ namespace {
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
 constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
 constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
-
-std::unique_ptr<Sampler> make_sampler(Target& target, const RecordOptions& options) {
-  if (options.engine == Engine::Bpf)
-    return std::make_unique<BpfSampler>(target, *options.kernel, options.tasks);
-  return std::make_unique<TickSampler>(target, options.period_ns, options.engine == Engine::Pause);
-}
 
 }  // namespace
 

@@ -7,19 +7,20 @@
 
 namespace truestack {
 
+class AgentHub;
 class KernelSampler;
+class Sampler;
 class SourceKeeper;
+struct Target;
 
-enum class Engine : uint8_t { Bpf, Pause, Peek };
+enum class Engine : uint8_t { Bpf, Timer, Peek, Pause };
 
-inline std::string_view name_of(Engine engine) {
-  if (engine == Engine::Bpf) return "bpf";
-  return engine == Engine::Pause ? "pause" : "peek";
-}
+std::string_view name_of(Engine engine);
 
 struct RecordOptions {
-  Engine engine = Engine::Pause;
+  Engine engine = Engine::Peek;
   std::shared_ptr<KernelSampler> kernel;  // for bpf: loaded for this rate and one recording
+  std::shared_ptr<AgentHub> agents;       // for timer: where they report, for one recording
   std::shared_ptr<SourceKeeper> source;   // may be null
   int64_t period_ns = 0;
   std::optional<int64_t> duration_ns;
@@ -28,5 +29,7 @@ struct RecordOptions {
   bool native = false;
   bool debuginfod = false;
 };
+
+std::unique_ptr<Sampler> make_sampler(Target& target, const RecordOptions& options);
 
 }  // namespace truestack

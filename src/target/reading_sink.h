@@ -25,6 +25,12 @@ class ThreadSink {
   // The reading held for that many ticks in a row, of which the first was at `time_ns`.
   virtual void count(uint64_t ticks, int64_t time_ns, Counted counted) = 0;
 
+  // The reading was made once, and stands for that many ticks from `time_ns` on.
+  virtual void weigh(uint64_t ticks, int64_t time_ns, Counted counted) = 0;
+
+  // The same for a thread that was seen on a CPU with no frame to show. Its reading stays.
+  virtual void weigh_frameless(uint64_t ticks, int64_t time_ns) = 0;
+
   // Ignored before the first reading: until then the thread may not be Python's at all.
   virtual void lose(uint64_t ticks, int64_t time_ns) = 0;
 };

@@ -13,7 +13,7 @@ struct HostWalk : walk {
 
   const Runtime& runtime;
   Memory& memory;
-  ts_program program = program_for_kernel(runtime);
+  ts_program program = walker_program(runtime.layout, runtime.address);
   ts_bindings last_bindings{};
   std::unordered_set<uint64_t> known;
   Decoder decoder;
@@ -29,7 +29,8 @@ std::span<const ThreadStack> HostWalker::read(Address thread_pointer, Address st
   walk_->thread_pointer = value_of(thread_pointer);
   walk_->stack_pointer = value_of(stack_pointer);
   walk_thread(&walker, &walk_->last_bindings);
-  return walk_->decoder.decode(walk_->event).stacks;
+  const ts_event& event = walk_->event;
+  return walk_->decoder.decode({event.states, event.state_count}, event.frames).stacks;
 }
 
 namespace {

@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "engines/bpf/decoder.h"
+#include "engines/bpf/abi.h"
+#include "engines/decoder.h"
 
 namespace truestack {
 

@@ -6,7 +6,11 @@
 #include <stdint.h>
 
 enum {
-  TS_MAX_STATES = 4,  // interpreters that one thread is inside at once
+  TS_MAX_STATES = 4,     // interpreters that one thread is inside at once
+  TS_MAX_FRAMES = 2100,  // enough for 1,024 Python frames with a shim under each
+  TS_MAX_KERNEL_FRAMES = 64,
+  TS_MAX_STACK_BYTES = 128 * 1024,
+  TS_REGISTER_WORDS = 34,
   TS_MAX_PART_BYTES = 16 * 1024,
   TS_MAX_CODE_BYTES = 4 * TS_MAX_PART_BYTES,
 
@@ -83,6 +87,9 @@ struct ts_state {
   uint8_t handles_exception;
 };
 
+// A walker that runs in the target's thread sends records, which begin with one of these.
+enum ts_record_kind { TS_EVENT, TS_CODE, TS_CAPTURE };
+
 enum ts_part_index { TS_NAME, TS_FILE, TS_LINES, TS_BYTECODE, TS_PART_COUNT };
 
 struct ts_part {
@@ -105,6 +112,18 @@ struct ts_code {
   int32_t first_traceable;
   struct ts_part parts[TS_PART_COUNT];
   char data[TS_MAX_CODE_BYTES];  // the copied parts, one after the other
+};
+
+// Sent just before the event that it belongs to.
+struct ts_capture {
+  uint32_t kind;
+  uint32_t pid;
+  uint32_t tid;
+  uint32_t kernel_count;
+  uint64_t time_ns;
+  uint64_t registers[TS_REGISTER_WORDS];  // as ptrace orders them
+  uint64_t kernel[TS_MAX_KERNEL_FRAMES];
+  char stack[TS_MAX_STACK_BYTES];  // from the stack pointer up
 };
 
 // The thread states that a thread had when they were last searched for.

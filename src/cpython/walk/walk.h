@@ -45,6 +45,7 @@ struct walk {
   struct ts_state found;
   uint32_t is_stale;
 
+  uint32_t is_among_frames;  // so all that is read hangs on the state in `found`
   uint64_t next_frame;
   uint64_t milestone;
   uint64_t chunk;

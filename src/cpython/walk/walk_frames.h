@@ -219,7 +219,9 @@ static long attempt_walk(uint32_t attempt, struct walker* walker) {
 INLINE void walk_frames(struct walker* walker) {
   struct walk* w = walker->walk;
   w->found.is_unsure = true;
+  w->is_among_frames = true;
   repeat(ATTEMPTS, attempt_walk, walker);
+  w->is_among_frames = false;
   w->earlier_frames += w->found.frame_count;
 }
 // NOLINTEND(modernize-*,readability-static-*,*-identifier-naming,*-std-min-max)

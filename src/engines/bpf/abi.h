@@ -6,10 +6,6 @@
 #include "cpython/walk/types.h"
 
 enum {
-  TS_MAX_FRAMES = 2100,  // enough for 1,024 Python frames with a shim under each
-  TS_MAX_KERNEL_FRAMES = 64,
-  TS_MAX_STACK_BYTES = 128 * 1024,
-  TS_REGISTER_WORDS = 34,
   TS_SITES = 8,  // places at which a thread blocks, told apart by a hash of its registers
 };
 
@@ -23,8 +19,6 @@ struct ts_control {
   uint32_t own_pid;
   uint32_t native;
 };
-
-enum ts_record_kind { TS_EVENT, TS_CODE, TS_CAPTURE };
 
 // A time off the CPUs. The start is 0 if it was before the thread's first event.
 struct ts_absence {
@@ -60,18 +54,6 @@ struct ts_event {
   uint32_t state_count;
   struct ts_state states[TS_MAX_STATES];  // innermost interpreter first
   struct ts_frame frames[TS_MAX_FRAMES];  // only the used ones are sent
-};
-
-// Sent just before the event that it belongs to.
-struct ts_capture {
-  uint32_t kind;
-  uint32_t pid;
-  uint32_t tid;
-  uint32_t kernel_count;
-  uint64_t time_ns;
-  uint64_t registers[TS_REGISTER_WORDS];  // as ptrace orders them
-  uint64_t kernel[TS_MAX_KERNEL_FRAMES];
-  char stack[TS_MAX_STACK_BYTES];  // from the stack pointer up
 };
 
 struct ts_thread {

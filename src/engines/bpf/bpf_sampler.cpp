@@ -96,7 +96,8 @@ void BpfSampler::search(WatchedProcess& process, int64_t now) {
   Program& program = process.program();
   if (images_.contains(program.identity())) return;
   try {
-    if (!kernel_.add_program(program.identity(), program_for_kernel(program.python()->runtime())))
+    const Runtime& runtime = program.python()->runtime();
+    if (!kernel_.add_program(program.identity(), walker_program(runtime.layout, runtime.address)))
       throw Error("the bpf engine follows 2,048 Python programs at once. Use {}.",
                   setting("engine", "pause"));
     images_.try_emplace(program.identity(), Image{program.heritage(), now});
@@ -123,7 +124,7 @@ WatchedProcess& BpfSampler::process_of(uint32_t kernel_pid, uint32_t parent_pid,
 void BpfSampler::take_event(const ts_event& event) {
   const auto kept = captures_.find(event.tid);
   std::optional<Capture> capture;
-  if (kept != captures_.end()) capture = decode_capture(kept->second, event);
+  if (kept != captures_.end()) capture = decode_capture(kept->second, event.time_ns);
   WatchedProcess& process = process_of(event.pid, event.parent_pid, event.identity);
   if (std::cmp_less(event.time_ns, end_ns_)) {
     lost_to_ring_ += event.lost_to_ring;

@@ -11,6 +11,27 @@ constexpr int64_t kRecentBirthNs = 200 * kMillisecond;
 
 uint64_t unsigned_time(int64_t time_ns) { return static_cast<uint64_t>(time_ns); }
 
+RunState run_state_of(const ts_event& event) {
+  constexpr uint32_t kInterruptible = 1;
+  constexpr uint32_t kUninterruptible = 2;
+  constexpr uint32_t kStoppedOrTraced = 4 | 8;
+  constexpr uint32_t kNoLoad = 0x400;
+  if ((event.cause & TS_LEAVING) == 0) return RunState::Running;
+  if (event.task_state == 0) return RunState::Runnable;
+  if ((event.task_state & kStoppedOrTraced) != 0) return RunState::Stopped;
+  return (event.task_state & (kInterruptible | kUninterruptible | kNoLoad)) == kUninterruptible
+             ? RunState::OnDisk
+             : RunState::Sleeping;
+}
+
+Reading reading_of(const ts_event& event, Decoder& decoder) {
+  Reading reading = decoder.decode({event.states, event.state_count}, event.frames);
+  reading.state = run_state_of(event);
+  if (!is_busy(reading.state) && event.call >= 0)
+    reading.call = BlockedCall{event.call, std::to_array(event.call_arguments)};
+  return reading;
+}
+
 }  // namespace
 
 WatchedProcess::WatchedProcess(Target& target, KernelSampler& kernel, pid_t pid)
@@ -80,7 +101,7 @@ void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
   heard.history.lose(event.lost_ticks, event.time_ns);
   if (!event.is_walked || python() == nullptr) return;
 
-  Reading reading = decoder.decode(event);
+  Reading reading = reading_of(event, decoder);
   if (capture) reading.capture = *capture;
   reading.system_name = {event.name, strnlen(event.name, sizeof event.name)};
   const bool is_leaving = (event.cause & TS_LEAVING) != 0;

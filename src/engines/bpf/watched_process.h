@@ -1,9 +1,9 @@
 #pragma once
 
 #include "engines/bpf/cpu_account.h"
-#include "engines/bpf/decoder.h"
 #include "engines/bpf/kernel_sampler.h"
 #include "engines/bpf/thread_history.h"
+#include "engines/decoder.h"
 #include "target/process.h"
 
 namespace truestack {

@@ -28,6 +28,10 @@ TEST(BpfSupport, TakesDebiansNumberFromItsVersion) {
 struct Ledger final : ThreadSink {
   bool take(const Reading& /*reading*/, int64_t /*now*/) override { return true; }
   bool has_reading() const override { return true; }
+  void weigh(uint64_t ticks, int64_t time_ns, Counted counted) override {
+    count(ticks, time_ns, counted);
+  }
+  void weigh_frameless(uint64_t /*ticks*/, int64_t /*time_ns*/) override {}
   void lose(uint64_t count, int64_t /*time_ns*/) override { lost += count; }
 
   void count(uint64_t count, int64_t time_ns, Counted counted) override {

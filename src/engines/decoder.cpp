@@ -1,4 +1,4 @@
-#include "engines/bpf/decoder.h"
+#include "engines/decoder.h"
 
 #include <algorithm>
 
@@ -11,7 +11,8 @@ using Parts = std::array<std::optional<std::string>, TS_PART_COUNT>;
 
 bool is_text(size_t part) { return part == TS_NAME || part == TS_FILE; }
 
-// The kernel can't fault a page in, and frozen modules' strings may never have been touched.
+// A part may be too long to send. The kernel also can't fault a page in, and frozen modules'
+// strings may never have been touched.
 bool read_missing_parts(const ts_code& code, const Layout& layout, Memory& memory, Parts& parts) {
   Objects objects(layout, memory);
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -32,19 +33,6 @@ bool read_missing_parts(const ts_code& code, const Layout& layout, Memory& memor
          header->first_line == code.first_line;
 }
 
-RunState run_state_of(const ts_event& event) {
-  constexpr uint32_t kInterruptible = 1;
-  constexpr uint32_t kUninterruptible = 2;
-  constexpr uint32_t kStoppedOrTraced = 4 | 8;
-  constexpr uint32_t kNoLoad = 0x400;
-  if ((event.cause & TS_LEAVING) == 0) return RunState::Running;
-  if (event.task_state == 0) return RunState::Runnable;
-  if ((event.task_state & kStoppedOrTraced) != 0) return RunState::Stopped;
-  return (event.task_state & (kInterruptible | kUninterruptible | kNoLoad)) == kUninterruptible
-             ? RunState::OnDisk
-             : RunState::Sleeping;
-}
-
 PythonThread thread_of(const ts_state& state) {
   return {.address = Address{state.address},
           .serial = state.serial,
@@ -54,12 +42,12 @@ PythonThread thread_of(const ts_state& state) {
 
 }  // namespace
 
-std::optional<Capture> decode_capture(std::string_view record, const ts_event& event) {
+std::optional<Capture> decode_capture(std::string_view record, uint64_t time_ns) {
   const auto& capture = *reinterpret_cast<const ts_capture*>(record.data());
-  if (capture.time_ns != event.time_ns) return std::nullopt;
+  if (capture.time_ns != time_ns) return std::nullopt;
   return Capture{
       Registers::from_kernel(capture.registers), record.substr(offsetof(ts_capture, stack)),
-      std::span(capture.kernel).first(capture.kernel_count), static_cast<int64_t>(event.time_ns)};
+      std::span(capture.kernel).first(capture.kernel_count), static_cast<int64_t>(time_ns)};
 }
 
 void Decoder::add_code(const ts_code& code, const Layout& layout, Memory& memory) {
@@ -98,25 +86,21 @@ CodeCache::Entry* Decoder::find_code(uint64_t key) {
   return nullptr;
 }
 
-Reading Decoder::decode(const ts_event& event) {
-  bindings_.resize(event.state_count);
-  stacks_.resize(event.state_count);
+Reading Decoder::decode(std::span<const ts_state> states, const ts_frame* frames) {
+  bindings_.resize(states.size());
+  stacks_.resize(states.size());
   size_t first_frame = 0;
-  for (size_t i = 0; i < event.state_count; ++i) {
-    const ts_state& state = event.states[i];
-    const size_t oldest_first = event.state_count - 1 - i;
+  for (size_t i = 0; i < states.size(); ++i) {
+    const ts_state& state = states[i];
+    const size_t oldest_first = states.size() - 1 - i;
     bindings_[oldest_first].state = thread_of(state);
     ThreadStack& stack = stacks_[oldest_first];
     stack.clear();
     take_flags(state, stack);
-    take_frames(
-        state, &event.frames[first_frame], [&](uint64_t key) { return find_code(key); }, stack);
+    take_frames(state, &frames[first_frame], [&](uint64_t key) { return find_code(key); }, stack);
     first_frame += state.frame_count;
   }
-  Reading reading{bindings_, stacks_, run_state_of(event)};
-  if (reading.state != RunState::Running && reading.state != RunState::Runnable && event.call >= 0)
-    reading.call = BlockedCall{event.call, std::to_array(event.call_arguments)};
-  return reading;
+  return {bindings_, stacks_};
 }
 
 }  // namespace truestack
