@@ -172,13 +172,24 @@ void ChainReader::resolve_frames(std::span<TaskChain> chains) {
   }
 }
 
+// If the task has ended, what was read as its coroutine may be another that took its address.
+bool ChainReader::has_kept_coroutine(const TaskChain& chain) const {
+  if (chain.steps.empty() || chain.steps[0].code == Address::Null) return true;
+  const View coroutine = snapshot_.find(chain.steps[0].extent);
+  const auto code = coroutine.get<uint64_t>(layout_.generator_frame + layout_.frame_code);
+  return Address{code & ~layout_.reference_tags} == chain.steps[0].code &&
+         (chain.is_python ||
+          snapshot_.find(task_range(chain.task)).pointer(layout_.task_coroutine) ==
+              chain.coroutine);
+}
+
 void ChainReader::confirm(std::span<TaskChain> chains) {
   const auto future_range = [&](const TaskChain& chain) {
     return Range{chain.awaited, static_cast<size_t>(layout_.future_other_callbacks + kPointerSize)};
   };
   snapshot_.clear();
   for (const TaskChain& chain : chains) {
-    if (!is_suspended_task(chain)) continue;
+    if (chain.state == TaskState::Finished) continue;
     snapshot_.plan(task_range(chain.task));
     for (const AwaitStep& step : chain.steps) snapshot_.plan(step.extent);
     if (chain.awaited != Address::Null) snapshot_.plan(future_range(chain));
@@ -189,6 +200,11 @@ void ChainReader::confirm(std::span<TaskChain> chains) {
            read_step(step.extent.start) == step;
   };
   for (TaskChain& chain : chains) {
+    if (chain.state == TaskState::Finished) continue;
+    if (!has_kept_coroutine(chain)) {
+      chain.frames.clear();
+      chain.is_torn = true;
+    }
     if (!is_suspended_task(chain)) continue;
     const View task = snapshot_.find(task_range(chain.task));
     const bool is_same_task =

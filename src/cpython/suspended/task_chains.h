@@ -67,6 +67,7 @@ class ChainReader {
   bool is_suspended(const AwaitStep& step) const;
   void settle_state(TaskChain& chain) const;
   void resolve_frames(std::span<TaskChain> chains);
+  bool has_kept_coroutine(const TaskChain& chain) const;
   void confirm(std::span<TaskChain> chains);
 
   const Layout& layout_;

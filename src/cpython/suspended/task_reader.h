@@ -40,7 +40,7 @@ struct AsyncTask {
 
   // Outermost first, and never empty. A running task has only its coroutine: its thread has the
   // rest. One that moved on whenever it was read has its coroutine and `[unsure]`, which also
-  // ends a chain that is too long to read.
+  // ends a chain that is too long to read. One that ended meanwhile has only the marker.
   std::vector<TaskFrame> frames;
 
   // The index of the task that awaits it, and how many of that task's frames lead here. There are

@@ -217,16 +217,10 @@ def test_short_tasks_are_counted_and_never_put_under_the_wrong_parent(version):
         attach(target.pid, "--tasks", duration="500ms")
     names = task_names()
     possible = re.compile(r"main|([ab])_parent|(?=(.))(\2_parent \[task\] )?\2_child( \2_leaf)?")
-    impossible = Counter(
-        {
-            name: count
-            for name, count in names.items()
-            if not possible.fullmatch(re.sub(r" \[(unsure|gc)\]|\[truncated\] \[task\] ", "", name))
-        }
-    )
-    assert [name for name in impossible if "[unsure]" not in name] == []
-    # A task that moved on at each reading can, rarely, be given the wrong coroutine.
-    assert sum(impossible.values()) <= 0.005 * sum(names.values()), impossible
+    # A task that ended while it was read is only "[unsure]".
+    sure = {re.sub(r"( \[task\])? ?\[unsure\]| \[gc\]", "", name) for name in names}
+    known = {re.sub(r"\[truncated\]( \[task\] )?", "", name) for name in sure} - {""}
+    assert [name for name in known if not possible.fullmatch(name)] == []
     groups = {group["name"]: group["total"] for group in harness.report(OUT)["tasks"]["groups"]}
     assert groups["a_parent"] / groups["main"] == pytest.approx(20, rel=0.25)
     assert 10 < groups["a_child"] / groups["main"] < 50
