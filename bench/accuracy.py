@@ -30,6 +30,14 @@ class Verdict:
     depth: float
 
 
+def known_facts(greeting: str) -> set[tuple[Any, ...]]:
+    """The calls and lines that cases.py has listed."""
+    return {
+        tuple(os.path.basename(item) if isinstance(item, str) else item or 0 for item in fact)
+        for fact in json.loads(greeting)
+    }
+
+
 def is_possible(stack: Stack, known: set[tuple[Any, ...]]) -> bool:
     names = [name for _, name, _ in stack.frames]
     has_root = names[:3] == ROOT[: len(names)] and bool(names or stack.unsure)
@@ -54,10 +62,7 @@ def measure(sampler: str, python: str, case: str, seconds: float) -> Verdict:
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as target:
         assert target.stdout
-        known = {
-            tuple(os.path.basename(item) if isinstance(item, str) else item or 0 for item in fact)
-            for fact in json.loads(target.stdout.readline())
-        }
+        known = known_facts(target.stdout.readline())
         run = sample(sampler, python, target.pid, seconds, RATE)
         true_share = 100 * float(target.communicate(f"{run.start} {run.end}\n")[0])
     stacks = run.stacks

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 
 #include <filesystem>
 #include <memory>
@@ -7,6 +8,7 @@
 #include "dump/core.h"
 #include "dump/live.h"
 #include "native/elf/debuginfod.h"
+#include "os/process/tracer.h"
 #include "present/json/dump_json.h"
 #include "present/text/dump_text.h"
 
@@ -28,6 +30,10 @@ void check(const DumpArguments& arguments) {
   if (!arguments.core && !arguments.binaries.empty())
     throw Error("--binaries says where a core's program is. Add --core FILE.");
   const DumpOptions& options = arguments.options;
+  if (options.stops && arguments.never_stops)
+    throw Error("--stop and --no-stop contradict each other. Leave one out.");
+  if (options.stops && arguments.core)
+    throw Error("a core file has no thread to stop. Leave out --stop.");
   if (!options.native && (options.shows_plumbing || options.uses_debuginfod))
     throw Error("--show-plumbing and --debuginfod are about native frames. Add --native.");
   if (const auto obstacle = options.uses_debuginfod ? why_no_debuginfod() : std::nullopt)
@@ -42,8 +48,8 @@ void check(const DumpArguments& arguments) {
 
 int run_dump(const DumpArguments& arguments) {
   check(arguments);
-  DumpOptions options = arguments.options;
-  options.may_stop = !arguments.never_stops;
+  const DumpOptions& options = arguments.options;
+  if (options.stops) print_warning(fmt::format("--stop has a risk: {}.", kRiskOfStops));
   const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
                                    : dump_process_tree(parse_pid(*arguments.pid), options);
   print_text(arguments.json ? dump_json(dump) : dump_text(dump, Terminal::of(STDOUT_FILENO)));
@@ -76,8 +82,9 @@ Command dump_command() {
               {"--tasks", "", "Add asyncio tasks, with what each awaits",
                &arguments->options.tasks},
               {"--json", "", "Print JSON", &arguments->json},
-              {"--no-stop", "", "Never stop a running thread; its inner frames may be [unsure]",
-               &arguments->never_stops},
+              {"--stop", "", "Stop running threads for their native frames; can cut a call short",
+               &arguments->options.stops},
+              {"--no-stop", "", "Stop nothing, which is the default", &arguments->never_stops},
               {"--binaries", "PATH", "A core's program or library, or a folder or root with them",
                &arguments->binaries},
               {"--source-dir", "FOLDER", "Look here for source files that are gone or changed",

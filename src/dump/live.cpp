@@ -14,6 +14,7 @@
 #include "dump/tasks.h"
 #include "dump/waits/explain.h"
 #include "os/process/access.h"
+#include "os/self/tuning.h"
 #include "target/process_tree.h"
 
 namespace truestack {
@@ -42,6 +43,7 @@ class TreeDumper {
       if (is_new) add(pid, parent, pid == root);
       return is_new;
     });
+    warn_of_gaps();
     return std::exchange(dump_, {});
   }
 
@@ -111,7 +113,7 @@ class TreeDumper {
       process.threads.clear();
       return;
     }
-    for (const SeenThread& thread : seen) warn_of_gaps(thread, live.pid());
+    for (const SeenThread& thread : seen) note_gaps(thread, live.pid());
     if (options_.tasks) add_tasks(python, memory, seen, options_.locals, dump_, process);
     // Last, because symbols are slow to read and the target moves on.
     if (options_.native) add_native_frames(dump_.stacks, seen, options_.shows_plumbing, process);
@@ -123,30 +125,56 @@ class TreeDumper {
     add_source_lines(*loader, options_.source_folders, false, dump_.stacks, process);
   }
 
-  void warn_of_gaps(const SeenThread& thread, pid_t pid) {
-    std::string_view lack;
-    if (options_.native && thread.merge.empty()) lack = "native frames";
-    if (thread.was_read_running && options_.locals) lack = "variables";
-    if (thread.was_read_running && thread.stack.is_unsure) lack = "inner frames";
-    if (lack.empty()) return;
-    const std::string cause =
-        options_.may_stop
-            ? why_unstoppable(pid).value_or("it could not be stopped without a risk. Try again.")
-            : "--no-stop was given.";
-    dump_.warnings.emplace_back(
-        fmt::format("thread {} lacks its {}, because {}", thread.tid, lack, cause));
+  void note_gaps(const SeenThread& thread, pid_t pid) {
+    const bool lacks_locals =
+        options_.locals && thread.was_read_running &&
+        std::cmp_less(std::ranges::count_if(thread.stack.frames,
+                                            [](const auto& frame) { return !!frame.locals; }),
+                      thread.stack.places.size());
+    const bool lacks_frames = thread.was_read_running && thread.stack.is_unsure;
+    const bool lacks_native = options_.native && thread.merge.empty();
+    if (!lacks_frames && !lacks_locals && !lacks_native) return;
+    if (lacks_frames) gaps_.parts.insert("inner frames");
+    if (lacks_locals) gaps_.parts.insert("some variables");
+    if (lacks_native) gaps_.parts.insert("native frames");
+    ++gaps_.threads;
+    gaps_.pid = pid;
   }
+
+  // In one line, however many threads are running.
+  void warn_of_gaps() {
+    const Gaps gaps = std::exchange(gaps_, {});
+    if (gaps.threads == 0) return;
+    std::string parts;
+    for (const std::string_view part : gaps.parts)
+      parts += fmt::format("{}{}", parts.empty() ? "" : " and ", part);
+    const std::string remedy =
+        options_.stops ? "No stop was possible: " +
+                             why_unstoppable(gaps.pid).value_or("it took too long. Try again.")
+                       : fmt::format("--stop gets them, but {}.", kRiskOfStops);
+    dump_.warnings.push_back(fmt::format(
+        "{} {}. {}", format_count(gaps.threads, "running thread lacks", "running threads lack"),
+        parts, remedy));
+  }
+
+  struct Gaps {
+    size_t threads = 0;
+    std::set<std::string_view> parts;
+    pid_t pid = 0;  // of one of the threads
+  };
 
   const DumpOptions& options_;
   CodeLibrary library_;
   Target target_{Tracer(LiveThreads::kPatienceNs)};
   Dump dump_;
+  Gaps gaps_;
 };
 
 }  // namespace
 
 Dump dump_process_tree(pid_t root, const DumpOptions& options) {
   if (const auto refusal = why_unreadable(root)) throw Error(*refusal);
+  tune_self_for_sampling();  // a running thread then gives way to us at once
   // A script may start a program and dump it at once, before its interpreter is up.
   TreeDumper dumper(options);
   const int64_t deadline = now_ns() + kSecond;

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "dump/cpu_visit.h"
 #include "dump/waits/call_waits.h"
 #include "os/self/signals.h"
 
 namespace truestack {
 namespace {
 
-constexpr int kAttempts = 10;
+// A running thread is first only read, then made to keep still, and if that fails read some more.
+constexpr int kPlainAttempts = 2;
+constexpr int kFirmAttempts = 10;
+constexpr int kLastAttempts = 500;
+constexpr int64_t kLongestPeekingNs = 50 * kMillisecond;
 constexpr int64_t kNapNs = 50 * kMicrosecond;
 
 std::optional<BlockedCall> as_first_made(const std::optional<BlockedCall>& call) {
@@ -41,12 +46,6 @@ std::vector<SeenThread> LiveThreads::read_all() {
   process_.doubt_listing();
   process_.list_threads(now_ns());
   process_.bind_states();
-  // Whether one thread may be stopped depends on the calls of all.
-  for (const auto& [tid, thread] : process_.threads()) {
-    thread->activity.poll();
-    if (options_.may_stop) process_.reader().note_call(*thread);
-    thread->activity.rest();
-  }
   std::vector<SeenThread> seen;
   for (const auto& [tid, thread] : process_.threads()) seen.push_back(read(*thread));
   std::erase_if(seen, [](const SeenThread& each) { return each.state == RunState::Gone; });
@@ -55,73 +54,105 @@ std::vector<SeenThread> LiveThreads::read_all() {
 }
 
 SeenThread LiveThreads::read(TargetThread& thread) {
+  const Worth wanted = options_.native && options_.stops ? Worth::Whole
+                       : options_.locals                 ? Worth::LacksNative
+                                                         : Worth::Agreed;
   SeenThread best;
   Worth best_worth = Worth::Nothing;
-  for (int attempt = 0; attempt < kAttempts && best_worth != Worth::Whole; ++attempt) {
-    // A first reading loads the code objects, which keeps a stop short.
-    const bool may_stop = options_.may_stop && attempt != 0;
+  Agreement peeks;
+  const auto attempt = [&](Attempt how) {
+    SeenThread seen;
+    const Worth worth = try_reading(thread, how, peeks, seen);
+    if (worth < best_worth) {
+      outdated_.insert(thread.tid());
+      return;
+    }
+    best = std::move(seen);
+    best_worth = worth;
+    outdated_.erase(thread.tid());
+  };
+  // These also load the code objects, which keeps a stop or a visit short.
+  for (int i = 0; i < kPlainAttempts && best_worth < wanted; ++i)
+    attempt({.with_locals = options_.locals});
+  for (int i = 0; i < kFirmAttempts && best_worth < wanted; ++i) {
+    // If a stop was refused, a visit may still do.
+    const bool stops = options_.stops && i % 2 == 0;
     // Variables are slow to read, so a restless thread is at last tried without them.
     const bool with_locals =
-        options_.locals && (attempt < kAttempts - 2 || best_worth >= Worth::LacksNative);
-    SeenThread seen;
-    const Worth worth = try_reading(thread, may_stop, with_locals, seen);
-    if (worth >= best_worth) {
-      best = std::move(seen);
-      best_worth = worth;
-      outdated_.erase(thread.tid());
-    } else {
-      outdated_.insert(thread.tid());
-    }
-    // A thread must be seen to run steadily, and the scheduler counts its time only now and then.
-    if (worth != Worth::Whole && may_stop && options_.native && is_busy(thread.activity.state()))
-      sleep_until(now_ns() + 2 * kMillisecond);
+        options_.locals && (i < kFirmAttempts - 2 || best_worth >= Worth::Agreed);
+    attempt({.stops = stops, .visits = !stops, .with_locals = with_locals});
+    if (best_worth < wanted) sleep_until(now_ns() + kNapNs);
   }
+  const int64_t deadline = now_ns() + kLongestPeekingNs;
+  const auto is_worth_peeking = [&] {
+    return best_worth < Worth::Agreed && is_busy(thread.activity.state()) && now_ns() < deadline;
+  };
+  for (int i = 0; i < kLastAttempts && is_worth_peeking(); ++i) attempt({});
+  if (options_.locals && best.was_read_running) add_locals_of_running(thread, best.stack);
   thread.activity.rest();
   return best;
 }
 
-LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, bool may_stop, bool with_locals,
-                                            SeenThread& seen) {
-  using Method = ThreadReader::Method;
+const ThreadReader::Result& LiveThreads::read_once(TargetThread& thread,
+                                                   ThreadReader::Request request) {
   thread.activity.poll();
+  request.is_displaced = thread.activity.state() == RunState::Runnable;
+  request.insists = true;
   // Ctrl-Z must not find us holding a thread, nor Ctrl-C end us before its call is mended.
   std::optional<HeldSignals> held;
-  if (may_stop) {
-    thread.find_children();
-    held.emplace();
-  }
-  SeenStack before;
-  SeenStack last;
-  const ThreadReader::Result& result = process_.reader().read(
-      thread, {.pauses = true,
-               .may_stop = may_stop,
-               .is_displaced = thread.activity.state() == RunState::Runnable,
-               .insists = true,
-               .while_still = [&](std::span<const ThreadStack> stacks) {
-                 before =
-                     std::exchange(last, reader_.describe(thread.bindings, stacks, with_locals));
-               }});
+  if (request.pauses) held.emplace();
+  const ThreadReader::Result& result = process_.reader().read(thread, request);
   for (const int64_t deadline = now_ns() + kPatienceNs;
        tracer_.has_stragglers() && now_ns() < deadline; tracer_.release_stragglers())
     sleep_until(now_ns() + kNapNs);
+  return result;
+}
+
+LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, Attempt attempt, Agreement& peeks,
+                                            SeenThread& seen) {
+  using Method = ThreadReader::Method;
+  std::optional<CpuVisit> visit;
+  if (attempt.visits && thread.activity.poll() && is_busy(thread.activity.state()))
+    visit.emplace(thread.activity);
+  SeenStack before;
+  SeenStack last;
+  const auto describe = [&](std::span<const ThreadStack> stacks) {
+    before = std::exchange(last, reader_.describe(thread.bindings, stacks, attempt.with_locals));
+  };
+  const ThreadReader::Result& result =
+      read_once(thread, {.pauses = attempt.stops, .while_still = describe});
+  visit.reset();
 
   seen = outline_of(thread);
   if (!result.reading) return result.is_lost ? Worth::Nothing : Worth::Whole;
   const Reading& reading = *result.reading;
-  seen.was_read_running =
-      result.method == Method::Peeked || (result.method == Method::Twice && before != last);
-  if (seen.was_read_running) {
-    seen.stack = reader_.describe(reading.bindings, reading.stacks, false);
+  if (result.method == Method::Peeked || (result.method == Method::Twice && before != last)) {
+    peeks.add(reader_.describe(reading.bindings, reading.stacks, false));
+    seen.stack = peeks.best(reader_.stacks());
     seen.state = RunState::Running;
-    return seen.stack.is_unsure ? Worth::Unsure : Worth::Peeked;
+    seen.was_read_running = true;
+    return peeks.is_whole() ? Worth::Agreed : Worth::Unsure;
   }
   seen.stack = std::move(last);
   seen.call = as_first_made(reading.call);
   if (seen.stack.is_unsure) return Worth::Unsure;
-  if (!options_.native) return Worth::Whole;
-  if (reading.capture.registers.pc == Address::Null) return Worth::LacksNative;
-  seen.merge = process_.program().native()->merge(reading.capture, reading.stacks);
-  return Worth::Whole;
+  if (options_.native && reading.capture.registers.pc != Address::Null)
+    seen.merge = process_.program().native()->merge(reading.capture, reading.stacks);
+  seen.was_read_running = options_.locals && !attempt.with_locals;
+  return options_.native && seen.merge.empty() ? Worth::LacksNative : Worth::Whole;
+}
+
+// Variables are read after their stack, and the next reading shows whether their frames stayed.
+void LiveThreads::add_locals_of_running(TargetThread& thread, SeenStack& stack) {
+  constexpr size_t kReadings = 4;
+  std::vector<SeenStack> later;
+  while (later.size() < kReadings) {
+    const auto& reading = read_once(thread, {}).reading;
+    if (!reading) return;
+    later.push_back(reader_.describe(reading->bindings, reading->stacks, true));
+  }
+  add_steady_locals(later, stack);
+  outdated_.insert(thread.tid());
 }
 
 // A thread that waits for the GIL wakes every 5 ms, and until it sleeps again it only looks busy.

@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "dump/agreement.h"
 #include "dump/options.h"
 #include "dump/stack_reader.h"
 #include "target/process.h"
@@ -26,10 +27,18 @@ class LiveThreads {
   bool is_still_waiting(const SeenThread& seen);
 
  private:
-  enum class Worth : uint8_t { Nothing, Unsure, Peeked, LacksNative, Whole };
+  enum class Worth : uint8_t { Nothing, Unsure, Agreed, LacksNative, Whole };
+
+  struct Attempt {
+    bool stops = false;
+    bool visits = false;  // the thread's CPU
+    bool with_locals = false;
+  };
 
   SeenThread read(TargetThread& thread);
-  Worth try_reading(TargetThread& thread, bool may_stop, bool with_locals, SeenThread& seen);
+  Worth try_reading(TargetThread& thread, Attempt attempt, Agreement& peeks, SeenThread& seen);
+  const ThreadReader::Result& read_once(TargetThread& thread, ThreadReader::Request request);
+  void add_locals_of_running(TargetThread& thread, SeenStack& stack);
   void find_gil_waiters(std::vector<SeenThread>& threads);
 
   TargetProcess& process_;

@@ -11,7 +11,7 @@ struct DumpOptions {
   bool shows_plumbing = false;
   bool uses_debuginfod = false;
   bool tasks = false;
-  bool may_stop = true;  // a thread that is running
+  bool stops = false;  // a running thread, with ptrace
   std::vector<std::string> source_folders;
 };
 

@@ -16,6 +16,8 @@ class StackReader {
   SeenStack describe(std::span<const Binding> bindings, std::span<const ThreadStack> stacks,
                      bool with_locals);
 
+  Stacks& stacks() { return stacks_; }
+
   // The rest is for memory that never changes, such as a core's.
 
   SeenStack read_still(const SeenThread& thread, bool with_locals);

@@ -189,12 +189,6 @@ void Recorder::conclude() {
     warnings.push_back(warning);
   for (const Notice& obstacle : target_->obstacles)
     warnings.emplace_back("a process was left out: {}", obstacle);
-  if (target_->spared_stops != 0) {
-    warnings.emplace_back(
-        fmt::format("{} read as by the peek engine, because a stop could have cut a long write "
-                    "short or made epoll_wait fail.",
-                    format_count(target_->spared_stops, "sample was", "samples were")));
-  }
   if (target_->refused_stops != 0) {
     warnings.emplace_back(
         fmt::format("{} read as by the peek engine, because the thread could not be traced. Is a "

@@ -119,7 +119,6 @@ bool TargetProcess::list_threads(int64_t now, bool may_wait) {
 
 bool TargetProcess::forget_thread(pid_t tid) {
   if (tid == pid_) return false;
-  if (reader_) reader_->forget(tid);
   return threads_.erase(tid) == 1;
 }
 

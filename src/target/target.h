@@ -25,9 +25,7 @@ struct Target {
 
   std::vector<Notice> obstacles;  // why a process could not be read
 
-  // Readings of a running thread that should have been stopped for them.
-  uint64_t spared_stops = 0;
-  uint64_t refused_stops = 0;
+  uint64_t refused_stops = 0;  // each gave a peek in its place
 
   void note_obstacle(const Notice& text) {
     constexpr size_t kMostShown = 5;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "target/native_stops.h"
 #include "target/reading_sink.h"
 
 namespace truestack {
@@ -13,18 +12,9 @@ struct TargetThread {
   pid_t tid() const { return activity.tid(); }
   bool is_gone() const { return is_unlisted || activity.state() == RunState::Gone; }
 
-  // Those that it has now. The StopPolicy needs to know whether there are any.
-  std::vector<pid_t> find_children() {
-    std::vector<pid_t> children = activity.children();
-    has_children = !children.empty() || !kernel_lists_children();
-    return children;
-  }
-
   ThreadActivity activity;  // polled by whoever reads the thread
   pid_t namespace_tid = 0;  // as the thread sees it; 0 until its states have been looked for
   std::vector<Binding> bindings;
-  Wakefulness wakefulness;
-  bool has_children = false;
 
   // A listing can skip a thread while others exit, so it takes two to be sure that one is gone.
   std::optional<int64_t> last_seen_ns;  // set by the first

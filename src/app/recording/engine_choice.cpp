@@ -17,11 +17,7 @@ std::optional<Notice> load_bpf(RecordOptions& options) {
   }
 }
 
-void check_native_options(const std::string& name, const RecordOptions& options) {
-  if (options.native && name == "peek") {
-    throw Error("{} needs a thread's registers, which the peek engine can't get. Use {} or {}.",
-                setting("native"), setting("engine", "bpf"), setting("engine", "pause"));
-  }
+void check_native_options(const RecordOptions& options) {
   if (!options.debuginfod) return;
   if (!options.native)
     throw Error("{} names native frames. {}.", setting("debuginfod"), give("native"));
@@ -34,7 +30,7 @@ void check_native_options(const std::string& name, const RecordOptions& options)
 std::optional<Notice> SamplingPlan::take_engine(const std::string& engine, const Tell& warn) {
   if (const auto obstacle = pid ? why_unreadable(*pid) : why_children_unreadable())
     throw Error(*obstacle);
-  check_native_options(engine, options);
+  check_native_options(options);
   options.engine = Engine::Peek;
   if (engine == "peek") return {};
   if (engine != "auto" && engine != "bpf" && engine != "pause")

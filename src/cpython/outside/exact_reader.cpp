@@ -131,7 +131,9 @@ void ExactReader::read(const PythonThread& thread, Footprint& footprint, ThreadS
 void ExactReader::verify_old_code(ThreadStack& stack) {
   entries_.clear();
   for (const PythonFrame& frame : stack.frames) {
-    if (frame.code != nullptr) entries_.push_back(frame.code);
+    // Sleepers are read one right after the other, and share most of their code.
+    if (frame.code != nullptr && !codes_.was_just_verified(*frame.code))
+      entries_.push_back(frame.code);
   }
   codes_.verify(entries_);
   const auto replaced = std::ranges::find_if(stack.frames, [](const PythonFrame& frame) {

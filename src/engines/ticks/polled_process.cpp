@@ -7,7 +7,7 @@ namespace truestack {
 PolledProcess::PolledProcess(Target& target, pid_t pid, int64_t now, int64_t period_ns, bool pauses)
     : TargetProcess(target, pid, now),
       period_ns_(period_ns),
-      request_{.pauses = pauses, .may_stop = pauses},
+      request_{.pauses = pauses},
       poller_(*this, period_ns) {
   poller_.discover(now);
   listing_children_.restart(now);
@@ -45,7 +45,7 @@ bool PolledProcess::keep_up(int64_t now, std::vector<pid_t>& children) {
 void PolledProcess::find_children(int64_t now, std::vector<pid_t>& children) {
   for (PolledThread* thread : poller_.watched()) {
     if (std::exchange(thread->needs_child_search, false))
-      std::ranges::copy(thread->find_children(), std::back_inserter(children));
+      std::ranges::copy(thread->activity.children(), std::back_inserter(children));
   }
   if (kernel_lists_children()) return;
   needs_upkeep_ = !listing_children_.take(now);
@@ -93,10 +93,7 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   ThreadActivity& activity = thread.activity;
   thread.needs_sample = false;
   if (activity.state() == RunState::Gone || python() == nullptr) return;
-  if (thread.bindings.empty() && program().native() == nullptr) {
-    if (request_.may_stop) reader().note_call(thread);
-    return;
-  }
+  if (thread.bindings.empty() && program().native() == nullptr) return;
 
   request_.is_displaced = thread.displacement.is_by_us(activity, tick);
   const ThreadReader::Result& result = reader().read(thread, request_);

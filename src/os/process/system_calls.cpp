@@ -1,9 +1,6 @@
 #include "os/process/system_calls.h"
 
-#include <sys/socket.h>
 #include <sys/syscall.h>
-
-#include <climits>
 
 namespace truestack {
 namespace {
@@ -83,7 +80,9 @@ bool is_select(int64_t number) {
   return number == SYS_pselect6;
 }
 
-bool fails_when_woken(int64_t number) {
+// These fail with EINTR even if no handler runs; see signal(7). Calls on sockets do so too, if the
+// socket has a timeout.
+bool can_repeat_after_eintr(int64_t number) {
   switch (number) {
 #ifdef __x86_64__
     case SYS_epoll_wait:
@@ -97,30 +96,8 @@ bool fails_when_woken(int64_t number) {
     case SYS_semtimedop:
       return true;
     default:
-      return false;
+      return kind_of_call(number) == CallKind::Io;
   }
-}
-
-bool ends_early_when_woken(const BlockedCall& call) {
-  switch (call.number) {
-    case SYS_write:
-    case SYS_sendto:
-      return call.arguments[2] > PIPE_BUF;
-    case SYS_writev:
-    case SYS_sendmsg:
-    case SYS_sendfile:
-      return true;
-    case SYS_recvfrom:
-      return (call.arguments[3] & unsigned{MSG_WAITALL}) != 0;
-    case SYS_recvmsg:
-      return (call.arguments[2] & unsigned{MSG_WAITALL}) != 0;
-    default:
-      return false;
-  }
-}
-
-bool can_repeat_after_eintr(int64_t number) {
-  return fails_when_woken(number) || kind_of_call(number) == CallKind::Io;
 }
 
 }  // namespace truestack

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 namespace truestack {
@@ -85,10 +84,6 @@ void ThreadActivity::read_status() {
   if (state_ == RunState::Gone) return;
   name_ = status_field(status, "Name");
   namespace_tid_ = innermost_id(status, namespace_tid_);
-  constexpr uint64_t kIgnoredByDefault =
-      1U << (SIGCHLD - 1U) | 1U << (SIGWINCH - 1U) | 1U << (SIGURG - 1U);
-  blocks_ignored_signals_ =
-      (status_number(status, "SigBlk", 16) & kIgnoredByDefault) == kIgnoredByDefault;
 
   // "R" is both running and waiting for a CPU. A running thread has arrived once more than it has
   // left. Some kernels miss an arrival now and then, so the difference is taken anew in each sleep.

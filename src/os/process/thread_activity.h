@@ -39,7 +39,6 @@ class ThreadActivity {
   uint64_t sleeps() const { return sleeps_; }
   pid_t tid() const { return tid_; }
   pid_t namespace_tid() const { return namespace_tid_; }  // as the thread itself sees it
-  bool blocks_ignored_signals() const { return blocks_ignored_signals_; }
   const std::string& name() const { return name_; }
 
   std::optional<BlockedCall> blocked_call();
@@ -78,7 +77,6 @@ class ThreadActivity {
   int64_t missed_arrivals_ = 0;
   RunState state_ = RunState::Runnable;
   bool was_polled_ = false;
-  bool blocks_ignored_signals_ = false;
   Address blocked_sp_{};
   Address blocked_pc_{};
   std::string name_;

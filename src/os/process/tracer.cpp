@@ -24,7 +24,6 @@ constexpr int64_t kSpinNs = 100 * kMicrosecond;
 constexpr int64_t kNapNs = 30 * kMicrosecond;
 constexpr int64_t kLongestDetachNs = 30 * kMicrosecond;
 constexpr int64_t kPatienceNs = kMillisecond;
-constexpr size_t kMostLateCalls = 1024;
 
 bool transfer_registers(__ptrace_request request, pid_t tid, void* registers) {
   static_assert(sizeof(user_regs_struct) <= sizeof(Tracer::RegisterWords));
@@ -34,24 +33,12 @@ bool transfer_registers(__ptrace_request request, pid_t tid, void* registers) {
 
 #ifdef __x86_64__
 
-user_regs_struct named(const Tracer::RegisterWords& words) {
-  user_regs_struct registers{};
-  std::memcpy(&registers, words.data(), sizeof registers);
-  return registers;
-}
-
-std::optional<BlockedCall> call_in(const Tracer::RegisterWords& words) {
-  const user_regs_struct registers = named(words);
-  const auto number = static_cast<int64_t>(registers.orig_rax);
-  if (number < 0) return std::nullopt;
-  return BlockedCall{number, {registers.rdi, registers.rsi, registers.rdx, registers.r10}};
-}
-
 // The kernel repeats most interrupted calls by itself. The others are made to repeat here.
 void mend_interrupted_call(pid_t tid, const Tracer::RegisterWords& words) {
   // The kernel's own code for "repeat the call, unless a signal handler runs".
   constexpr int64_t kRestartUnlessHandled = -514;
-  user_regs_struct registers = named(words);
+  user_regs_struct registers{};
+  std::memcpy(&registers, words.data(), sizeof registers);
   const auto number = static_cast<int64_t>(registers.orig_rax);
   const auto result = static_cast<int64_t>(registers.rax);
   if (result == -EINTR && can_repeat_after_eintr(number)) {
@@ -65,8 +52,6 @@ void mend_interrupted_call(pid_t tid, const Tracer::RegisterWords& words) {
 // Here the kernel decides on a restart before it lets us look, and the result has overwritten the
 // first argument, whose saved copy ptrace doesn't offer. So an EINTR can't be undone.
 void mend_interrupted_call(pid_t /*tid*/, const Tracer::RegisterWords& /*words*/) {}
-
-std::optional<BlockedCall> call_in(const Tracer::RegisterWords& /*words*/) { return std::nullopt; }
 
 #else
 #error "truestack supports x86-64 and aarch64"
@@ -107,8 +92,6 @@ Tracer::Outcome Tracer::stop(pid_t pid, pid_t tid, bool needs_our_cpu) {
   return Outcome::Stopped;
 }
 
-std::optional<BlockedCall> Tracer::interrupted_call() const { return call_in(current_.registers); }
-
 void Tracer::resume() {
   // A thread on our CPU takes it back as it wakes, and then runs while this call has not returned.
   const int64_t latest_end = now_ns() + kLongestDetachNs;
@@ -121,16 +104,8 @@ void Tracer::release_stragglers() {
   for (Tracee tracee : std::exchange(stragglers_, {})) {
     const Progress progress = check(tracee);
     if (progress == Progress::Pending) stragglers_.push_back(tracee);
-    if (progress != Progress::Stopped) continue;
-    detach(tracee);
-    if (late_calls_.size() == kMostLateCalls) late_calls_.clear();
-    if (const auto call = call_in(tracee.registers)) late_calls_[tracee.tid] = *call;
+    if (progress == Progress::Stopped) detach(tracee);
   }
-}
-
-std::optional<BlockedCall> Tracer::take_late_call(pid_t tid) {
-  const auto late = late_calls_.extract(tid);
-  return late ? std::optional(late.mapped()) : std::nullopt;
 }
 
 Tracer::Progress Tracer::check(Tracee& tracee) const {

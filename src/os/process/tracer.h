@@ -10,23 +10,18 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
-#include <optional>
+#include <string_view>
 #include <vector>
-
-#include "os/process/system_calls.h"
 
 namespace truestack {
 
+// For whoever asks for stops.
+constexpr std::string_view kRiskOfStops =
+    "a stop can cut a system call short, make one fail with EINTR, or start a setuid child without "
+    "its rights";
+
 class Tracer {
  public:
-  // Whether resume() can undo the EINTR that a stop causes in a call that fails_when_woken.
-#ifdef __x86_64__
-  static constexpr bool kMendsCalls = true;
-#else
-  static constexpr bool kMendsCalls = false;
-#endif
-
   enum class Outcome : uint8_t {
     Stopped,  // until resume()
     Refused,  // it has another tracer, or we may not trace it
@@ -49,18 +44,12 @@ class Tracer {
   // Of the stopped thread.
   const RegisterWords& registers() const { return current_.registers; }
 
-  // The call that it was in or just leaving. On aarch64 that is never known.
-  std::optional<BlockedCall> interrupted_call() const;
-
   // A system call that the stop interrupted goes on.
   void resume();
 
   // A thread in an uninterruptible wait stops late, and can be let go only then.
   bool has_stragglers() const { return !stragglers_.empty(); }
   void release_stragglers();
-
-  // The call that a straggler was in when it did stop. Each is given once.
-  std::optional<BlockedCall> take_late_call(pid_t tid);
 
   // The exit of this child is for its launcher to collect, even if we happen to be attached.
   void leave_exit_of(pid_t child) { launched_ = child; }
@@ -84,7 +73,6 @@ class Tracer {
   Tracee current_;
   int64_t interrupted_at_ = 0;
   std::vector<Tracee> stragglers_;
-  std::map<pid_t, BlockedCall> late_calls_;
   pid_t launched_ = 0;
   uint64_t stops_ = 0;
   int64_t stopped_ns_ = 0;

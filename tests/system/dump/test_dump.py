@@ -236,19 +236,8 @@ def test_threads_outlive_the_main_thread():
     )
 
 
-def test_no_stop_never_takes_a_running_thread_off_its_cpu():
-    def sleeps():
-        return re.search(r"\nvoluntary.*", Path(f"/proc/{target.pid}/status").read_text())[0]
-
-    with ready(python(), "-c", SPIN) as target:
-        before = sleeps()
-        for _ in range(5):
-            assert names(dump("-p", target.pid, "--no-stop")["threads"][0]["frames"])[-1] == "spin"
-        assert sleeps() == before
-
-
 @pytest.mark.parametrize("where", ["main", "thread"])
-def test_calls_that_are_never_retried_are_not_interrupted(where):
+def test_a_call_that_a_stop_interrupts_is_repeated(where):
     program = script("""
         import ctypes, errno, select, sys, threading
         libc = ctypes.CDLL(None, use_errno=True)
@@ -266,7 +255,7 @@ def test_calls_that_are_never_retried_are_not_interrupted(where):
     """)
     with ready(python(), program, where) as target:
         for _ in range(40):
-            truestack("dump", "-p", target.pid, "--locals")
+            truestack("dump", "-p", target.pid, "--locals", "--stop")
         assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
         assert target.communicate("", timeout=30)[0] == "[]\n"
 
@@ -281,6 +270,8 @@ def test_mistakes_get_their_remedy():
     assert "either -p PID or --core FILE" in error("-p", 1, "--core", "core")
     assert "not a process id" in error("-p", "python")
     assert "Add --core" in error("-p", os.getpid(), "--binaries", ".")
+    assert "contradict" in error("-p", os.getpid(), "--stop", "--no-stop")
+    assert "Leave out --stop" in error("--core", "core", "--stop")
     assert "not a folder" in error("-p", os.getpid(), "--source-dir", "nowhere")
     with started("cat") as other:
         assert "nor a descendant is running Python" in error("-p", other.pid)

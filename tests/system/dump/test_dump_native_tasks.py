@@ -68,7 +68,7 @@ def has_all_chains(process):
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.14t"])
 def test_native_frames_lie_between_python_frames(version):
     with mixed(version) as target:
-        process = dump_when(has_all_chains, "-p", target.pid, "--native", "--locals")
+        process = dump_when(has_all_chains, "-p", target.pid, "--native", "--locals", "--stop")
     frames = {frame["name"]: frame for frame in process["named"]["outer"]["frames"]}
     assert frames["inner"]["locals"] == {"mark": "5"}
     assert frames["c_rests"]["kind"] == "native"
@@ -80,20 +80,19 @@ def test_native_frames_lie_between_python_frames(version):
 
 def test_without_a_stop_a_running_threads_native_frames_are_a_gap():
     with mixed("3.12") as target:
-        dump_when(has_all_chains, "-p", target.pid, "--native")
-        done = truestack(
-            "dump", "-p", target.pid, "--native", "--show-plumbing", "--no-stop", "--json"
-        )
+        dump_when(has_all_chains, "-p", target.pid, "--native", "--stop")
+        done = truestack("dump", "-p", target.pid, "--native", "--show-plumbing", "--json")
     named = {t["name"]: t for t in json.loads(done.stdout)["processes"][0]["threads"]}
     assert names(named["busy"]["frames"])[-2:] == ["busy", "[gap]"]
-    assert f"thread {named['busy']['tid']} lacks its native frames" in done.stderr
+    [warning] = done.stderr.splitlines()
+    assert "native frames. --stop gets them, but a stop can cut a system call short" in warning
     assert {"_PyEval_EvalFrameDefault", "c_rests"} <= set(names(named["outer"]["frames"]))
 
 
 @pytest.mark.parametrize("make", [kernel_core, gcore])
 def test_a_core_has_native_frames_from_the_libraries_that_match(make):
     with mixed("3.12", preexec_fn=allow_core() if make is kernel_core else None) as target:
-        dump_when(has_all_chains, "-p", target.pid, "--native")
+        dump_when(has_all_chains, "-p", target.pid, "--native", "--stop")
         core = make(target)
     Path("saved").mkdir()
     shutil.move("libmixed.so", "saved")

@@ -4,7 +4,8 @@ import os
 
 import harness
 import pytest
-from harness import VERSIONS, truestack
+import recording
+from harness import VERSIONS
 from native_code import (
     GAP,
     build,
@@ -261,7 +262,8 @@ def test_reports_fold_the_plumbing(version):
     assert "_PyEval_EvalFrameDefault" in totals("--show-plumbing")
 
 
-def short_writes():
+@pytest.mark.parametrize("engine", ["bpf", "peek"])
+def test_no_long_write_is_cut_short(engine, monkeypatch):
     """The writer runs without the GIL, and is in the kernel nearly all the time."""
     source = """
         import os, subprocess
@@ -270,23 +272,24 @@ def short_writes():
         def write(): return os.write(reader.stdin.fileno(), block)
         print(*[number for number in range(20) if write() != len(block)])
     """
+    recording.need_engine(engine)
+    monkeypatch.setattr(recording, "ENGINE_OPTION", ["--engine", engine])
     done = launch(python(), script(source), options=["--native"])
     functions = harness.report(OUT)["functions"]
     assert ("write", "python") in {(each["name"], each["kind"]) for each in functions}
-    return done.stdout.split()
+    assert done.stdout.split() == []
 
 
-def test_bpf_cuts_no_long_write_short(with_bpf):
-    assert short_writes() == []
-
-
-def test_pause_cuts_no_long_write_short_after_the_first_that_it_finds():
-    """The documented risk: one stop finds out what kind of thread this is."""
-    assert short_writes()[1:] == []
-
-
-def test_peek_cannot_do_it():
-    done = truestack("record", "--native", "--engine", "peek", "--", python(), "-V", status=2)
-    assert "--native" in done.stderr
-    assert "--engine pause" in done.stderr
-    assert not done.stdout
+@pytest.mark.parametrize("version", ["3.8", "3.11", "3.14t"])
+def test_peek_has_the_native_frames_of_sleepers_and_a_gap_for_the_rest(version, monkeypatch):
+    monkeypatch.setattr(recording, "ENGINE_OPTION", ["--engine", "peek"])
+    interpreter = harness.python(version)
+    build_work(interpreter)
+    with looping(NESTED.format("doze"), "work.call(outer)", interpreter) as target:
+        asleep = chains(target, "work.so", ending="doze", mode="wall")
+    with looping(NESTED.format("spin"), "work.call(outer)", interpreter) as target:
+        busy = chains(target, "work.so", ending=GAP)
+    assert asleep == {(*NESTED_CHAIN, "py_doze", "doze")}
+    whole = (*(name for name in NESTED_CHAIN if name not in CALL), GAP)
+    assert whole in busy
+    assert all(chain[:-1] == whole[: len(chain) - 1] for chain in busy)

@@ -17,7 +17,7 @@ using Method = ThreadReader::Method;
 
 // It runs each line that it is sent. `say` answers with a number.
 constexpr const char* kPuppet = R"(
-import ctypes, os, select, selectors, subprocess, sys, threading
+import ctypes, os, subprocess, sys, threading
 def say(number=0): os.write(1, b"%d\n" % number)
 def start(job):
     thread = threading.Thread(target=job, daemon=True)
@@ -121,27 +121,6 @@ class Puppet : public testing::Test {
     return result;
   }
 
-  // Reads a running thread often. A stop shows as one, a refusal as a spared stop.
-  bool is_ever_stopped(TargetThread& thread) {
-    const uint64_t stops = target.tracer.stops();
-    const uint64_t spared = target.spared_stops;
-    EXPECT_TRUE(eventually([&] {
-      thread.activity.poll();
-      process->reader().read(thread, {.pauses = true, .may_stop = true});
-      return target.tracer.stops() != stops || target.spared_stops != spared;
-    }));
-    return target.tracer.stops() != stops;
-  }
-
-  void note_when_blocked(TargetThread& thread, bool (*is_awaited)(const BlockedCall&)) {
-    ASSERT_TRUE(eventually([&] {
-      thread.activity.poll();
-      const auto call = thread.activity.blocked_call();
-      return thread.activity.state() == RunState::Sleeping && call && is_awaited(*call);
-    }));
-    process->reader().note_call(thread);
-  }
-
   pid_t pid = 0;
   Target target{Tracer(kSecond)};
   std::optional<TargetProcess> process;
@@ -161,8 +140,6 @@ class RunningPuppet : public Puppet {
     Puppet::SetUp();
   }
 };
-
-bool is_fragile(const BlockedCall& call) { return fails_when_woken(call.number); }
 
 TEST_F(Puppet, ANewThreadIsListedAndGetsItsOwnState) {
   EXPECT_THAT(process->bind_states(), ElementsAre(&process->thread(pid)));
@@ -261,7 +238,7 @@ TEST_F(Puppet, ATreeHasEachDescendantOnceAndNeverOurselves) {
   const pid_t grandchild =
       ask("shell = subprocess.Popen(['sh', '-c', 'sleep 60 & echo $!; wait'])");
   const pid_t child = ask("say(shell.pid)");
-  EXPECT_THAT(process->thread(pid).find_children(),
+  EXPECT_THAT(process->thread(pid).activity.children(),
               testing::Conditional(kernel_lists_children(), ElementsAre(child), IsEmpty()));
 
   ProcessTree<TargetProcess> tree(
@@ -286,57 +263,41 @@ TEST_F(Puppet, ASleeperIsReadExactlyWithoutAStop) {
   const auto result = read_until(
       thread,
       {.pauses = true,
-       .may_stop = true,
        .while_still = [&](auto stacks) { frames_while_still = stacks[0].frames.size(); }},
       Method::Resting, "wait");
   ASSERT_TRUE(result.reading);
   EXPECT_TRUE(result.stands);
   EXPECT_THAT(functions_in(*result.reading), testing::Contains("park"));
   EXPECT_EQ(frames_while_still, result.reading->stacks[0].frames.size());
-
-  note_when_blocked(thread, [](auto& call) { return kind_of_call(call.number) == CallKind::Lock; });
-  const uint64_t stops = target.tracer.stops();
-  EXPECT_TRUE(process->reader().read(thread, {.pauses = true, .may_stop = true}).reading->call);
-  EXPECT_EQ(target.tracer.stops(), stops);
+  EXPECT_EQ(target.tracer.stops(), 0);
+  EXPECT_TRUE(read_until(thread, {.only_at_rest = true}, Method::Resting, "wait").stands);
 }
 
 TEST_F(RunningPuppet, IsStoppedOnlyIfThatIsAskedFor) {
   TargetThread& thread = started("spin");
   EXPECT_FALSE(read_until(thread, {}, Method::Peeked, "spin").stands);
-  read_until(thread, {.pauses = true}, Method::Peeked, "spin");
   EXPECT_EQ(target.tracer.stops(), 0);
-  EXPECT_NE(target.spared_stops, 0);
-  read_until(thread, {.pauses = true, .may_stop = true}, Method::Stopped, "spin");
+  read_until(thread, {.pauses = true}, Method::Stopped, "spin");
   EXPECT_EQ(status_number(read_proc(thread.tid(), "status"), "TracerPid"), 0);
+}
+
+TEST_F(RunningPuppet, GivesNoReadingIfOnlyOneAtRestIsWanted) {
+  TargetThread& thread = started("spin");
+  EXPECT_TRUE(eventually([&] {
+    thread.activity.poll();
+    const auto& result = process->reader().read(thread, {.pauses = true, .only_at_rest = true});
+    EXPECT_EQ(result.reading.has_value(), result.stands);
+    return !result.reading;
+  }));
+  EXPECT_EQ(target.tracer.stops(), 0);
 }
 
 TEST_F(RunningPuppet, WithoutTheGilItIsReadTwiceAndNotStopped) {
   ask("import hashlib; say()");
   TargetThread& thread = started("lambda: hashlib.pbkdf2_hmac('sha1', b'', b'', 2**30)");
+  read_until(thread, {.insists = true}, Method::Twice, "<lambda>");
   read_until(thread, {.pauses = true}, Method::Twice, "<lambda>");
-  read_until(thread, {.pauses = true, .may_stop = true}, Method::Twice, "<lambda>");
   EXPECT_EQ(target.tracer.stops(), 0);
-}
-
-TEST_F(RunningPuppet, AThreadOnceSeenInALongWriteIsNeverStopped) {
-  ask("out, into = os.pipe(); say()");
-  TargetThread& thread = started("lambda: (os.write(into, bytes(2**17)), spin())");
-  note_when_blocked(thread, ends_early_when_woken);
-  ask("os.fdopen(out, 'rb', closefd=False).read(2**17); say()");
-  EXPECT_FALSE(is_ever_stopped(thread));
-}
-
-TEST_F(RunningPuppet, TheMainThreadIsSparedBesideACallThatASignalWouldFail) {
-  TargetThread& looping = started("selectors.EpollSelector().select");
-  TargetThread& fragile = started("select.epoll().poll");
-  TargetThread& main = process->thread(pid);
-  ask("say(); spin()");
-  note_when_blocked(looping, is_fragile);
-  EXPECT_TRUE(is_ever_stopped(main)) << "CPython repeats an event loop's call";
-  note_when_blocked(fragile, is_fragile);
-  EXPECT_FALSE(is_ever_stopped(main));
-  process->forget_thread(fragile.tid());
-  EXPECT_TRUE(is_ever_stopped(main));
 }
 
 }  // namespace
