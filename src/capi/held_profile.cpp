@@ -19,7 +19,7 @@ void HeldProfile::replay(const ModeChoice& choice, Profile& copy, Sink& sink) co
 
 void HeldProfile::replay_as_shown(Profile& copy, Sink& sink) const {
   Sieve sieve(copy, {.stacks = {.show_plumbing = shows_plumbing}});
-  SiftedSink folded(sieve, {}, sink);
+  SiftedSink folded(copy.info, sieve, {}, sink);
   replay({}, copy, folded);
 }
 
@@ -28,7 +28,7 @@ std::unique_ptr<HeldProfile> filtered(const HeldProfile& source, const FilterOpt
   auto result = std::make_unique<HeldProfile>();
   Profile& profile = result->profile = source.copy();
   Filter filter = options.filter;
-  Tally tally(options.range());
+  Tally tally(profile.info, options.range());
   SampleLog in_mode;
   ForwardingSink both({&tally, &in_mode});
   result->shows_plumbing = source.shows_plumbing || filter.stacks.show_plumbing;
@@ -40,7 +40,7 @@ std::unique_ptr<HeldProfile> filtered(const HeldProfile& source, const FilterOpt
   filter.stacks.show_plumbing = true;  // it is folded only as it is shown
   Sieve sieve(profile, filter);
   check_patterns({.focus = filter.stacks.focus}, {&profile.stacks});
-  SiftedSink kept(sieve, tally.range(), result->samples);
+  SiftedSink kept(profile.info, sieve, tally.range(), result->samples);
   in_mode.replay(kept, "");
   if (is_estimate) {
     profile.call_graph.reset();

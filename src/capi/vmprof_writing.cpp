@@ -38,7 +38,8 @@ class Narrower final : public ForwardingSink {
     const int64_t start = source_.info.start_unix_ns.value_or(0);
     for (const ThreadSpan& span : std::span(choices_.spans, choices_.span_count)) {
       if (span.tid != 0 && span.tid != thread.tid) continue;
-      auto part = cut_to_range(sample, {span.from_unix_ns - start, span.to_unix_ns - start});
+      auto part =
+          cut_to_range(sample, {span.from_unix_ns - start, span.to_unix_ns - start}, source_.info);
       if (!part) continue;
       part->stack = narrowed_[index_of(sample.stack)];
       ForwardingSink::add_sample(*part);

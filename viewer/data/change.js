@@ -16,24 +16,29 @@ export const VERDICT_NAMES = {
  * @param {Comparison} comparison
  * @param {number} before
  * @param {number} after
+ * @param {number[]} squares for each side, of the weights of its observations, summed
  * @returns {Change}
  */
-export function judge({ noise }, before, after) {
+export function judge({ noise }, before, after, squares) {
   if (!noise) {
     const isSame = Math.abs(after - before) <= 1e-13 * Math.abs(before);
     return { before, after, verdict: isSame ? "same" : after > before ? "grew" : "shrank" };
   }
-  const { quanta, deviations } = noise;
-  const all = before / quanta[0] + after / quanta[1];
-  /** @type {(weight: number, side: number) => boolean} */
-  const isTooMany = (weight, side) => {
-    const seen = weight / quanta[side] - 1;
-    const expected = (all * quanta[1 - side]) / (quanta[0] + quanta[1]);
-    const rest = (all - seen) * Math.log((all - seen) / (all - expected));
-    return seen > expected && 2 * (seen * Math.log(seen / expected) + rest) > deviations ** 2;
-  };
-  const verdict = isTooMany(after, 1) ? "grew" : isTooMany(before, 0) ? "shrank" : "noise";
-  return { before, after, verdict };
+  const { quanta, usualQuanta, unseen, deviations } = noise;
+  const weights = [before, after];
+  const heaviness = Math.max(
+    1,
+    ...weights.map((weight, i) => (weight > 0 ? squares[i] / weight : usualQuanta[i]) / quanta[i]),
+  );
+  const [less, more] = after > before ? [0, 1] : [1, 0];
+  weights[less] += unseen[less];
+  const all = (weights[0] / quanta[0] + weights[1] / quanta[1]) / heaviness;
+  const seen = weights[more] / quanta[more] / heaviness - 1;
+  const expected = (all * quanta[less]) / (quanta[0] + quanta[1]);
+  const rest = (all - seen) * Math.log((all - seen) / (all - expected));
+  const isTooMany =
+    seen > expected && 2 * (seen * Math.log(seen / expected) + rest) > deviations ** 2;
+  return { before, after, verdict: !isTooMany ? "noise" : more ? "grew" : "shrank" };
 }
 
 /** @param {Change} change */

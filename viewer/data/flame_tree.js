@@ -6,6 +6,7 @@ export class FlameNode {
   self = 0;
   before = 0; // the total in the earlier profile of a comparison
   beforeSelf = 0;
+  squares = [0, 0]; // that go with `before` and `total`
   /**
    * Its nodes in the Tree. When inverted, pairs of a sample's node and the caller that comes next.
    * @type {number[]}
@@ -37,10 +38,11 @@ export class FlameTree {
    * @param {boolean} isInverted
    * @param {string} width of a comparison: "before", "after" or "both"
    */
-  constructor({ tree, weights, baseline }, isInverted, width) {
+  constructor({ tree, weights, baseline, squares }, isInverted, width) {
     this.tree = tree;
     this.weights = weights;
     this.baseline = baseline;
+    this.squares = squares;
     this.isInverted = isInverted;
     const ofBefore = Number(width !== "after");
     const ofAfter = Number(width !== "before" || !baseline);
@@ -67,6 +69,7 @@ export class FlameTree {
     if (!this.baseline) return;
     target.before += this.baseline.total[node];
     target.beforeSelf += this.baseline.self[node];
+    this.squares.forEach(({ total }, side) => (target.squares[side] += total[node]));
   }
 
   /**
@@ -93,6 +96,7 @@ export class FlameTree {
         child.places.push(origin, parent[next]);
         child.total += weights.self[origin];
         if (baseline) child.before += baseline.self[origin];
+        this.squares.forEach(({ self }, side) => (child.squares[side] += self[origin]));
       }
     } else {
       for (const place of node.places) {

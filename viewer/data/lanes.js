@@ -39,7 +39,7 @@ export class Lanes {
   /** @param {import("./samples.js").Thread} thread */
   #build({ first, end }) {
     const { samples, unit, header } = this.profile;
-    const { time, duration, weight, count, state, step } = samples;
+    const { time, duration, weight, state, step } = samples;
     const all = new Uint32Array(end - first);
     let size = 0;
     for (let i = first; i < end; i++) if (this.isShown[state[i]]) all[size++] = i;
@@ -59,7 +59,7 @@ export class Lanes {
       let length = 0;
       for (; to < size && time[sample[to]] === at; to++) length += lengthOf(sample[to]);
       const room = to < size ? time[sample[to]] - at : Infinity;
-      const period = lengthOf(sample[from]) / Math.max(count[sample[from]], 1);
+      const period = lengthOf(sample[from]) / samples.moments(sample[from]);
       const stretch = length > 0 && room <= length + 1.5 * period ? room / length : 1;
       for (let i = from; i < to; i++) {
         start[i] = at;

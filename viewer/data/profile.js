@@ -30,7 +30,7 @@ export class Profile {
       home: header.homes[home],
       line,
     }));
-    const unowned = { ...this.functions[1].home, file: this.functions[0].home.file };
+    const unowned = { ...this.functions[1].home, file: this.functions[0].home.file, meaning: "" };
     this.functions[0] = { name: "all", home: unowned, line: 0 };
     this.samples = new Samples(header, columns);
     this.tree = Tree.read(columns);
@@ -66,7 +66,7 @@ export class Profile {
   /** @param {number} fn */
   placeOf(fn) {
     const { home, line } = this.functions[fn];
-    return this.place(home.file, line);
+    return home.meaning || this.place(home.file, line);
   }
 
   /**

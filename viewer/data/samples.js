@@ -1,5 +1,6 @@
 // The samples in columns, thread by thread and in order of time. A sample may be a run of equal
-// observations, spread evenly over its duration.
+// observations, spread evenly over its duration. A weighed one has at most one observation, at
+// its start, and its weight is so many periods that are spread in the same way.
 
 import { printable } from "./words.js";
 
@@ -60,13 +61,23 @@ export class Samples {
   }
 
   /**
+   * How many observations of a run, or periods of a weighed sample, share its weight.
+   * @param {number} sample
+   */
+  moments(sample) {
+    const count = this.count[sample];
+    if (count > 1) return count;
+    return this.duration[sample] > 0 ? Math.floor(this.weight[sample]) : 1;
+  }
+
+  /**
    * @param {number} sample
    * @param {number} time
    */
-  observationsBefore(sample, time) {
+  momentsBefore(sample, time) {
     const elapsed = time - this.time[sample];
     if (elapsed <= 0) return 0;
-    const count = this.count[sample];
+    const count = this.moments(sample);
     const duration = this.duration[sample];
     return elapsed > duration ? count : Math.ceil(elapsed / (duration / (count - 1)));
   }
@@ -82,12 +93,12 @@ export class Samples {
     for (const { index, first, end } of chosen) {
       for (let i = first; i < end; i++) {
         if (!isKept[this.state[i]] || (task && this.task[i] !== task)) continue;
-        const all = this.count[i];
-        const count = range
-          ? this.observationsBefore(i, range[1]) - this.observationsBefore(i, range[0])
-          : all;
-        if (count === 0 && all !== 0) continue;
-        visit(i, count === all ? this.weight[i] : (this.weight[i] * count) / all, count, index);
+        const all = this.moments(i);
+        const skipped = range ? this.momentsBefore(i, range[0]) : 0;
+        const kept = range ? this.momentsBefore(i, range[1]) - skipped : all;
+        if (kept === 0) continue;
+        const count = this.count[i] > 1 ? kept : skipped ? 0 : this.count[i];
+        visit(i, kept === all ? this.weight[i] : (this.weight[i] * kept) / all, count, index);
       }
     }
   }

@@ -30,6 +30,10 @@ export class Selection {
     this.observations = observations;
     this.weights = this.tree.weigh(byStack);
     this.baseline = columns.stackBefore ? this.tree.weigh(columns.stackBefore) : null;
+    // Of a comparison's two sides, for the noise.
+    this.squares = this.baseline
+      ? [columns.stackSquaresBefore, columns.stackSquaresAfter].map((each) => this.tree.weigh(each))
+      : [];
     this.total = header.graph?.total ?? this.weights.total[0];
     this.isEmpty = this.weights.total[0] === 0 && !this.baseline?.total[0];
     /** @type {FunctionCost[] | undefined} */
@@ -78,6 +82,12 @@ export class Selection {
       .sort((a, b) => b.self - a.self || b.total - a.total);
   }
 
+  /** Those that the table of waits leaves out. A thread that was chosen is wanted. */
+  get idleThreads() {
+    const { threads } = this.profile.samples;
+    return this.filter.threads.length ? [] : threads.filter(({ isIdle }) => isIdle);
+  }
+
   /** @returns {(WaitPlace & { weight: number })[]} largest first */
   waits() {
     const { samples, columns, header } = this.profile;
@@ -86,9 +96,10 @@ export class Selection {
     const byState = samples.states.map(({ isWaiting, wait }) =>
       isWaiting ? (byReason[wait] ??= new Float64Array(this.tree.stackNode.length)) : null,
     );
-    samples.forEach(this.filter, (sample, weight) => {
+    const idle = new Set(this.idleThreads.map(({ index }) => index));
+    samples.forEach(this.filter, (sample, weight, _, thread) => {
       const byStack = byState[samples.state[sample]];
-      if (byStack) byStack[samples.stack[sample]] += weight;
+      if (byStack && !idle.has(thread)) byStack[samples.stack[sample]] += weight;
     });
     const places = (header.waitPlaces ?? []).map((place) => ({ ...place, weight: 0 }));
     const placeOf = this.foldsLibraries ? columns.waitFoldedPlace : columns.waitPlace;

@@ -3,6 +3,7 @@
 type Category = "own" | "package" | "stdlib" | "native" | "jit" | "kernel" | "marker";
 type Activity = "running" | "gc" | "gil" | "ready" | "waiting" | "sampled" | "suspended";
 type Verdict = "same" | "grew" | "shrank" | "noise" | "too-few";
+type Pair = [before: number, after: number];
 type Column = Uint8Array | Uint32Array | Float64Array;
 
 interface Unit {
@@ -22,6 +23,7 @@ interface Mode {
 // What waits are blamed on: a frame, or else an excuse.
 interface WaitPlace {
   wait: string;
+  cause: string; // what to call it
   frame: number;
   excuse: string;
 }
@@ -30,6 +32,7 @@ interface Home {
   file: number;
   category: Category;
   isLibrary: boolean;
+  meaning: string; // of a marker of CPU time, which has no place
   package: string;
   library: string;
 }
@@ -47,6 +50,7 @@ interface ThreadEntry {
   tid: string;
   name: string;
   isMain: boolean;
+  isIdle: boolean;
 }
 
 interface ProcessEntry {
@@ -96,7 +100,7 @@ interface Comparison {
   qualityBefore: string[];
   qualityAfter: string[];
   total: Change;
-  noise: { quanta: [number, number]; deviations: number } | null;
+  noise: { quanta: Pair; usualQuanta: Pair; unseen: Pair; deviations: number } | null;
   functions: FunctionChange[];
 }
 

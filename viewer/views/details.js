@@ -187,16 +187,16 @@ export class Details {
     if (!row) return [];
     /** @param {"callers" | "callees"} direction */
     const neighbours = (direction) => {
-      const [before, after] = [selection.baseline ?? undefined, selection.weights].map(
-        (weights) => {
-          const all = selection.neighbours(subject, direction, weights);
-          return new Map(all.map(({ fn, total }) => [fn, total]));
-        },
-      );
-      return [...new Set([...before.keys(), ...after.keys()])]
-        .map((fn) =>
-          this.#changeEntry(fn, judge(comparison, before.get(fn) ?? 0, after.get(fn) ?? 0)),
-        )
+      const columns = [selection.baseline ?? undefined, selection.weights, ...selection.squares];
+      const sums = columns.map((weights) => {
+        const all = selection.neighbours(subject, direction, weights);
+        return new Map(all.map(({ fn, total }) => [fn, total]));
+      });
+      return [...new Set([...sums[0].keys(), ...sums[1].keys()])]
+        .map((fn) => {
+          const [before, after, ...squares] = sums.map((each) => each.get(fn) ?? 0);
+          return this.#changeEntry(fn, judge(comparison, before, after, squares));
+        })
         .sort((a, b) => b.size - a.size);
     };
     const estimated = profile.header.isEstimate ? ", estimated" : "";

@@ -191,7 +191,7 @@ export class FlameView {
       ];
     }
     if (comparison) {
-      const change = judge(comparison, node.before, node.total);
+      const change = judge(comparison, node.before, node.total, node.squares);
       return [
         ["Before", app.amount(node.before), spellShare(node.before, comparison.total.before)],
         ["After", app.amount(node.total), spellShare(node.total, comparison.total.after)],

@@ -23,7 +23,7 @@ function coloursOf({ theme, matches, profile }, { fn, node, isAbove }) {
   if (fn < 0) return [theme.colour("marker", 0.55), muted];
   if (matches?.[fn] === 0 || isAbove) return [theme.colour("marker", 0.6), muted];
   if (!profile.comparison || !node) return [theme.colourOf(profile.functions[fn].home), ink];
-  const change = judge(profile.comparison, node.before, node.total);
+  const change = judge(profile.comparison, node.before, node.total, node.squares);
   if (!isChange(change)) return [theme.colour("marker", matches ? 0 : 0.3), ink];
   const size = Math.abs(node.total - node.before) / Math.max(node.total, node.before);
   return [theme.colour(change.verdict, Math.round(7 * (1 - Math.sqrt(size))) / 10), ink];

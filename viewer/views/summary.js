@@ -1,7 +1,7 @@
 // Findings, where the time went in the large, and how far to trust the recording.
 
 import { Memo } from "../data/memo.js";
-import { ACTIVITIES, ACTIVITY_NAMES, printable, spellShare } from "../data/words.js";
+import { ACTIVITIES, ACTIVITY_NAMES, printable, spellCount, spellShare } from "../data/words.js";
 import { activityBar } from "../widgets/activity_bar.js";
 import { button, el, fill, legendEntry, swatch } from "../widgets/dom.js";
 
@@ -104,16 +104,20 @@ export class SummaryView {
     const total = places.reduce((sum, { weight }) => sum + weight, 0);
     const entries = places
       .slice(0, MOST_ROWS)
-      .map(({ frame, wait, excuse, weight }) =>
+      .map(({ frame, cause, excuse, weight }) =>
         entry(
           weight / total,
           spellShare(weight, total),
           () => frame && this.#showFrame(frame),
-          wait && el("span", "reason", wait),
+          cause && el("span", "reason", cause),
           ...(frame ? this.#frameLabel(frame) : [excuse || "[no frames]"]),
         ),
       );
-    return total > 0 && card(`Where threads waited, ${this.app.amount(total)} in all`, ...entries);
+    const idle = this.app.selection.idleThreads.length;
+    const threads = idle === 1 ? "1 thread that" : `${spellCount(idle)} threads that`;
+    const note = idle > 0 && el("p", "muted", `Left out: ${threads} never left one wait.`);
+    const title = `Where threads waited, ${this.app.amount(total)} in all`;
+    return total > 0 && card(title, ...entries, note);
   }
 
   #libraries() {

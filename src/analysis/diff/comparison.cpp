@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
+#include "analysis/code/markers.h"
+#include "analysis/diff/weighing.h"
 #include "analysis/totals/stack_tree.h"
 #include "base/error.h"
 #include "base/quantity.h"
@@ -51,34 +54,14 @@ std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
   return {1, 1};
 }
 
-bool is_exact(const Selection& side) {
-  const Unit& unit = side.measure.unit;
-  return unit.is_exact() || (side.profile.call_graph && !unit.nanoseconds() && !unit.is_samples() &&
-                             !unit.is_percent());
-}
-
-// The weight of one sample, or 0 if not known. Where weights vary, this is the size of
-// the equal samples that would have the same variance.
-double quantum_of(const Selection& side) {
-  if (is_exact(side)) return 0;
-  if (side.measure.unit.is_samples()) return 1;
-  if (side.profile.call_graph) {
-    const uint64_t observations = side.profile.info.quality.observations.value_or(0);
-    if (observations == 0 || side.unfiltered_total <= 0) return 0;
-    return side.unfiltered_total / static_cast<double>(observations);
-  }
-  double squares = 0;
-  for (const Tally::Row& row : side.rows) squares += row.squares;
-  return side.total > 0 && squares > 0 ? squares / side.total : 0;
-}
-
 struct Figure {
   Cost cost;
+  Cost squares;
   std::optional<uint64_t> calls;
 };
 
-std::vector<Figure> figures_of(const Selection& selection, const std::vector<Match>& matches,
-                               size_t side) {
+std::vector<Figure> figures_of(const Selection& selection, const StackWeights& squares,
+                               const std::vector<Match>& matches, size_t side) {
   const Stacks& stacks = selection.profile.stacks;
   std::vector<uint32_t> match_of(stacks.function_count(), static_cast<uint32_t>(matches.size()));
   for (uint32_t i = 0; i < matches.size(); ++i) {
@@ -87,14 +70,17 @@ std::vector<Figure> figures_of(const Selection& selection, const std::vector<Mat
   std::vector<Figure> figures(matches.size() + 1);
   const CallGraph* graph = selection.graph();
   if (graph == nullptr) {
-    const auto costs = costs_by(StackTree(stacks, selection.weights), [&](StackId stack) {
+    const auto match_at = [&](StackId stack) {
       return match_of[index_of(stacks.innermost_function(stack))];
-    });
+    };
+    const auto costs = costs_by(StackTree(stacks, selection.weights), match_at);
     for (size_t i = 0; i < costs.size(); ++i) figures[i].cost = costs[i];
+    const auto squared = costs_by(StackTree(stacks, squares), match_at);
+    for (size_t i = 0; i < squared.size(); ++i) figures[i].squares = squared[i];
     return figures;
   }
   for (const CallGraph::Node& node : graph->nodes) {
-    auto& [cost, calls] = figures[match_of[index_of(node.function)]];
+    auto& [cost, unused, calls] = figures[match_of[index_of(node.function)]];
     cost = {cost.self + node.self, cost.total + node.total};
     if (node.calls) calls = calls.value_or(0) + *node.calls;
   }
@@ -144,28 +130,62 @@ std::vector<CallChange> compare_edges(const Comparison& comparison,
   return edges;
 }
 
-void judge_against_noise(Comparison& comparison, double before_quantum, double after_quantum) {
-  comparison.quanta = {before_quantum, after_quantum};
-  const NoiseTest alone(before_quantum, after_quantum, 1);
-  comparison.total = alone.judge(comparison.total.before, comparison.total.after);
-  for (const auto member : {&FunctionChange::self, &FunctionChange::total}) {
-    size_t tests = 0;
-    for (const FunctionChange& row : comparison.functions)
-      tests += alone.can_tell((row.*member).before, (row.*member).after) ? 1 : 0;
-    const NoiseTest among_all(before_quantum, after_quantum, tests);
-    for (FunctionChange& row : comparison.functions) {
-      Change& change = row.*member;
-      if (change.before != 0 || change.after != 0)
-        change = among_all.judge(change.before, change.after);
-    }
-  }
+// One side's recording may have lost much more than the other's.
+bool differ_in_losses(const Comparison& comparison) {
+  constexpr double kNotableDifference = 0.02;
+  return std::abs(comparison.sides[0]->findings.coverage.loss_share -
+                  comparison.sides[1]->findings.coverage.loss_share) > kNotableDifference;
 }
 
-double lost_share(const Selection& side) {
-  const Quality& quality = side.profile.info.quality;
-  const auto lost = static_cast<double>(quality.lost.value_or(0));
-  const auto made = static_cast<double>(quality.observations.value_or(0));
-  return lost > 0 && made > 0 ? lost / (lost + made) : 0;
+template <typename Amount>
+std::array<double, 2> excess_of(const Comparison& comparison, Amount amount) {
+  if (!differ_in_losses(comparison)) return {};
+  const double excess =
+      std::invoke(amount, comparison.sides[0]->findings.coverage) * comparison.scales[0] -
+      std::invoke(amount, comparison.sides[1]->findings.coverage) * comparison.scales[1];
+  return {std::max(excess, 0.0), std::max(-excess, 0.0)};
+}
+
+// `figures` are in the order of the comparison's functions.
+void judge_against_noise(Comparison& comparison, const std::array<Weighing, 2>& weighings,
+                         const std::array<std::vector<Figure>, 2>& figures) {
+  const auto [before_scale, after_scale] = comparison.scales;
+  const auto observed = [&](const Change& change, double before_squares, double after_squares) {
+    return Observed{
+        {change.before, change.after},
+        {before_squares * before_scale * before_scale, after_squares * after_scale * after_scale}};
+  };
+  Sampling& sampling = comparison.sampling;
+  for (size_t side = 0; side < 2; ++side) {
+    // A side without samples to judge by is taken to be as noisy as the other.
+    const size_t known = weighings.at(side).quantum > 0 ? side : 1 - side;
+    sampling.quanta.at(side) = weighings.at(known).quantum * comparison.scales.at(known);
+    sampling.usual_quanta.at(side) =
+        weighings.at(known).usual_quantum * comparison.scales.at(known);
+  }
+  // The total has [missed] in it, and the functions don't.
+  sampling.unseen = excess_of(comparison, &Coverage::lost);
+  comparison.total = NoiseTest(sampling, 1)
+                         .judge(observed(comparison.total, weighings[0].squares.total(),
+                                         weighings[1].squares.total()));
+  sampling.unseen = excess_of(comparison, &Coverage::unseen);
+
+  const NoiseTest alone(sampling, 1);
+  for (const auto& [member, part] : {std::pair(&FunctionChange::self, &Cost::self),
+                                     std::pair(&FunctionChange::total, &Cost::total)}) {
+    std::vector<Observed> all;
+    size_t tests = 0;
+    for (size_t i = 0; i < comparison.functions.size(); ++i) {
+      all.push_back(observed(comparison.functions[i].*member, figures[0][i].squares.*part,
+                             figures[1][i].squares.*part));
+      tests += alone.can_tell(all.back()) ? 1 : 0;
+    }
+    const NoiseTest among_all(sampling, tests);
+    for (size_t i = 0; i < all.size(); ++i) {
+      Change& change = comparison.functions[i].*member;
+      if (change.before != 0 || change.after != 0) change = among_all.judge(all[i]);
+    }
+  }
 }
 
 // A format without thread states doesn't say which samples were kept.
@@ -206,17 +226,17 @@ void warn_of_unlike_recordings(Comparison& comparison) {
         "different bytecode. Count both with the same version.",
         versions[0], versions[1]));
   }
-  if (std::abs(lost_share(before) - lost_share(after)) > 0.01) {
+  if (differ_in_losses(comparison)) {
     comparison.warnings.emplace_back(fmt::format(
-        "the recordings lost {:.1f}% and {:.1f}% of their samples, and their times are that much "
-        "too low.",
-        100 * lost_share(before), 100 * lost_share(after)));
+        "the recordings lost {:.1f}% and {:.1f}% of their samples. Any function may differ by as "
+        "much time as that for no other reason, so only larger changes count.",
+        100 * before.findings.coverage.loss_share, 100 * after.findings.coverage.loss_share));
   }
 }
 
 bool exceeds(const Change& change, double limit) {
   // Growth of exactly the limit passes, however the limit was rounded.
-  return change.difference() > change.before * limit * (1 + 1e-12);
+  return change.difference() - change.unseen > change.before * limit * (1 + 1e-12);
 }
 
 }  // namespace
@@ -243,30 +263,26 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
   comparison.total = change(before.total, after.total);
 
   std::vector<Match> matches = match_functions(before, after);
-  const std::vector<Figure> from = figures_of(before, matches, 0);
-  const std::vector<Figure> to = figures_of(after, matches, 1);
+  const std::array weighings{weighing_of(before), weighing_of(after)};
+  const std::array figures{figures_of(before, weighings[0].squares, matches, 0),
+                           figures_of(after, weighings[1].squares, matches, 1)};
+  const auto& [from, to] = figures;
   for (size_t i = 0; i < matches.size(); ++i) {
     comparison.functions.push_back({std::move(matches[i]),
                                     change(from[i].cost.self, to[i].cost.self),
                                     change(from[i].cost.total, to[i].cost.total),
                                     {from[i].calls, to[i].calls}});
   }
+  if (weighings[0].quantum > 0 || weighings[1].quantum > 0) {
+    comparison.evidence = Evidence::Sampled;
+    judge_against_noise(comparison, weighings, figures);
+  } else if (!is_exact(before) || !is_exact(after)) {
+    comparison.evidence = Evidence::Measured;
+  }
   std::ranges::stable_sort(comparison.functions, std::greater{}, [](const FunctionChange& row) {
     return std::array{std::abs(row.self.difference()), std::abs(row.total.difference())};
   });
-
-  // A side without samples to judge by is taken to be as noisy as the other.
-  const double before_quantum = quantum_of(before) * scales[0];
-  const double after_quantum = quantum_of(after) * scales[1];
-  if (before_quantum > 0 || after_quantum > 0) {
-    comparison.evidence = Evidence::Sampled;
-    judge_against_noise(comparison, before_quantum > 0 ? before_quantum : after_quantum,
-                        after_quantum > 0 ? after_quantum : before_quantum);
-  } else if (!is_exact(before) || !is_exact(after)) {
-    comparison.evidence = Evidence::Measured;
-  } else {
-    comparison.edges = compare_edges(comparison, scales);
-  }
+  if (comparison.evidence == Evidence::Exact) comparison.edges = compare_edges(comparison, scales);
   return comparison;
 }
 
@@ -286,6 +302,9 @@ GateResult check_gate(const Comparison& comparison, const Gate& gate) {
     result.total_undecided = !result.total_failed && comparison.total.verdict != Verdict::Same;
   }
   for (const FunctionChange& row : comparison.functions) {
+    // Time without a stack is no function's. It counts in the total.
+    const auto [stacks, id] = comparison.latest(row.match);
+    if (!meaning_of_marker(stacks, stacks[id]).empty()) continue;
     if (gate.function && row.self.verdict == Verdict::Grew && exceeds(row.self, *gate.function) &&
         row.self.difference() >= gate.function_floor)
       result.failed_functions.push_back(&row);

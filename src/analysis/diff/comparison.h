@@ -40,7 +40,7 @@ struct Comparison {
   std::array<const Selection*, 2> sides{};
   Measure measure;
   std::array<double, 2> scales{};  // take each side's weights to that unit
-  std::array<double, 2> quanta{};  // the weight of one sample in that unit, if sampled
+  Sampling sampling;               // in that unit, if sampled
   Evidence evidence = Evidence::Exact;
   Change total;
   std::vector<FunctionChange> functions;  // largest difference of self first

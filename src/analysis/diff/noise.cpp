@@ -36,10 +36,9 @@ Change exact_change(double before, double after) {
   return {before, after, direction(before, after)};
 }
 
-NoiseTest::NoiseTest(double before_quantum, double after_quantum, size_t tests)
-    : before_quantum_(before_quantum),
-      after_quantum_(after_quantum),
-      after_share_(before_quantum / (before_quantum + after_quantum)),
+NoiseTest::NoiseTest(const Sampling& sampling, size_t tests)
+    : sampling_(sampling),
+      after_share_(sampling.quanta[0] / (sampling.quanta[0] + sampling.quanta[1])),
       deviations_(deviations_for(kRisk / static_cast<double>(std::max<size_t>(tests, 1)))) {}
 
 // The signed root of the likelihood ratio, taken one sample short, bounds the binomial tail from
@@ -54,22 +53,40 @@ bool NoiseTest::is_too_many(double some, double all, double expected_share) cons
   return deviance > deviations_ * deviations_;
 }
 
-bool NoiseTest::can_tell(double before, double after) const {
-  const double all = before / before_quantum_ + after / after_quantum_;
+// The heavier side's holds for both: the other may just not have drawn a heavy observation.
+std::array<double, 2> NoiseTest::quanta_of(const Observed& observed) const {
+  double heaviness = 1;
+  for (size_t side = 0; side < 2; ++side) {
+    const double weight = observed.weights.at(side);
+    const double quantum =
+        weight > 0 ? observed.squares.at(side) / weight : sampling_.usual_quanta.at(side);
+    heaviness = std::max(heaviness, quantum / sampling_.quanta.at(side));
+  }
+  return {heaviness * sampling_.quanta[0], heaviness * sampling_.quanta[1]};
+}
+
+bool NoiseTest::can_tell(const Observed& observed) const {
+  const auto [before_quantum, after_quantum] = quanta_of(observed);
+  const double all = observed.weights[0] / before_quantum + observed.weights[1] / after_quantum;
   return is_too_many(all, all, std::min(after_share_, 1 - after_share_));
 }
 
-Change NoiseTest::judge(double before, double after) const {
-  const double before_samples = before / before_quantum_;
-  const double after_samples = after / after_quantum_;
+Change NoiseTest::judge(const Observed& observed) const {
+  const auto [before, after] = observed.weights;
+  const auto [before_quantum, after_quantum] = quanta_of(observed);
+  // All that the smaller side lost may have been of this code.
+  const bool is_more = after > before;
+  const double unseen = sampling_.unseen.at(is_more ? 0 : 1);
+  const double before_samples = (before + (is_more ? unseen : 0)) / before_quantum;
+  const double after_samples = (after + (is_more ? 0 : unseen)) / after_quantum;
   const double all = before_samples + after_samples;
-  const double common = all / (1 / before_quantum_ + 1 / after_quantum_);
-  const double noise = deviations_ * std::sqrt(common * (before_quantum_ + after_quantum_));
+  const double common = all / (1 / before_quantum + 1 / after_quantum);
+  const double noise = deviations_ * std::sqrt(common * (before_quantum + after_quantum)) + unseen;
 
   Verdict verdict = noise * 3 < common ? Verdict::Noise : Verdict::TooFew;
-  if (is_too_many(after_samples, all, after_share_)) verdict = Verdict::Grew;
-  if (is_too_many(before_samples, all, 1 - after_share_)) verdict = Verdict::Shrank;
-  return {before, after, verdict, noise};
+  if (is_more && is_too_many(after_samples, all, after_share_)) verdict = Verdict::Grew;
+  if (!is_more && is_too_many(before_samples, all, 1 - after_share_)) verdict = Verdict::Shrank;
+  return {before, after, verdict, noise, unseen};
 }
 
 }  // namespace truestack

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -16,6 +17,7 @@ struct Change {
   double after = 0;
   Verdict verdict = Verdict::Same;
   std::optional<double> noise;  // about the smallest difference that would be believed
+  double unseen = 0;            // so much of the difference may be only what one side missed
 
   double difference() const { return after - before; }
 
@@ -28,30 +30,44 @@ struct Change {
 // Where there is no sampling, every difference is a change.
 Change exact_change(double before, double after);
 
+// Some samples of the two profiles.
+struct Observed {
+  std::array<double, 2> weights{};
+  std::array<double, 2> squares{};  // of the weights of their observations, summed
+};
+
+// How the two profiles were sampled, in the unit of the weights.
+struct Sampling {
+  std::array<double, 2> quanta{};        // no observation is taken to weigh less
+  std::array<double, 2> usual_quanta{};  // taken for code of which a side has no samples
+  std::array<double, 2> unseen{};        // what a side lost beyond what the other did
+};
+
 // Tells change from sampling noise. Samples are taken as Poisson counts, which overstates the noise
 // of a regular sampler. If nothing changed, each of the n samples of the two profiles fell into the
 // second with a probability known from their rates; the test is on that binomial distribution.
+// Heavier observations count as so many fewer of equal weight, which have the same variance.
 class NoiseTest {
  public:
   // The chance of any false change among all the tests of one family is at most this.
   static constexpr double kRisk = 0.01;
 
-  // The weight of one sample in each profile, and the size of the family.
-  NoiseTest(double before_quantum, double after_quantum, size_t tests);
+  // `tests` is the size of the family.
+  NoiseTest(const Sampling& sampling, size_t tests);
 
-  Change judge(double before, double after) const;
+  Change judge(const Observed& observed) const;
 
   // Whether so many samples could show a change, however they were divided. A test that cannot
   // succeed cannot raise a false alarm, and need not count in its family.
-  bool can_tell(double before, double after) const;
+  bool can_tell(const Observed& observed) const;
 
   double deviations() const { return deviations_; }
 
  private:
+  std::array<double, 2> quanta_of(const Observed& observed) const;
   bool is_too_many(double some, double all, double expected_share) const;
 
-  double before_quantum_;
-  double after_quantum_;
+  Sampling sampling_;
   double after_share_;
   double deviations_;  // how many standard deviations make a change
 };

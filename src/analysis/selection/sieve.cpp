@@ -108,7 +108,7 @@ void Sieve::sift(std::vector<Tally::Row>& rows) {
 }
 
 void SiftedSink::add_sample(const Sample& sample) {
-  std::optional<Sample> part = cut_to_range(sample, range_);
+  std::optional<Sample> part = cut_to_range(sample, range_, info_);
   if (part && sieve_.sift(*part)) ForwardingSink::add_sample(*part);
 }
 

@@ -67,14 +67,15 @@ class Sieve {
 // Passes on what a sieve keeps of a time range.
 class SiftedSink final : public ForwardingSink {
  public:
-  SiftedSink(Sieve& sieve, TimeRange range, Sink& next)
-      : ForwardingSink({&next}), sieve_(sieve), range_(range) {}
+  SiftedSink(const Info& info, Sieve& sieve, TimeRange range, Sink& next)
+      : ForwardingSink({&next}), info_(info), sieve_(sieve), range_(range) {}
 
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void add_loss(const Loss& loss) override;
 
  private:
+  const Info& info_;
   Sieve& sieve_;
   TimeRange range_;
 };

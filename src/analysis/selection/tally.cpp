@@ -7,30 +7,6 @@
 namespace truestack {
 namespace {
 
-// Times and counts come from files, so their products need the room.
-__extension__ using Wide = unsigned __int128;
-
-int64_t time_of(const Sample& run, uint64_t observation) {
-  if (run.count < 2 || run.duration_ns <= 0) return run.time_ns;
-  const Wide offset = Wide{observation} * static_cast<uint64_t>(run.duration_ns) / (run.count - 1);
-  int64_t time_ns = 0;
-  return __builtin_add_overflow(run.time_ns, static_cast<int64_t>(offset), &time_ns) ? INT64_MAX
-                                                                                     : time_ns;
-}
-
-uint64_t observations_before(const Sample& run, int64_t time_ns) {
-  uint64_t low = 0;
-  for (uint64_t high = run.count; low < high;) {
-    const uint64_t middle = low + (high - low) / 2;
-    if (time_of(run, middle) < time_ns) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 Sample empty_row_for(const Sample& sample, Apart apart) {
   Sample row{.time_ns = sample.time_ns,
              .count = 0,
@@ -60,22 +36,13 @@ size_t hash_of(const Sample& sample) {
 
 }  // namespace
 
-std::optional<Sample> cut_to_range(const Sample& run, const TimeRange& range) {
-  const uint64_t first = range.from_ns ? observations_before(run, *range.from_ns) : 0;
-  const uint64_t end = range.to_ns ? observations_before(run, *range.to_ns) : run.count;
-  if (first == 0 && end == run.count) return run;
-  if (first >= end) return std::nullopt;
-  Sample part = run;
-  part.time_ns = time_of(run, first);
-  part.duration_ns = time_of(run, end - 1) - part.time_ns;
-  part.count = end - first;
-  part.weight = run.weight * static_cast<double>(part.count) / static_cast<double>(run.count);
-  return part;
-}
-
 void Tally::add_sample(const Sample& sample) {
-  last_time_ns_ = std::max(last_time_ns_.value_or(INT64_MIN), time_of(sample, sample.count - 1));
-  if (const std::optional<Sample> part = cut_to_range(sample, range_)) add(*part);
+  if (info_ == nullptr) {
+    add(sample);
+    return;
+  }
+  last_time_ns_ = std::max(last_time_ns_.value_or(INT64_MIN), moments_of(sample, *info_).last_ns());
+  if (const std::optional<Sample> part = cut_to_range(sample, range_, *info_)) add(*part);
 }
 
 size_t Tally::find_row(const Sample& sample) {

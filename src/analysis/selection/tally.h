@@ -5,24 +5,11 @@
 #include <vector>
 
 #include "analysis/selection/memory_history.h"
+#include "model/moments.h"
 #include "model/sink.h"
 #include "model/table.h"
 
 namespace truestack {
-
-// From the start of the profile; `from_ns` is inside and `to_ns` outside.
-struct TimeRange {
-  std::optional<int64_t> from_ns;
-  std::optional<int64_t> to_ns;
-
-  bool is_everything() const { return !from_ns && !to_ns; }
-  bool contains(int64_t time_ns) const {
-    return (!from_ns || time_ns >= *from_ns) && (!to_ns || time_ns < *to_ns);
-  }
-};
-
-// The observations of `run` that fall inside `range`, with their part of its weight.
-std::optional<Sample> cut_to_range(const Sample& run, const TimeRange& range);
 
 // What a Tally tells apart, besides measures. Each includes those before it.
 enum class Apart : uint8_t { Stacks, Threads, States, Tasks };
@@ -36,8 +23,8 @@ class Tally : public Sink {
     double squares = 0;  // the squared weights of the observations, summed
   };
 
-  explicit Tally(TimeRange range = {}, Apart apart = Apart::States)
-      : range_(range), apart_(apart) {}
+  explicit Tally(Apart apart = Apart::States) : apart_(apart) {}
+  Tally(const Info& info, TimeRange range) : info_(&info), range_(range) {}
 
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
@@ -49,14 +36,15 @@ class Tally : public Sink {
   const std::vector<Row>& rows() const { return rows_; }  // in the order of their first samples
   const MemoryHistory& memory() const { return memory_; }
 
-  // Of the last observation, inside the range or not.
+  // Of the last moment, inside the range or not. Only with a range.
   std::optional<int64_t> last_time_ns() const { return last_time_ns_; }
 
  private:
   size_t find_row(const Sample& sample);
 
+  const Info* info_ = nullptr;  // only with a range
   TimeRange range_;
-  Apart apart_;
+  Apart apart_ = Apart::States;
   RowIndex index_;
   std::vector<uint32_t> by_stack_;  // spares the hash where only stacks differ
   std::vector<Row> rows_;

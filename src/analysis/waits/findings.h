@@ -1,8 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "analysis/waits/coverage.h"
 #include "analysis/waits/stalls.h"
 
 namespace truestack {
@@ -54,6 +56,17 @@ struct Findings {
     double waiting = 0;
   };
 
+  // The CPU time of threads that run no Python.
+  struct NativeThreads {
+    double total = 0;
+    double on_cpu = 0;         // of all threads
+    bool has_frames = false;   // whether their native frames were recorded
+    std::vector<Place> waits;  // each weighs the part of the total in which it waited
+  };
+
+  Coverage coverage;
+  std::set<ThreadId> idle_threads;
+  std::optional<NativeThreads> native_threads;
   std::optional<Tasks> tasks;  // if they were recorded
   std::vector<Loop> loops;
   std::vector<Stall> stalls;         // one for each function that was most of one

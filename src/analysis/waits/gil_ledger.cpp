@@ -12,8 +12,10 @@ constexpr int64_t kLatenessNs = 2 * kSecond;
 constexpr size_t kMostKept = 512 * 1024;
 constexpr size_t kMostDebts = 256 * 1024;
 constexpr int64_t kLongestGap = 2;  // in ticks, between two holds of one thread that count as one
+constexpr int64_t kReachInHolds = 4;
 constexpr size_t kFewGils = 16;
 constexpr size_t kMostHoldsInWait = 64 * 1024;
+constexpr size_t kMostHoldsNearWait = 256;
 
 }  // namespace
 
@@ -29,9 +31,15 @@ void GilLedger::add(const Sample& sample) {
   const int64_t first = ticks(sample.time_ns);
   const int64_t last = first + ticks(sample.duration_ns);
   Gil& gil = gils_[{profile_.threads[sample.thread].process, sample.interpreter}];
-  if (holds) {
+  if (holds && is_weighed(sample, info)) {
+    // It says as much of the time just before it as of the time just after.
+    const int64_t length = ticks(moments_of(sample, info).duration_ns) + 1;
+    add_hold(gil, first - length / 2, {first + (length - 1) / 2, sample.thread, sample.stack});
+    gil.reach = std::min(length, INT64_MAX / 4 / kReachInHolds) * kReachInHolds;
+  } else if (holds) {
     add_hold(gil, first, {last, sample.thread, sample.stack});
   } else {
+    // A weighed wait was seen at its first tick only, and so is all charged to that one.
     gil.waits.push_back({first, last, sample.thread, sample.weight});
   }
   if (info.engine.empty()) {
@@ -78,8 +86,25 @@ void GilLedger::catch_up(Gil& gil, int64_t tick) {
   if (gil.holds.size() > kMostKept) gil.holds.erase(gil.holds.begin());
 }
 
+const GilLedger::Hold* GilLedger::nearest_hold(const Gil& gil, const Wait& wait) {
+  const Hold* nearest = nullptr;
+  int64_t least = gil.reach + 1;
+  auto hold = gil.holds.upper_bound(wait.first - gil.reach);
+  if (hold != gil.holds.begin()) --hold;
+  for (size_t step = 0;
+       hold != gil.holds.end() && hold->first < wait.last + least && step < kMostHoldsNearWait;
+       ++hold, ++step) {
+    const int64_t distance = std::max(hold->first - wait.last, wait.first - hold->second.last);
+    if (hold->second.thread == wait.thread || distance >= least) continue;
+    nearest = &hold->second;
+    least = distance;
+  }
+  return nearest;
+}
+
 void GilLedger::charge(const Gil& gil, const Wait& wait) {
-  const double per_tick = wait.weight / static_cast<double>(wait.last - wait.first + 1);
+  overlaps_.clear();
+  int64_t held = 0;
   auto hold = gil.holds.upper_bound(wait.first);
   if (hold != gil.holds.begin()) --hold;
   int64_t next = wait.first;
@@ -89,11 +114,22 @@ void GilLedger::charge(const Gil& gil, const Wait& wait) {
     const int64_t first = std::max(next, hold->first);
     const int64_t last = std::min(wait.last, hold->second.last);
     if (last < first || hold->second.thread == wait.thread) continue;
-    Debt debt{wait.thread, hold->second.thread, hold->second.stack};
-    if (debts_.size() >= kMostDebts && !debts_.contains(debt)) debt.waiter = ThreadId::None;
-    debts_[debt] += per_tick * static_cast<double>(last - first + 1);
+    held += overlaps_.emplace_back(&hold->second, last - first + 1).second;
     next = last + 1;
   }
+  // Somebody held it all the while, and sparse samples only happened not to fall there.
+  const bool is_sparse = gil.reach > 0;
+  const auto ticks = static_cast<double>(is_sparse ? held : wait.last - wait.first + 1);
+  for (const auto& [holder, length] : overlaps_)
+    add_debt(wait, *holder, wait.weight / ticks * static_cast<double>(length));
+  if (const Hold* nearest = is_sparse && held == 0 ? nearest_hold(gil, wait) : nullptr)
+    add_debt(wait, *nearest, wait.weight);
+}
+
+void GilLedger::add_debt(const Wait& wait, const Hold& hold, double weight) {
+  Debt debt{wait.thread, hold.thread, hold.stack};
+  if (debts_.size() >= kMostDebts && !debts_.contains(debt)) debt.waiter = ThreadId::None;
+  debts_[debt] += weight;
 }
 
 const std::map<GilLedger::Debt, double>& GilLedger::settle() {

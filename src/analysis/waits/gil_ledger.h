@@ -1,13 +1,15 @@
 #pragma once
 
-// Charges each wait for a GIL to the stack that held that GIL at the same tick.
+// Charges each wait for a GIL to the stack that held that GIL at the same tick. Where holders
+// are not seen at every tick, it is charged to the one that was seen nearest in time.
 //
 // Samples are in order per thread only, so a wait is kept until its holders must have come.
 
 #include <deque>
 #include <map>
+#include <vector>
 
-#include "model/profile.h"
+#include "model/moments.h"
 
 namespace truestack {
 
@@ -44,15 +46,19 @@ class GilLedger {
     std::map<int64_t, Hold> holds;  // by first tick
     std::deque<Wait> waits;
     int64_t latest = 0;
+    int64_t reach = 0;  // how far from a wait its holder may have been seen
   };
 
   static void add_hold(Gil& gil, int64_t first, const Hold& hold);
   void catch_up(Gil& gil, int64_t tick);
+  static const Hold* nearest_hold(const Gil& gil, const Wait& wait);
   void charge(const Gil& gil, const Wait& wait);
+  void add_debt(const Wait& wait, const Hold& hold, double weight);
 
   const Profile& profile_;
   std::map<std::pair<ProcessId, uint32_t>, Gil> gils_;  // by interpreter
   std::map<Debt, double> debts_;
+  std::vector<std::pair<const Hold*, int64_t>> overlaps_;  // with one wait, in ticks
   size_t swept_gils_ = 0;
 };
 

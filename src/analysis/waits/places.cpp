@@ -75,6 +75,16 @@ std::string_view excuse_for(const Stacks& stacks, StackId stack, WaitReason wait
   return is_idle ? "an event loop with nothing ready to run" : "";
 }
 
+std::string_view cause_of_wait(const Stacks& stacks, const Findings& findings, const Frame& place,
+                               WaitReason wait) {
+  const auto is_same = [&](const Findings::Place& found) {
+    const Frame& frame = stacks[found.frame];
+    return found.wait == wait && frame.function == place.function && frame.line == place.line;
+  };
+  const auto& threads = findings.native_threads;
+  return threads && std::ranges::any_of(threads->waits, is_same) ? "native" : name_of(wait);
+}
+
 bool calls_callbacks(const Stacks& stacks, const Function& function) {
   const std::string& name = stacks[function.name];
   const std::string& file = stacks[function.file];

@@ -43,6 +43,11 @@ inline FrameId telling_frame(const Stacks& stacks, StackId stack) {
 // the same for a whole program, and would pass for the cause of its waits.
 std::string_view excuse_for(const Stacks& stacks, StackId stack, WaitReason wait);
 
+// The name of the reason, or "native" for a line that was found to wait while native threads
+// worked.
+std::string_view cause_of_wait(const Stacks& stacks, const Findings& findings, const Frame& place,
+                               WaitReason wait);
+
 // Whether it is the last Python frame of an event loop: the one before a callback.
 bool calls_callbacks(const Stacks& stacks, const Function& function);
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "model/sample.h"
+#include "model/moments.h"
 
 namespace truestack {
 
@@ -30,7 +30,7 @@ struct Stall {
 class StallFinder {
  public:
   // Takes all samples of threads, in callbacks or not.
-  void add(const Sample& sample, int64_t period_ns);
+  void add(const Sample& sample, const Info& info);
   std::vector<Stall> stalls() const;
 
  private:
@@ -38,6 +38,7 @@ class StallFinder {
     uint32_t callback = 0;
     int64_t start_ns = 0;
     int64_t end_ns = 0;
+    double weight_ns = 0;  // set once it has a weighed sample
     uint64_t observations = 0;
     std::map<std::pair<StackId, WaitReason>, double> weights;
   };

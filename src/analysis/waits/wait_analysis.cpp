@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/code/markers.h"
 #include "analysis/waits/places.h"
 
 namespace truestack {
 namespace {
-
-bool is_blocking(WaitReason wait) {
-  return wait != WaitReason::None && wait != WaitReason::Cpu && wait != WaitReason::Gil &&
-         wait != WaitReason::Stopped;
-}
 
 // Before 3.15 nothing says which frame set the collector off, so its marker follows any finalizers.
 StackId cause_of_collection(const Stacks& stacks, StackId stack) {
@@ -46,13 +42,19 @@ StackId sifted(Sieve& sieve, Sample row) { return sieve.sift(row) ? row.stack : 
 void WaitAnalysis::add_sample(const Sample& sample) {
   const Info& info = profile_.info;
   if (sample.measure == info.shown) ForwardingSink::add_sample(sample);
-  const std::optional<Sample> part = cut_to_range(sample, range_);
+  const std::optional<Sample> part = cut_to_range(sample, range_, info);
   if (!part) return;
+  if (sample.measure == info.shown) coverage_.add(*part);
   if (info[sample.measure].is_task_time()) {
     add_task(*part);
   } else if (sample.state.known != 0) {
     add_thread(*part);
   }
+}
+
+void WaitAnalysis::add_loss(const Loss& loss) {
+  ForwardingSink::add_loss(loss);
+  if (range_.contains(loss.time_ns)) coverage_.add(loss);
 }
 
 void WaitAnalysis::add_task(const Sample& sample) {
@@ -73,6 +75,10 @@ void WaitAnalysis::add_task(const Sample& sample) {
 void WaitAnalysis::add_thread(const Sample& sample) {
   const ThreadState state = sample.state;
   if (index_of(sample.thread) >= threads_.size()) threads_.resize(index_of(sample.thread) + 1);
+  native_work_.add(sample);
+  idle_.add(sample);
+  // Nothing is known of its state but that it was on a CPU.
+  if (is_unexplained(profile_.stacks, sample.stack)) return;
   ThreadTimes& times = threads_[index_of(sample.thread)];
   times.total += sample.weight;
   times.knows_gil = times.knows_gil || state.knows(StateBit::WaitsForGil);
@@ -89,12 +95,12 @@ void WaitAnalysis::add_thread(const Sample& sample) {
   if (collects) collections_.add_sample(sample);
   if (profile_.info.mode() != Mode::Wall) return;
   if (sample.callback != 0) callbacks_.add_sample(sample);
-  if (profile_.info.has_times) stalls_.add(sample, profile_.info.period_ns().value_or(0));
+  if (profile_.info.has_times) stalls_.add(sample, profile_.info);
   ledger_.add(sample);
 }
 
 Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
-  Findings findings;
+  Findings findings{.coverage = coverage_.conclude(range_)};
   if (profile.call_graph || (threads_.empty() && !profile.info.has_tasks())) return findings;
   Filter unfolded = filter;
   unfolded.stacks.show_plumbing = true;
@@ -103,6 +109,8 @@ Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
   if (profile.info.has_tasks() && (mode == Mode::Wall || mode == Mode::Tasks))
     findings.tasks = find_tasks(sieve);
   find_collections(sieve, findings);
+  if (mode == Mode::Wall) findings.idle_threads = idle_.conclude(sieve);
+  findings.native_threads = native_work_.conclude(sieve, findings.idle_threads);
   if (mode != Mode::Wall) return findings;
   find_loops(sieve, findings);
   find_stalls(sieve, findings);

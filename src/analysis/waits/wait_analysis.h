@@ -6,6 +6,8 @@
 #include "analysis/selection/selection.h"
 #include "analysis/waits/findings.h"
 #include "analysis/waits/gil_ledger.h"
+#include "analysis/waits/idle_threads.h"
+#include "analysis/waits/native_work.h"
 
 namespace truestack {
 
@@ -14,9 +16,10 @@ namespace truestack {
 class WaitAnalysis : public ForwardingSink {
  public:
   WaitAnalysis(const Profile& profile, TimeRange range, std::vector<Sink*> next)
-      : ForwardingSink(std::move(next)), profile_(profile), range_(range), ledger_(profile) {}
+      : ForwardingSink(std::move(next)), profile_(profile), range_(range) {}
 
   void add_sample(const Sample& sample) override;
+  void add_loss(const Loss& loss) override;
 
   // After the last sample. `profile` is the one that was given before; a filter adds stacks to it.
   Findings conclude(Profile& profile, const Filter& filter = {});
@@ -61,7 +64,10 @@ class WaitAnalysis : public ForwardingSink {
   std::vector<ThreadTimes> threads_;
   std::map<std::pair<ThreadId, FunctionId>, Crowd> crowds_;
   StallFinder stalls_;
-  GilLedger ledger_;
+  GilLedger ledger_{profile_};
+  CoverageCounter coverage_{profile_};
+  IdleFinder idle_{profile_};
+  NativeWork native_work_{profile_};
 };
 
 }  // namespace truestack

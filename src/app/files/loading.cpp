@@ -22,7 +22,7 @@ TimeRange FilterOptions::range() const {
 
 LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
                              bool needs_stacks, const Tell& warn)
-    : tally_(options.range()) {
+    : tally_(profile_.info, options.range()) {
   WaitAnalysis waits(profile_, tally_.range(), {&tally_});
   read_profiles(paths, profile_, waits, {options.mode, true});
   for (const Notice& warning : profile_.warnings) warn(warning);

@@ -29,7 +29,7 @@ std::vector<Notice> write_profile(const Format& format, Profile& profile, Output
                                   const WriteOptions& options, const Producer& produce) {
   std::vector<Notice> notes;
   const auto writer = open_writer(format, profile, output, options, notes);
-  DetailWatcher watcher(*writer);
+  DetailWatcher watcher(profile.info, *writer);
   produce(watcher);
   if (!profile.info.omissions.empty() && !format.holds_omissions)
     mark_incomplete(profile, format.name);

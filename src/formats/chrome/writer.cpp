@@ -7,6 +7,7 @@
 #include "formats/common/json_threads.h"
 #include "formats/common/thread_ids.h"
 #include "formats/transform/timing.h"
+#include "model/moments.h"
 
 namespace truestack {
 namespace {
@@ -68,10 +69,15 @@ class Writer final : public JsonThreadsWriter {
     std::optional<StackId> stack;
     double start = 0;  // of the last sample
     double end = 0;
+    bool keeps_length = false;
     for_each_sample(id, progress, [&](const Sample& sample) {
       if (sample.weight <= 0) return;
       start =
           has_timeline(profile_.info) ? std::max(static_cast<double>(sample.time_ns), start) : end;
+      // A weighed sample may reach over the next ones, which then follow it, so that none is cut.
+      const bool is_pushed = keeps_length && start < end;
+      if (is_pushed) start = end;
+      keeps_length = is_pushed || is_weighed(sample, profile_.info);
       if (start > end + slack_ns_) {
         close_down_to(0, end);
         stack.reset();

@@ -39,7 +39,7 @@ std::string format_weight(double weight) {
 class Writer final : public Tally {
  public:
   Writer(Profile& profile, OutputFile& output, RowPrefix prefix)
-      : Tally({}, prefix.process || prefix.thread ? Apart::Threads : Apart::Stacks),
+      : Tally(prefix.process || prefix.thread ? Apart::Threads : Apart::Stacks),
         profile_(profile),
         stacks_(profile.stacks),
         output_(output),

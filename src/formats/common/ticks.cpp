@@ -65,10 +65,8 @@ void Ticks::warn(Profile& profile) const {
   }
 }
 
-int64_t time_in_run(const Sample& sample, uint64_t index, uint64_t count) {
-  if (index == 0) return sample.time_ns;
-  const double share = static_cast<double>(index) / static_cast<double>(count - 1);
-  return later(sample.time_ns, nearest_integer(static_cast<double>(sample.duration_ns) * share));
+int64_t time_in_run(const Moments& moments, uint64_t index, uint64_t count) {
+  return Moments{moments.first_ns, moments.duration_ns, count}.time_of(index);
 }
 
 }  // namespace truestack

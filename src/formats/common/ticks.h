@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "formats/common/units.h"
-#include "model/profile.h"
+#include "model/moments.h"
 
 namespace truestack {
 
@@ -33,7 +33,7 @@ class Ticks {
   bool was_rounded_ = false;
 };
 
-// The time of observation `index` out of `count` that are spread over a run.
-int64_t time_in_run(const Sample& sample, uint64_t index, uint64_t count);
+// The time of sample `index` out of `count` that are written for these moments.
+int64_t time_in_run(const Moments& moments, uint64_t index, uint64_t count);
 
 }  // namespace truestack

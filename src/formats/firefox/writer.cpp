@@ -6,11 +6,11 @@
 
 #include "formats/common/json_threads.h"
 #include "formats/common/thread_ids.h"
-#include "formats/common/ticks.h"
 #include "formats/firefox/firefox.h"
 #include "formats/firefox/tables.h"
 #include "formats/io/limits.h"
 #include "formats/transform/timing.h"
+#include "model/moments.h"
 
 namespace truestack {
 namespace firefox {
@@ -55,11 +55,10 @@ class Writer final : public JsonThreadsWriter {
     }
   }
 
-  // A run is spelled out, so that a selected range of time holds its share.
+  // A run or a weighed sample is spelled out, so that a selected range of time holds its share.
   uint64_t rows_of(const Sample& sample) const {
-    return has_timeline(profile_.info) && sample.duration_ns > 0
-               ? std::max<uint64_t>(sample.count, 1)
-               : 1;
+    const Moments moments = moments_of(sample, profile_.info);
+    return has_timeline(profile_.info) && moments.duration_ns > 0 ? moments.count : 1;
   }
 
   void choose_weights() {
@@ -137,8 +136,8 @@ class Writer final : public JsonThreadsWriter {
     write_column("time", [&](const Sample& sample, uint64_t i) {
       if (!has_timeline(profile_.info))
         return std::exchange(time_ms, time_ms + std::abs(sample.weight) * weight_ms);
-      return time_ms = std::max(time_ms,
-                                static_cast<double>(time_in_run(sample, i, rows_of(sample))) / 1e6);
+      const int64_t time_ns = moments_of(sample, profile_.info).time_of(i);
+      return time_ms = std::max(time_ms, static_cast<double>(time_ns) / 1e6);
     });
     json_->field("length", length).end_object();
   }

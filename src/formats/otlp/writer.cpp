@@ -64,7 +64,8 @@ class Encoder final : public Sink {
     if (!lists_times_) return;
     times_ns_.resize(tally_.rows().size());
     const auto count = static_cast<uint64_t>(time_rounder_.round(sample.weight));
-    for (uint64_t i = 0; i < count; ++i) times_ns_[row].push_back(time_in_run(sample, i, count));
+    const Moments moments = moments_of(sample, info);
+    for (uint64_t i = 0; i < count; ++i) times_ns_[row].push_back(time_in_run(moments, i, count));
   }
 
   void finish() override {

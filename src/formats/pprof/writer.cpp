@@ -20,7 +20,7 @@ using protozero::pbf_writer;
 class Writer final : public Tally {
  public:
   Writer(Profile& profile, OutputFile& output)
-      : Tally({}, Apart::Threads), profile_(profile), stacks_(profile.stacks), output_(output) {}
+      : Tally(Apart::Threads), profile_(profile), stacks_(profile.stacks), output_(output) {}
 
   void add_sample(const Sample& sample) override { Tally::add(sample); }
 

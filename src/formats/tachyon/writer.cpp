@@ -214,10 +214,13 @@ class Writer final : public SamplesByThread {
       const bool is_new = std::exchange(encoder.last_stack, sample.stack) != sample.stack;
       if (is_new || encoders.size() > 1) look_up(sample.stack, tables);
       const uint8_t status = status_of(sample.state, thread.is_main);
+      const Moments moments = moments_of(sample, profile_.info);
+      has_weighed_ = has_weighed_ || is_weighed(sample, profile_.info);
       for (uint64_t i = 0; i < count; ++i) {
         made_up_us = later(made_up_us, ticks.period_us());
-        const int64_t time_us =
-            has_timeline(profile_.info) ? time_in_run(sample, i, count) / kMicrosecond : made_up_us;
+        const int64_t time_us = has_timeline(profile_.info)
+                                    ? time_in_run(moments, i, count) / kMicrosecond
+                                    : made_up_us;
         encoder.add(time_us, status, is_new && i == 0 ? &stack_ : nullptr);
       }
       samples_ += count;
@@ -272,7 +275,10 @@ class Writer final : public SamplesByThread {
     const Info& info = profile_.info;
     const Quality& quality = info.quality;
     if (info.duration_ns.value_or(0) <= 0 || !quality.ticks) return {};
-    const auto ticks = static_cast<double>(*quality.ticks);
+    // A weighed sample is written once for each period, so no tick is missing between two.
+    const auto ticks = static_cast<double>(
+        has_weighed_ ? static_cast<uint64_t>(*info.duration_ns / *info.period_ns())
+                     : *quality.ticks);
     const double seconds = static_cast<double>(*info.duration_ns) / 1e9;
     const bool knows_losses =
         ticks > 0 && info.period_ns() > 0 && quality.lost && quality.observations.value_or(0) > 0;
@@ -281,7 +287,7 @@ class Writer final : public SamplesByThread {
     if (knows_losses) {
       const int64_t whole_periods = *info.duration_ns / *info.period_ns();
       const double due = std::max(ticks, static_cast<double>(whole_periods));
-      const auto made = static_cast<double>(*quality.observations);
+      const auto made = static_cast<double>(has_weighed_ ? samples_ : *quality.observations);
       const double good_ticks =
           std::round(due * made / (made + static_cast<double>(*quality.lost)));
       failed = std::max(0.0, ticks - good_ticks) / ticks * 100;
@@ -305,6 +311,7 @@ class Writer final : public SamplesByThread {
   std::vector<uint32_t> stack_;  // the last one looked up
   bool is_too_deep_ = false;
   bool knows_gil_ = false;
+  bool has_weighed_ = false;
   uint64_t samples_ = 0;
   uint64_t thread_count_ = 0;
   uint64_t too_deep_ = 0;

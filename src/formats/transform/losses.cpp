@@ -5,11 +5,13 @@
 #include <array>
 #include <set>
 
+#include "model/moments.h"
+
 namespace truestack {
 namespace {
 
 // By bit.
-constexpr std::array<std::string_view, 21> kNames{"whole stacks",
+constexpr std::array<std::string_view, 22> kNames{"whole stacks",
                                                   "sample times",
                                                   "threads",
                                                   "thread names",
@@ -29,7 +31,8 @@ constexpr std::array<std::string_view, 21> kNames{"whole stacks",
                                                   "the mode",
                                                   "the count of lost samples",
                                                   "which frames a JIT compiled",
-                                                  "that the mode is cpu"};
+                                                  "that the mode is cpu",
+                                                  "how many samples were really taken"};
 
 constexpr uint32_t only_if(bool present, Detail detail) { return present ? uint32_t{detail} : 0; }
 
@@ -66,7 +69,8 @@ void DetailWatcher::add_sample(const Sample& sample) {
   known_states_ |= sample.state.known;
   seen_ |= kWholeStacks | only_if(sample.interpreter != 0, kInterpreters) |
            only_if(sample.wait != WaitReason::None, kWaitReasons) |
-           only_if(sample.task != TaskId::None, kTasks);
+           only_if(sample.task != TaskId::None, kTasks) |
+           only_if(sample.count != 0 && is_weighed(sample, info_), kObservations);
   ForwardingSink::add_sample(sample);
 }
 

@@ -33,13 +33,14 @@ enum Detail : uint32_t {
   kLossCounts = 1U << 18U,
   kCompiledFrames = 1U << 19U,
   kCpuMode = 1U << 20U,
+  kObservations = 1U << 21U,  // where one stands for several periods
   kAllDetails = UINT32_MAX,
 };
 
 // Notes which details pass through it, to tell the user which of them a format drops.
 class DetailWatcher final : public ForwardingSink {
  public:
-  explicit DetailWatcher(Sink& next) : ForwardingSink({&next}) {}
+  DetailWatcher(const Info& info, Sink& next) : ForwardingSink({&next}), info_(info) {}
 
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
@@ -49,6 +50,7 @@ class DetailWatcher final : public ForwardingSink {
                                              uint32_t kept) const;
 
  private:
+  const Info& info_;
   uint32_t seen_ = 0;
   uint32_t known_states_ = 0;
 };

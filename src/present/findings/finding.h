@@ -12,7 +12,8 @@ namespace truestack {
 
 // One finding in words. All its text is printable.
 struct Finding {
-  // lost, tasks, task_groups, stalls, blocking_calls, gil, gil_holders, cpu_wait or gc
+  // lost, native_threads, no_python_frame, tasks, task_groups, stalls, blocking_calls, gil,
+  // gil_holders, cpu_wait or gc
   std::string_view kind;
   std::string title;
   TextTable table;

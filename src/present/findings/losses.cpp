@@ -1,33 +1,77 @@
 #include <fmt/core.h>
 
+#include "analysis/code/plumbing.h"
 #include "base/quantity.h"
 #include "present/findings/wording.h"
+#include "present/text/quality.h"
 
 namespace truestack::wording {
+namespace {
+
+// Any short program misses a little as it starts and ends.
+bool is_long_enough(const Wording& words, double weight) {
+  constexpr double kShortestNs = 100 * kMillisecond;
+  constexpr double kFewestPeriods = 10;
+  return weight >= kFewestPeriods &&
+         weight * words.measure.nanoseconds().value_or(0) >= kShortestNs;
+}
+
+std::string remedy_for_losses(const Info& info) {
+  if (info.engine == "bpf") return info.quality.lost > 0U ? "Lower -r." : "";
+  if (info.engine == "timer")
+    return "The timer engine can't sample a thread that blocks its signal; --engine bpf can.";
+  return "Lower -r, or use an engine that needs no free CPU: timer for a launched command, or bpf.";
+}
+
+}  // namespace
 
 void add_losses(const Wording& words, std::vector<Finding>& result) {
   constexpr double kDistortingShare = 0.1;
-  constexpr int64_t kShortestRecordingNs = 2 * kSecond;
   const Info& info = words.profile.info;
-  if (info.engine.empty() || !info.quality.observations || info.duration_ns < kShortestRecordingNs)
+  const Coverage& coverage = words.findings.coverage;
+  if (info.engine.empty() || coverage.loss_share < kDistortingShare ||
+      !is_long_enough(words, coverage.unseen()))
     return;
-  const auto lost = static_cast<double>(info.quality.lost.value_or(0));
-  const double due = lost + static_cast<double>(*info.quality.observations);
-  if (lost == 0 || lost < kDistortingShare * due) return;
-  const std::string title =
-      fmt::format("Lost samples: {} of the recording's", spell_share(lost, due));
-  const std::string remedy = info.engine == "bpf"
-                                 ? "Lower -r."
-                                 : "Lower -r, or use --engine bpf, which needs no free CPU.";
-  result.push_back(
-      {.kind = "lost",
-       .title = title,
-       .sentences =
-           {"The sampler could not keep up. Threads that run lose the most, so their times "
-            "are too low, and the share of waiting is too high.",
-            remedy},
-       .headline = fmt::format("{} of samples were lost, so CPU time is too low. {}",
-                               spell_share(lost, due), remedy)});
+  Finding finding{.kind = "lost"};
+  if (coverage.missed > 0 && coverage.missed >= kDistortingShare * coverage.on_cpu) {
+    const std::string share = spell_share(coverage.missed, coverage.on_cpu);
+    finding.title =
+        fmt::format("Lost samples: {}, {} of the CPU time", words.amount(coverage.missed), share);
+    finding.sentences = {"The kernel counted this time, but no sample saw what ran.",
+                         "It is in the total as [missed], and the functions' times are too low."};
+    finding.headline = fmt::format(
+        "No sample saw {} of the CPU time, so the functions' times are too low.", share);
+  } else {
+    const std::string share = spell_loss(info, coverage);
+    finding.title = fmt::format("Lost samples: {} of those of the threads that ran", share);
+    finding.sentences = {
+        "The sampler could not keep up, so the times of those threads are too low."};
+    finding.headline = fmt::format(
+        "Threads that ran lost {} of their samples, so their times are too low.", share);
+  }
+  if (std::string remedy = remedy_for_losses(info); !remedy.empty())
+    finding.headline += " " + finding.sentences.emplace_back(std::move(remedy));
+  result.push_back(std::move(finding));
+}
+
+void add_frameless_time(const Wording& words, std::vector<Finding>& result) {
+  constexpr double kPuzzlingShare = 0.2;
+  const Coverage& coverage = words.findings.coverage;
+  if (coverage.frameless < kPuzzlingShare * coverage.on_cpu ||
+      !is_long_enough(words, coverage.frameless))
+    return;
+  const std::string share = spell_share(coverage.frameless, coverage.on_cpu);
+  Finding finding{
+      .kind = "no_python_frame",
+      .title = fmt::format("No Python frame: {}, {} of the CPU time",
+                           words.amount(coverage.frameless), share),
+      .sentences = {"No Python code was running, as when an interpreter starts or exits.",
+                    "Many short processes add up to a lot of that, and so does a large heap that "
+                    "is freed at exit."},
+      .headline = fmt::format("{} of the CPU time was outside Python code.", share)};
+  if (!has_plumbing(words.profile))
+    finding.headline += " " + finding.sentences.emplace_back("'record --native' shows more of it.");
+  result.push_back(std::move(finding));
 }
 
 }  // namespace truestack::wording

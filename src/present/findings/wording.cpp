@@ -79,8 +79,8 @@ std::vector<Finding> word_findings(const Profile& profile, const Measure& measur
   const Wording words{profile,        profile.stacks, measure, findings, std::max<size_t>(rows, 1),
                       pids.size() > 1};
   std::vector<Finding> result;
-  for (const auto add : {add_losses, add_tasks, add_stalls, add_blocking_calls, add_gil,
-                         add_cpu_waits, add_collections})
+  for (const auto add : {add_losses, add_native_threads, add_frameless_time, add_tasks, add_stalls,
+                         add_blocking_calls, add_gil, add_cpu_waits, add_collections})
     add(words, result);
   return result;
 }

@@ -45,6 +45,8 @@ double sum_of(const std::vector<Place>& places);
 
 // Each adds its findings, if they are large enough to matter.
 void add_losses(const Wording& words, std::vector<Finding>& result);
+void add_native_threads(const Wording& words, std::vector<Finding>& result);
+void add_frameless_time(const Wording& words, std::vector<Finding>& result);
 void add_tasks(const Wording& words, std::vector<Finding>& result);
 void add_stalls(const Wording& words, std::vector<Finding>& result);
 void add_blocking_calls(const Wording& words, std::vector<Finding>& result);

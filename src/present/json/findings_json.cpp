@@ -85,6 +85,14 @@ void write_findings(JsonWriter& json, const Selection& selection) {
     json.field("kind", finding.kind).field("title", finding.title);
     json.field("text", join(finding.sentences, " "));
   });
+  write_optional(json, "native_threads", findings.native_threads, [&](const auto& threads) {
+    json.field("total", threads.total);
+    write_objects(json, "waits", threads.waits, [&](const Place& place) {
+      write_place(json, profile, place).field("wait", name_of(place.wait));
+    });
+  });
+  write_objects(json, "idle_threads", findings.idle_threads,
+                [&](ThreadId thread) { write_thread(json, profile, thread); });
   write_optional(json, "tasks", findings.tasks,
                  [&](const auto& tasks) { write_task_time(json, selection, tasks); });
   write_loops(json, profile, findings);

@@ -20,6 +20,7 @@ void write_quality(JsonWriter& json, const Info& info) {
   json.field("lost", quality.lost).field("unsure", quality.unsure);
   json.field("truncated", quality.truncated);
   json.field("stops", quality.stops).field("stopped_ns", quality.stopped_ns);
+  json.field("kernel_cpu_ns", quality.kernel_cpu_ns);
   json.end_object();
 }
 

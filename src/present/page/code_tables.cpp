@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/code/markers.h"
 #include "analysis/code/opcode_names.h"
 #include "analysis/code/origin.h"
 #include "analysis/selection/sieve.h"
@@ -126,6 +127,7 @@ void CodeTables::write_functions(JsonWriter& json) {
     const Origin origin = origin_of(stacks, function);
     json.begin_object().field("file", number(function.file, function.kind));
     json.field("category", category_of(function, origin)).field("isLibrary", origin.is_library());
+    json.field("meaning", meaning_of_marker(stacks, function));
     json.field("package", origin.package).field("library", origin.library).end_object();
   }
   json.end_array();

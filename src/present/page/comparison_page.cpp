@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/diff/weighing.h"
 #include "formats/transform/estimate.h"
 #include "present/json/json_values.h"
 #include "present/page/code_tables.h"
@@ -10,6 +11,10 @@
 
 namespace truestack {
 namespace {
+
+double amount_at(const StackWeights& amounts, StackId stack) {
+  return index_of(stack) < amounts.by_stack().size() ? amounts.by_stack()[index_of(stack)] : 0;
+}
 
 // The stacks of both sides in one tree, whose frames are the comparison's functions.
 class JointStacks {
@@ -27,30 +32,28 @@ class JointStacks {
     add_side(1);
   }
 
-  double weight(size_t side, StackId stack) const {
-    const std::vector<double>& all = weights.at(side).by_stack();
-    return index_of(stack) < all.size() ? all[index_of(stack)] : 0;
-  }
-
   Profile profile;
   std::vector<FunctionId> functions;  // for each row of the comparison
   std::array<StackWeights, 2> weights;
+  std::array<StackWeights, 2> squares;
   StackWeights used;
 
  private:
   void add_side(size_t side) {
     const Selection& selection = *comparison_.sides.at(side);
     if (selection.graph() == nullptr) {
-      add_stacks(side, selection.profile.stacks, selection.weights);
+      add_stacks(side, selection.profile.stacks, selection.weights, weighing_of(selection).squares);
       return;
     }
     Profile copy = selection.profile;
     StackWeights estimate;
     estimate_samples(copy, estimate);
-    add_stacks(side, copy.stacks, estimate);
+    add_stacks(side, copy.stacks, estimate, {});
   }
 
-  void add_stacks(size_t side, const Stacks& stacks, const StackWeights& source) {
+  void add_stacks(size_t side, const Stacks& stacks, const StackWeights& source,
+                  const StackWeights& squared) {
+    const double scale = comparison_.scales.at(side);
     std::vector<FrameId> frames(stacks.function_count());
     for (size_t row = 0; row < functions.size(); ++row) {
       for (const FunctionId id : comparison_.functions[row].match.at(side))
@@ -61,9 +64,11 @@ class JointStacks {
       const StackId caller = joint[index_of(stacks[StackId{i}].caller)];
       const FrameId frame = frames[index_of(stacks.innermost_function(StackId{i}))];
       joint[i] = frame == FrameId::None ? caller : profile.stacks.push(caller, frame);
-      const double amount = source.by_stack()[i] * comparison_.scales.at(side);
+      const double amount = source.by_stack()[i] * scale;
       if (amount == 0) continue;
       weights.at(side).add_sample({.weight = amount, .stack = joint[i]});
+      squares.at(side).add_sample(
+          {.weight = amount_at(squared, StackId{i}) * scale * scale, .stack = joint[i]});
       used.add_sample({.stack = joint[i]});
     }
   }
@@ -79,19 +84,29 @@ void write_noise(const Comparison& comparison, const JointStacks& joint, JsonWri
     return;
   }
   const Stacks& stacks = joint.profile.stacks;
-  std::vector<std::array<double, 2>> totals(stacks.stack_count());
-  const auto [before, after] = comparison.quanta;
-  const NoiseTest alone(before, after, 1);
+  std::vector<Observed> totals(stacks.stack_count());
+  const Sampling& sampling = comparison.sampling;
+  const NoiseTest alone(sampling, 1);
   size_t tests = 0;
   for (auto i = static_cast<uint32_t>(totals.size()); i-- > 1;) {
+    Observed& own = totals[i];
+    Observed& caller = totals[index_of(stacks[StackId{i}].caller)];
     for (size_t side = 0; side < 2; ++side) {
-      totals[i].at(side) += joint.weight(side, StackId{i});
-      totals[index_of(stacks[StackId{i}].caller)].at(side) += totals[i].at(side);
+      caller.weights.at(side) += own.weights.at(side) +=
+          amount_at(joint.weights.at(side), StackId{i});
+      caller.squares.at(side) += own.squares.at(side) +=
+          amount_at(joint.squares.at(side), StackId{i});
     }
-    if (alone.can_tell(totals[i][0], totals[i][1])) ++tests;
+    if (alone.can_tell(own)) ++tests;
   }
-  json.begin_object().key("quanta").begin_array().value(before).value(after).end_array();
-  json.field("deviations", NoiseTest(before, after, tests).deviations()).end_object();
+  write_array(json.begin_object(), "quanta", sampling.quanta);
+  write_array(json, "usualQuanta", sampling.usual_quanta);
+  write_array(json, "unseen", sampling.unseen);
+  json.field("deviations", NoiseTest(sampling, tests).deviations()).end_object();
+}
+
+std::vector<std::string> quality_of(const Selection& side) {
+  return describe_quality(side.profile.info, side.findings.coverage);
 }
 
 void write_change(JsonWriter& json, std::string_view key, const Change& change) {
@@ -107,12 +122,16 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   CodeTables code(joint.profile);
   Payload payload;
   const std::vector<StackId> order = code.write_tree(joint.used, payload);
-  for (size_t side = 0; side < 2; ++side) {
-    std::vector<double> weights;
-    weights.reserve(order.size());
-    for (const StackId stack : order) weights.push_back(joint.weight(side, stack));
-    payload.add_reals(side == 0 ? "stackBefore" : "stackAfter", weights);
-  }
+  const auto add_column = [&](std::string_view name, const StackWeights& amounts) {
+    std::vector<double> column;
+    column.reserve(order.size());
+    for (const StackId stack : order) column.push_back(amount_at(amounts, stack));
+    payload.add_reals(name, column);
+  };
+  add_column("stackBefore", joint.weights[0]);
+  add_column("stackAfter", joint.weights[1]);
+  add_column("stackSquaresBefore", joint.squares[0]);
+  add_column("stackSquaresAfter", joint.squares[1]);
 
   payload.add_unit(comparison.measure);
   payload.add_modes({Mode::Wall});
@@ -126,8 +145,8 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   json.key("comparison").begin_object().field("sentence", describe_total(comparison));
   json.field("evidence", name_of(comparison.evidence));
   write_array(json, "gate", verdicts);
-  write_array(json, "qualityBefore", describe_quality(comparison.sides[0]->profile.info));
-  write_array(json, "qualityAfter", describe_quality(comparison.sides[1]->profile.info));
+  write_array(json, "qualityBefore", quality_of(*comparison.sides[0]));
+  write_array(json, "qualityAfter", quality_of(*comparison.sides[1]));
   write_change(json, "total", comparison.total);
   write_noise(comparison, joint, json);
   json.key("functions").begin_array();

@@ -76,10 +76,11 @@ class PageWriter final : public Sink {
   // The work waits for the end, so that a recording loses no ticks to it.
   void add_sample(const Sample& sample) override { log_.add_sample(sample); }
   void add_memory(const MemoryReading& reading) override { log_.add_memory(reading); }
+  void add_loss(const Loss& loss) override { log_.add_loss(loss); }
 
   void finish() override {
     CodeTables code(profile_);
-    Tally tally(options_.range);
+    Tally tally(profile_.info, options_.range);
     Filter filter = options_.filter;
     if (profile_.call_graph) {
       if (filter.stacks.is_empty())
@@ -90,20 +91,20 @@ class PageWriter final : public Sink {
     WaitAnalysis waits(profile_, options_.range, {});
     ForwardingSink sums({&tally, &waits});
     log_.replay(sums, "Summing samples");
-    const Selection selection(profile_, tally, filter);
+    Selection selection(profile_, tally, filter);
+    selection.findings = waits.conclude(profile_, filter);
 
     Sieve sieve(profile_, filter);
     const auto replay = [&](Sink& sink) {
-      SiftedSink selected(sieve, options_.range, sink);
+      SiftedSink selected(profile_.info, sieve, options_.range, sink);
       log_.replay(selected, "Writing the page");
     };
     Info info = profile_.info;
     info.has_times = info.has_times && !profile_.call_graph;
     write_samples(selection, put_on_grid(replay, info, tally.last_time_ns().value_or(0)), code,
                   payload_);
-    write_findings(
-        word_findings(profile_, selection.measure, waits.conclude(profile_, filter), kFindingRows),
-        code, payload_.json());
+    write_findings(word_findings(profile_, selection.measure, selection.findings, kFindingRows),
+                   code, payload_.json());
     write_source(selection, code);
     write_overview(selection, info);
     code.write(payload_);
@@ -137,7 +138,7 @@ class PageWriter final : public Sink {
     json.field("isFiltered", !options_.range.is_everything() || !filter.stacks.is_empty() ||
                                  !filter.threads.empty() || !filter.processes.empty());
     payload_.add_unit(selection.measure);
-    write_array(json, "quality", describe_quality(info));
+    write_array(json, "quality", describe_quality(info, selection.findings.coverage));
     json.key("warnings").begin_array();
     for (const Notice& warning : profile_.warnings) json.value(worded(warning));
     json.end_array();

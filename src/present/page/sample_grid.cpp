@@ -26,19 +26,21 @@ bool continues(const Sample& run, const Sample& next) {
 
 class GridFiller final : public Sink {
  public:
-  GridFiller(SampleGrid& grid, bool has_times, size_t most_samples)
-      : grid_(grid), has_times_(has_times), most_samples_(most_samples) {}
+  GridFiller(SampleGrid& grid, const Info& info, size_t most_samples)
+      : grid_(grid), info_(info), most_samples_(most_samples) {}
 
   void add_sample(const Sample& original) override {
     if (is_overfull()) return;
     Sample sample = original;
-    sample.time_ns = has_times_ ? std::max<int64_t>(sample.time_ns, 0) : 0;
-    if (!has_times_ || sample.count < 2 || sample.duration_ns < 0) sample.duration_ns = 0;
+    sample.time_ns = info_.has_times ? std::max<int64_t>(sample.time_ns, 0) : 0;
+    sample.duration_ns = info_.has_times ? moments_of(sample, info_).duration_ns : 0;
     const int64_t step = sample.time_ns / grid_.step_ns;
     const bool is_run = later(sample.time_ns, sample.duration_ns) / grid_.step_ns != step;
     if (!is_run) {
       sample.time_ns = step * grid_.step_ns;
       sample.duration_ns = 0;
+    } else if (is_weighed(sample, info_) && info_.period_ns().value_or(0) % grid_.step_ns == 0) {
+      sample.time_ns = step * grid_.step_ns;  // each of its periods stays in its step
     }
 
     const size_t key = keys_.add(sample);
@@ -60,9 +62,9 @@ class GridFiller final : public Sink {
 
  private:
   SampleGrid& grid_;
-  bool has_times_;
+  const Info& info_;
   size_t most_samples_;
-  Tally keys_{{}, Apart::Tasks};
+  Tally keys_{Apart::Tasks};
   std::vector<size_t> latest_;  // by key: its last sample in the grid
 };
 
@@ -82,7 +84,7 @@ SampleGrid put_on_grid(const std::function<void(Sink&)>& replay, const Info& inf
   for (int64_t step = finest_step(info, end_ns);; step *= 10) {
     const bool is_coarsest = !info.has_times || step > std::min(end_ns, INT64_MAX / 10);
     SampleGrid grid{step};
-    GridFiller filler(grid, info.has_times, is_coarsest ? SIZE_MAX : most_samples);
+    GridFiller filler(grid, info, is_coarsest ? SIZE_MAX : most_samples);
     replay(filler);
     if (!filler.is_overfull()) return grid;
   }

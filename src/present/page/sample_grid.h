@@ -11,7 +11,8 @@ namespace truestack {
 
 // Samples with their times rounded down to whole steps, which spares a page the noise in their low
 // digits and joins equal samples of one step. A range of whole steps keeps exactly the observations
-// that it would have kept before. A run that crosses steps is left as it is.
+// that it would have kept before. A run that crosses steps is left as it is, and a weighed
+// sample that does gets the duration of its periods.
 struct SampleGrid {
   // Steps grow tenfold until no more than these are left, or one step holds everything.
   static constexpr size_t kMostSamples = 2'000'000;

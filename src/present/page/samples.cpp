@@ -72,12 +72,12 @@ void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Pay
   write_array(payload.json(), "tasks", names);
 }
 
-void write_stacks(const std::vector<Sample>& samples, const Info& info, CodeTables& code,
+void write_stacks(const std::vector<Sample>& samples, const Selection& selection, CodeTables& code,
                   Payload& payload) {
   StackWeights used;
   for (const Sample& sample : samples) used.add_sample({.stack = sample.stack});
   const std::vector<StackId> order = code.write_tree(used, payload);
-  write_waits(samples, info, order, code, payload);
+  write_waits(samples, selection, order, code, payload);
   std::vector<uint32_t> numbers(std::max<size_t>(used.by_stack().size(), 1));
   uint32_t next = 0;
   for (const StackId stack : order) numbers[index_of(stack)] = next++;
@@ -131,7 +131,9 @@ class Lanes {
       // As text, because a pthread_t has more digits than a JavaScript number.
       json.field("tid", thread.tid == 0 ? "" : std::to_string(thread.tid));
       json.field("name", selection_.profile.stacks[thread.name]);
-      json.field("isMain", selection_.profile.threads[thread.members.back()].is_main).end_object();
+      json.field("isMain", selection_.profile.threads[thread.members.back()].is_main);
+      json.field("isIdle", selection_.findings.idle_threads.contains(thread.members.back()));
+      json.end_object();
     }
     json.end_array();
   }
@@ -199,7 +201,7 @@ void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code
   lanes.write(grid.samples, payload.json());
   write_processes(selection, grid, payload.json());
   write_times(grid, lanes, payload);
-  write_stacks(grid.samples, selection.profile.info, code, payload);
+  write_stacks(grid.samples, selection, code, payload);
   write_weights(grid.samples, payload);
   write_states(grid.samples, selection.profile.info, payload);
   write_tasks(selection.profile, grid.samples, payload);

@@ -16,12 +16,12 @@ bool is_waiting(const Sample& sample, const Info& info) {
          (knows_cpu && !state.is(StateBit::OnCpu));
 }
 
-void write_waits(const std::vector<Sample>& samples, const Info& info,
+void write_waits(const std::vector<Sample>& samples, const Selection& selection,
                  const std::vector<StackId>& order, CodeTables& code, Payload& payload) {
   Stacks& stacks = code.stacks();
   std::vector<uint32_t> reasons(stacks.stack_count());  // a bit for each
   for (const Sample& sample : samples) {
-    if (is_waiting(sample, info))
+    if (is_waiting(sample, selection.profile.info))
       reasons[index_of(sample.stack)] |= 1U << static_cast<unsigned>(sample.wait);
   }
   std::vector<Tally::Row> waits;
@@ -46,6 +46,7 @@ void write_waits(const std::vector<Sample>& samples, const Info& info,
         places.number(stacks[id].function, stacks[id].line, row.wait, excuse.empty());
     if (place < written) return place;
     json.begin_object().field("wait", name_of(row.wait)).field("frame", code.number(id));
+    json.field("cause", cause_of_wait(stacks, selection.findings, stacks[id], row.wait));
     json.field("excuse", excuse).end_object();
     return written++;
   };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "analysis/code/markers.h"
 #include "analysis/code/opcode_names.h"
 #include "analysis/totals/line_totals.h"
 #include "base/text.h"
@@ -153,17 +154,32 @@ class LinesWriter {
   OpcodeNames opcodes_;
 };
 
+// CPU time without a stack has no line, and would otherwise be missing without a word.
+std::string render_lineless(const Selection& selection, const Terminal& terminal) {
+  constexpr double kSmallestShare = 0.01;
+  const Stacks& stacks = selection.profile.stacks;
+  TextTable table{{{"self", 1}, {"self%"}}, "without source"};
+  for (const CallGraph::Node& node : selection.functions) {
+    if (node.self < kSmallestShare * selection.total) break;
+    if (meaning_of_marker(stacks, stacks[node.function]).empty()) continue;
+    table.add_row(
+        {spell_number(selection.measure, node.self), spell_share(node.self, selection.total)},
+        label_of(stacks, node.function));
+  }
+  return table.rows.empty() ? "" : "\n" + table.render(terminal);
+}
+
 }  // namespace
 
 std::string render_lines(const Selection& selection, SourceFiles& sources, const Listing& listing,
                          const Terminal& terminal) {
   const auto lines = line_totals(selection);
   std::vector<CallGraph::Node> nodes = ordered_functions(selection, listing);
+  std::string text = render_heading(selection, terminal) + render_lineless(selection, terminal);
   std::erase_if(nodes, [&](const CallGraph::Node& node) {
     const auto found = lines.find(node.function);
     return found == lines.end() || found->second.back().line == kUnknown;
   });
-  std::string text = render_heading(selection, terminal);
   LinesWriter writer(selection, sources, terminal);
   for (const CallGraph::Node& node : first_of(nodes, listing.rows))
     text += writer.render(node, lines.at(node.function));

@@ -8,27 +8,45 @@
 
 namespace truestack {
 
-std::vector<std::string> describe_quality(const Info& info) {
+namespace {
+
+std::string spell_rate(const Info& info, double reached, double asked) {
+  // A CPU timer can't fire more often, so falling short is no sign of trouble.
+  if (info.engine == "timer" && reached < 0.95 * asked)
+    return format_rate(reached) + " (the kernel's tick)";
+  return fmt::format("{} of {}", format_rate(reached), format_rate(asked));
+}
+
+}  // namespace
+
+std::string spell_loss(const Info& info, const Coverage& coverage) {
+  const bool is_bound = !info.engine.empty() && info.mode() != Mode::Wall &&
+                        info.mode() != Mode::Cpu && coverage.loss_share > 0;
+  return (is_bound ? "up to " : "") + spell_share(coverage.loss_share, 1);
+}
+
+std::vector<std::string> describe_quality(const Info& info, const Coverage& coverage) {
   const Quality& quality = info.quality;
   std::vector<std::string> parts;
   if (!info.engine.empty()) parts.push_back("engine " + printable(info.engine));
   if (const auto rate = info.reached_rate(); rate && info.period_ns() > 0) {
-    parts.push_back(fmt::format("{} of {}", format_rate(*rate),
-                                format_rate(1e9 / static_cast<double>(*info.period_ns()))));
+    parts.push_back(spell_rate(info, *rate, 1e9 / static_cast<double>(*info.period_ns())));
   }
   if (quality.observations) {
     const auto made = static_cast<double>(*quality.observations);
-    const auto lost = static_cast<double>(quality.lost.value_or(0));
     parts.push_back(format_count(*quality.observations, "sample", "samples"));
-    if (quality.lost) parts.push_back(spell_share(lost, made + lost) + " lost");
+    if (quality.lost) parts.push_back(spell_loss(info, coverage) + " lost");
     if (quality.unsure)
       parts.push_back(spell_share(static_cast<double>(*quality.unsure), made) + " unsure");
     if (quality.truncated)
       parts.push_back(spell_share(static_cast<double>(*quality.truncated), made) + " truncated");
   }
-  if (quality.stops == 0) {
-    parts.emplace_back("never stopped");
-  } else if (quality.stops && quality.stopped_ns) {
+  if (coverage.share_with_stacks && quality.kernel_cpu_ns) {
+    parts.push_back(fmt::format("stacks for {} of the {} of CPU time used",
+                                spell_share(*coverage.share_with_stacks, 1),
+                                format_duration(static_cast<double>(*quality.kernel_cpu_ns))));
+  }
+  if (quality.stops > 0U && quality.stopped_ns) {
     const auto stopped = static_cast<double>(*quality.stopped_ns);
     parts.push_back(fmt::format("stopped for {} ({} a time)", format_duration(stopped),
                                 format_duration(stopped / static_cast<double>(*quality.stops))));
@@ -36,8 +54,9 @@ std::vector<std::string> describe_quality(const Info& info) {
   return parts;
 }
 
-std::string render_quality(const Info& info, const Terminal& terminal, size_t fewest_parts) {
-  std::vector<std::string> parts = describe_quality(info);
+std::string render_quality(const Info& info, const Coverage& coverage, const Terminal& terminal,
+                           size_t fewest_parts) {
+  std::vector<std::string> parts = describe_quality(info, coverage);
   if (parts.size() < fewest_parts) return "";
   for (size_t i = 0; i + 1 < parts.size(); ++i) parts[i] += ',';
   parts.insert(parts.begin(), "Quality:");

@@ -35,7 +35,7 @@ std::string describe_total(const Selection& selection) {
 
 std::string render_quality(const Selection& selection, const Terminal& terminal) {
   // A number of samples alone is in the heading already.
-  return render_quality(selection.profile.info, terminal, 2);
+  return render_quality(selection.profile.info, selection.findings.coverage, terminal, 2);
 }
 
 // Empty unless some threads waited, because it would only repeat the table.

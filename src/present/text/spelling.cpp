@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "analysis/code/markers.h"
 #include "analysis/code/origin.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -84,6 +85,8 @@ Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line)
   const std::string& name = stacks[function.name];
   const std::string& file = stacks[function.file];
   Label label{name.empty() ? "[unnamed]" : printable(name), spell_path(file, shown_line)};
+  if (function.kind == FrameKind::Marker && file.empty())
+    label.place = meaning_of_marker(stacks, function);
   // Where Python or a library is installed says little, and is the same on many rows.
   const Origin origin = origin_of(stacks, function);
   const std::string_view end =

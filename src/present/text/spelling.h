@@ -39,7 +39,7 @@ struct Label {
   const std::string& shortest_place() const { return short_place.empty() ? place : short_place; }
 };
 
-// At `line`, or else where the function is defined.
+// At `line`, or else where the function is defined. A marker of CPU time has its meaning there.
 Label label_of(const Stacks& stacks, FunctionId id, std::optional<int32_t> line = std::nullopt);
 
 // "handle (app.py:12)"

@@ -12,6 +12,7 @@
 #include "base/quantity.h"
 #include "present/text/quality.h"
 #include "present/text/spelling.h"
+#include "present/text/wait_table.h"
 
 namespace truestack {
 namespace {
@@ -80,7 +81,7 @@ void Summary::add_sample(const Sample& sample) {
   const bool known = sample.state.knows(StateBit::OnCpu);
   knows_cpu_ = knows_cpu_ || known;
   if (known && !sample.state.is(StateBit::OnCpu)) {
-    waits_[{sample.stack, sample.wait}] += sample.weight;
+    waits_.add(sample);
   } else {
     busy_.add_sample(sample);
   }
@@ -92,7 +93,7 @@ void Summary::add_memory(const MemoryReading& reading) {
 
 std::string Summary::render(const Terminal& terminal, size_t rows, const Findings& findings) const {
   return render_with(
-      terminal, rows,
+      terminal, rows, findings,
       render_findings(word_findings(profile_, profile_.info.measure(), findings, rows), terminal));
 }
 
@@ -105,13 +106,13 @@ std::string Summary::render_briefly(const Terminal& terminal, size_t rows,
   // Each of the two tables makes room for half of them.
   const size_t room = (static_cast<size_t>(std::ranges::count(headlines, '\n')) + 1) / 2;
   rows = std::max(rows - std::min(rows, room), kFewestRows);
-  return has_plumbing(profile_) ? render_folded(terminal, rows, headlines)
-                                : render_with(terminal, rows, headlines);
+  return has_plumbing(profile_) ? render_folded(terminal, rows, findings, headlines)
+                                : render_with(terminal, rows, findings, headlines);
 }
 
 // Folding adds stacks, which must not reach a file that is being written.
-std::string Summary::render_folded(const Terminal& terminal, size_t rows,
-                                   const std::string& findings) const {
+std::string Summary::render_folded(const Terminal& terminal, size_t rows, const Findings& findings,
+                                   const std::string& worded) const {
   Profile copy = profile_;
   PlumbingFolder folder(copy.stacks);
   Summary folded(copy);
@@ -120,22 +121,25 @@ std::string Summary::render_folded(const Terminal& terminal, size_t rows,
     if (busy[i] != 0)
       folded.busy_.add_sample({.weight = busy[i], .stack = folder.fold(StackId{i})});
   }
-  for (const auto& [key, weight] : waits_)
-    folded.waits_[{folder.fold(key.first), key.second}] += weight;
+  for (Sample wait : waits_.rows()) {
+    wait.stack = folder.fold(wait.stack);
+    folded.waits_.add(wait);
+  }
   folded.knows_cpu_ = knows_cpu_;
   folded.thread_seen_ = thread_seen_;
   folded.peak_resident_bytes_ = peak_resident_bytes_;
-  return folded.render_with(terminal, rows, findings);
+  return folded.render_with(terminal, rows, findings, worded);
 }
 
-std::string Summary::render_with(const Terminal& terminal, size_t rows,
-                                 const std::string& findings) const {
+std::string Summary::render_with(const Terminal& terminal, size_t rows, const Findings& findings,
+                                 const std::string& worded) const {
   std::string text = spell_command(profile_.info.command, terminal.width);
   if (!text.empty()) text = terminal.bold(text) + "\n";
   text += cut_end(heading(), terminal.width) + "\n";
   if (thread_seen_.empty()) text += "\nNo samples.\n";
-  text += busy_table(terminal, rows) + wait_table(terminal, rows);
-  return text + findings + render_quality(profile_.info, terminal);
+  text +=
+      busy_table(terminal, rows) + render_waits(profile_, waits_.rows(), findings, rows, terminal);
+  return text + worded + render_quality(profile_.info, findings.coverage, terminal);
 }
 
 std::string Summary::heading() const {
@@ -175,41 +179,6 @@ std::string Summary::busy_table(const Terminal& terminal, size_t rows) const {
                         fit(label_of(stacks, node.function), terminal, terminal.width - kIndent));
   }
   return text + causes;
-}
-
-std::string Summary::wait_table(const Terminal& terminal, size_t rows) const {
-  constexpr size_t kIndent = 19;
-  if (waits_.empty()) return "";
-  const Stacks& stacks = profile_.stacks;
-  using Place = std::tuple<FunctionId, int32_t, WaitReason, std::string_view>;
-  std::map<Place, double> by_place;
-  PlaceFinder finder(stacks);
-  double total = 0;
-  for (const auto& [key, weight] : waits_) {
-    const auto [stack, reason] = key;
-    const std::string_view excuse = excuse_for(stacks, stack, reason);
-    const Frame& frame = stacks[excuse.empty() ? finder.frame_of(stack) : FrameId::None];
-    // A native function is labelled with its library, which has no lines.
-    const int32_t line = frame.source_file == StringId::None ? frame.line : kUnknown;
-    by_place[{frame.function, line, reason, excuse}] += weight;
-    total += weight;
-  }
-  std::vector<std::pair<Place, double>> sorted(by_place.begin(), by_place.end());
-  std::ranges::stable_sort(sorted, std::greater{}, [](const auto& row) { return row.second; });
-
-  std::string text =
-      "\n" + terminal.bold(fmt::format("Waiting: {} over all threads",
-                                       spell_amount(profile_.info.measure(), total)));
-  text += "\n" + terminal.dim("   share  for      in") + "\n";
-  for (const auto& [key, weight] : sorted) {
-    if (rows-- == 0) break;
-    const auto& [function, line, reason, excuse] = key;
-    const Label label =
-        excuse.empty() ? label_of(stacks, function, line) : Label{std::string(excuse)};
-    text += fmt::format("  {:>6}  {:<7}  {}\n", spell_share(weight, total), name_of(reason),
-                        fit(label, terminal, terminal.width - kIndent));
-  }
-  return text;
 }
 
 }  // namespace truestack

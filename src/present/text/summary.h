@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
+#include "analysis/selection/tally.h"
 #include "analysis/totals/stack_weights.h"
 #include "present/findings/finding.h"
 #include "present/text/terminal.h"
@@ -30,17 +30,18 @@ class Summary : public Sink {
   std::string render_briefly(const Terminal& terminal, size_t rows, const Findings& findings) const;
 
  private:
-  std::string render_with(const Terminal& terminal, size_t rows, const std::string& findings) const;
-  std::string render_folded(const Terminal& terminal, size_t rows,
-                            const std::string& findings) const;
+  // `worded` is the text of the findings.
+  std::string render_with(const Terminal& terminal, size_t rows, const Findings& findings,
+                          const std::string& worded) const;
+  std::string render_folded(const Terminal& terminal, size_t rows, const Findings& findings,
+                            const std::string& worded) const;
   std::string heading() const;
   std::string busy_table(const Terminal& terminal, size_t rows) const;
-  std::string wait_table(const Terminal& terminal, size_t rows) const;
 
   const Profile& profile_;
   StackWeights busy_;  // on a CPU, or not known to be off one
   bool knows_cpu_ = false;
-  std::map<std::pair<StackId, WaitReason>, double> waits_;
+  Tally waits_;
   std::vector<bool> thread_seen_;
   uint64_t peak_resident_bytes_ = 0;
 };

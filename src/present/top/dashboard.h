@@ -31,6 +31,7 @@ class Dashboard {
   Pane pane() const { return pane_; }
   size_t cursor() const { return cursor_; }
   int64_t length_ns() const { return (shows_whole_ ? whole_ : recent_).length_ns; }
+  Coverage coverage() const { return history_.coverage(); }
   uint64_t resident_bytes() const { return history_.resident_bytes(); }
   bool shows_whole() const { return shows_whole_; }
   bool is_paused() const { return is_paused_; }

@@ -126,7 +126,7 @@ class Painter {
     if (!question_.filter.empty()) parts.push_back("filter " + printable(question_.filter));
     if (question_.folds_libraries) parts.emplace_back("libraries folded");
     std::string line = join(parts, " · ");
-    for (const std::string& part : describe_quality(profile_.info)) {
+    for (const std::string& part : describe_quality(profile_.info, dashboard_.coverage())) {
       std::string longer = line + terminal_.dim(fmt::format(" · {}", part));
       if (display_width(without_styles(longer)) > terminal_.width) break;
       line = std::move(longer);

@@ -10,6 +10,7 @@ History::History(Profile& profile, int64_t window_ns, bool is_native)
 }
 
 void History::add_sample(const Sample& sample) {
+  if (sample.measure == profile_.info.shown) coverage_.add(sample);
   Sample shown = sample;
   if (plumbing_) shown.stack = plumbing_->fold(sample.stack);
   pending_->add_sample(shown);

@@ -6,6 +6,7 @@
 
 #include "analysis/code/plumbing.h"
 #include "analysis/selection/tally.h"
+#include "analysis/waits/coverage.h"
 #include "model/profile.h"
 
 namespace truestack {
@@ -24,11 +25,13 @@ class History final : public Sink {
 
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
+  void add_loss(const Loss& loss) override { coverage_.add(loss); }
   void flush() override;
 
   Stretch recent() const;
   Stretch whole() const { return {end_ns_, whole_.rows()}; }
 
+  Coverage coverage() const { return coverage_.conclude(); }
   uint64_t flushes() const { return flushes_; }
 
   // Summed over the processes that still ran a moment ago.
@@ -48,6 +51,7 @@ class History final : public Sink {
   std::unique_ptr<Tally> pending_ = std::make_unique<Tally>();
   std::deque<Slice> slices_;
   Tally whole_;
+  CoverageCounter coverage_{profile_};
   std::map<int64_t, MemoryReading> memory_;  // the latest, by pid
 };
 

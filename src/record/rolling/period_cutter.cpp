@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "model/moments.h"
 #include "os/self/clock.h"
 
 namespace truestack {
@@ -58,29 +59,22 @@ void PeriodCutter::update(Open& open) const {
 }
 
 void PeriodCutter::add_sample(const Sample& sample) {
-  Sample rest = sample;
-  while (rest.count > 1 && number_of(rest.time_ns) != number_of(rest.time_ns + rest.duration_ns)) {
-    const int64_t step =
-        std::max<int64_t>(rest.duration_ns / static_cast<int64_t>(rest.count - 1), 1);
-    const int64_t room = (number_of(rest.time_ns) + 1) * options_.every_ns - rest.time_ns;
-    Sample part = rest;
-    part.count = std::min(static_cast<uint64_t>((room + step - 1) / step), rest.count - 1);
-    part.duration_ns = static_cast<int64_t>(part.count - 1) * step;
-    part.weight = rest.weight / static_cast<double>(rest.count) * static_cast<double>(part.count);
-    add_within_period(part);
-    rest.time_ns += part.duration_ns + step;
-    rest.duration_ns -= part.duration_ns + step;
-    rest.count -= part.count;
-    rest.weight -= part.weight;
+  const Info& info = recording_.info;
+  const int64_t last = number_of(moments_of(sample, info).last_ns());
+  std::optional<Sample> rest = sample;
+  while (rest && number_of(rest->time_ns) < last) {
+    const int64_t end_ns = (number_of(rest->time_ns) + 1) * options_.every_ns;
+    if (const auto part = cut_to_range(*rest, {.to_ns = end_ns}, info)) add_within_period(*part);
+    rest = cut_to_range(*rest, {.from_ns = end_ns}, info);
   }
-  add_within_period(rest);
+  if (rest) add_within_period(*rest);
 }
 
 void PeriodCutter::add_within_period(const Sample& sample) {
   const bool is_of_task = recording_.info[sample.measure].is_task_time();
   // In a later period it would be false. A task's time is spread over a span anyway.
   if (!is_of_task && number_of(sample.time_ns) < first_unclosed_) {
-    add_loss({sample.time_ns, sample.thread, sample.count});
+    add_loss({sample.time_ns, sample.thread, moments_of(sample, recording_.info).count});
     return;
   }
   Open& open = open_at(sample.time_ns);

@@ -53,7 +53,7 @@ TEST(Sample, RenumberingChangesEachIdOfAKindAndNothingElse) {
 TEST(Tally, TellsApartWhatItIsAskedToAndAlwaysTheMeasures) {
   std::vector<size_t> sizes;
   for (const Apart apart : {Apart::Stacks, Apart::Threads, Apart::States, Apart::Tasks}) {
-    Tally tally({}, apart);
+    Tally tally(apart);
     for (int round = 0; round < 2; ++round) {
       for (const Sample& sample : one_for_each_label()) tally.add_sample(sample);
     }

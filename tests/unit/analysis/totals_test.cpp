@@ -67,16 +67,26 @@ TEST(CallGraphOf, AgreesWithCountingEachSample) {
 
 TEST(CutToRange, SplitsARunWithoutLosingOrRepeatingAnObservation) {
   const Sample run{.time_ns = 100, .duration_ns = 90, .count = 10, .weight = 20};
-  const auto middle = cut_to_range(run, {115, 150});
+  const auto middle = cut_to_range(run, {115, 150}, {});
   EXPECT_EQ(middle, (Sample{.time_ns = 120, .duration_ns = 20, .count = 3, .weight = 6}));
   for (int64_t cut = 90; cut < 200; ++cut) {
     const Sample none{.count = 0};
-    EXPECT_EQ(cut_to_range(run, {std::nullopt, cut}).value_or(none).count +
-                  cut_to_range(run, {cut, std::nullopt}).value_or(none).count,
+    EXPECT_EQ(cut_to_range(run, {std::nullopt, cut}, {}).value_or(none).count +
+                  cut_to_range(run, {cut, std::nullopt}, {}).value_or(none).count,
               10);
   }
-  EXPECT_FALSE(cut_to_range(run, {191, 300}));
-  EXPECT_FALSE(cut_to_range(run, {121, 129}));
+  EXPECT_FALSE(cut_to_range(run, {191, 300}, {}));
+  EXPECT_FALSE(cut_to_range(run, {121, 129}, {}));
+}
+
+TEST(CutToRange, SplitsAWeighedSampleByItsPeriodsAndKeepsOneObservation) {
+  const Info info{.measures = {{.period_ns = 10}}, .has_times = true, .engine = "timer"};
+  const Sample weighed{.time_ns = 100, .weight = 50};
+  EXPECT_EQ(cut_to_range(weighed, {0, 200}, info), (Sample{.time_ns = 100, .weight = 10}));
+  EXPECT_EQ(cut_to_range(weighed, {200, 900}, info),
+            (Sample{.time_ns = 200, .count = 0, .weight = 40}));
+  EXPECT_FALSE(cut_to_range(weighed, {591, 900}, info));
+  EXPECT_FALSE(cut_to_range({.time_ns = 100, .count = 0}, {200, 900}, info));
 }
 
 TEST(MemoryHistory, StaysSmallAndKeepsThePeak) {
@@ -115,12 +125,12 @@ double poisson(double mean, int count) {
 
 // The exact chance that two recordings of such lengths are said to differ.
 double chance_of_change(double before, double after, double before_quantum, double after_quantum) {
-  const NoiseTest test(before_quantum, after_quantum, 1);
+  const NoiseTest test({{before_quantum, after_quantum}}, 1);
   const auto most = [](double mean) { return static_cast<int>(mean + 8 * std::sqrt(mean) + 8); };
   double chance = 0;
   for (int a = 0; a < most(before / before_quantum); ++a) {
     for (int b = 0; b < most(after / after_quantum); ++b) {
-      const Verdict verdict = test.judge(a * before_quantum, b * after_quantum).verdict;
+      const Verdict verdict = test.judge({{a * before_quantum, b * after_quantum}}).verdict;
       if (verdict == Verdict::Grew || verdict == Verdict::Shrank)
         chance += poisson(before / before_quantum, a) * poisson(after / after_quantum, b);
     }
@@ -141,8 +151,8 @@ TEST(NoiseTest, IsNotMuchMoreCarefulThanItSays) {
 }
 
 TEST(NoiseTest, AsksMoreOfOneAmongManyFunctions) {
-  EXPECT_EQ(NoiseTest(1, 1, 1).judge(1000, 1140).verdict, Verdict::Grew);
-  EXPECT_EQ(NoiseTest(1, 1, 100).judge(1000, 1140).verdict, Verdict::Noise);
+  EXPECT_EQ(NoiseTest({{1, 1}}, 1).judge({{1000, 1140}}).verdict, Verdict::Grew);
+  EXPECT_EQ(NoiseTest({{1, 1}}, 100).judge({{1000, 1140}}).verdict, Verdict::Noise);
 }
 
 }  // namespace

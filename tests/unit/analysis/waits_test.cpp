@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "analysis/waits/places.h"
@@ -5,9 +6,15 @@
 #include "base/quantity.h"
 #include "formats/common/naming.h"
 #include "present/findings/finding.h"
+#include "present/text/summary.h"
 
 namespace truestack {
 namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
 
 class Waits : public testing::Test {
  protected:
@@ -34,6 +41,28 @@ class Waits : public testing::Test {
                   .stack = stack};
     sample.state.set(StateBit::WaitsForGil, false);
     return sample;
+  }
+
+  static Sample weighed(ThreadId thread, StackId stack, int64_t tick, double periods) {
+    Sample sample = run(thread, stack, tick, 1);
+    sample.weight = periods;
+    return sample;
+  }
+
+  StackId marker(std::string_view name) {
+    return profile.stacks.push({}, profile.stacks.marker(name));
+  }
+
+  std::string summary() {
+    Summary screen(profile);
+    for (const Tally::Row& row : threads.rows()) screen.add_sample(row);
+    return screen.render_briefly(Terminal(), 5, analysis.conclude(profile));
+  }
+
+  void add_wait(Sample sample, WaitReason reason) {
+    sample.state.set(StateBit::OnCpu, false);
+    sample.wait = reason;
+    analysis.add_sample(sample);
   }
 
   void add(Sample sample, StateBit bit) {
@@ -176,15 +205,96 @@ TEST_F(Waits, AStallWithoutACpuSaysSo) {
             "The longest loop stall was 20 ms, mostly waiting for a CPU in serve (app.py).");
 }
 
-TEST_F(Waits, ManyLostSamplesAreAFinding) {
-  const auto findings = [&](uint64_t lost, int64_t duration_ns) {
-    profile.info.duration_ns = duration_ns;
-    profile.info.quality = {.observations = 1000 - lost, .lost = lost};
-    return word_findings(profile, profile.info.measure(), {}, 8);
-  };
-  EXPECT_TRUE(findings(99, 2 * kSecond).empty());
-  EXPECT_TRUE(findings(500, kSecond).empty());
-  EXPECT_EQ(findings(100, 2 * kSecond).at(0).title, "Lost samples: 10.0% of the recording's");
+TEST_F(Waits, AWeighedWaitIsChargedToTheHolderThatWasSeenNearestToIt) {
+  const ThreadId waiter = thread(process);
+  const ThreadId holder = thread(process);
+  for (int64_t tick = 0; tick < 1000; tick += 100) {
+    for (const int64_t at : {0, 4, 16})
+      add(weighed(holder, stack("hog"), tick + at, 4), StateBit::HoldsGil);
+    add(weighed(waiter, stack("wait"), tick + 1, 9), StateBit::WaitsForGil);
+    add(weighed(waiter, stack("wait"), tick + 10, 50), StateBit::WaitsForGil);
+    for (const int64_t at : {40, 44, 48})
+      add(weighed(holder, stack("other"), tick + at, 4), StateBit::HoldsGil);
+  }
+  const Findings::GilThread found = analysis.conclude(profile).gil.at(0);
+  ASSERT_EQ(found.holders.size(), 1);
+  EXPECT_EQ(found.holders[0].stack, stack("hog"));
+  EXPECT_EQ(found.holders[0].weight, found.waiting);
+}
+
+TEST_F(Waits, AStallOfWeighedSamplesLastsNoLongerThanTheyShow) {
+  const ThreadId loop = thread(process);
+  for (int64_t tick = 0; tick < 40; tick += 4)
+    add_callback(weighed(loop, stack("slow"), tick, 4), 1);
+  add_callback(weighed(loop, stack("brief"), 100, 4), 2);
+  add_callback(weighed(loop, stack("brief"), 104, 50), 2);
+  add_callback(weighed(loop, stack("seen once"), 200, 50), 3);
+
+  const std::vector<Stall> stalls = analysis.conclude(profile).stalls;
+  ASSERT_EQ(stalls.size(), 2);
+  EXPECT_EQ(stalls[0].duration_ns, 40 * kMillisecond);
+  EXPECT_EQ(stalls[1].duration_ns, 8 * kMillisecond);
+  EXPECT_DOUBLE_EQ(stalls[1].parts.at(0).weight, 8);
+}
+
+TEST_F(Waits, SleepersNeitherHideALossNorLeadTheSummary) {
+  const ThreadId busy = thread(process);
+  add(run(busy, stack("busy"), 0, 500), StateBit::OnCpu);
+  analysis.add_loss({.thread = busy, .count = 500});
+  add_wait(run(busy, stack("read"), 990, 10), WaitReason::Io);
+  for (int i = 0; i < 100; ++i) {
+    const ThreadId sleeper = thread(process);
+    add(run(sleeper, stack("start"), 0, 1), StateBit::OnCpu);
+    add_wait(run(sleeper, stack("nap"), 1, 999), WaitReason::Sleep);
+  }
+  profile.info.quality = {.observations = 100'510, .lost = 500};
+  EXPECT_THAT(summary(), AllOf(HasSubstr("Threads that ran lost 45.0% of their samples"),
+                               HasSubstr("45.0% lost"), ContainsRegex("100.0% +io +read"),
+                               HasSubstr("Left out: 100 idle threads")));
+}
+
+TEST_F(Waits, AThreadIsIdleOnlyIfItsWaitNeverEndsWhileOthersGoOn) {
+  const ThreadId stuck = thread(process);
+  add_wait(run(stuck, stack("acquire"), 0, 1000), WaitReason::Lock);
+  add_wait(run(thread(process), stack("fetch"), 0, 500), WaitReason::Io);
+  add_wait(run(profile.threads.add({.process = process, .is_main = true}), stack("join"), 0, 1000),
+           WaitReason::Lock);
+  EXPECT_THAT(analysis.conclude(profile).idle_threads, testing::IsEmpty());
+  add(run(thread(process), stack("work"), 0, 1000), StateBit::OnCpu);
+  EXPECT_THAT(analysis.conclude(profile).idle_threads, testing::ElementsAre(stuck));
+}
+
+TEST_F(Waits, MissedTimeIsJudgedAgainstTheCpuTime) {
+  const ThreadId worker = thread(process);
+  add(run(worker, stack("work"), 0, 600), StateBit::OnCpu);
+  add(weighed(worker, marker(kNoPythonFrameMarker), 600, 100), StateBit::OnCpu);
+  add(weighed(worker, marker(kMissedMarker), 700, 300), StateBit::OnCpu);
+  add_wait(run(worker, stack("nap"), 1000, 99'000), WaitReason::Sleep);
+  profile.info.quality = {.observations = 99'600, .lost = 0, .stops = 0, .kernel_cpu_ns = kSecond};
+  EXPECT_THAT(summary(), AllOf(HasSubstr("No sample saw 30.0% of the CPU time"),
+                               HasSubstr("30.0% lost"), Not(HasSubstr("stopped")),
+                               HasSubstr("stacks for 60.0% of the 1 s of CPU time")));
+}
+
+TEST_F(Waits, NativeThreadsLeadToTheLineThatWaitedWhileTheyWorked) {
+  const ThreadId caller = thread(process);
+  const ThreadId bystander = thread(process);
+  const ThreadId stranger = thread(profile.processes.add({.pid = 2}));
+  const ThreadId native = thread(process);
+  for (int64_t tick = 0; tick < 10'000; tick += 500) {
+    add_wait(run(caller, stack("compute"), tick, 300), WaitReason::Lock);
+    add_wait(run(caller, stack("acquire"), tick + 300, 200), WaitReason::Lock);
+    add_wait(run(bystander, stack("stand by"), tick, 500), WaitReason::Lock);
+    add_wait(run(stranger, stack("elsewhere"), tick, 300), WaitReason::Lock);
+    add(weighed(native, marker(kNativeThreadsMarker), tick, 300), StateBit::OnCpu);
+  }
+  const auto found = analysis.conclude(profile).native_threads;
+  ASSERT_EQ(found->waits.size(), 1);
+  EXPECT_EQ(found->waits[0].stack, stack("compute"));
+  EXPECT_NEAR(found->waits[0].weight, 6000, 1);
+  EXPECT_THAT(summary(), AllOf(ContainsRegex("native +compute"), ContainsRegex("lock +acquire"),
+                               HasSubstr("100.0% of that while compute (app.py) waited"),
+                               HasSubstr("--native")));
 }
 
 // The index of the telling frame among `name@file`, outermost first.

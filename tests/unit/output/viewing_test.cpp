@@ -14,8 +14,8 @@ namespace {
 
 using testing::ElementsAre;
 
-// Ten seconds of a busy thread with jittered ticks, and of a sleeper whose run is cut at each
-// flush.
+// Ten seconds of a busy thread with jittered ticks, of one whose samples are weighed, and of a
+// sleeper whose run is cut at each flush.
 std::vector<Sample> ten_seconds() {
   std::vector<Sample> samples;
   std::minstd_rand chance;  // NOLINT(bugprone-random-generator-seed): a test must repeat
@@ -23,6 +23,8 @@ std::vector<Sample> ten_seconds() {
     samples.push_back({.time_ns = tick * kMillisecond + static_cast<int64_t>(chance() % 999'999),
                        .thread = ThreadId{1},
                        .stack = StackId{1 + static_cast<uint32_t>(chance() % 3)}});
+    if (tick % 70 == 0)
+      samples.push_back({tick * kMillisecond + 654'321, 0, 1, 50, ThreadId{3}, 0, StackId{4}});
     if (tick % 500 == 0) {
       samples.push_back({tick * kMillisecond + 123'456, 499 * kMillisecond, 500, 500, ThreadId{2}});
     }
@@ -30,10 +32,11 @@ std::vector<Sample> ten_seconds() {
   return samples;
 }
 
-std::map<StackId, double> weights_in(const std::vector<Sample>& samples, const TimeRange& range) {
+std::map<StackId, double> weights_in(const std::vector<Sample>& samples, const TimeRange& range,
+                                     const Info& info) {
   std::map<StackId, double> weights;
   for (const Sample& sample : samples) {
-    if (const auto part = cut_to_range(sample, range)) weights[part->stack] += part->weight;
+    if (const auto part = cut_to_range(sample, range, info)) weights[part->stack] += part->weight;
   }
   return weights;
 }
@@ -43,14 +46,14 @@ TEST(SampleGrid, KeepsRangesExactHoweverCoarse) {
   const auto replay = [&](Sink& sink) {
     for (const Sample& sample : samples) sink.add_sample(sample);
   };
-  const Info info{.measures = {{.period_ns = kMillisecond}}, .has_times = true};
-  for (const auto& [most, step] : {std::pair(20'000U, kMillisecond), {500, 100 * kMillisecond}}) {
+  const Info info{.measures = {{.period_ns = kMillisecond}}, .has_times = true, .engine = "timer"};
+  for (const auto& [most, step] : {std::pair(20'000U, kMillisecond), {700, 100 * kMillisecond}}) {
     const SampleGrid grid = put_on_grid(replay, info, 10 * kSecond, most);
     EXPECT_EQ(grid.step_ns, step);
     EXPECT_LE(grid.samples.size(), most);
     EXPECT_EQ(std::ranges::count(grid.samples, ThreadId{2}, &Sample::thread), 1);
     for (const TimeRange range : {TimeRange{}, {7 * step, 8 * step}, {13 * step, 77 * step}})
-      EXPECT_EQ(weights_in(grid.samples, range), weights_in(samples, range));
+      EXPECT_EQ(weights_in(grid.samples, range, info), weights_in(samples, range, info));
   }
 }
 

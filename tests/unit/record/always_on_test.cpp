@@ -36,6 +36,15 @@ TEST_F(Cutting, ARunIsSplitWhereThePeriodsEnd) {
   EXPECT_THAT(samples_of(2), testing::ElementsAre(Sample{0, 0, 1, 1, thread}));
 }
 
+TEST_F(Cutting, AWeighedSampleIsSplitAndObservedOnce) {
+  constexpr int64_t kPeriod = kEveryNs / 10;
+  recording.info = {.measures = {{.period_ns = kPeriod}}, .has_times = true, .engine = "timer"};
+  cutter.add_sample({8 * kPeriod, 0, 1, 5, thread});
+  cutter.finish();
+  EXPECT_THAT(samples_of(0), testing::ElementsAre(Sample{8 * kPeriod, 0, 1, 2, thread}));
+  EXPECT_THAT(samples_of(1), testing::ElementsAre(Sample{0, 0, 0, 3, thread}));
+}
+
 TEST_F(Cutting, ASampleForAClosedPeriodIsCountedAsLost) {
   cutter.add_sample({.thread = thread});
   cutter.settle(kEveryNs * 3 / 2);

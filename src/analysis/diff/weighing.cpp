@@ -1,0 +1,56 @@
+#include "analysis/diff/weighing.h"
+
+#include <algorithm>
+
+#include "analysis/code/markers.h"
+
+namespace truestack {
+namespace {
+
+// The weight of the equal observations that would have the same variance, or 0 if there are none.
+template <typename Keeps>
+double quantum_among(const Selection& side, Keeps keeps) {
+  double weight = 0;
+  double squares = 0;
+  for (const Tally::Row& row : side.rows) {
+    if (!keeps(row) || is_unexplained(side.profile.stacks, row.stack)) continue;
+    weight += row.weight;
+    squares += row.squares;
+  }
+  return weight > 0 && squares > 0 ? squares / weight : 0;
+}
+
+double quantum_of_graph(const Selection& side) {
+  const uint64_t observations = side.profile.info.quality.observations.value_or(0);
+  if (observations == 0 || side.unfiltered_total <= 0) return 0;
+  return side.unfiltered_total / static_cast<double>(observations);
+}
+
+}  // namespace
+
+bool is_exact(const Selection& side) {
+  const Unit& unit = side.measure.unit;
+  return unit.is_exact() || (side.profile.call_graph && !unit.nanoseconds() && !unit.is_samples() &&
+                             !unit.is_percent());
+}
+
+Weighing weighing_of(const Selection& side) {
+  if (is_exact(side)) return {};
+  const bool is_in_periods = side.measure.unit.is_samples();
+  if (side.profile.call_graph) return {is_in_periods ? 1 : quantum_of_graph(side)};
+
+  const double overall = quantum_among(side, [](const Sample&) { return true; });
+  const double running =
+      quantum_among(side, [](const Sample& row) { return row.state.is(StateBit::OnCpu); });
+  Weighing weighing{is_in_periods ? 1 : overall, running > 0 ? running : overall};
+  for (const Tally::Row& row : side.rows) {
+    // The kernel's accounts come in large pieces, but are no noisier than samples would have been.
+    const bool is_from_accounts = is_unexplained(side.profile.stacks, row.stack);
+    weighing.squares.add_sample(
+        {.weight = is_from_accounts ? row.weight * weighing.usual_quantum : row.squares,
+         .stack = row.stack});
+  }
+  return weighing;
+}
+
+}  // namespace truestack
