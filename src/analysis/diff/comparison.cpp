@@ -263,7 +263,7 @@ Comparison compare(const Selection& before, const Selection& after, bool as_shar
   comparison.total = change(before.total, after.total);
 
   std::vector<Match> matches = match_functions(before, after);
-  const std::array weighings{weighing_of(before), weighing_of(after)};
+  const std::array weighings{Weighing(before), Weighing(after)};
   const std::array figures{figures_of(before, weighings[0].squares, matches, 0),
                            figures_of(after, weighings[1].squares, matches, 1)};
   const auto& [from, to] = figures;

@@ -34,23 +34,25 @@ bool is_exact(const Selection& side) {
                              !unit.is_percent());
 }
 
-Weighing weighing_of(const Selection& side) {
-  if (is_exact(side)) return {};
+Weighing::Weighing(const Selection& side) {
+  if (is_exact(side)) return;
   const bool is_in_periods = side.measure.unit.is_samples();
-  if (side.profile.call_graph) return {is_in_periods ? 1 : quantum_of_graph(side)};
+  if (side.profile.call_graph) {
+    quantum = is_in_periods ? 1 : quantum_of_graph(side);
+    return;
+  }
 
   const double overall = quantum_among(side, [](const Sample&) { return true; });
   const double running =
       quantum_among(side, [](const Sample& row) { return row.state.is(StateBit::OnCpu); });
-  Weighing weighing{is_in_periods ? 1 : overall, running > 0 ? running : overall};
+  quantum = is_in_periods ? 1 : overall;
+  usual_quantum = running > 0 ? running : overall;
   for (const Tally::Row& row : side.rows) {
-    // The kernel's accounts come in large pieces, but are no noisier than samples would have been.
+    // What the kernel's accounts supply is taken to be as noisy as samples would have been.
     const bool is_from_accounts = is_unexplained(side.profile.stacks, row.stack);
-    weighing.squares.add_sample(
-        {.weight = is_from_accounts ? row.weight * weighing.usual_quantum : row.squares,
-         .stack = row.stack});
+    squares.add_sample({.weight = is_from_accounts ? row.weight * usual_quantum : row.squares,
+                        .stack = row.stack});
   }
-  return weighing;
 }
 
 }  // namespace truestack

@@ -9,11 +9,11 @@ bool is_exact(const Selection& side);
 
 // How heavy the observations of a selection are, which is what its noise follows.
 struct Weighing {
+  explicit Weighing(const Selection& side);
+
   double quantum = 0;        // none is taken to weigh less; 0 if there is nothing to judge by
   double usual_quantum = 0;  // of running code
   StackWeights squares;      // of the weights of the observations
 };
-
-Weighing weighing_of(const Selection& side);
 
 }  // namespace truestack

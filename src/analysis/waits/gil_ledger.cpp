@@ -26,21 +26,21 @@ void GilLedger::add(const Sample& sample) {
       info.period_ns() <= 0 || sample.time_ns < 0 || sample.duration_ns < 0)
     return;
   const auto ticks = [&](int64_t time_ns) {
-    return std::min(time_ns / *info.period_ns(), INT64_MAX / 4);
+    return std::min(time_ns / *info.period_ns(), INT64_MAX / 8);
   };
-  const int64_t first = ticks(sample.time_ns);
-  const int64_t last = first + ticks(sample.duration_ns);
+  // A weighed sample was seen only in the last of its periods.
+  const Moments moments = moments_of(sample, info);
+  const int64_t length = ticks(moments.duration_ns) + 1;
+  const int64_t last = ticks(sample.time_ns) + length - 1;
+  const int64_t first = is_weighed(sample, info) ? last : last - length + 1;
   Gil& gil = gils_[{profile_.threads[sample.thread].process, sample.interpreter}];
-  if (holds && is_weighed(sample, info)) {
-    // It says as much of the time just before it as of the time just after.
-    const int64_t length = ticks(moments_of(sample, info).duration_ns) + 1;
-    add_hold(gil, first - length / 2, {first + (length - 1) / 2, sample.thread, sample.stack});
-    gil.reach = std::min(length, INT64_MAX / 4 / kReachInHolds) * kReachInHolds;
-  } else if (holds) {
-    add_hold(gil, first, {last, sample.thread, sample.stack});
-  } else {
-    // A weighed wait was seen at its first tick only, and so is all charged to that one.
+  if (!holds) {
     gil.waits.push_back({first, last, sample.thread, sample.weight});
+  } else if (is_weighed(sample, info)) {
+    add_hold(gil, first - (length - 1) / 2, {last + length / 2, sample.thread, sample.stack});
+    gil.reach = std::min(length, INT64_MAX / 8 / kReachInHolds) * kReachInHolds;
+  } else {
+    add_hold(gil, first, {last, sample.thread, sample.stack});
   }
   if (info.engine.empty()) {
     catch_up(gil, 0);

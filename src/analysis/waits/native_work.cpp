@@ -11,7 +11,7 @@ namespace truestack {
 namespace {
 
 constexpr double kSliceNs = 10 * kMillisecond;
-constexpr double kLateSlices = 300;  // our recorder writes all samples within a second
+constexpr double kLateSlices = 1200;  // the recorder may hold CPU time back for ten seconds
 constexpr double kLongestSpan = 1000;
 constexpr size_t kMostHeld = 256 * 1024;
 
@@ -59,8 +59,11 @@ bool NativeWork::is_of_native_thread(StackId stack) {
 NativeWork::Span NativeWork::span_of(const Sample& sample) const {
   const Moments moments = moments_of(sample, profile_.info);
   const double begin = static_cast<double>(moments.first_ns) / kSliceNs;
-  const double length_ns = static_cast<double>(moments.duration_ns) +
-                           static_cast<double>(profile_.info.period_ns().value_or(0));
+  // Several native threads may share a run, whose moments are then less than a period apart.
+  const auto count = static_cast<double>(moments.count);
+  const double length_ns = moments.duration_ns > 0
+                               ? static_cast<double>(moments.duration_ns) * count / (count - 1)
+                               : static_cast<double>(profile_.info.period_ns().value_or(0));
   return {begin, begin + std::min(length_ns / kSliceNs, kLongestSpan)};
 }
 

@@ -32,31 +32,26 @@ void StallFinder::add(const Sample& sample, const Info& info) {
     open_.erase(open);
   }
   if (sample.callback == 0) return;
-  const int64_t time_ns = bounded(sample.time_ns);
-  Stretch& stretch =
-      open_.try_emplace(sample.thread, Stretch{sample.callback, time_ns}).first->second;
   const int64_t period_ns = bounded(info.period_ns().value_or(0));
+  const int64_t time_ns = bounded(sample.time_ns);
+  const int64_t length_ns = bounded(moments_of(sample, info).duration_ns);
+  // A weighed sample was seen only in the last of its periods.
+  const int64_t lead_ns = is_weighed(sample, info) ? length_ns : 0;
+  Stretch& stretch =
+      open_.try_emplace(sample.thread, Stretch{sample.callback, time_ns + lead_ns, lead_ns})
+          .first->second;
+  if (lead_ns != 0) stretch.weight_ns = static_cast<double>(period_ns);
+  stretch.end_ns = std::max(stretch.end_ns, time_ns + length_ns + period_ns);
   stretch.observations += sample.count;
-  const int64_t last_seen_ns = time_ns + bounded(sample.duration_ns);
-  int64_t tail_ns = period_ns;
-  if (is_weighed(sample, info)) {
-    // The callback may have ended just after it was seen, however much that reading weighs.
-    const auto gaps =
-        static_cast<int64_t>(std::clamp<uint64_t>(stretch.observations, 2, INT32_MAX));
-    const int64_t usual_gap_ns = (last_seen_ns - stretch.start_ns) / (gaps - 1);
-    tail_ns = std::clamp(usual_gap_ns, period_ns,
-                         period_ns + bounded(moments_of(sample, info).duration_ns));
-    stretch.weight_ns = static_cast<double>(period_ns);
-  }
-  stretch.end_ns = last_seen_ns + tail_ns;
   stretch.weights[{sample.stack, sample.wait}] += sample.weight;
 }
 
 void StallFinder::close(ThreadId thread, const Stretch& stretch, Stalls& stalls) {
-  // One observation says nothing about a length.
-  const int64_t duration_ns = stretch.end_ns - stretch.start_ns;
+  // One observation says nothing about a length, and a heavy one may at most double it.
+  const int64_t seen_ns = stretch.end_ns - stretch.first_seen_ns;
+  const int64_t duration_ns = seen_ns + std::min(stretch.lead_ns, seen_ns);
   if (stretch.observations < 2 || duration_ns < kShortestStallNs) return;
-  Stall stall{thread, stretch.start_ns, duration_ns, {}, 1, duration_ns};
+  Stall stall{thread, stretch.end_ns - duration_ns, duration_ns, {}, 1, duration_ns};
   // Weighed samples may overlap, and the parts must not outlast the whole.
   double weighed_ns = 0;
   for (const auto& [key, weight] : stretch.weights) weighed_ns += weight * stretch.weight_ns;

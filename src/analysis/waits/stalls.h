@@ -36,7 +36,8 @@ class StallFinder {
  private:
   struct Stretch {
     uint32_t callback = 0;
-    int64_t start_ns = 0;
+    int64_t first_seen_ns = 0;
+    int64_t lead_ns = 0;  // for which its first sample stands, before it was seen
     int64_t end_ns = 0;
     double weight_ns = 0;  // set once it has a weighed sample
     uint64_t observations = 0;

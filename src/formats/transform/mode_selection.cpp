@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/code/markers.h"
 #include "base/error.h"
 #include "base/quantity.h"
 
@@ -81,7 +82,8 @@ void ModeSelection::add_sample(const Sample& sample) {
   if (info[sample.measure].is_left_out) {
     has_left_out_tasks_ = has_left_out_tasks_ || is_task_time;
   } else if (!has_chosen_ || (bit_ && (is_task_time || !sample.state.knows(*bit_)))) {
-    unknown_ += sample.count;
+    // CPU time without a stack is in no other mode, and no reader expects it there.
+    if (!is_unexplained(profile_.stacks, sample.stack)) unknown_ += sample.count;
   } else {
     known_ += sample.count;
     if (!bit_ || sample.state.is(*bit_)) ForwardingSink::add_sample(sample);

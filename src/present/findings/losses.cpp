@@ -18,9 +18,8 @@ bool is_long_enough(const Wording& words, double weight) {
 
 std::string remedy_for_losses(const Info& info) {
   if (info.engine == "bpf") return info.quality.lost > 0U ? "Lower -r." : "";
-  if (info.engine == "timer")
-    return "The timer engine can't sample a thread that blocks its signal; --engine bpf can.";
-  return "Lower -r, or use an engine that needs no free CPU: timer for a launched command, or bpf.";
+  if (info.engine == "timer") return "Where it is allowed, --engine bpf sees more.";
+  return "Use an engine that needs no free CPU: timer, by launching the program, or bpf.";
 }
 
 }  // namespace

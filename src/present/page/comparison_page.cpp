@@ -42,7 +42,7 @@ class JointStacks {
   void add_side(size_t side) {
     const Selection& selection = *comparison_.sides.at(side);
     if (selection.graph() == nullptr) {
-      add_stacks(side, selection.profile.stacks, selection.weights, weighing_of(selection).squares);
+      add_stacks(side, selection.profile.stacks, selection.weights, Weighing(selection).squares);
       return;
     }
     Profile copy = selection.profile;

@@ -209,11 +209,11 @@ TEST_F(Waits, AWeighedWaitIsChargedToTheHolderThatWasSeenNearestToIt) {
   const ThreadId waiter = thread(process);
   const ThreadId holder = thread(process);
   for (int64_t tick = 0; tick < 1000; tick += 100) {
-    for (const int64_t at : {0, 4, 16})
+    for (const int64_t at : {32, 36, 48})
       add(weighed(holder, stack("hog"), tick + at, 4), StateBit::HoldsGil);
-    add(weighed(waiter, stack("wait"), tick + 1, 9), StateBit::WaitsForGil);
-    add(weighed(waiter, stack("wait"), tick + 10, 50), StateBit::WaitsForGil);
-    for (const int64_t at : {40, 44, 48})
+    add(weighed(waiter, stack("wait"), tick, 38), StateBit::WaitsForGil);
+    add(weighed(waiter, stack("wait"), tick + 38, 7), StateBit::WaitsForGil);
+    for (const int64_t at : {0, 4, 8})
       add(weighed(holder, stack("other"), tick + at, 4), StateBit::HoldsGil);
   }
   const Findings::GilThread found = analysis.conclude(profile).gil.at(0);
@@ -226,15 +226,15 @@ TEST_F(Waits, AStallOfWeighedSamplesLastsNoLongerThanTheyShow) {
   const ThreadId loop = thread(process);
   for (int64_t tick = 0; tick < 40; tick += 4)
     add_callback(weighed(loop, stack("slow"), tick, 4), 1);
-  add_callback(weighed(loop, stack("brief"), 100, 4), 2);
-  add_callback(weighed(loop, stack("brief"), 104, 50), 2);
+  add_callback(weighed(loop, stack("brief"), 100, 50), 2);
+  add_callback(weighed(loop, stack("brief"), 150, 4), 2);
   add_callback(weighed(loop, stack("seen once"), 200, 50), 3);
 
   const std::vector<Stall> stalls = analysis.conclude(profile).stalls;
   ASSERT_EQ(stalls.size(), 2);
   EXPECT_EQ(stalls[0].duration_ns, 40 * kMillisecond);
-  EXPECT_EQ(stalls[1].duration_ns, 8 * kMillisecond);
-  EXPECT_DOUBLE_EQ(stalls[1].parts.at(0).weight, 8);
+  EXPECT_EQ(stalls[1].duration_ns, 10 * kMillisecond);
+  EXPECT_DOUBLE_EQ(stalls[1].parts.at(0).weight, 10);
 }
 
 TEST_F(Waits, SleepersNeitherHideALossNorLeadTheSummary) {
