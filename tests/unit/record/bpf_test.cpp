@@ -28,8 +28,8 @@ TEST(BpfSupport, TakesDebiansNumberFromItsVersion) {
 struct Ledger final : ThreadSink {
   bool take(const Reading& /*reading*/, int64_t /*now*/) override { return true; }
   bool has_reading() const override { return true; }
-  void weigh(uint64_t ticks, int64_t time_ns, Counted counted) override {
-    count(ticks, time_ns, counted);
+  void weigh(uint64_t periods, int64_t time_ns, Counted counted) override {
+    count(periods, time_ns, counted);
   }
   void weigh_frameless(uint64_t /*ticks*/, int64_t /*time_ns*/) override {}
   void lose(uint64_t count, int64_t /*time_ns*/) override { lost += count; }
