@@ -20,7 +20,7 @@ truestack_unite_by_folder(capi ${sources})
 target_link_libraries(capi PRIVATE app)
 truestack_loaded_library(capi truestack)
 
-include(cmake/counter.cmake)
+include(cmake/agent.cmake)
 
 if(SKBUILD)
   set(TRUESTACK_PERFMAP_SUBFOLDER truestack/)

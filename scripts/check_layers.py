@@ -11,7 +11,7 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 
 FORMAT = "base model os analysis formats/common formats/io formats/transform"
 LIVE = "base model os native cpython source"
-LIBRARY = f"{LIVE} analysis formats target engines record dump present sending agent/loader"
+LIBRARY = f"{LIVE} analysis formats target engines record dump present sending agent"
 
 # A file follows the row of its nearest folder. It may use that folder and those that the row names,
 # with their subfolders. A `*` gives each subfolder a row of its own.
@@ -30,12 +30,14 @@ MAY_USE = {
     "formats/pprof": f"{FORMAT} formats/vmprof",
     "formats/speedscope": f"{FORMAT} formats/collapsed",
     "target": LIVE,
-    "engines": f"{LIVE} target",
+    "engines": f"{LIVE} target agent/timer",
     "record": f"{LIVE} target engines",
     "dump": f"{LIVE} analysis target",
     "present": f"{FORMAT} source",
     "sending": "base model os formats/io formats/otlp",
-    "agent/loader": "",  # loaded into every process, whatever its C library
+    # These two are loaded into every process, whatever its C library.
+    "agent/loader": "agent/timer",
+    "agent/timer": "agent/loader cpython/layout cpython/walk",
     "agent": "base model os analysis cpython formats/counter",
     "app": LIBRARY,
     "cli": f"{LIBRARY} app",

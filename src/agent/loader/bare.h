@@ -9,6 +9,7 @@
 
 #include <array>
 #include <climits>
+#include <cstdint>
 #include <cstring>
 #include <initializer_list>
 #include <string_view>
@@ -34,6 +35,22 @@ inline char* append(char* end, std::string_view text) {
   return end + text.size();
 }
 
+inline uint32_t take_digits(std::string_view& text) {
+  uint32_t number = 0;
+  for (; !text.empty() && text[0] >= '0' && text[0] <= '9'; text.remove_prefix(1))
+    number = 10 * number + static_cast<uint32_t>(text[0] - '0');
+  return number;
+}
+
+// The path of an open descriptor, in at most 24 bytes.
+inline char* append_descriptor(char* end, int descriptor) {
+  std::array<char, 12> digits{};
+  char* first = &digits.back();
+  for (auto rest = static_cast<unsigned>(descriptor); rest != 0 || *first == '\0'; rest /= 10)
+    *--first = static_cast<char>('0' + rest % 10);
+  return append(append(end, "/proc/self/fd/"), first);
+}
+
 class Path {
  public:
   // It is empty if they are too long.
@@ -57,6 +74,7 @@ class File {
   File(int folder, const char* path, int flags)
       : fd_(static_cast<int>(
             syscall(SYS_openat, folder, path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY))) {}
+  explicit File(long opened) : fd_(static_cast<int>(opened)) {}
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() {

@@ -51,16 +51,15 @@ bool is_for_another_truestack(List environment) {
 // Calls `start` with the environment that the program should get.
 template <typename Start>
 auto follow(const char* name, bool search, List arguments, List environment, Start start) {
-  Journal* journal = follower().journal();
-  if (journal == nullptr) return start(environment);
+  if (!follower().is_following()) return start(environment);
   const int saved_errno = errno;
   const Program program(name, search);
   return with_room(follower().room_for(environment), [&](void* room) {
     List chosen = environment;
     if (is_for_another_truestack(environment))
-      journal->note(Cause::Nested, "");
+      follower().note(Cause::Nested, "");
     else if (room == nullptr)
-      journal->note(Cause::OutOfReach, program.path());
+      follower().note(Cause::OutOfReach, program.path());
     else
       chosen = follower().environment_for(program, arguments, environment, room);
     errno = saved_errno;
@@ -94,11 +93,9 @@ void find_below(int descriptor, std::string_view name, Path& path) {
     path.assign({name});
     return;
   }
-  std::array<char, 12> digits{};
-  char* first = &digits.back();
-  for (int rest = descriptor; rest != 0 || *first == '\0'; rest /= 10)
-    *--first = static_cast<char>('0' + rest % 10);
-  path.assign({"/proc/self/fd/", first, name.empty() ? "" : "/", name});
+  std::array<char, 32> own{};
+  append_descriptor(own.data(), descriptor);
+  path.assign({own.data(), name.empty() ? "" : "/", name});
 }
 
 constexpr std::string_view kQuote = R"('\'')";
@@ -117,7 +114,7 @@ bool is_inherited(const char* entry) {
 }
 
 // system and popen give their shell the process's own environment, which other threads are using.
-// So if the program has taken our variables out of that, a first shell puts them back for a second.
+// Our variables are not in that, so a first shell puts them back for a second.
 template <typename Run>
 auto follow_shell(const char* command, Run run) {
   if (command == nullptr) return run(command);
@@ -129,7 +126,7 @@ auto follow_shell(const char* command, Run run) {
     constexpr size_t kOwnBytes = 64;
     return with_room((size + std::strlen(command)) * kQuote.size() + kOwnBytes, [&](void* room) {
       if (room == nullptr) {
-        follower().journal()->note(Cause::OutOfReach, "/bin/sh");
+        follower().note(Cause::OutOfReach, "/bin/sh");
         return run(command);
       }
       char* end = append(static_cast<char*>(room), "export");

@@ -70,11 +70,12 @@ char* write_sanitizer_options(std::string_view old, bool follows, char* end) {
 
 }  // namespace
 
-void Follower::begin(std::string_view folder, std::string_view defaults, Journal& journal) {
+void Follower::begin(std::string_view folder, std::string_view defaults, Journal* journal) {
   folder_entry_.assign({kFolderVariable, "=", folder});
   find_library(kLoaderName, loader_);
   defaults_ = defaults;
-  journal_ = &journal;
+  journal_ = journal;
+  is_following_ = true;
 }
 
 void Follower::find_library(const char* name, Path& path) const {
@@ -108,34 +109,44 @@ Cause Follower::obstacle_for(const Program& program) const {
 
 // Returns the end of the entry, or null if there is to be none.
 char* Follower::write_preload(const char* old, bool follows, char* end) const {
+  std::string_view others = old == nullptr ? "" : old;
+  bool has_others = old != nullptr;
   end = append(append(end, kPreload), "=");
-  const char* value = end;
-  for (std::string_view rest = old == nullptr ? "" : old; !rest.empty();) {
-    const std::string_view library = take_field(rest, ": ");
-    // A process has one loader: under an outer truestack, the inner one's.
-    if (!library.empty() && last_part(library) != kLoaderName)
-      end = append(append(end, library), ":");
+  // A process has one loader: under an outer truestack, the inner one's. The rest stays as it was.
+  if (const size_t name = others.find(kLoaderName); name != std::string_view::npos) {
+    const size_t before = others.find_last_of(": ", name);
+    const bool is_first = before == std::string_view::npos;
+    end = append(end, {others.data(), is_first ? 0 : before});
+    others.remove_prefix(name + std::strlen(kLoaderName));
+    has_others = !is_first || !others.empty();
+    if (is_first && has_others) others.remove_prefix(1);
   }
-  if (follows) return append(append(end, loader_.get()), kEnd);
-  if (end == value) return nullptr;
-  end[-1] = '\0';
-  return end;
+  end = append(end, others);
+  if (follows) end = append(append(end, has_others ? ":" : ""), loader_.get());
+  return follows || has_others ? append(end, kEnd) : nullptr;
+}
+
+void Follower::note_unseen_python(const Program& program, char* const* arguments,
+                                  Cause obstacle) const {
+  if (obstacle == Cause::None) {
+    // It has no dynamic linker to read the variables, and passes them on to what it starts.
+    if (program.kind() == Program::Kind::Static && program.is_python())
+      note(Cause::Static, program.path());
+  } else if (program.kind() != Program::Kind::Absent &&
+             (obstacle == Cause::OutOfReach || has_python_among(arguments) ||
+              program.is_python())) {
+    note(obstacle, program.path());
+  }
 }
 
 char** Follower::environment_for(const Program& program, char* const* arguments,
                                  char* const* environment, void* room) const {
   const Cause obstacle = obstacle_for(program);
-  const bool follows = obstacle == Cause::None;
-  if (follows) {
-    // It has no dynamic linker to read the variables, and passes them on to what it starts.
-    if (program.kind() == Program::Kind::Static && program.is_python())
-      journal_->note(Cause::Static, program.path());
-  } else if (program.kind() != Program::Kind::Absent &&
-             (obstacle == Cause::OutOfReach || has_python_among(arguments) ||
-              program.is_python())) {
-    journal_->note(obstacle, program.path());
-  }
+  if (journal_ != nullptr) note_unseen_python(program, arguments, obstacle);
+  return rewrite(environment, obstacle == Cause::None, room);
+}
 
+char** Follower::rewrite(char* const* environment, bool follows, void* room) const {
   Entries entries(static_cast<char**>(room), environment);
   const char* preload = find_variable(environment, kPreload);
   const char* options = find_variable(environment, kSanitizer);

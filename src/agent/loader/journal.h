@@ -1,6 +1,6 @@
 #pragma once
 
-// What the processes of one command tell the truestack that launched it. It is a file that has its
+// What the processes of a count tell the truestack that launched it. It is a file that has its
 // room from the start and that each process maps, so a full disk can't keep anything out of it.
 // Any of those processes may write anything here: nothing in it steers another process.
 
@@ -11,8 +11,9 @@
 
 namespace truestack::loader {
 
-// The variable names a folder with the journal and the defaults. The libraries are in its parent.
-constexpr const char* kFolderVariable = "TRUESTACK_COUNT_FOLDER";
+// The variable names a folder with a count's journal and defaults, or with the timer's settings and
+// socket. The libraries are in its parent.
+constexpr const char* kFolderVariable = "TRUESTACK_AGENT_FOLDER";
 constexpr const char* kJournalName = "journal";
 constexpr const char* kDefaultsName = "defaults";  // NAME=VALUE\0 for children that lack NAME
 constexpr const char* kLoaderName = "libtruestack_loader.so";

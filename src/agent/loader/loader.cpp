@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "agent/timer/timer.h"
+
 namespace truestack::loader {
 namespace {
 
@@ -17,22 +19,39 @@ bool has_symbol(const char* name) { return dlsym(RTLD_DEFAULT, name) != nullptr;
 void note_own_program(Cause cause) {
   std::array<char, sizeof(Journal::Note::text)> path{};
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path.data(), path.size() - 1);
-  the_follower.journal()->note(cause, path.data());
+  the_follower.note(cause, path.data());
 }
 
-void find_launcher() {
-  const char* folder = find_variable(own_environment(), kFolderVariable);
-  if (folder == nullptr) return;
+// Null unless the folder is a count's.
+Journal* open_journal(const char* folder) {
   Path path;
-  path.assign({folder, "/", kDefaultsName});
-  const size_t size =
-      File(AT_FDCWD, path.get(), O_RDONLY).read(defaults.data(), defaults.size() - 1, 0);
   path.assign({folder, "/", kJournalName});
   const File file(AT_FDCWD, path.get(), O_RDWR);
-  if (char last = 0; file.read(&last, 1, sizeof(Journal) - 1) == 0) return;
+  if (char last = 0; file.read(&last, 1, sizeof(Journal) - 1) == 0) return nullptr;
   void* journal = mmap(nullptr, sizeof(Journal), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (journal != MAP_FAILED)
-    the_follower.begin(folder, {defaults.data(), size}, *static_cast<Journal*>(journal));
+  return journal == MAP_FAILED ? nullptr : static_cast<Journal*>(journal);
+}
+
+size_t read_file(const char* folder, const char* name, void* to, size_t size) {
+  Path path;
+  path.assign({folder, "/", name});
+  return File(AT_FDCWD, path.get(), O_RDONLY).read(to, size, 0);
+}
+
+bool start_timer() {
+  const char* folder = the_follower.folder();
+  timer::Settings settings{};
+  return read_file(folder, timer::kSettingsName, &settings, sizeof settings) == sizeof settings &&
+         timer::start(folder, settings);
+}
+
+// The list that the kernel made stays as it is. Go reads that one, and so passes the variables on,
+// though it starts programs without the C library.
+void hide_variables() {
+  void* room = mmap(nullptr, the_follower.room_for(own_environment()), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room != MAP_FAILED)
+    __environ = the_follower.environment_without_agent(own_environment(), room);
 }
 
 void load_counter() {
@@ -54,12 +73,26 @@ void load_counter() {
     reinterpret_cast<Entry*>(entry)(the_follower.folder(), the_follower.journal());
 }
 
+void follow_launcher(const char* folder) {
+  Journal* journal = open_journal(folder);
+  const size_t size =
+      journal == nullptr ? 0 : read_file(folder, kDefaultsName, defaults.data(), defaults.size() - 1);
+  the_follower.begin(folder, {defaults.data(), size}, journal);
+  if (journal == nullptr)
+    start_timer();
+  else
+    load_counter();
+  // A count must not lose the children of a wrapper that starts them without the C library.
+  if (journal == nullptr || began_with_python) hide_variables();
+}
+
 [[gnu::constructor]] void enter() {
   const int saved_errno = errno;
   find_exec_functions();
   find_wait_functions();
-  find_launcher();
-  if (the_follower.journal() != nullptr) load_counter();
+  timer::find_thread_functions();
+  if (const char* folder = find_variable(own_environment(), kFolderVariable))
+    follow_launcher(folder);
   dlerror();  // the program must not find a failure of ours there
   errno = saved_errno;
 }
@@ -78,5 +111,23 @@ void load_counter() {
 }  // namespace
 
 const Follower& follower() { return the_follower; }
+
+extern "C" [[gnu::visibility("default")]] timer::Start truestack_agent_start;
+extern "C" [[gnu::visibility("default")]] timer::Stop truestack_agent_stop;
+
+bool truestack_agent_start(void* own_handle, const char* folder) {
+  truestack_agent_stop();
+  the_follower.begin(folder);
+  redirect_imports(own_handle);
+  const bool has_started = start_timer();
+  if (!has_started) the_follower.end();
+  dlerror();
+  return has_started;
+}
+
+void truestack_agent_stop() {
+  the_follower.end();
+  timer::stop();
+}
 
 }  // namespace truestack::loader

@@ -1,7 +1,7 @@
 #pragma once
 
-// The loader is the library in LD_PRELOAD. It follows into children, and brings the counter into
-// those that have a CPython. It uses only what every glibc and musl have, without symbol versions,
+// The agent is the library in LD_PRELOAD, or one that the Python API loads. Its loader follows into
+// children, and in those that have a CPython starts the timer or brings in the counter. It uses only what every glibc and musl have, without symbol versions,
 // so that it loads wherever the variable gets to, also by way of programs that it can't enter.
 
 #include <dlfcn.h>
@@ -10,7 +10,7 @@
 
 namespace truestack::loader {
 
-// It has no journal if there is no truestack to report to.
+// It isn't following if there is no truestack to report to.
 const Follower& follower();
 
 // The function that one of ours stands in for. dlsym is not safe after vfork, so a constructor asks
@@ -32,5 +32,8 @@ class Next {
 
 void find_exec_functions();
 void find_wait_functions();
+
+// For an agent that was not preloaded: has the libraries that are loaded now call its stand-ins.
+void redirect_imports(void* own_handle);
 
 }  // namespace truestack::loader

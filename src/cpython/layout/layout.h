@@ -11,11 +11,15 @@
 namespace truestack {
 
 struct PythonVersion {
+  static constexpr uint32_t kReleaseCandidate = 0xC;
+
   uint32_t hex = 0;  // as PY_VERSION_HEX
   bool free_threaded = false;
 
   int major() const { return static_cast<int>(hex >> 24U); }
   int minor() const { return static_cast<int>((hex >> 16U) & 0xFFU); }
+  uint32_t level() const { return (hex >> 4U) & 0xFU; }
+  bool is_early() const { return level() < kReleaseCandidate; }  // an alpha or a beta
   std::string text() const;  // "3.14.2", "3.14.2t", "3.15.0a1"
 };
 

@@ -1,9 +1,10 @@
-# The counter's library, its loader, and the copies of them that the program carries.
+# The agent, the counter's library that it loads, and the copies of them that the program carries.
 
 # It is loaded into every Python under `truestack count`, so it needs only the C library.
 file(GLOB sources CONFIGURE_DEPENDS src/agent/count/*.cpp)
 add_library(counter_objects OBJECT ${sources}
-  src/base/error.cpp src/base/text.cpp src/cpython/layout/layout.cpp src/cpython/layout/line_table.cpp)
+  src/base/error.cpp src/base/text.cpp src/cpython/layout/layout.cpp
+  src/cpython/layout/offsets.cpp src/cpython/layout/line_table.cpp)
 # The callbacks inline all that they can see, so they must not see the whole library.
 set_target_properties(counter_objects PROPERTIES UNITY_BUILD ${TRUESTACK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(src/agent/count/monitoring.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -27,8 +28,10 @@ endif()
 
 # It is loaded into every process, whatever its C library. So it is not linked to ours, which would
 # ask for symbol versions, and it has nothing that a compiler's runtime would have to provide.
-file(GLOB sources CONFIGURE_DEPENDS src/agent/loader/*.cpp)
-add_library(loader_objects OBJECT ${sources})
+file(GLOB sources CONFIGURE_DEPENDS src/agent/loader/*.cpp src/agent/timer/*.cpp)
+add_library(loader_objects OBJECT ${sources} src/cpython/layout/offsets.cpp)
+set_target_properties(loader_objects PROPERTIES UNITY_BUILD ${TRUESTACK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(src/agent/timer/bytes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(loader_objects PRIVATE src)
 target_compile_options(loader_objects PRIVATE -O2 -fno-exceptions -fno-stack-protector
   -fno-sanitize=all -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden)
@@ -43,15 +46,15 @@ set(exports ${PROJECT_SOURCE_DIR}/cmake/loader.map)
 add_library(loader SHARED $<TARGET_OBJECTS:loader_objects>)
 set_target_properties(loader PROPERTIES OUTPUT_NAME truestack_loader
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
-# Before glibc 2.34 dlsym is in libdl. Binding late would not be safe after vfork.
-target_link_libraries(loader PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
+# Before glibc 2.34 dlsym is in libdl, and threads in libpthread. Binding late would not be safe after vfork.
+target_link_libraries(loader PRIVATE -Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0)
 target_link_options(loader PRIVATE -nostdlib -fno-sanitize=all LINKER:--version-script=${exports}
   LINKER:-z,now LINKER:-z,nodelete)
 
 # The launcher prepares its command as the loader does all later ones.
 target_sources(app PRIVATE src/agent/loader/follower.cpp src/agent/loader/program.cpp)
 
-# With its own copies, `count` works wherever the program is.
+# With its own copies, `count` and `timer` work wherever the program is.
 if(NOT CMAKE_CROSSCOMPILING)
   truestack_embed(app kCounterLibrary $<TARGET_FILE:counter>)
   truestack_embed(app kLoaderLibrary $<TARGET_FILE:loader>)
