@@ -110,6 +110,9 @@ class Recording:
             self._output = self.path or _make_temporary_file()
             command = [program, "record", f"--pid={self._pid}", f"--output={self._output}"]
             command += self._options
+            # The agent follows into the children of only those libraries that are loaded now.
+            with contextlib.suppress(ImportError, OSError):
+                import _posixsubprocess  # noqa: F401
             try:
                 _capi.call("sampler_launch", _capi.strings(command), ctypes.byref(self._sampler))
                 _running = self

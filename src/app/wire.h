@@ -19,7 +19,8 @@ enum class HostSignal : char {
   Warning,
   Failure,
   Summary,
-  HasSaved,  // the path, in hex digits
+  HasSaved,     // the path, in hex digits
+  OffersAgent,  // its folder. The host answers with a byte that is 0 unless the timer runs
 };
 
 // A line of fields between tabs: a text, then each remedy's action, setting and value with the text

@@ -1,6 +1,6 @@
 // Runs `truestack record` on this process. app/recording/host.h is the other side.
 //
-// The program must not notice: it gets no thread, no signal and no child to wait for.
+// The program must not notice: it gets no thread, no SIGCHLD and no child to wait for.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -17,6 +17,7 @@
 
 #include "app/wire.h"
 #include "capi/boundary.h"
+#include "capi/own_agent.h"
 #include "os/io/descriptor.h"
 
 namespace truestack::capi {
@@ -129,6 +130,7 @@ class Sampler {
   }
 
   Outcome await_end() {
+    agent_.stop();
     shutdown(socket_.get(), SHUT_WR);
     for (;;) {
       if (const auto outcome = receive()) return *outcome;
@@ -149,7 +151,15 @@ class Sampler {
       return kEnded;
     }
     for (const char byte : std::string_view(block.data(), size)) {
-      if (HostSignal{byte} == HostSignal::NeedsAdmission) {
+      if (agent_folder_ && byte != '\n') {
+        *agent_folder_ += byte;
+      } else if (agent_folder_) {
+        const char has_started = agent_.start(*agent_folder_) ? 1 : 0;
+        agent_folder_.reset();
+        send(socket_.get(), &has_started, 1, MSG_NOSIGNAL);
+      } else if (HostSignal{byte} == HostSignal::OffersAgent) {
+        agent_folder_.emplace();
+      } else if (HostSignal{byte} == HostSignal::NeedsAdmission) {
         admit();
         send(socket_.get(), &byte, 1, MSG_NOSIGNAL);
       } else if (HostSignal{byte} == HostSignal::HasStarted) {
@@ -166,6 +176,8 @@ class Sampler {
   bool is_our_child_ = false;
   bool has_started_ = false;
   std::string output_;
+  std::optional<std::string> agent_folder_;  // while its line is coming
+  OwnAgent agent_;
 };
 
 // It is not returned, because Python drops a result if a signal's handler raises just then.

@@ -7,7 +7,8 @@ namespace truestack {
 
 struct Tick {
   uint64_t index = 0;
-  uint64_t missed = 0;          // just before this one
+  uint64_t weight = 1;          // the ticks that it stands for, of which it is the last
+  uint64_t missed = 0;          // just before those
   int64_t time_ns = 0;          // from the start; within the tick's own slot
   int64_t idle_ns = 0;          // for which the sampler did nothing before it
   int64_t slept_at_cpu_ns = 0;  // the sampler's CPU time when it last went to sleep

@@ -15,10 +15,10 @@
 namespace truestack::loader {
 namespace {
 
-constexpr std::array kStoodInFor{
-    "pthread_create", "pthread_cancel", "prctl",   "execv",    "execve",      "execvp",
-    "execvpe",        "execl",          "execle",  "execlp",   "fexecve",     "execveat",
-    "posix_spawn",    "posix_spawnp",   "system",  "popen"};
+constexpr std::array kStoodInFor{"pthread_create", "pthread_cancel", "prctl",   "execv",
+                                 "execve",         "execvp",         "execvpe", "execl",
+                                 "execle",         "execlp",         "fexecve", "execveat",
+                                 "posix_spawn",    "posix_spawnp",   "system",  "popen"};
 
 #ifdef __aarch64__
 constexpr std::array<uint32_t, 2> kSlotKinds{R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT};
@@ -89,7 +89,8 @@ void redirect(const Library& library, const link_map& map, std::span<const Elf64
     const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
     const char* name = names + symbol.st_name;
     for (size_t i = 0; symbol.st_shndx == SHN_UNDEF && i < kStoodInFor.size(); ++i) {
-      if (*name == *kStoodInFor[i] && stand_ins[i] != nullptr && std::strcmp(name, kStoodInFor[i]) == 0)
+      if (*name == *kStoodInFor[i] && stand_ins[i] != nullptr &&
+          std::strcmp(name, kStoodInFor[i]) == 0)
         fill_slot(library, library.base + relocation.r_offset, stand_ins[i]);
     }
   }
@@ -120,7 +121,8 @@ void redirect_imports(void* own_handle) {
     void* handle = dlopen(i == 0 ? nullptr : library.name.get(), RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) continue;
     link_map* map = nullptr;
-    if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 && map->l_addr == library.base)
+    if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
+        map->l_addr == library.base)
       redirect(library, *map, stand_ins);
     dlclose(handle);
   }

@@ -75,8 +75,9 @@ void load_counter() {
 
 void follow_launcher(const char* folder) {
   Journal* journal = open_journal(folder);
-  const size_t size =
-      journal == nullptr ? 0 : read_file(folder, kDefaultsName, defaults.data(), defaults.size() - 1);
+  const size_t size = journal == nullptr
+                          ? 0
+                          : read_file(folder, kDefaultsName, defaults.data(), defaults.size() - 1);
   the_follower.begin(folder, {defaults.data(), size}, journal);
   if (journal == nullptr)
     start_timer();

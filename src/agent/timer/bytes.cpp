@@ -1,5 +1,5 @@
-// The compiler makes calls of these two. A sanitizer stands in for the C library's, and would report
-// the freed memory that a walk may read. The library exports neither.
+// The compiler makes calls of these two. A sanitizer stands in for the C library's, and would
+// report the freed memory that a walk may read. The library exports neither.
 
 #include <cstddef>
 #include <cstdint>

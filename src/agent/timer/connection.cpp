@@ -65,8 +65,10 @@ bool hand_over(const File& socket, const File& memory) {
   *reinterpret_cast<int*>(CMSG_DATA(entry)) = memory.get();
   char byte = 0;
   iovec content{&byte, 1};
-  const msghdr message{
-      .msg_iov = &content, .msg_iovlen = 1, .msg_control = rights.data(), .msg_controllen = sizeof rights};
+  const msghdr message{.msg_iov = &content,
+                       .msg_iovlen = 1,
+                       .msg_control = rights.data(),
+                       .msg_controllen = sizeof rights};
   return call(SYS_sendmsg, socket.get(), &message, MSG_NOSIGNAL) == 1;
 }
 

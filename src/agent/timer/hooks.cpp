@@ -19,7 +19,8 @@ namespace {
 using loader::Next;
 using Routine = void*(void*);
 
-constinit Next<int(pthread_t*, const pthread_attr_t*, Routine*, void*)> next_create("pthread_create");
+constinit Next<int(pthread_t*, const pthread_attr_t*, Routine*, void*)> next_create(
+    "pthread_create");
 constinit Next<int(pthread_t)> next_cancel("pthread_cancel");
 constinit Next<int(int, ...)> next_prctl("prctl");
 

@@ -31,7 +31,8 @@ uint32_t version_in_banner(std::string_view banner) {
 PythonVersion version_of(const int64_t* runtime) {
   if (std::memcmp(runtime, "xdebugpy", sizeof *runtime) == 0)
     return {static_cast<uint32_t>(runtime[1]), runtime[2] == 1};
-  if (const auto* hex = find_global<unsigned long>("Py_Version")) return {static_cast<uint32_t>(*hex)};
+  if (const auto* hex = find_global<unsigned long>("Py_Version"))
+    return {static_cast<uint32_t>(*hex)};
   auto* banner = find_global<const char*()>("Py_GetVersion");
   return {banner == nullptr ? 0 : version_in_banner(banner())};
 }

@@ -13,7 +13,9 @@ namespace {
 
 constexpr uint64_t kSmallestPage = 4096;
 
-bool is_plausible(uint64_t size, uint64_t from) { return from >= kSmallestPage && from + size >= from; }
+bool is_plausible(uint64_t size, uint64_t from) {
+  return from >= kSmallestPage && from + size >= from;
+}
 
 }  // namespace
 
@@ -26,7 +28,8 @@ void OwnMemory::forget(int tid) {
 bool OwnMemory::copy_in_kernel(void* to, uint64_t size, uint64_t from) {
   const iovec local{to, size};
   const iovec remote{std::bit_cast<void*>(from), size};
-  const long copied = is_refused_ ? -EPERM : call(SYS_process_vm_readv, tid_, &local, 1, &remote, 1);
+  const long copied =
+      is_refused_ ? -EPERM : call(SYS_process_vm_readv, tid_, &local, 1, &remote, 1);
   is_refused_ = copied < 0 && copied != -EFAULT && copied != -ENOMEM;
   return is_refused_ ? read_unshared(to, size, from) : copied == static_cast<long>(size);
 }

@@ -53,7 +53,9 @@ struct OwnWalk : walk {
 };
 
 OwnWalk& own(walk* w) { return *static_cast<OwnWalk*>(w); }
-uint64_t& place_of_code(walk* w) { return own(w).known_code[w->code_key % own(w).known_code.size()]; }
+uint64_t& place_of_code(walk* w) {
+  return own(w).known_code[w->code_key % own(w).known_code.size()];
+}
 
 // While a thread has the GIL, or is attached, nobody else frees what its frames hold. Otherwise
 // another may, as when Python exits beside a daemon thread.
@@ -82,9 +84,9 @@ uint64_t copy_registers(const mcontext_t& context, uint64_t* words) {
   words[1] = context.pc;
   return context.sp;
 #else
-  constexpr std::array<int, 20> kOrder{REG_R15, REG_R14, REG_R13, REG_R12, REG_RBP, REG_RBX, REG_R11,
-                                       REG_R10, REG_R9,  REG_R8,  REG_RAX, REG_RCX, REG_RDX, REG_RSI,
-                                       REG_RDI, REG_RAX, REG_RIP, REG_CSGSFS, REG_EFL, REG_RSP};
+  constexpr std::array<int, 20> kOrder{
+      REG_R15, REG_R14, REG_R13, REG_R12, REG_RBP, REG_RBX, REG_R11, REG_R10,    REG_R9,  REG_R8,
+      REG_RAX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RAX, REG_RIP, REG_CSGSFS, REG_EFL, REG_RSP};
   for (const int index : kOrder) *words++ = static_cast<uint64_t>(context.gregs[index]);
   return static_cast<uint64_t>(context.gregs[REG_RSP]);
 #endif

@@ -11,7 +11,9 @@
 namespace truestack::timer {
 namespace {
 
-timespec as_timespec(int64_t ns) { return {ns / kNanosecondsPerSecond, ns % kNanosecondsPerSecond}; }
+timespec as_timespec(int64_t ns) {
+  return {ns / kNanosecondsPerSecond, ns % kNanosecondsPerSecond};
+}
 
 }  // namespace
 
@@ -24,7 +26,8 @@ void ThreadTimers::fit_to_limit() {
 ThreadTimer* ThreadTimers::reserve() {
   for (size_t i = 0; i < limit_; ++i) {
     int free = 0;
-    if (timers_[i].tid != 0 || !timers_[i].tid.compare_exchange_strong(free, ThreadTimer::kReserved))
+    if (timers_[i].tid != 0 ||
+        !timers_[i].tid.compare_exchange_strong(free, ThreadTimer::kReserved))
       continue;
     for (size_t used = used_; used <= i && !used_.compare_exchange_weak(used, i + 1);) {
     }

@@ -15,8 +15,8 @@ namespace truestack::timer {
 struct ThreadTimer {
   static constexpr int kReserved = -1;
 
-  std::atomic<int> tid;            // 0 while it is free
-  std::atomic<int> id_plus_one;    // the kernel's; 0 while there is none
+  std::atomic<int> tid;          // 0 while it is free
+  std::atomic<int> id_plus_one;  // the kernel's; 0 while there is none
 
   // These are the thread's own, once it has the timer.
   int64_t counted_ns = 0;     // its CPU time that samples stand for, or that came before the timer

@@ -107,7 +107,8 @@ void arm(int tid) {
 void arm_all_threads() {
   const loader::File folder(AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY);
   alignas(dirent64) std::array<char, 1024> block{};
-  for (long size = 0; (size = call(SYS_getdents64, folder.get(), block.data(), block.size())) > 0;) {
+  for (long size = 0;
+       (size = call(SYS_getdents64, folder.get(), block.data(), block.size())) > 0;) {
     for (const char* at = block.data(); at < block.data() + size;) {
       const auto& entry = *reinterpret_cast<const dirent64*>(at);
       std::string_view name = entry.d_name;
@@ -121,21 +122,17 @@ void arm_all_threads() {
 bool begin_in_this_process() {
   session.pid = own_pid();
   session.seccomp_mode = seccomp_mode();
-  if (!is_in_known_sandbox()) return false;
+  if (!is_in_known_sandbox() || !take_signal(on_tick)) return false;
   session.channel = open_channel(session.folder, session.settings, python);
   if (session.channel.header == nullptr) return false;
-  if (!take_signal(on_tick)) {
-    std::atomic_ref(session.channel.header->has_retired) = 1;
-    return false;
-  }
   drops_in_a_row = 0;
   is_running = true;
   arm(own_tid());
   return true;
 }
 
-// Only code that goes around the C library can block our signal. Such code, as Chromium's, may go on
-// to give every signal its default action, which would make a tick fatal.
+// Only code that goes around the C library can block our signal. Such code, as Chromium's, may go
+// on to give every signal its default action, which would make a tick fatal.
 void in_forked_child() {
   const int saved_errno = errno;
   const bool was_running = is_running.exchange(false);

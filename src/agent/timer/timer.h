@@ -10,8 +10,8 @@ namespace truestack::timer {
 // Call it at once: prctl may be called after vfork.
 void find_thread_functions();
 
-// For the threads that there are, and from then on for each new thread and fork. False, and the
-// process is as it was, if the timer can't work here. `folder` must last.
+// For the threads that there are, and from then on for each new thread and fork. False if the timer
+// can't work here. `folder` must last.
 bool start(const char* folder, const Settings& settings);
 
 // The timers go, and the recorder is told. Safe in a signal handler.

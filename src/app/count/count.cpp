@@ -83,7 +83,6 @@ std::vector<CountedProcess> read_counts(CountFolder& folder, const Child& child,
                                         const Tell& remark) {
   std::vector<std::string>& omissions = profile.info.omissions;
   if (const size_t running = wait_for_orphans(child)) {
-    folder.keep_library();
     omissions.push_back(format_count(running, "process is", "processes are") +
                         " still running. What they do from now on is not counted.");
   }

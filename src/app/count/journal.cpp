@@ -43,7 +43,7 @@ std::string explain(Cause cause, const std::string& text) {
     case Cause::LoadedLate:
       return fmt::format("{} loaded Python with dlopen. Link it to libpython instead.", text);
     case Cause::Nested:
-      return "it ran under another 'truestack count', which has its counts.";
+      return "it ran under another truestack, and a process takes the agent of only one.";
     default:
       return "it ended before it had said why.";
   }

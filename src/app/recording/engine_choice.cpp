@@ -1,21 +1,17 @@
+#include "app/agent_folder.h"
+#include "app/recording/host.h"
 #include "app/recording/sampling.h"
 #include "engines/bpf/kernel_sampler.h"
+#include "engines/timer/hub.h"
+#include "engines/timer/support.h"
 #include "native/elf/debuginfod.h"
 #include "os/process/access.h"
 
 namespace truestack {
 namespace {
 
-// Returns the obstacle, if there is one.
-std::optional<Notice> load_bpf(RecordOptions& options) {
-  try {
-    options.kernel = std::make_shared<KernelSampler>(options.period_ns, options.native);
-    options.engine = Engine::Bpf;
-    return std::nullopt;
-  } catch (const Error& refusal) {
-    return notice_of(refusal);
-  }
-}
+constexpr const char* kRiskOfStops =
+    "can cut a system call short or cost a setuid child its rights";
 
 void check_native_options(const RecordOptions& options) {
   if (!options.debuginfod) return;
@@ -25,35 +21,84 @@ void check_native_options(const RecordOptions& options) {
     throw Error("{} can't be used: {}", setting("debuginfod"), *obstacle);
 }
 
+[[noreturn]] void refuse_engine(const std::string& engine, const Notice& obstacle) {
+  throw Error("the {} engine can't be used: {} {} for the best one that can.", engine, obstacle,
+              leave_out("engine"));
+}
+
 }  // namespace
 
-std::optional<Notice> SamplingPlan::take_engine(const std::string& engine, const Tell& warn) {
-  if (const auto obstacle = pid ? why_unreadable(*pid) : why_children_unreadable())
-    throw Error(*obstacle);
-  check_native_options(options);
-  options.engine = Engine::Peek;
-  if (engine == "peek") return {};
-  if (engine != "auto" && engine != "bpf" && engine != "pause")
-    throw Error("'{}' is not an engine. Choose auto, bpf, pause or peek.", engine);
-  const auto no_bpf = engine == "pause" ? std::nullopt : load_bpf(options);
-  if (options.engine == Engine::Bpf) return {};
-  if (engine == "bpf")
-    throw Error("the bpf engine can't be used. {} Or use {}.", *no_bpf, setting("engine", "pause"));
-
-  if (const auto obstacle = why_unstoppable(pid)) {
-    if (options.native) {
-      throw Error("{} needs the pause or the bpf engine, but {} {}", setting("native"), *obstacle,
-                  no_bpf.value_or(Notice("Try {}.", setting("engine", "bpf"))));
-    }
-    if (engine == "pause")
-      throw Error("the pause engine can't be used: {} Or use {}.", *obstacle,
-                  setting("engine", "peek"));
-    warn({"using the peek engine, because {} {}", *obstacle, *no_bpf});
-    return {};
+std::optional<Notice> SamplingPlan::take_bpf() {
+  try {
+    options.kernel = std::make_shared<KernelSampler>(options.period_ns, options.native);
+    options.engine = Engine::Bpf;
+    return std::nullopt;
+  } catch (const Error& refusal) {
+    return notice_of(refusal);
   }
-  options.engine = Engine::Pause;
-  if (!no_bpf) return {};
-  return Notice("The bpf engine, which costs less, was not used. {}", *no_bpf);
+}
+
+std::optional<Notice> SamplingPlan::take_timer(bool is_hosted) {
+  if (pid && !is_hosted)
+    return "its agent can't enter a running process. Launch the program, after --.";
+  if (const auto obstacle = why_no_timer()) return *obstacle;
+  try {
+    const auto folder = std::make_shared<AgentFolder>(pid.value_or(getpid()));
+    const timer::Settings settings = timer_settings(options.period_ns, options.native);
+    folder->add_file(timer::kSettingsName,
+                     {reinterpret_cast<const char*>(&settings), sizeof settings}, 0644);
+    const auto hub = std::make_shared<AgentHub>(folder->path(), options.native);
+    if (!is_hosted)
+      folder->add_to_environment(command_);
+    else if (!ask_host_for_agent(folder->path()))
+      return "its agent can't run in this program.";
+    agent_folder_ = folder;
+    options.agents = hub;
+    options.engine = Engine::Timer;
+    return std::nullopt;
+  } catch (const Error& failure) {
+    return notice_of(failure);
+  }
+}
+
+void SamplingPlan::take_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
+  constexpr std::array kNames{"auto", "bpf", "timer", "peek", "pause"};
+  if (std::ranges::find(kNames, engine) == kNames.end())
+    throw Error("'{}' is not an engine. Choose auto, bpf, timer, peek or pause.", engine);
+  check_native_options(options);
+  if (const auto obstacle = why_no_proc()) throw Error(*obstacle);
+  const auto unreadable = pid ? why_unreadable(*pid) : why_children_unreadable();
+  const bool is_auto = engine == "auto";
+
+  // A host waits for its first sample, and loading the bpf engine would take most of that time.
+  if (!unreadable && (engine == "bpf" || (is_auto && !is_hosted))) {
+    const auto obstacle = take_bpf();
+    if (!obstacle) return;
+    if (!is_auto) refuse_engine(engine, *obstacle);
+  }
+  std::optional<Notice> no_timer;
+  if (engine == "timer" || (is_auto && (!pid || is_hosted))) {
+    no_timer = take_timer(is_hosted);
+    if (!no_timer) return;
+    if (!is_auto) refuse_engine(engine, *no_timer);
+  }
+  if (unreadable) throw Error(*unreadable);
+
+  if (engine == "pause") {
+    if (const auto obstacle = why_unstoppable(pid)) refuse_engine(engine, *obstacle);
+    options.engine = Engine::Pause;
+    warn({"the pause engine stops threads, which {}.", std::string(kRiskOfStops)});
+    return;
+  }
+  options.engine = Engine::Peek;
+  if (no_timer)
+    warn({"using the peek engine, because the timer engine can't be used: {}", *no_timer});
+  if (options.native) {
+    warn(
+        {"running threads show [gap] in place of native frames. {} gets those by stopping threads, "
+         "which {}.",
+         setting("engine", "pause"), std::string(kRiskOfStops)});
+  }
 }
 
 }  // namespace truestack

@@ -29,6 +29,14 @@ void tell_host(HostSignal signal, const std::string& line = "") {
   }
 }
 
+bool ask_host(HostSignal signal, const std::string& line = "") {
+  tell_host(signal, line);
+  char answer = 0;
+  if (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &answer, 1)) != 1)
+    throw Error("the program no longer wants to be recorded.");
+  return answer != 0;
+}
+
 Tell telling(HostSignal signal) {
   return [signal](const Notice& notice) { tell_host(signal, as_line(notice)); };
 }
@@ -57,12 +65,14 @@ bool record_for_host(const RecordRequest& request) {
 
 void greet_host(pid_t pid) {
   // Admitting us would take the right from whoever has it now, as all ranks of an MPI job do.
-  if (why_unreadable(pid)) {
-    tell_host(HostSignal::NeedsAdmission);
-    char answer = 0;
-    if (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &answer, 1)) != 1)
-      throw Error("the program no longer wants to be recorded.");
-  }
+  if (why_unreadable(pid)) ask_host(HostSignal::NeedsAdmission);
+}
+
+bool ask_host_for_agent(const std::string& folder) {
+  return ask_host(HostSignal::OffersAgent, folder + '\n');
+}
+
+void listen_to_host(pid_t pid) {
   // The host can't send the signal itself: it may have dropped the privileges that we still have.
   catch_signal(SIGTERM);
   if (fcntl(STDIN_FILENO, F_SETOWN, getpid()) != 0 || fcntl(STDIN_FILENO, F_SETSIG, SIGTERM) != 0 ||
@@ -71,10 +81,6 @@ void greet_host(pid_t pid) {
                             describe_errno(errno), pid));
   }
   if (pollfd host{STDIN_FILENO, POLLIN}; poll(&host, 1, 0) > 0) raise(SIGTERM);
-}
-
-std::string engine_for_host(const std::string& chosen, pid_t pid) {
-  return chosen == "auto" && !why_unstoppable(pid) ? "pause" : chosen;
 }
 
 HostFilter::HostFilter(const HostOptions& options, Stacks& stacks, Sink& next)

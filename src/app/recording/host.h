@@ -18,12 +18,14 @@ struct HostOptions {
   std::vector<std::string> wrappers;   // their frames only lead on to the user's code
 };
 
-// Gets the right to read the host if we lack it, and turns its request to stop into SIGTERM.
+// Gets the right to read the host, if we lack it.
 void greet_host(pid_t pid);
 
-// A host waits for its first sample, and loading the bpf engine would take most of that time. So
-// "auto" is pause here, where that is allowed.
-std::string engine_for_host(const std::string& chosen, pid_t pid);
+// Has it load the agent from beside this folder. False if the timer doesn't run there.
+bool ask_host_for_agent(const std::string& folder);
+
+// After those two: turns its request to stop into SIGTERM.
+void listen_to_host(pid_t pid);
 
 // Keeps the profiler out of its own recording, and tells the host when that has begun.
 class HostFilter final : public ForwardingSink {

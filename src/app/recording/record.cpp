@@ -104,16 +104,14 @@ Outcome record(const RecordRequest& request, const Listener& listener) {
   if (is_endless) job.file.path.reset();
   job.file.check_against(given.command, is_hosted ? std::nullopt : job.pid);
   if (is_hosted) greet_host(job.pid.value_or(0));
-  const auto engine_note = job.take_engine(
-      is_hosted ? engine_for_host(given.engine, job.pid.value_or(0)) : given.engine, listener.warn);
+  job.take_engine(given.engine, listener.warn, is_hosted);
+  if (is_hosted) listen_to_host(job.pid.value_or(0));
   if (request.save.path || !is_endless) job.keep_source(job.file.keeps_source(), is_endless);
   if (is_endless) {
     warn_of_unsaved_tasks(job);
     return record_always_on(job);
   }
-  Outcome outcome = record_once(job);
-  if (engine_note && !outcome.has_failed) outcome.notes.insert(outcome.notes.begin(), *engine_note);
-  return outcome;
+  return record_once(job);
 }
 
 }  // namespace truestack

@@ -10,7 +10,8 @@
 
 namespace truestack {
 
-SamplingPlan::SamplingPlan(const SamplingOptions& given, std::string_view default_rate) {
+SamplingPlan::SamplingPlan(const SamplingOptions& given, std::string_view default_rate)
+    : command_(given.command) {
   options.period_ns = parse_rate_as_period(given.rate ? *given.rate : default_rate);
   mode = parse_mode(given.mode.value_or("wall"));
   options.opcodes = given.opcodes;

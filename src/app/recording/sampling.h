@@ -10,6 +10,8 @@
 
 namespace truestack {
 
+class AgentFolder;
+
 constexpr std::string_view kDefaultRate = "1000";
 
 // What to sample and how, as the user wrote it. It has either a pid or a command.
@@ -31,9 +33,9 @@ struct SamplingOptions {
 struct SamplingPlan {
   explicit SamplingPlan(const SamplingOptions& given, std::string_view default_rate = kDefaultRate);
 
-  // Checks the right to sample, and settles the engine. It warns of a fallback that costs accuracy,
-  // and returns a note on one that only costs time.
-  std::optional<Notice> take_engine(const std::string& engine, const Tell& warn);
+  // Checks the right to sample, and settles the engine. For `timer` and a command, it changes our
+  // environment to the one that the command must be started with. `pid` may be that of a host.
+  void take_engine(const std::string& engine, const Tell& warn, bool is_hosted = false);
 
   // Makes `options.source`. Unless it `reads`, that only notes whose the processes are.
   void keep_source(bool reads, bool is_endless = false);
@@ -42,6 +44,14 @@ struct SamplingPlan {
   RecordOptions options;
   Mode mode = Mode::Wall;
   std::string name;  // for a file, if the user gives none
+
+ private:
+  // Each returns the obstacle, if there is one.
+  std::optional<Notice> take_bpf();
+  std::optional<Notice> take_timer(bool is_hosted);
+
+  std::vector<std::string> command_;
+  std::shared_ptr<AgentFolder> agent_folder_;
 };
 
 // A thread's id stands for its process. Throws Error.

@@ -12,8 +12,8 @@ namespace truestack {
 namespace {
 
 [[noreturn]] void refuse(PythonVersion version, std::string_view cause) {
-  const bool newer =
-      version.major() > 3 || (version.major() == 3 && version.minor() >= supported_minors(false).last);
+  const bool newer = version.major() > 3 ||
+                     (version.major() == 3 && version.minor() >= supported_minors(false).last);
   throw Error(fmt::format("Python {} {}. truestack reads releases of CPython {}: {}.",
                           version.text(), cause, supported_versions(),
                           newer ? "upgrade truestack, or use one of those" : "use one of those"));

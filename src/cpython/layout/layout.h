@@ -20,7 +20,7 @@ struct PythonVersion {
   int minor() const { return static_cast<int>((hex >> 16U) & 0xFFU); }
   uint32_t level() const { return (hex >> 4U) & 0xFU; }
   bool is_early() const { return level() < kReleaseCandidate; }  // an alpha or a beta
-  std::string text() const;  // "3.14.2", "3.14.2t", "3.15.0a1"
+  std::string text() const;                                      // "3.14.2", "3.14.2t", "3.15.0a1"
 };
 
 enum class LineTableFormat : uint8_t { Lnotab, Ranges, Locations };

@@ -57,7 +57,7 @@ bool Displacement::is_by_us(ThreadActivity& activity, const Tick& tick) const {
       .value_or(has_just_woken || 2 * used > tick.idle_ns);
 }
 
-bool Displacement::note_sample(const ThreadActivity& activity, bool was_displaced,
+bool Displacement::note_sample(const ThreadActivity& activity, const Tick& tick, bool was_displaced,
                                bool was_stopped) {
   if (cpu_ns_) {
     unsampled_ns_ += activity.cpu_time_ns() - *cpu_ns_;
@@ -71,12 +71,12 @@ bool Displacement::note_sample(const ThreadActivity& activity, bool was_displace
   // Each run between two sleeps gets a tick too many or too few by chance, with a deviation of at
   // most a half.
   const double chance_ticks = 1 + std::sqrt(static_cast<double>(std::max<int64_t>(own_sleeps_, 0)));
-  const auto most_owed_ns = static_cast<int64_t>(chance_ticks * static_cast<double>(period_ns_));
+  const int64_t span_ns = static_cast<int64_t>(tick.weight) * period_ns_;
+  const auto most_owed_ns = static_cast<int64_t>(chance_ticks * static_cast<double>(span_ns));
   const bool counts = was_displaced && state == RunState::Runnable && unsampled_ns_ > -most_owed_ns;
   // Time that a hypervisor took from a running thread must not count against its later code.
-  if (state != RunState::Running)
-    unsampled_ns_ = std::max(unsampled_ns_, -most_owed_ns - period_ns_);
-  if (counts || state == RunState::Running) unsampled_ns_ -= period_ns_;
+  if (state != RunState::Running) unsampled_ns_ = std::max(unsampled_ns_, -most_owed_ns - span_ns);
+  if (counts || state == RunState::Running) unsampled_ns_ -= span_ns;
   if (was_stopped) --own_sleeps_;
   return counts;
 }

@@ -17,7 +17,8 @@ class Displacement {
 
   // Call after it. Returns whether a displaced thread counts as on a CPU: only as often as its CPU
   // time allows, or our own turns on that CPU would be charged to it.
-  bool note_sample(const ThreadActivity& activity, bool was_displaced, bool was_stopped);
+  bool note_sample(const ThreadActivity& activity, const Tick& tick, bool was_displaced,
+                   bool was_stopped);
 
  private:
   int64_t period_ns_;

@@ -4,11 +4,11 @@
 
 namespace truestack {
 
-PolledProcess::PolledProcess(Target& target, pid_t pid, int64_t now, int64_t period_ns, bool pauses)
+PolledProcess::PolledProcess(Target& target, pid_t pid, int64_t now, const TickOptions& options)
     : TargetProcess(target, pid, now),
-      period_ns_(period_ns),
-      request_{.pauses = pauses},
-      poller_(*this, period_ns) {
+      period_ns_(options.period_ns),
+      request_{.pauses = options.pauses},
+      poller_(*this, period_ns_) {
   poller_.discover(now);
   listing_children_.restart(now);
 }
@@ -35,10 +35,10 @@ bool PolledProcess::keep_up(int64_t now, std::vector<pid_t>& children) {
   next_upkeep_ns_ = now + kUpkeepEveryNs;
   poller_.discover(now);
   if (has_exited()) return true;
-  if (has_called_exec()) return false;
+  if (is_replaced(now)) return false;
   find_children(now, children);
   if (!search_for_python(now)) needs_upkeep_ = true;
-  if (python() != nullptr) bind_threads(now);
+  if (python() != nullptr && may_read()) bind_threads(now);
   return true;
 }
 
@@ -76,57 +76,122 @@ void PolledProcess::sample(int64_t now, const Tick& tick) {
   for (PolledThread* thread : poller_.watched()) {
     if (thread->needs_sample) sample_thread(*thread, now, tick);
   }
-  if (pacer != nullptr) has_exited() ? pacer->finish() : pacer->advance(tick.index);
+  next_tick_ = tick.index + 1;
   sink().read_memory(now, tick.time_ns);
 }
 
-void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick& tick) {
-  ThreadSink& out = *thread.sink;
-  // Of a thread that has run, the missed ticks are unknown, and so is any CPU time that it used
-  // while it was thought to be asleep.
-  const uint64_t known_until = tick.index - tick.missed;
+void PolledProcess::advance_tasks(uint64_t tick) {
+  if (TaskPacer* pacer = tasks()) has_exited() ? pacer->finish() : pacer->advance(tick);
+}
+
+int64_t PolledProcess::start_of(const Tick& tick) const {
+  return tick.time_ns - static_cast<int64_t>(tick.weight - 1) * period_ns_;
+}
+
+// Of a thread that has run, the missed ticks are unknown, and so is any CPU time that it used while
+// it was thought to be asleep. Returns those ticks.
+uint64_t PolledProcess::close_standing(PolledThread& thread, const Tick& tick) const {
+  const uint64_t known_until = tick.index + 1 - tick.weight - tick.missed;
   const uint64_t unseen = std::min(static_cast<uint64_t>(thread.unseen_cpu_ns / period_ns_),
                                    thread.standing_ticks(known_until));
   thread.unseen_cpu_ns %= period_ns_;
   count_standing(thread, known_until - unseen);
   thread.standing.reset();
-  ThreadActivity& activity = thread.activity;
-  thread.needs_sample = false;
-  if (activity.state() == RunState::Gone || python() == nullptr) return;
-  if (thread.bindings.empty() && program().native() == nullptr) return;
+  return tick.missed + unseen;
+}
 
-  request_.is_displaced = thread.displacement.is_by_us(activity, tick);
+void PolledProcess::end_standing(PolledThread& thread, int64_t time_ns) {
+  const auto running_from = static_cast<uint64_t>(std::max<int64_t>(time_ns, 0) / period_ns_);
+  count_standing(thread, thread.is_watched ? next_tick_ : std::min(next_tick_, running_from));
+  thread.standing.reset();
+  thread.needs_sample = true;
+  poller_.wake(thread, now_ns());
+  sink().note_running();
+  needs_upkeep_ = true;
+}
+
+const ThreadReader::Result& PolledProcess::read(PolledThread& thread, int64_t now) {
   const ThreadReader::Result& result = reader().read(thread, request_);
-  const bool counts_as_running = thread.displacement.note_sample(
-      activity, request_.is_displaced, result.method == ThreadReader::Method::Stopped);
   if (result.has_run_meanwhile) poller_.note_activity(thread, now);
   if (result.has_stale_state) doubt_states();
   needs_upkeep_ = needs_upkeep_ || result.has_run_meanwhile || result.has_stale_state;
   thread.needs_sample = !result.stands || request_.is_displaced;
-  if (result.is_lost) out.lose(tick.missed + unseen + 1, tick.time_ns);
+  return result;
+}
 
-  const bool was_read_before = out.has_reading();
-  if (!result.reading || !out.take(*result.reading, now)) return;
-  if (was_read_before) out.lose(tick.missed + unseen, tick.time_ns);
-  if (!thread.needs_sample) {
-    thread.standing = tick;
-  } else {
-    using enum ThreadSink::Counted;
-    out.count(1, tick.time_ns, counts_as_running ? OnCpu : AsRead);
+void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick& tick) {
+  ThreadSink& out = *thread.sink;
+  ThreadActivity& activity = thread.activity;
+  const uint64_t unknown = close_standing(thread, tick);
+  thread.needs_sample = false;
+  if (activity.state() == RunState::Gone || python() == nullptr || !may_read()) return;
+  const bool is_timed = request_.only_at_rest = samples_itself(thread);
+  if (thread.bindings.empty() && program().native() == nullptr) {
+    thread.absences.restart();
+    if (!is_timed && activity.state() == RunState::Running && python()->threads().is_settled())
+      out.weigh_frameless(tick.weight, thread.in_order(start_of(tick)));
+    return;
   }
+  thread.absences.note_look(now, activity.cpu_time_ns(), tick.weight);
+  if (is_timed) out.lose(thread.absences.take_unseen(), tick.time_ns);
+
+  request_.is_displaced = thread.displacement.is_by_us(activity, tick);
+  if (is_timed && (request_.is_displaced || activity.state() == RunState::Running)) {
+    thread.displacement.note_sample(activity, tick, request_.is_displaced, false);
+    thread.needs_sample = true;
+    return;
+  }
+  const ThreadReader::Result& result = read(thread, now);
+  const bool was_displaced = thread.displacement.note_sample(
+      activity, tick, request_.is_displaced, result.method == ThreadReader::Method::Stopped);
+  if (result.is_lost) out.lose(unknown + tick.weight, tick.time_ns);
+  if (!result.reading) return;
+
+  const bool is_on_cpu = was_displaced || result.reading->state == RunState::Running;
+  const bool was_read_before = out.has_reading();
+  if (!out.take(*result.reading, now)) {
+    thread.absences.restart();
+    if (is_on_cpu) out.weigh_frameless(tick.weight, thread.in_order(start_of(tick)));
+    return;
+  }
+  if (was_read_before && !is_timed) out.lose(unknown, tick.time_ns);
+  if (is_on_cpu) {
+    out.weigh(tick.weight, thread.in_order(start_of(tick)), ThreadSink::Counted::OnCpu);
+    note_peek(thread, tick.weight);
+  } else {
+    count_absence(thread, tick, !thread.needs_sample);
+  }
+}
+
+void PolledProcess::count_absence(PolledThread& thread, const Tick& tick, bool stands) const {
+  const uint64_t ticks = thread.absences.allowed();
+  if (stands && ticks == 1 && tick.weight == 1) {
+    thread.standing = tick;
+    return;
+  }
+  if (stands) thread.standing = {.index = tick.index + 1, .time_ns = tick.time_ns + period_ns_};
+  if (ticks == 0) return;
+  thread.absences.count(ticks);
+  thread.sink->weigh(ticks, thread.in_order(start_of(tick)), ThreadSink::Counted::AsRead);
 }
 
 void PolledProcess::count_standing(PolledThread& thread, uint64_t end) const {
   const uint64_t ticks = thread.standing_ticks(end);
   if (ticks == 0) return;
-  const int64_t time_ns = thread.standing->time_ns;
+  const int64_t time_ns = thread.in_order(thread.standing->time_ns);
   thread.sink->count(ticks, time_ns, ThreadSink::Counted::AsRead);
-  thread.standing = {.index = end, .time_ns = time_ns + static_cast<int64_t>(ticks) * period_ns_};
+  thread.absences.count(ticks);
+  thread.latest_ns += static_cast<int64_t>(ticks - 1) * period_ns_;
+  thread.standing = {.index = end, .time_ns = thread.latest_ns + period_ns_};
 }
 
-void PolledProcess::count_standing(uint64_t next_tick, bool is_last) {
-  if (is_last && tasks() != nullptr) tasks()->finish();
+void PolledProcess::count_standing(uint64_t next_tick) {
   for (const auto& [tid, thread] : threads()) count_standing(PolledThread::of(*thread), next_tick);
+}
+
+void PolledProcess::finish(uint64_t next_tick) {
+  if (tasks() != nullptr) tasks()->finish();
+  count_standing(next_tick);
 }
 
 }  // namespace truestack

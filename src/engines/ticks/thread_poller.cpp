@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kAlwaysWatched = 8;
 constexpr size_t kMostWatched = 256;
 constexpr int64_t kPeriodPerWatchedNs = 6 * kMicrosecond;  // a poll takes about a quarter of this
-constexpr int64_t kIdleAfterNs = 2 * kSecond;
+constexpr int64_t kIdleAfterNs = 100 * kMillisecond;
 constexpr int64_t kTidyEveryNs = 10 * kMillisecond;
 
 bool is_dead(const PolledThread& thread) { return thread.activity.state() == RunState::Gone; }

@@ -8,20 +8,26 @@
 
 #include <vector>
 
+#include "engines/ticks/absence_account.h"
 #include "engines/ticks/displacement.h"
 #include "os/process/process_clock.h"
 #include "target/process.h"
 
 namespace truestack {
 
-struct PolledThread final : TargetThread {
+struct PolledThread : TargetThread {
   PolledThread(pid_t pid, pid_t tid, int64_t period_ns)
-      : TargetThread(pid, tid), displacement(period_ns) {}
+      : TargetThread(pid, tid), displacement(period_ns), absences(period_ns) {}
 
   static PolledThread& of(TargetThread& thread) { return static_cast<PolledThread&>(thread); }
 
   uint64_t standing_ticks(uint64_t end) const {
     return standing && end > standing->index ? end - standing->index : 0;
+  }
+
+  // A sample that weighs several ticks begins before it was taken, but not before the last one.
+  int64_t in_order(int64_t time_ns) {
+    return latest_ns = std::max(latest_ns, time_ns / kMicrosecond * kMicrosecond);
   }
 
   bool is_watched = false;
@@ -34,6 +40,8 @@ struct PolledThread final : TargetThread {
   // Off the CPUs it can't change, so its reading stands from this tick on, at no cost per tick.
   std::optional<Tick> standing;
   Displacement displacement;
+  AbsenceAccount absences;
+  int64_t latest_ns = 0;  // of its samples
 };
 
 class ThreadPoller {

@@ -7,13 +7,20 @@ namespace {
 
 // Going to sleep and waking again takes about this long.
 constexpr int64_t kShortestSleepNs = 10 * kMicrosecond;
+// A reading also stands for the time by which a busy machine has kept us from it, up to this.
+constexpr int64_t kUsualDelayNs = 30 * kMillisecond;
 
 }  // namespace
 
-TickSampler::TickSampler(Target& target, int64_t period_ns, bool pauses)
-    : tracer_(target.tracer), period_ns_(period_ns), processes_([=, this, &target](pid_t pid) {
-        return std::make_unique<PolledProcess>(target, pid, look_ns_, period_ns, pauses);
-      }) {}
+TickSampler::TickSampler(Target& target, const TickOptions& options)
+    : target_(target),
+      options_(options),
+      processes_([this](pid_t pid) { return make_process(pid, look_ns_); }),
+      budget_(options.period_ns, now_ns()) {}
+
+std::unique_ptr<PolledProcess> TickSampler::make_process(pid_t pid, int64_t now) {
+  return std::make_unique<PolledProcess>(target_, pid, now, options_);
+}
 
 void TickSampler::follow(pid_t pid) {
   look_ns_ = now_ns();
@@ -26,6 +33,11 @@ bool TickSampler::has_exited(pid_t pid) {
 }
 
 void TickSampler::look(int64_t now) {
+  listen(now, INT64_MAX);
+  look_at_all(now);
+}
+
+void TickSampler::look_at_all(int64_t now) {
   look_ns_ = now;
   found_.clear();
   for (const auto& [pid, process] : processes_) look_at(*process);
@@ -37,9 +49,12 @@ void TickSampler::look(int64_t now) {
 }
 
 void TickSampler::look_at(PolledProcess& process) {
-  if (process.look(look_ns_, found_)) return;
-  process.count_standing(next_tick_, true);
-  processes_.restart(process.pid()).look(look_ns_, found_);
+  if (!process.look(look_ns_, found_)) restart(process).look(look_ns_, found_);
+}
+
+PolledProcess& TickSampler::restart(PolledProcess& process) {
+  process.finish(next_tick_);
+  return processes_.restart(process.pid());
 }
 
 int64_t TickSampler::start() {
@@ -47,8 +62,9 @@ int64_t TickSampler::start() {
   // The first tick reads every thread, which can take many periods. The clock waits for it.
   look(first);
   sample(first, {});
-  idle_since_ns_ = start_ns_ = std::max(first, now_ns() - period_ns_);
-  ticker_.emplace(period_ns_, start_ns_, static_cast<uint64_t>(start_ns_));
+  for (const auto& [pid, process] : processes_) process->advance_tasks(0);
+  idle_since_ns_ = start_ns_ = std::max(first, now_ns() - options_.period_ns);
+  ticker_.emplace(options_.period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
   return start_ns_;
 }
 
@@ -57,46 +73,74 @@ int64_t TickSampler::advance(int64_t end) {
   // At a low rate, programs and children must still be found while they live.
   const int64_t next_look =
       now + std::clamp((now - start_ns_) / 8, 2 * kMillisecond, 10 * kMillisecond);
-  const int64_t due = std::max(ticker_->deadline_ns(), rest_until_ns_);
+  // Tasks have a pace of their own.
+  const int64_t due = std::max(ticker_->deadline_ns(), options_.reads_tasks ? 0 : rest_until_ns_);
+  const int64_t cpu_before = own_cpu_ns();
   wait_until(std::min({due, next_look, end}));
-  now = now_ns();
-  look(now);
-  if (now < due || due >= end) return now;
+  const int64_t waking_cost_ns = own_cpu_ns() - cpu_before;
+  listen(now_ns(), end);
 
-  Tick tick = ticker_->take(std::min(now, end - 1));
-  tick.idle_ns = now - idle_since_ns_;
-  tick.slept_at_cpu_ns = slept_at_cpu_ns_;
-  const int64_t stopped_before = tracer_.stopped_ns();
-  sample(now, tick);
-  idle_since_ns_ = now = now_ns();
+  now = now_ns();
+  std::optional<Tick> tick;
+  if (due <= now && due < end) tick = ticker_->take(std::min(now, end - 1));
+  if (now >= rest_until_ns_) read(now, tick, options_.reads_tasks ? 0 : waking_cost_ns);
+  if (tick) {
+    for (const auto& [pid, process] : processes_) process->advance_tasks(tick->index);
+  }
+  return now_ns();
+}
+
+void TickSampler::read(int64_t now, const std::optional<Tick>& tick, int64_t waking_cost_ns) {
+  const int64_t cpu_before = own_cpu_ns();
+  const int64_t stopped_before = target_.tracer.stopped_ns();
+  look_at_all(now);
+  if (tick) sample(now, *tick);
+  const int64_t done = now_ns();
+  if (tick) idle_since_ns_ = done;
   // However high the rate, the target runs for at least as long as it was stopped.
-  rest_until_ns_ = now + tracer_.stopped_ns() - stopped_before;
-  return now;
+  rest_until_ns_ = options_.pauses
+                       ? done + target_.tracer.stopped_ns() - stopped_before
+                       : budget_.spend(waking_cost_ns + own_cpu_ns() - cpu_before, done);
 }
 
 void TickSampler::wait_until(int64_t deadline) {
   constexpr int64_t kStragglerCheckNs = 200 * kMicrosecond;
-  for (int64_t now = now_ns(); now < deadline && !has_pending_signal(); now = now_ns()) {
+  Tracer& tracer = target_.tracer;
+  for (int64_t now = now_ns(); now < deadline && !has_pending_signal() && !has_news();
+       now = now_ns()) {
     if (deadline - now > kShortestSleepNs) {
       slept_at_cpu_ns_ = own_cpu_ns();
-      sleep_until(tracer_.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs)
-                                           : deadline);
+      sleep(tracer.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs) : deadline);
     }
-    if (tracer_.has_stragglers()) tracer_.release_stragglers();
+    if (tracer.has_stragglers()) tracer.release_stragglers();
   }
-  if (tracer_.has_stragglers()) tracer_.release_stragglers();
+  if (tracer.has_stragglers()) tracer.release_stragglers();
 }
 
 void TickSampler::sample(int64_t now, Tick tick) {
+  const uint64_t passed = tick.index - next_tick_;
+  const int64_t rested_ns = std::max<int64_t>(rest_until_ns_ - idle_since_ns_, 0);
+  const auto excused = static_cast<uint64_t>((rested_ns + kUsualDelayNs) / options_.period_ns);
+  tick.weight = 1 + (options_.pauses ? 0 : std::min(passed, excused));
+  tick.missed = passed + 1 - tick.weight;
+  tick.idle_ns = now - idle_since_ns_;
+  tick.slept_at_cpu_ns = slept_at_cpu_ns_;
   ++ticks_;
   for (const auto& [pid, process] : processes_) process->sample(now, tick);
   next_tick_ = tick.index + 1;
-  processes_.forget_if(std::mem_fn(&PolledProcess::is_reaped));
+  processes_.forget_if([&](PolledProcess& process) {
+    if (!process.is_reaped()) return false;
+    process.finish(next_tick_);
+    return true;
+  });
 }
 
-void TickSampler::flush(int64_t /*now*/, bool is_last) {
+void TickSampler::flush(int64_t now, bool is_last) {
+  if (is_last) listen(now, now);
+  if (is_last && !options_.pauses && ticker_->deadline_ns() < now)
+    read(now_ns(), ticker_->take(now - 1), 0);
   for (const auto& [pid, process] : processes_) {
-    process->count_standing(next_tick_, is_last);
+    is_last ? process->finish(next_tick_) : process->count_standing(next_tick_);
     process->sink().flush(is_last);
   }
 }

@@ -40,8 +40,9 @@ bool is_whole(const Event& event, uint64_t size) {
   for (const ts_state& state : std::span(event.states).first(event.state_count))
     frame_count += state.frame_count;
   return size >= offsetof(Event, frames) + frame_count * sizeof(ts_frame) &&
-         std::all_of(event.frames, event.frames + frame_count,
-                     [](const ts_frame& frame) { return frame.owner <= TS_SHIM && frame.unit >= -1; });
+         std::all_of(event.frames, event.frames + frame_count, [](const ts_frame& frame) {
+           return frame.owner <= TS_SHIM && frame.unit >= -1;
+         });
 }
 
 bool is_whole(const ts_capture& capture, uint64_t size) {
@@ -69,11 +70,10 @@ std::optional<Program::Heritage> AgentChannel::heritage() const {
   const auto published = header_.published;
   const std::optional<Layout> layout = published_layout(version, published);
   if (!layout) return std::nullopt;
-  return Program::Heritage{
-      .runtime = {Address{header_.runtime}, version, *layout},
-      .identity_at = {Address{header_.identity_at}, header_.identity.size()},
-      .identity = {header_.identity.data(), header_.identity.size()},
-      .command = join_command(arguments_in(header_))};
+  return Program::Heritage{.runtime = {Address{header_.runtime}, version, *layout},
+                           .identity_at = {Address{header_.identity_at}, header_.identity.size()},
+                           .identity = {header_.identity.data(), header_.identity.size()},
+                           .command = join_command(arguments_in(header_))};
 }
 
 bool AgentChannel::has_retired() const { return std::atomic_ref(header_.has_retired).load() != 0; }

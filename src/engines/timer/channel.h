@@ -31,7 +31,8 @@ class AgentChannel {
   std::optional<Program::Heritage> heritage() const;
 
   // Gives all samples so far, oldest first. `memory` is the process's, and need not be readable.
-  void drain(const Layout& layout, Memory& memory, const std::function<void(const OwnSample&)>& take);
+  void drain(const Layout& layout, Memory& memory,
+             const std::function<void(const OwnSample&)>& take);
 
   bool has_retired() const;
   uint64_t dropped() const;

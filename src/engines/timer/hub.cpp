@@ -10,6 +10,7 @@
 
 #include <cerrno>
 
+#include "agent/timer/signal.h"
 #include "os/self/clock.h"
 
 namespace truestack {
@@ -38,7 +39,10 @@ AgentLink::~AgentLink() {
   munmap(mapping_.data(), mapping_.size());
 }
 
-bool AgentLink::is_unmapped(pid_t live_tid) const {
+bool AgentLink::is_left_behind(pid_t live_tid) const {
+  // This much can be read of any process.
+  const uint64_t handled = status_number(read_proc(live_tid, "status"), "SigCgt", 16);
+  if ((handled >> (timer::kSignal - 1U) & 1U) == 0) return has_memory(live_tid);
   const std::string mappings = read_proc(live_tid, "maps");
   for (std::string_view rest = mappings; !rest.empty();) {
     const std::string_view line = take_until(rest, '\n');
@@ -70,6 +74,7 @@ void AgentHub::wait_until(int64_t deadline_ns) {
   std::array<pollfd, 2> watched{{{is_stuck_ ? -1 : listener_.get(), POLLIN},
                                  {silent_.empty() ? -1 : silent_.back().get(), POLLIN}}};
   has_news_ = ppoll(watched.data(), watched.size(), &timeout, nullptr) > 0;
+  was_quiet_ = !has_news_ && !is_stuck_;
 }
 
 // False if it has yet to send.
@@ -85,7 +90,8 @@ bool AgentHub::receive(const Descriptor& connection,
   if (recvmsg(connection.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
     return errno != EAGAIN;
   cmsghdr* entry = CMSG_FIRSTHDR(&message);
-  if (entry == nullptr || entry->cmsg_type != SCM_RIGHTS || entry->cmsg_len != CMSG_LEN(sizeof(int)))
+  if (entry == nullptr || entry->cmsg_type != SCM_RIGHTS ||
+      entry->cmsg_len != CMSG_LEN(sizeof(int)))
     return true;
   const Descriptor file(*reinterpret_cast<int*>(CMSG_DATA(entry)));
   ucred sender{};
@@ -102,6 +108,7 @@ std::vector<std::unique_ptr<AgentLink>> AgentHub::take_new() {
   has_news_ = false;
   std::vector<std::unique_ptr<AgentLink>> links;
   std::erase_if(silent_, [&](const Descriptor& each) { return receive(each, links); });
+  if (std::exchange(was_quiet_, false)) return links;
   // Agents can call faster than they are answered.
   for (size_t count = 0; count < SOMAXCONN; ++count) {
     Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));

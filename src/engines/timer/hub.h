@@ -18,8 +18,8 @@ class AgentLink {
   pid_t pid() const { return pid_; }  // by the kernel's word
   AgentChannel& channel() { return channel_; }
 
-  // True only if it is sure that the process no longer has the memory, as after an exec.
-  bool is_unmapped(pid_t live_tid) const;
+  // True only if it is sure that the process has called exec.
+  bool is_left_behind(pid_t live_tid) const;
 
  private:
   pid_t pid_;
@@ -48,6 +48,7 @@ class AgentHub {
   bool is_native_;
   bool is_stuck_ = false;  // as for lack of descriptors. The socket then stays readable
   bool has_news_ = false;
+  bool was_quiet_ = false;         // during a wait since the last `take_new`
   std::deque<Descriptor> silent_;  // have connected, and sent nothing yet
 };
 

@@ -7,7 +7,8 @@
 namespace truestack {
 namespace {
 
-// Of CPU time. The chance that a thread with a timer meets no tick in it is under one in a thousand.
+// Of CPU time. The chance that a thread with a timer meets no tick in it is under one in a
+// thousand.
 constexpr int64_t kLongestSilenceNs = 70 * kMillisecond;
 constexpr int64_t kMappingCheckEveryNs = 100 * kMillisecond;
 // Less is to be expected before an agent has reported.
@@ -38,9 +39,10 @@ bool TimedProcess::is_replaced(int64_t now) {
   }
   if (now < next_mapping_check_ns_) return false;
   next_mapping_check_ns_ = now + kMappingCheckEveryNs;
+  if (link_->is_left_behind(live_tid())) return true;
   is_readable_ = !why_unreadable(live_tid()) || !has_memory(live_tid());
   was_unreadable_ = was_unreadable_ || !is_readable_;
-  return link_->is_unmapped(live_tid());
+  return false;
 }
 
 bool TimedProcess::samples_itself(PolledThread& thread) {
@@ -79,12 +81,16 @@ void TimedProcess::drain(int64_t start_ns, int64_t end_ns) {
   end_ns_ = end_ns;
   if (!link_) return;
   const int64_t before = now_ns();
-  link_->channel().drain(python()->runtime().layout, program().memory(), [&](const OwnSample& each) {
-    // In a time namespace, the target's clock is far from ours. The sample is recent all the same.
-    const bool is_on_our_clock = each.time_ns >= drained_ns_ - kSecond && each.time_ns <= now_ns();
-    const int64_t taken_ns = is_on_our_clock ? each.time_ns : before;
-    if (taken_ns >= start_ns && taken_ns < end_ns) add_sample(each, taken_ns);
-  });
+  link_->channel().drain(python()->runtime().layout, program().memory(),
+                         [&](const OwnSample& each) {
+                           // In a time namespace, the target's clock is far from ours. The sample
+                           // is recent all the same.
+                           const bool is_on_our_clock =
+                               each.time_ns >= drained_ns_ - kSecond && each.time_ns <= now_ns();
+                           const int64_t taken_ns = is_on_our_clock ? each.time_ns : before;
+                           if (taken_ns >= start_ns && taken_ns < end_ns)
+                             add_sample(each, taken_ns);
+                         });
   drained_ns_ = before;
 }
 

@@ -45,11 +45,6 @@ void TimerSampler::listen(int64_t now, int64_t end) {
   heard_until_ns_ = std::min(now, end) - start_ns();
 }
 
-void TimerSampler::look(int64_t now) {
-  listen(now, INT64_MAX);
-  TickSampler::look(now);
-}
-
 uint64_t TimerSampler::ticks() const {
   static const int64_t kernel_tick_ns = timer::kernel_tick_ns();
   return static_cast<uint64_t>(heard_until_ns_ / std::max(options().period_ns, kernel_tick_ns)) + 1;

@@ -11,7 +11,6 @@ class TimerSampler final : public TickSampler {
   TimerSampler(Target& target, const TickOptions& options, AgentHub& hub)
       : TickSampler(target, options), hub_(hub) {}
 
-  void look(int64_t now) override;
   uint64_t ticks() const override;
   std::vector<std::string> omissions() const override;
   std::vector<Notice> warnings(uint64_t observations) const override;

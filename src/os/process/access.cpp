@@ -39,11 +39,16 @@ bool has_capability(unsigned capability) {
 
 bool has_ptrace_capability() { return has_capability(CAP_SYS_PTRACE); }
 
-std::optional<Notice> why_children_unreadable() {
+std::optional<Notice> why_no_proc() {
   if (static_cast<pid_t>(status_number(read_file("/proc/self/status"), "Pid")) != getpid()) {
     return "/proc is missing, or belongs to another pid namespace. Mount it with: mount -t proc "
            "proc /proc";
   }
+  return std::nullopt;
+}
+
+std::optional<Notice> why_children_unreadable() {
+  if (auto reason = why_no_proc()) return reason;
   const int scope = ptrace_scope().value_or(0);
   if (scope >= 3) {
     return "kernel.yama.ptrace_scope is 3, so no process may read another. Lower it in "

@@ -16,6 +16,9 @@ bool has_ptrace_capability();
 
 // Each gives the cause and the remedy, or nothing if all is well.
 std::optional<Notice> why_unreadable(pid_t pid);
+// Why no engine can follow any process.
+std::optional<Notice> why_no_proc();
+
 std::optional<Notice> why_children_unreadable();
 std::optional<std::string> why_unstoppable(std::optional<pid_t> pid);
 

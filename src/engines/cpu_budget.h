@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+#include "base/quantity.h"
+
+namespace truestack {
+
+// Keeps reading from outside to a share of one CPU: 3%, and in proportion above the default rate.
+class CpuBudget {
+ public:
+  CpuBudget(int64_t period_ns, int64_t now)
+      : share_(kShare * std::max(1.0, double{kMillisecond} / static_cast<double>(period_ns))),
+        settled_ns_(now),
+        random_(static_cast<uint32_t>(now)) {}
+
+  // Returns the moment before which nothing more may be read. A rest has a random length, so that a
+  // periodic program can't fall into step.
+  int64_t spend(int64_t cpu_ns, int64_t now) {
+    const double earned = share_ * static_cast<double>(now - std::exchange(settled_ns_, now));
+    savings_ns_ = std::min(savings_ns_ + earned, kMostSavedNs) - static_cast<double>(cpu_ns);
+    const double stretch = std::uniform_real_distribution(0.5, 1.5)(random_);
+    return now + static_cast<int64_t>(std::max(-savings_ns_, 0.0) / share_ * stretch);
+  }
+
+ private:
+  static constexpr double kShare = 0.03;
+  static constexpr double kMostSavedNs =
+      20 * kMillisecond;  // as for many threads that start at once
+
+  double share_;
+  double savings_ns_ = kMostSavedNs;
+  int64_t settled_ns_;
+  std::minstd_rand random_;
+};
+
+}  // namespace truestack
