@@ -3,11 +3,24 @@ import signal
 import harness
 import pytest
 import recording
-from short_run import pytest_addoption, pytest_collection_modifyitems  # noqa: F401
+from short_run import leave_out_slow, pytest_addoption  # noqa: F401
 from users import open_folder  # noqa: F401
 
 # A shell's `&` leaves SIGINT ignored, which every program that a test starts would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _attaches_timer(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    code = item.function.__code__
+    attaches = "attach" in code.co_names or "-p" in code.co_consts
+    return attaches and "timer" in map(parameters.get, ["each_engine", "exact_engine"])
+
+
+def pytest_collection_modifyitems(config, items):
+    """The timer engine can't attach, so a test that does so runs with the other engines."""
+    items[:] = [item for item in items if not _attaches_timer(item)]
+    leave_out_slow(config, items)
 
 
 @pytest.fixture(autouse=True)

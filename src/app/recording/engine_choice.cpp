@@ -6,12 +6,10 @@
 #include "engines/timer/support.h"
 #include "native/elf/debuginfod.h"
 #include "os/process/access.h"
+#include "os/process/tracer.h"
 
 namespace truestack {
 namespace {
-
-constexpr const char* kRiskOfStops =
-    "can cut a system call short or cost a setuid child its rights";
 
 void check_native_options(const RecordOptions& options) {
   if (!options.debuginfod) return;
@@ -87,17 +85,15 @@ void SamplingPlan::take_engine(const std::string& engine, const Tell& warn, bool
   if (engine == "pause") {
     if (const auto obstacle = why_unstoppable(pid)) refuse_engine(engine, *obstacle);
     options.engine = Engine::Pause;
-    warn({"the pause engine stops threads, which {}.", std::string(kRiskOfStops)});
+    warn({"the pause engine has a risk: {}.", std::string(kRiskOfStops)});
     return;
   }
   options.engine = Engine::Peek;
   if (no_timer)
     warn({"using the peek engine, because the timer engine can't be used: {}", *no_timer});
   if (options.native) {
-    warn(
-        {"running threads show [gap] in place of native frames. {} gets those by stopping threads, "
-         "which {}.",
-         setting("engine", "pause"), std::string(kRiskOfStops)});
+    warn({"running threads show [gap] in place of native frames. {} gets them, but {}.",
+          setting("engine", "pause"), std::string(kRiskOfStops)});
   }
 }
 

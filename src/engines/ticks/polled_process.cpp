@@ -9,7 +9,6 @@ PolledProcess::PolledProcess(Target& target, pid_t pid, int64_t now, const TickO
       period_ns_(options.period_ns),
       request_{.pauses = options.pauses},
       poller_(*this, period_ns_) {
-  poller_.discover(now);
   listing_children_.restart(now);
 }
 

@@ -17,6 +17,9 @@ class PolledProcess : public TargetProcess {
  public:
   PolledProcess(Target& target, pid_t pid, int64_t now, const TickOptions& options);
 
+  // Call it first: a constructor can't make the threads of a derived class.
+  void find_threads(int64_t now) { poller_.discover(now); }
+
   // Finds out what has run and what is new, and appends the pids of its children to `children`.
   // False once the process has called exec.
   bool look(int64_t now, std::vector<pid_t>& children);

@@ -15,7 +15,11 @@ constexpr int64_t kUsualDelayNs = 30 * kMillisecond;
 TickSampler::TickSampler(Target& target, const TickOptions& options)
     : target_(target),
       options_(options),
-      processes_([this](pid_t pid) { return make_process(pid, look_ns_); }),
+      processes_([this](pid_t pid) {
+        auto process = make_process(pid, look_ns_);
+        process->find_threads(look_ns_);
+        return process;
+      }),
       budget_(options.period_ns, now_ns()) {}
 
 std::unique_ptr<PolledProcess> TickSampler::make_process(pid_t pid, int64_t now) {

@@ -27,7 +27,7 @@ def test_stacks_and_names_equal_the_interpreters_own(version, leaf):
     with ready(harness.python(version), TARGETS / "standing.py", leaf) as target:
         truth = json.loads(target.greeting)
         for engine in ENGINES:
-            if engine == "bpf" and why_no_bpf():
+            if engine == "timer" or (engine == "bpf" and why_no_bpf()):
                 continue
             attach(target.pid, "--engine", engine)
             names = {thread["name"] for thread in report(OUT)["thread_list"]}

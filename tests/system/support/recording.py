@@ -14,8 +14,8 @@ import pytest
 from harness import truestack
 
 TARGETS = Path(__file__).parents[1] / "targets"
-ENGINES = ["bpf", "pause", "peek"]
-EXACT_ENGINES = ["bpf", "pause"]
+ENGINES = ["bpf", "timer", "pause", "peek"]
+EXACT_ENGINES = ["bpf", "timer", "pause"]
 # What the helpers below pass to `record`. The `engine` fixtures set it.
 ENGINE_OPTION = []
 # One of each way that frames are laid out, for tests of what doesn't depend on the version.

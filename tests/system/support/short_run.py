@@ -31,7 +31,7 @@ def is_kept(item):
     return versions is None or (bool(versions) and item.callspec.params["version"] in versions)
 
 
-def pytest_collection_modifyitems(config, items):
+def leave_out_slow(config, items):
     if config.getoption("short"):
         config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
         items[:] = filter(is_kept, items)
