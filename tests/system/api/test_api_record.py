@@ -42,7 +42,7 @@ def test_a_block_is_recorded_and_nothing_else(version):
     assert result["files"] == ["app.py"]
     assert result["share"] > 0.5
     assert (result["pids"], result["threads"], result["period_ns"]) == ([0], 1, 500_000)
-    assert result["engine"] == "pause"
+    assert result["engine"] == "timer"
     assert "spin" in result["summary"]
     assert recording.totals()["inside"] > 0
 
@@ -310,7 +310,7 @@ def test_an_ordinary_user_records_under_yama(under_yama):
     assert "no permission to read" in under_yama(refused)
     names, engine, uid = under_yama(FORKING)
     assert {"in_child", "after_child"} <= set(names)
-    assert engine == "pause"
+    assert engine == "timer"
     assert uid != 0
 
 

@@ -166,7 +166,7 @@ def test_the_loader_is_kept_from_a_program_for_another_processor():
         import os, subprocess
 
         for program in ("/bin/true", "./foreign", "./script", "./nested", "./python3"):
-            subprocess.run([program], env={"LD_PRELOAD": os.environ["LD_PRELOAD"].split(":")[0]})
+            subprocess.run([program], env={})
     """)
     # The loader puts itself last, so the spy is added where no exec of ours follows.
     static = compile_c(

@@ -264,8 +264,11 @@ def test_memory_follows_functions_not_code_objects(version):
     write("""
         import glob, os
 
+        maps = open("/proc/self/maps").read().split()
+        (folder,) = [os.path.dirname(word) for word in maps if word.endswith("/journal")]
+
         def size():
-            return os.path.getsize(glob.glob(os.environ["TRUESTACK_COUNT_FOLDER"] + "/*")[0])
+            return os.path.getsize(glob.glob(folder + "/*.counts")[0])
 
         size()
         sizes = []

@@ -127,7 +127,8 @@ def test_a_child_that_cannot_reach_the_loader():
     write("""
         import os
 
-        folder = os.path.dirname(os.environ["TRUESTACK_COUNT_FOLDER"])
+        maps = open("/proc/self/maps").read().split()
+        (folder,) = [word.rsplit("/", 2)[0] for word in maps if word.endswith("/journal")]
         os.rename(folder, folder + "-away")
         os.spawnl(os.P_WAIT, "/bin/echo", "echo", "unharmed")
         os.rename(folder + "-away", folder)

@@ -29,7 +29,7 @@ def refusal(*arguments, **options):
         (["-f", "svg"], "Choose one of"),
         (["-r", "0"], "not a rate"),
         (["-d", "soon"], "not a duration"),
-        (["--engine", "magic"], "Choose auto, bpf, pause or peek"),
+        (["--engine", "magic"], "Choose auto, bpf, timer, peek or pause"),
         (["--mode", "busy"], "Choose wall, cpu"),
         (["-p", "1"], "either a command"),
         (["--bogus"], "--bogus"),
@@ -109,8 +109,8 @@ def test_an_ordinary_user_can_record_a_launched_command(as_nobody):
     done = as_nobody("record", "--", "/usr/bin/python3", "-c", code)
     assert done.returncode == 0
     assert "spin" in done.stderr
-    assert "engine pause" in done.stderr
-    assert "bpf engine, which costs less, was not used. BPF takes root" in done.stderr
+    assert "engine timer" in done.stderr
+    assert "sudo" not in done.stderr
 
 
 def test_an_ordinary_user_is_told_how_to_get_bpf(as_nobody):
@@ -120,7 +120,7 @@ def test_an_ordinary_user_is_told_how_to_get_bpf(as_nobody):
     assert "no   engine bpf" in as_nobody("doctor").stdout
 
 
-def test_under_another_tracer_auto_falls_back_and_says_why():
+def test_another_tracer_keeps_out_only_pause():
     trace = (
         "import ctypes, sys; ctypes.CDLL(None).ptrace(0x4206, int(sys.argv[1]), 0, 0); " + IDLE[1]
     )
@@ -129,7 +129,7 @@ def test_under_another_tracer_auto_falls_back_and_says_why():
         without_bpf = ["setpriv", "--bounding-set=-bpf,-sys_admin"] if os.geteuid() == 0 else []
         command = [*without_bpf, harness.TRUESTACK, "record", "-p", str(target.pid), "-d", "0.15"]
         messages = subprocess.run([*command, "-o", OUT], capture_output=True, text=True).stderr
-    assert "using the peek engine, because" in messages
+    assert "engine peek" in messages
     assert totals()["<module>"] > 0
 
 

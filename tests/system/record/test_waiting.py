@@ -25,7 +25,7 @@ def longest_stalls():
 
 
 def test_a_stall_is_one_callback_and_not_many_short_ones(each_engine):
-    version = {"bpf": "3.12", "pause": "3.8", "peek": "3.15"}[each_engine]
+    version = {"bpf": "3.12", "timer": "3.13", "pause": "3.8", "peek": "3.15"}[each_engine]
     source = """
         import asyncio, json, time
 
