@@ -1,6 +1,7 @@
 #include "app/agent_folder.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -46,6 +47,9 @@ void expect_written(bool is_written, const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view bytes, mode_t mode) {
+  // Going past the limit would raise SIGXFSZ, whose setting the command must get as we got it.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes.size())
+    throw Error("the agent's library is larger than a file may be. Raise ulimit -f.");
   expect_written(write_new_file(path, bytes, mode), path);
 }
 

@@ -10,11 +10,18 @@ from users import open_folder  # noqa: F401
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _attaches(function, depth=3):
+    code = getattr(function, "__code__", None)
+    if code is None or depth < 0:
+        return False
+    helpers = [function.__globals__.get(name) for name in code.co_names]
+    return "-p" in code.co_consts or any(_attaches(helper, depth - 1) for helper in helpers)
+
+
 def _attaches_timer(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    code = item.function.__code__
-    attaches = "attach" in code.co_names or "-p" in code.co_consts
-    return attaches and "timer" in map(parameters.get, ["each_engine", "exact_engine"])
+    engines = map(parameters.get, ["each_engine", "exact_engine"])
+    return "timer" in engines and _attaches(item.function)
 
 
 def pytest_collection_modifyitems(config, items):

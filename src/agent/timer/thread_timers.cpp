@@ -15,6 +15,13 @@ timespec as_timespec(int64_t ns) {
   return {ns / kNanosecondsPerSecond, ns % kNanosecondsPerSecond};
 }
 
+// False if it has none, or another thread was quicker.
+bool delete_timer(ThreadTimer& timer) {
+  const int id = timer.id_plus_one.exchange(0) - 1;
+  if (id >= 0) call(SYS_timer_delete, id);
+  return id >= 0;
+}
+
 }  // namespace
 
 void ThreadTimers::fit_to_limit() {
@@ -38,7 +45,8 @@ ThreadTimer* ThreadTimers::reserve() {
 
 void ThreadTimers::arm(ThreadTimer& timer, int tid, int64_t period_ns) {
   timer.counted_ns = read_ns(clock_of(tid, CpuClock::Exact));
-  timer.rest_until_ns = timer.owed_ticks = 0;
+  timer.rest_until_ns = timer.landed_ticks = 0;
+  timer.has_sampled = false;
   timer.bindings = {};
   timer.tid = tid;
   const auto owners = std::count_if(timers_.data(), timers_.data() + used_,
@@ -60,21 +68,21 @@ void ThreadTimers::arm(ThreadTimer& timer, int tid, int64_t period_ns) {
   timer.id_plus_one = id + 1;
 }
 
-void ThreadTimers::release(ThreadTimer& timer) {
-  const int id = timer.id_plus_one.exchange(0) - 1;
-  if (id < 0) return;
-  call(SYS_timer_delete, id);
-  timer.tid = 0;
-}
-
-void ThreadTimers::release(int tid) {
+std::optional<int64_t> ThreadTimers::release(int tid) {
   for (size_t i = 0; i < used_; ++i) {
-    if (timers_[i].tid == tid) release(timers_[i]);
+    ThreadTimer& timer = timers_[i];
+    if (timer.tid != tid || !delete_timer(timer)) continue;
+    const int64_t counted_ns = timer.counted_ns;
+    timer.tid = 0;
+    return counted_ns;
   }
+  return std::nullopt;
 }
 
 void ThreadTimers::release_all() {
-  for (size_t i = 0; i < used_; ++i) release(timers_[i]);
+  for (size_t i = 0; i < used_; ++i) {
+    if (delete_timer(timers_[i])) timers_[i].tid = 0;
+  }
 }
 
 void ThreadTimers::forget_all() {

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "cpython/walk/types.h"
 
@@ -21,7 +22,8 @@ struct ThreadTimer {
   // These are the thread's own, once it has the timer.
   int64_t counted_ns = 0;     // its CPU time that samples stand for, or that came before the timer
   int64_t rest_until_ns = 0;  // of its CPU time
-  int64_t owed_ticks = 0;     // that came while it rested
+  int64_t landed_ticks = 0;   // periods that its timer has told of since its last sample
+  bool has_sampled = false;
   ts_bindings bindings{};
 
   // For a thread that has yet to start.
@@ -41,7 +43,8 @@ class ThreadTimers {
   // For a reserved one, which is freed if the thread has a timer already or can't have one.
   void arm(ThreadTimer& timer, int tid, int64_t period_ns);
 
-  void release(int tid);
+  // Returns its `counted_ns`, if it had a timer.
+  std::optional<int64_t> release(int tid);
   void release_all();
 
   // A fork has none of its parent's timers.
@@ -51,8 +54,6 @@ class ThreadTimers {
   ThreadTimer* find(const void* value);
 
  private:
-  static void release(ThreadTimer& timer);
-
   std::array<ThreadTimer, 8192> timers_{};
   std::atomic<size_t> used_;  // none beyond has ever been
   size_t limit_ = 0;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "agent/loader/bare.h"
 #include "agent/timer/connection.h"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr int64_t kCheapSampleNs = 100'000;
 constexpr int64_t kRestFactor = 19;  // however deep the stack, samples take a twentieth at most
+constexpr int64_t kMostMadeUpNs = 100'000'000;
 constexpr uint32_t kDropsOfDeadRecorder = 2500;  // in a row
 
 struct Session {
@@ -34,6 +36,8 @@ constinit ThreadTimers timers;
 constinit std::atomic<bool> is_running = false;
 constinit std::atomic<uint32_t> channel_users = 0;
 constinit std::atomic<uint32_t> drops_in_a_row = 0;
+// Most short threads meet no tick. The next new thread that does stands for them too.
+constinit std::atomic<int64_t> left_by_threads_ns = 0;
 
 // Keeps the channel mapped.
 class ChannelUse {
@@ -55,12 +59,18 @@ bool is_in_known_sandbox() {
          session.settings.sandbox;
 }
 
-// A thread that keeps in step with the ticks meets more of them than its time is worth.
+// Where a tick lands is fair, but not how often: on a busy machine, a thread may start at a tick
+// and be put off before the next. So a sample stands for the CPU time since the last. It may also
+// run up to a tick ahead, to make up for the time after a thread's last one.
 int64_t take_earned_ticks(ThreadTimer& timer, int64_t cpu_ns) {
   const int64_t period_ns = session.settings.period_ns;
-  const int64_t earned = (cpu_ns + session.tick_ns - timer.counted_ns) / period_ns + 1;
-  const int64_t ticks = std::clamp<int64_t>(std::min(timer.owed_ticks, earned), 0, UINT32_MAX);
-  timer.owed_ticks = 0;
+  if (!std::exchange(timer.has_sampled, true)) timer.counted_ns -= left_by_threads_ns.exchange(0);
+  const int64_t landed = std::exchange(timer.landed_ticks, 0);
+  timer.counted_ns = std::max(timer.counted_ns, cpu_ns - landed * period_ns - kMostMadeUpNs);
+  const int64_t earned_ns = cpu_ns - timer.counted_ns;
+  const int64_t ahead =
+      std::min(landed, (earned_ns + std::max(session.tick_ns, period_ns)) / period_ns);
+  const int64_t ticks = std::clamp<int64_t>(std::max(earned_ns / period_ns, ahead), 0, UINT32_MAX);
   timer.counted_ns += ticks * period_ns;
   return ticks;
 }
@@ -94,7 +104,7 @@ bool on_tick(const siginfo_t& info, const ucontext_t& context) {
              seccomp_mode() != session.seccomp_mode) {
     retire();
   } else if (timer->tid == tid) {
-    timer->owed_ticks += 1 + static_cast<int64_t>(info.si_overrun);
+    timer->landed_ticks += 1 + static_cast<int64_t>(info.si_overrun);
     sample(*timer, tid, context);
   }
   return true;
@@ -126,6 +136,7 @@ bool begin_in_this_process() {
   session.channel = open_channel(session.folder, session.settings, python);
   if (session.channel.header == nullptr) return false;
   drops_in_a_row = 0;
+  left_by_threads_ns = 0;
   is_running = true;
   arm(own_tid());
   return true;
@@ -196,6 +207,10 @@ void enter_thread(ThreadTimer& timer) {
     timer.tid = 0;
 }
 
-void leave_thread() { timers.release(own_tid()); }
+void leave_thread() {
+  const int tid = own_tid();
+  if (const auto counted_ns = timers.release(tid))
+    left_by_threads_ns += read_ns(clock_of(tid, CpuClock::Exact)) - *counted_ns;
+}
 
 }  // namespace truestack::timer

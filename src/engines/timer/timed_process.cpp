@@ -10,7 +10,7 @@ namespace {
 // Of CPU time. The chance that a thread with a timer meets no tick in it is under one in a
 // thousand.
 constexpr int64_t kLongestSilenceNs = 70 * kMillisecond;
-constexpr int64_t kMappingCheckEveryNs = 100 * kMillisecond;
+constexpr int64_t kExecCheckEveryNs = 20 * kMillisecond;
 // Less is to be expected before an agent has reported.
 constexpr int64_t kWorthAWordNs = 20 * kMillisecond;
 
@@ -34,14 +34,14 @@ void TimedProcess::take(std::unique_ptr<AgentLink> link, const Program::Heritage
 bool TimedProcess::is_replaced(int64_t now) {
   if (!link_) return has_called_exec();
   if (!has_called_exec()) {
-    is_readable_ = true;
+    is_readable_ = is_readable_ || program().is_intact();
     return false;
   }
-  if (now < next_mapping_check_ns_) return false;
-  next_mapping_check_ns_ = now + kMappingCheckEveryNs;
+  if (now < next_exec_check_ns_) return false;
+  next_exec_check_ns_ = now + kExecCheckEveryNs;
   if (link_->is_left_behind(live_tid())) return true;
-  is_readable_ = !why_unreadable(live_tid()) || !has_memory(live_tid());
-  was_unreadable_ = was_unreadable_ || !is_readable_;
+  const bool is_readable = !why_unreadable(live_tid());
+  if (has_memory(live_tid())) is_readable_ = is_readable;
   return false;
 }
 
@@ -61,11 +61,10 @@ void TimedProcess::note_peek(PolledThread& thread, uint64_t ticks) {
 void TimedProcess::add_sample(const OwnSample& sample, int64_t now) {
   auto& thread = static_cast<Thread&>(this->thread(sample.tid));
   thread.heard_at_cpu_ns.reset();
-  // After a long system call, which was seen from outside meanwhile.
-  const uint64_t counted = std::min(sample.ticks, thread.peeked_ticks);
-  thread.peeked_ticks -= counted;
+  // It was seen from outside meanwhile, as in a long system call.
+  const uint64_t counted = std::exchange(thread.peeked_ticks, 0);
   peeked_ticks_ -= counted;
-  const uint64_t ticks = sample.ticks - counted;
+  const uint64_t ticks = sample.ticks - std::min(sample.ticks, counted);
   if (ticks == 0) return;
 
   const int64_t time_ns = now - start_ns_ - static_cast<int64_t>(ticks) * period_ns();
@@ -103,7 +102,7 @@ void TimedProcess::finish(uint64_t next_tick) {
   PolledProcess::finish(next_tick);
   if (link_) shortfall_.dropped += link_->channel().dropped();
   if (static_cast<int64_t>(peeked_ticks_) * period_ns() >= kWorthAWordNs) add_to(shortfall_.peeked);
-  if (was_unreadable_) add_to(shortfall_.unreadable);
+  if (!is_readable_) add_to(shortfall_.unreadable);
 }
 
 }  // namespace truestack

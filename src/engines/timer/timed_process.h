@@ -55,9 +55,8 @@ class TimedProcess final : public PolledProcess {
   int64_t start_ns_ = INT64_MAX;  // as the last drain was told, like the next
   int64_t end_ns_ = 0;
   int64_t drained_ns_ = 0;
-  int64_t next_mapping_check_ns_ = 0;
+  int64_t next_exec_check_ns_ = 0;
   bool is_readable_ = true;
-  bool was_unreadable_ = false;
   uint64_t peeked_ticks_ = 0;
   std::string description_;
 };

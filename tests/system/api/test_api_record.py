@@ -49,6 +49,8 @@ def test_a_block_is_recorded_and_nothing_else(version):
 
 def test_each_engine_leaves_out_the_profilers_own_time(each_engine):
     source = f"""
+    import warnings
+    warnings.filterwarnings("ignore", "the pause engine has a risk")
     recording = truestack.record(engine={each_engine!r}, rate=5000)
     recording(spin)()
     profile = recording.profile
@@ -163,13 +165,12 @@ def test_remedies_name_arguments_and_leave_the_users_own_words_alone():
     with truestack.record("out.html", tasks=True, mode="cpu") as recording:
         spin()
     result = [
-        start(engine="peek", native=True), start("app.py", format="pstats"),
+        start(duration=0), start("app.py", format="pstats"),
         start("Add -f with\\n.what"), recording.warnings, recording.summary.splitlines()[-1],
     ]
     """
-    peek, program, odd_name, warnings, note = api.run(source)
-    assert peek.startswith("Error: native=True needs")
-    assert peek.endswith("Use engine='bpf' or engine='pause'.")
+    brief, program, odd_name, warnings, note = api.run(source)
+    assert brief.endswith("Leave out duration= to record until the target ends.")
     assert f"path='{Path.cwd()}/app.py' would replace a program" in program
     assert "/Add -f with\\x0a.what' doesn't tell the format. Pass format= with" in odd_name
     assert any(each.startswith("mode='cpu' discards the tasks") for each in warnings)
@@ -312,6 +313,19 @@ def test_an_ordinary_user_records_under_yama(under_yama):
     assert {"in_child", "after_child"} <= set(names)
     assert engine == "timer"
     assert uid != 0
+
+
+def test_under_yama_a_child_that_admits_nobody_lacks_only_its_waits(under_yama):
+    source = """
+    import subprocess, warnings
+    warnings.simplefilter("ignore")
+    with truestack.record() as recording:
+        subprocess.run([sys.executable, "-c", "def child(): sum(range(10**7))\\nchild()"])
+    result = names(recording.profile), recording.profile.omissions
+    """
+    names, (omission,) = under_yama(source)
+    assert "child" in names
+    assert omission.startswith("waits are missing for process")
 
 
 def test_a_program_that_admits_everyone_still_does(under_yama):

@@ -198,4 +198,4 @@ def test_the_loader_asks_nothing_of_a_particular_c_library():
     assert [name for name in needed if name.startswith("_Z") or name.endswith("_chk")] == []
     assert "malloc" not in needed
     dynamic = subprocess.check_output(["readelf", "-d", library], text=True)
-    assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libdl.so.2"]
+    assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libdl.so.2", "libpthread.so.0"]

@@ -102,7 +102,7 @@ def test_pythons_that_cannot_be_counted():
     source = '#include <dlfcn.h>\nint main() { dlopen("./libpython3.so", RTLD_NOW); }'
     assert "with dlopen" in omissions_after(compile_c(source, "late", "-ldl"))
     inner = [TRUESTACK, "count", "-o", "inner", "--", python("3.12"), "-c", "pass"]
-    assert "another 'truestack count'" in omissions_after(*inner)
+    assert "another truestack" in omissions_after(*inner)
     assert load("inner").omissions == []
 
 

@@ -42,5 +42,5 @@ def run(source, python=None, *, flags=(), prefix=(), **options):
     options.setdefault("env", ENVIRONMENT)
     command = [*prefix, python or recording.python(), *flags, program(source)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return json.loads(done.stdout)
