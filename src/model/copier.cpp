@@ -80,7 +80,11 @@ TaskId ProfileCopier::operator()(TaskId id) {
   });
 }
 
-void ProfileCopier::update_thread_names() {
+void ProfileCopier::update_names() {
+  for (const auto& [id, copy] : processes_) {
+    to_.processes[copy].command = (*this)(from_.processes[id].command);
+    to_.processes[copy].python_version = (*this)(from_.processes[id].python_version);
+  }
   for (const auto& [id, copy] : threads_) to_.threads[copy].name = (*this)(from_.threads[id].name);
 }
 

@@ -22,8 +22,8 @@ class ProfileCopier {
   TaskId operator()(TaskId id);
   Sample operator()(const Sample& sample) { return renumbered(sample, *this); }
 
-  // A thread's name may arrive, or change, after the thread was copied.
-  void update_thread_names();
+  // A thread's name, or a process's Python, may arrive or change after its row was copied.
+  void update_names();
 
   // For when the first profile has been replaced by what `renewal` copied out of it.
   void follow(const ProfileCopier& renewal);

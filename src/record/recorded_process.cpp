@@ -10,6 +10,7 @@ namespace truestack {
 namespace {
 
 constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
+constexpr int64_t kMemoryPerProcessNs = 15 * kMillisecond;
 constexpr size_t kNamesPerFlush = 32;
 
 WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call) {
@@ -40,11 +41,15 @@ WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call) {
 }  // namespace
 
 RecordedProcess::RecordedProcess(Recording& recording, TargetProcess& process)
-    : recording_(recording), process_(process), statm_(process.pid(), "statm") {
+    : recording_(recording),
+      process_(process),
+      account_(recording.books.open(process.pid())),
+      statm_(process.pid(), "statm") {
   recording.deaths.note_new_program(process.pid());
 }
 
 RecordedProcess::~RecordedProcess() {
+  if (account_->runs_python()) --recording_.python_processes;
   if (recording_.options.source)
     recording_.options.source->dismiss(process_.pid(), process_.program().identity());
 }
@@ -63,6 +68,10 @@ void RecordedProcess::start_python() {
     });
   }
   recording_.has_read_python = true;
+  if (!account_->runs_python()) ++recording_.python_processes;
+  account_->python_version = python.runtime().version.text();
+  is_described_ = false;
+  if (account_->row) row();
   recording_.deaths.watch(pid);
   if (!recording_.options.source) return;
   recording_.options.source->admit(
@@ -74,17 +83,22 @@ void RecordedProcess::start_python() {
 }
 
 const Held<ProcessId>& RecordedProcess::row() {
-  if (!row_) {
-    row_ = recording_.interner.add_process(process_.pid(), process_.program().origin(),
-                                           process_.python()->runtime().version.text());
-  }
-  return row_;
+  if (std::exchange(is_described_, true)) return account_->row;
+  // The account has what was known earlier, in case the process is gone by now.
+  Program::Origin origin = process_.program().origin();
+  if (origin.parent_pid != 0) account_->parent_pid = origin.parent_pid;
+  if (!origin.command.empty()) account_->command = std::move(origin.command);
+  recording_.interner.describe_process(recording_.books.row_of(*account_),
+                                       {account_->parent_pid, account_->command},
+                                       account_->python_version);
+  return account_->row;
 }
 
 void RecordedProcess::read_memory(int64_t now, int64_t time_ns) {
   if (process_.python() == nullptr || now < next_memory_ns_ || !std::exchange(has_run_, false))
     return;
-  next_memory_ns_ = now + kMemoryEveryNs;
+  next_memory_ns_ =
+      now + std::clamp(recording_.python_processes * kMemoryPerProcessNs, kMemoryEveryNs, kSecond);
   static const auto page_bytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   std::string_view pages = statm_.read().value_or("");
   take_number(pages);  // the virtual size

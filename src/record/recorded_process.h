@@ -27,6 +27,7 @@ class RecordedProcess final : public ProcessSink {
   // Adds the process to the profile on first use.
   const Held<ProcessId>& row();
 
+  ProgramAccount& account() { return *account_; }
   TargetProcess& target() { return process_; }
 
  private:
@@ -35,7 +36,8 @@ class RecordedProcess final : public ProcessSink {
 
   Recording& recording_;
   TargetProcess& process_;
-  Held<ProcessId> row_;
+  std::shared_ptr<ProgramAccount> account_;
+  bool is_described_ = false;
   std::optional<TaskSampler> tasks_;
   LoopFinder loops_;
   std::vector<Sighting> new_code_;

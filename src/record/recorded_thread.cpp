@@ -2,19 +2,21 @@
 
 namespace truestack {
 
+RecordedThread::~RecordedThread() { process_.account().native_threads.note_exit(tid_); }
+
 bool RecordedThread::take(const Reading& reading, int64_t now) {
+  if (!reading.bindings.empty() && !std::exchange(has_had_python_state_, true))
+    process_.account().native_threads.note_python(tid_);
+  if (system_name_ != reading.system_name) system_name_ = reading.system_name;
   std::optional<Observation> observation = process_.describe(reading);
   if (!observation) return false;
   observation_ = std::move(*observation);
 
   if (!reading.bindings.empty()) states_.clear();
   for (const Binding& binding : reading.bindings) states_.push_back(binding.state);
-  if (system_name_ != reading.system_name) system_name_ = reading.system_name;
   was_read_since_naming_ = true;
-  if (!row_) {
-    naming_.restart(now);
-    row_ = recording_.interner.add_thread(process_.row(), thread_.tid());
-  }
+  if (!std::exchange(has_reading_, true)) naming_.restart(now);
+  if (!row_) row_ = recording_.interner.add_thread(process_.row(), tid_);
   if (naming_.take(now)) look_for_name();
   return true;
 }
@@ -24,10 +26,38 @@ void RecordedThread::count(uint64_t ticks, int64_t time_ns, Counted counted) {
 }
 
 void RecordedThread::weigh(uint64_t ticks, int64_t time_ns, Counted counted) {
-  write(1, ticks, time_ns, counted);
+  const bool is_on_cpu = counted == Counted::OnCpu || observation_.sample.state.is(StateBit::OnCpu);
+  const uint64_t late = is_on_cpu ? recording_.books.written_already(process_.account(), ticks) : 0;
+  write(1, ticks - late, time_ns + static_cast<int64_t>(late) * recording_.options.period_ns,
+        counted);
 }
 
-void RecordedThread::weigh_frameless(uint64_t ticks, int64_t time_ns) { lose(ticks, time_ns); }
+// Nothing is written until the command is known to run Python. The books then supply that time.
+void RecordedThread::weigh_frameless(uint64_t ticks, int64_t time_ns) {
+  if (ticks == 0 || !recording_.has_read_python) return;
+  if (!row_) {
+    row_ = recording_.interner.add_thread(process_.row(), tid_);
+    if (system_name_.empty()) system_name_ = thread_.activity.name();
+    const bool is_main = tid_ == process_.target().pid() && process_.account().runs_python();
+    recording_.interner.name_thread(row_, is_main ? "MainThread" : system_name_);
+  }
+  const Unexplained cause = cause_of_no_frame();
+  const uint64_t late = recording_.books.written_already(process_.account(), ticks);
+  time_ns += static_cast<int64_t>(late) * recording_.options.period_ns;
+  ++*recording_.quality.observations;
+  recording_.books.note_sample(process_.account(), ticks - late, time_ns, cause);
+  recording_.interner.write_marker(
+      {.time_ns = time_ns, .weight = static_cast<double>(ticks - late)}, row_, marker_of(cause));
+}
+
+// A thread of Python's has no state in its first and last moments, so one look doesn't tell.
+Unexplained RecordedThread::cause_of_no_frame() {
+  const bool is_first = !std::exchange(was_seen_frameless_, true);
+  const bool may_be_pythons = is_first || has_had_python_state_ || !thread_.bindings.empty() ||
+                              tid_ == process_.target().pid();
+  if (may_be_pythons || !process_.account().runs_python()) return Unexplained::NoPythonFrame;
+  return recording_.options.native ? Unexplained::Missed : Unexplained::NativeThreads;
+}
 
 void RecordedThread::write(uint64_t observations, uint64_t ticks, int64_t time_ns,
                            Counted counted) {
@@ -47,6 +77,8 @@ void RecordedThread::write(uint64_t observations, uint64_t ticks, int64_t time_n
     sample.wait = WaitReason::None;
   }
   recording_.interner.write(sample, row_, observation_);
+  if (sample.state.is(StateBit::OnCpu))
+    recording_.books.note_sample(process_.account(), ticks, time_ns);
 
   // A fatal signal wakes every waiting thread, to die.
   if (!sample.state.is(StateBit::OnCpu)) last_wait_ = observation_.stack;
@@ -56,7 +88,7 @@ void RecordedThread::write(uint64_t observations, uint64_t ticks, int64_t time_n
 }
 
 void RecordedThread::lose(uint64_t ticks, int64_t time_ns) {
-  if (ticks == 0 || !row_) return;
+  if (ticks == 0 || !has_reading_) return;
   *recording_.quality.lost += ticks;
   recording_.interner.write_loss(time_ns, row_, ticks);
 }

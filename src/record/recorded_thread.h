@@ -10,13 +10,16 @@ class RecordedThread final : public ThreadSink {
  public:
   RecordedThread(Recording& recording, RecordedProcess& process, const TargetThread& thread)
       : recording_(recording), process_(process), thread_(thread) {}
+  RecordedThread(const RecordedThread&) = delete;
+  RecordedThread& operator=(const RecordedThread&) = delete;
+  ~RecordedThread() override;
 
   static RecordedThread& of(const TargetThread& thread) {
     return static_cast<RecordedThread&>(*thread.sink);
   }
 
   bool take(const Reading& reading, int64_t now) override;
-  bool has_reading() const override { return static_cast<bool>(row_); }
+  bool has_reading() const override { return has_reading_; }
   void count(uint64_t ticks, int64_t time_ns, Counted counted) override;
   void weigh(uint64_t ticks, int64_t time_ns, Counted counted) override;
   void weigh_frameless(uint64_t ticks, int64_t time_ns) override;
@@ -28,11 +31,13 @@ class RecordedThread final : public ThreadSink {
 
  private:
   void write(uint64_t observations, uint64_t ticks, int64_t time_ns, Counted counted);
+  Unexplained cause_of_no_frame();
   std::optional<std::string> python_name();
 
   Recording& recording_;
   RecordedProcess& process_;
   const TargetThread& thread_;
+  pid_t tid_ = thread_.tid();
   Held<ThreadId> row_;
   Observation observation_;
   Held<StackId> last_wait_;
@@ -40,6 +45,9 @@ class RecordedThread final : public ThreadSink {
   std::vector<PythonThread> states_;  // at its last reading that had any
   std::string system_name_;
   Backoff naming_{3, kSecond};
+  bool has_reading_ = false;
+  bool has_had_python_state_ = false;
+  bool was_seen_frameless_ = false;
   bool was_read_since_naming_ = false;
   bool has_python_name_ = false;
 };

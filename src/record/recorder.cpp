@@ -8,13 +8,15 @@
 #include "engines/sampler.h"
 #include "os/self/tuning.h"
 #include "record/recorded_process.h"
+#include "record/survivors.h"
 #include "source/keeper.h"
 
 namespace truestack {
 namespace {
 
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
-constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
+constexpr int64_t kOrphanSearchEveryNs = 15 * kMillisecond;
+constexpr int64_t kChildPollEveryNs = 50 * kMillisecond;
 constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
 
 }  // namespace
@@ -24,7 +26,8 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
       sink_(sink),
       recording_(std::make_unique<Recording>(options, profile, sink)),
       target_(std::make_unique<Target>()),
-      sampler_(make_sampler(*target_, options)) {
+      sampler_(make_sampler(*target_, options)),
+      survivors_(std::make_unique<Survivors>(recording_->books)) {
   if (options.native) target_->library = &recording_->interner.namer()->library();
   target_->make_sink = [this](TargetProcess& process) {
     return std::make_unique<RecordedProcess>(*recording_, process);
@@ -33,10 +36,17 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
   for (Measure& measure : profile.info.measures) measure.period_ns = options.period_ns;
   profile.info.has_times = true;
   profile.info.engine = name_of(options.engine);
-  profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
+  profile.info.quality = {0, 0, 0, 0, 0, 0, 0, 0};
 }
 
-Recorder::~Recorder() = default;
+Recorder::~Recorder() {
+  if (child_ != nullptr) child_->report_reaped({});
+}
+
+void Recorder::roll(Rolling rolling) {
+  rolling_ = std::move(rolling);
+  recording_->books.be_prompt();
+}
 
 void Recorder::record(pid_t pid) {
   root_ = target_->named_pid = pid;
@@ -44,6 +54,7 @@ void Recorder::record(pid_t pid) {
   for (const int signal : {SIGINT, SIGTERM, SIGQUIT, SIGTSTP}) catch_signal(signal);
   if (!is_ignored(SIGHUP)) catch_signal(SIGHUP);
   tune_self_for_sampling();
+  recording_->books.clock().add(root_);
   sampler_->follow(root_);
   wait_for_python();
   run();
@@ -54,6 +65,9 @@ void Recorder::record(Child& child) {
   root_ = child.pid();
   target_->tracer.leave_exit_of(root_);
   recording_->deaths.watch_launched(root_);
+  FamilyClock& clock = recording_->books.clock();
+  clock.add(root_);
+  child.report_reaped([&clock](const Child::Reaped& reaped) { clock.note_reaped(reaped); });
   tune_self_for_sampling();
   sampler_->follow(root_);
   run();
@@ -67,7 +81,8 @@ void Recorder::wait_for_python() {
     const int64_t patience = target_->locator.has_seen_python() && target_->obstacles.empty()
                                  ? 4 * kPatienceNs
                                  : kPatienceNs;
-    if (now - start > patience || should_end()) {
+    take_signals();
+    if (now - start > patience || is_interrupted_ || has_root_ended()) {
       if (!target_->obstacles.empty()) throw Error(target_->obstacles.front());
       throw Error(
           fmt::format("process {} ({}) is not running Python, and neither are its descendants. "
@@ -81,11 +96,12 @@ void Recorder::wait_for_python() {
 void Recorder::run() {
   const RecordOptions& options = recording_->options;
   start_ns_ = sampler_->start();
+  if (child_ == nullptr) recording_->books.restart();
   profile_.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   int64_t next_flush = start_ns_;
 
-  for (int64_t now = start_ns_; now < end && !should_end();) {
+  for (int64_t now = start_ns_; now < end && !is_over(now);) {
     if (now >= next_death_search_ns_) {
       recording_->deaths.look();
       next_death_search_ns_ = now + kDeathSearchEveryNs;
@@ -98,6 +114,7 @@ void Recorder::run() {
       flush(std::min(now, end), false);
       next_flush = next_flush_after(now);
     }
+    keep_books(std::min(now, end));
     if (rolling_) recording_->interner.renew_if_grown(rolling_->on_renewed);
     if (between_ticks_ && !between_ticks_()) break;
   }
@@ -105,34 +122,89 @@ void Recorder::run() {
   conclude();
 }
 
-bool Recorder::should_end() {
+void Recorder::take_signals() {
   while (const auto signal = take_signal()) {
     const int number = signal->number;
     if (child_ != nullptr) {
       child_->pass_on(*signal);
       child_needs_poll_ = true;
+    }
+    if (child_ != nullptr && !root_end_ns_) {
       is_interrupted_ = is_interrupted_ || number == SIGINT || number == SIGTERM;
     } else if (number == SIGTSTP) {
       suspend_self(number);
-    } else {
+    } else if (number == SIGINT || number == SIGTERM || number == SIGQUIT ||
+               (number == SIGHUP && (child_ == nullptr || !child_->ignores_hangup()))) {
       is_interrupted_ = true;
     }
   }
-  if (child_ != nullptr)
-    return is_interrupted_ || (std::exchange(child_needs_poll_, false) && child_->poll());
-  return is_interrupted_ || sampler_->has_exited(root_);
+}
+
+bool Recorder::has_root_ended() {
+  if (child_ == nullptr) return sampler_->has_exited(root_);
+  return std::exchange(child_needs_poll_, false) && child_->poll();
+}
+
+bool Recorder::is_over(int64_t now) {
+  take_signals();
+  if (is_interrupted_) return true;
+  if (has_root_ended() && !root_end_ns_) {
+    root_end_ns_ = now;
+    if (child_ == nullptr) recording_->books.read(now - start_ns_, true);
+  }
+  if (!root_end_ns_) return false;
+  if (child_ != nullptr ? child_->orphans().empty() : !recording_->books.clock().is_any_alive())
+    return true;
+  return !recording_->options.duration_ns && survivors_->has_waited_enough(now - *root_end_ns_);
 }
 
 void Recorder::follow_orphans(int64_t now) {
-  if (child_ == nullptr || now < next_orphan_search_ns_) return;
+  if (child_ == nullptr) return;
+  if (now >= next_child_poll_ns_) {
+    next_child_poll_ns_ = now + kChildPollEveryNs;
+    child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
+  }
+  if (now < next_orphan_search_ns_) return;
   next_orphan_search_ns_ = now + (kernel_lists_children() ? kOrphanSearchEveryNs : kFlushEveryNs);
-  child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
-  for (const pid_t orphan : child_->orphans()) sampler_->follow(orphan);
+  for (const pid_t orphan : child_->orphans()) {
+    recording_->books.clock().add(orphan);
+    sampler_->follow(orphan);
+  }
+}
+
+void Recorder::keep_books(int64_t now) {
+  Books& books = recording_->books;
+  books.keep_up(now - start_ns_);
+  if (recording_->has_read_python || now < next_early_settling_ns_) return;
+  // Nothing is flushed yet, and periods that pass before Python starts get no files.
+  if (!rolling_) {
+    books.settle(false);
+  } else if (next_early_settling_ns_ != 0) {
+    books.write_off();
+  }
+  next_early_settling_ns_ = rolling_ ? end_of_period(now) : now + kFlushEveryNs;
+}
+
+// At each flush, so that the file has them even if we are killed.
+void Recorder::note_omissions() {
+  std::vector<std::string>& omissions = profile_.info.omissions = sampler_->omissions();
+  for (const Notice& obstacle : target_->obstacles)
+    omissions.push_back("a process was left out: " + std::string(obstacle));
+  // Whoever attaches to a process has asked for no more than its life.
+  if (const auto sentence = survivors_->describe(); sentence && child_ != nullptr)
+    omissions.push_back(*sentence);
 }
 
 void Recorder::flush(int64_t now, bool is_last) {
+  Books& books = recording_->books;
+  if (is_last && child_ != nullptr) {
+    for (const pid_t orphan : child_->orphans()) books.clock().add(orphan);
+  }
+  books.read(now - start_ns_, is_last);
   if (is_last) recording_->deaths.look();
   sampler_->flush(now, is_last);
+  if (recording_->has_read_python || target_->locator.has_seen_python()) books.settle(is_last);
+  note_omissions();
   Interner& interner = recording_->interner;
   if (rolling_) interner.after_samples([this, now] { settled_ns_ = now - start_ns_; });
   if (NativeNamer* namer = interner.namer()) {
@@ -159,8 +231,11 @@ void Recorder::settle_ended_processes(bool is_last) {
 }
 
 int64_t Recorder::next_flush_after(int64_t now) const {
-  if (!rolling_) return now + kFlushEveryNs;
-  return now + std::min(kFlushEveryNs, rolling_->every_ns - (now - start_ns_) % rolling_->every_ns);
+  return std::min(now + kFlushEveryNs, rolling_ ? end_of_period(now) : INT64_MAX);
+}
+
+int64_t Recorder::end_of_period(int64_t now) const {
+  return now + rolling_->every_ns - (now - start_ns_) % rolling_->every_ns;
 }
 
 // Ctrl-C ends a long wait, but not at once: the signal that ends a recording often comes twice.
@@ -169,7 +244,7 @@ void Recorder::wait_for_names() {
   const bool was_interrupted = is_interrupted_;
   recording_->interner.namer()->finish([&] {
     is_interrupted_ = false;
-    should_end();
+    take_signals();
     return is_interrupted_ && now_ns() > deaf_until;
   });
   is_interrupted_ = was_interrupted;
@@ -187,6 +262,11 @@ void Recorder::conclude() {
   std::vector<Notice>& warnings = profile_.warnings;
   for (const Notice& warning : sampler_->warnings(*recording_->quality.observations))
     warnings.push_back(warning);
+  for (std::string& omission : sampler_->omissions()) warnings.emplace_back(std::move(omission));
+  if (const auto sentence = survivors_->describe()) {
+    warnings.emplace_back("{} To keep recording descendants after their parent has ended, {}.",
+                          *sentence, give("duration", "60s"));
+  }
   for (const Notice& obstacle : target_->obstacles)
     warnings.emplace_back("a process was left out: {}", obstacle);
   if (target_->refused_stops != 0) {

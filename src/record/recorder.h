@@ -12,6 +12,7 @@
 namespace truestack {
 
 class Sampler;
+class Survivors;
 struct Recording;
 struct Target;
 
@@ -24,7 +25,8 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  // Each returns when the target has ended, the duration is over or a signal says so.
+  // Each returns when the target has ended, the duration is over or a signal says so. With a
+  // duration, the target's descendants are waited for too.
   void record(pid_t pid);
   void record(Child& child);
 
@@ -42,7 +44,7 @@ class Recorder {
     // The profile has dropped the rows that the recording no longer needs, and renumbered the rest.
     std::function<void(const ProfileCopier&)> on_renewed;
   };
-  void roll(Rolling rolling) { rolling_ = std::move(rolling); }
+  void roll(Rolling rolling);
 
   // `on_death` hears of each process that a signal killed, before the sink is next flushed.
   void report_deaths(std::function<void(const Death&)> on_death) {
@@ -55,11 +57,16 @@ class Recorder {
  private:
   void wait_for_python();
   void run();
-  bool should_end();
+  void take_signals();
+  bool has_root_ended();
+  bool is_over(int64_t now);
   void follow_orphans(int64_t now);
+  void keep_books(int64_t now);
+  void note_omissions();
   void flush(int64_t now, bool is_last);
   void settle_ended_processes(bool is_last);
   int64_t next_flush_after(int64_t now) const;
+  int64_t end_of_period(int64_t now) const;
   void wait_for_names();
   void conclude();
 
@@ -68,6 +75,7 @@ class Recorder {
   std::unique_ptr<Recording> recording_;
   std::unique_ptr<Target> target_;
   std::unique_ptr<Sampler> sampler_;
+  std::unique_ptr<Survivors> survivors_;
   std::function<bool()> between_ticks_;
   std::function<void(const Death&)> on_death_;
   std::optional<Rolling> rolling_;
@@ -75,7 +83,10 @@ class Recorder {
   pid_t root_ = 0;
   Child* child_ = nullptr;
   int64_t start_ns_ = 0;
+  std::optional<int64_t> root_end_ns_;
+  int64_t next_child_poll_ns_ = 0;
   int64_t next_orphan_search_ns_ = 0;
+  int64_t next_early_settling_ns_ = 0;
   int64_t next_death_search_ns_ = 0;
   bool child_needs_poll_ = true;
   bool is_interrupted_ = false;

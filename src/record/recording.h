@@ -1,5 +1,6 @@
 #pragma once
 
+#include "record/books/books.h"
 #include "record/death_watch.h"
 #include "record/ids/interner.h"
 
@@ -12,15 +13,18 @@ struct Recording {
         quality(profile.info.quality),
         warnings(profile.warnings),
         interner(profile, sink, options),
+        books(options, interner, quality),
         deaths(options.period_ns) {}
 
   RecordOptions options;
   Quality& quality;
   std::vector<Notice>& warnings;
   Interner interner;
+  Books books;
   DeathWatch deaths;
   bool has_read_python = false;
-  int task_readers = 0;  // processes with tasks, which share the time for reading them
+  int python_processes = 0;  // which share the time for reading their memory use
+  int task_readers = 0;      // processes with tasks, which share the time for reading them
 };
 
 }  // namespace truestack

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "model/books.h"
 #include "model/numbering.h"
 
 namespace truestack {
@@ -29,7 +30,10 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     if (thread.process != ProcessId::None) {
       owner = number_of(thread.process);
       if (owner == census.processes.size()) census.processes.emplace_back();
-      census.processes[owner].process = process;
+      Process& shown = census.processes[owner].process;
+      // A wrapper that a process ran before or after Python has a row too.
+      if (process.python_version != StringId::None || shown.python_version == StringId::None)
+        shown = process;
       census.processes[owner].total += weight;
       census.processes[owner].members.push_back(id);
     }
@@ -38,7 +42,10 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     const bool is_identified = thread.tid != 0 && process.pid != 0;
     const uint32_t index =
         thread_numbers.number(owner, thread.tid, is_identified ? ThreadId::None : id);
-    if (index == census.threads.size()) census.threads.push_back({process.pid, thread.tid});
+    if (index == census.threads.size()) {
+      census.threads.push_back({process.pid, thread.tid});
+      if (!is_from_books(profile.stacks, thread)) ++census.thread_count;
+    }
     if (thread.name != StringId::None) census.threads[index].name = thread.name;
     census.threads[index].total += weight;
     census.threads[index].members.push_back(id);

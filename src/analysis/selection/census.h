@@ -29,6 +29,7 @@ struct Census {
 
   std::vector<ThreadTotal> threads;
   std::vector<ProcessTotal> processes;
+  size_t thread_count = 0;  // without the rows that only hold time from the kernel's accounts
 };
 
 Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,

@@ -83,16 +83,21 @@ void listen_to_host(pid_t pid) {
   if (pollfd host{STDIN_FILENO, POLLIN}; poll(&host, 1, 0) > 0) raise(SIGTERM);
 }
 
-HostFilter::HostFilter(const HostOptions& options, Stacks& stacks, Sink& next)
-    : ForwardingSink({&next}), stacks_(stacks) {
-  for (const std::string& file : options.own_files) own_files_.push_back(stacks.intern(file));
-  for (const std::string& file : options.wrappers) wrappers_.push_back(stacks.intern(file));
+HostFilter::HostFilter(const HostOptions& options, Profile& profile, Sink& next)
+    : ForwardingSink({&next}), stacks_(profile.stacks), info_(profile.info) {
+  for (const std::string& file : options.own_files) own_files_.push_back(stacks_.intern(file));
+  for (const std::string& file : options.wrappers) wrappers_.push_back(stacks_.intern(file));
 }
 
 void HostFilter::add_sample(const Sample& sample) {
   while (cleaned_.size() <= index_of(sample.stack)) clean_next_stack();
   const Cleaned& cleaned = cleaned_[index_of(sample.stack)];
-  if (cleaned.is_own) return;
+  if (cleaned.is_own) {
+    if (info_.is_in(Mode::Cpu, sample))
+      own_cpu_ns_ +=
+          static_cast<uint64_t>(sample.weight * info_.measure().nanoseconds().value_or(0));
+    return;
+  }
   Sample kept = sample;
   kept.stack = cleaned.stack;
   ForwardingSink::add_sample(kept);
@@ -109,6 +114,10 @@ void HostFilter::clean_next_stack() {
 }
 
 void HostFilter::flush() {
+  uint64_t& kernel_cpu_ns = *info_.quality.kernel_cpu_ns;
+  const uint64_t taken = std::min(own_cpu_ns_, kernel_cpu_ns);
+  kernel_cpu_ns -= taken;
+  own_cpu_ns_ -= taken;
   ForwardingSink::flush();
   if (!std::exchange(has_started_, true)) tell_host(HostSignal::HasStarted);
 }

@@ -27,10 +27,11 @@ bool ask_host_for_agent(const std::string& folder);
 // After those two: turns its request to stop into SIGTERM.
 void listen_to_host(pid_t pid);
 
-// Keeps the profiler out of its own recording, and tells the host when that has begun.
+// Keeps the profiler out of its own recording's samples and books, and tells the host when that has
+// begun.
 class HostFilter final : public ForwardingSink {
  public:
-  HostFilter(const HostOptions& options, Stacks& stacks, Sink& next);
+  HostFilter(const HostOptions& options, Profile& profile, Sink& next);
 
   void add_sample(const Sample& sample) override;
   void flush() override;
@@ -44,6 +45,8 @@ class HostFilter final : public ForwardingSink {
   void clean_next_stack();
 
   Stacks& stacks_;
+  Info& info_;
+  uint64_t own_cpu_ns_ = 0;  // that is still to be taken from the kernel's figure
   std::vector<StringId> own_files_;
   std::vector<StringId> wrappers_;
   std::vector<Cleaned> cleaned_ = std::vector<Cleaned>(1);  // by StackId

@@ -1,6 +1,7 @@
 #include "app/recording/recording_file.h"
 
 #include "app/files/saving.h"
+#include "formats/transform/omissions.h"
 #include "formats/truestack/truestack.h"
 
 namespace truestack {
@@ -65,6 +66,8 @@ void RecordingFile::finish() {
     sink.finish();
     interim_->output.show();
   });
+  if (!profile_.info.omissions.empty() && !format_.holds_omissions)
+    mark_incomplete(profile_, format_.name);
   writer_->finish();
   publish();
   if (interim_) interim_->output.withdraw();

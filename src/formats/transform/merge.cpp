@@ -152,7 +152,7 @@ Quality sum_of_qualities(const std::vector<Part>& parts) {
   Quality sum;
   for (const auto field :
        {&Quality::ticks, &Quality::observations, &Quality::lost, &Quality::unsure,
-        &Quality::truncated, &Quality::stops, &Quality::stopped_ns}) {
+        &Quality::truncated, &Quality::stops, &Quality::stopped_ns, &Quality::kernel_cpu_ns}) {
     sum.*field = 0;
     for (const Part& part : parts) {
       const auto& value = part.info.quality.*field;

@@ -1,5 +1,7 @@
 #include "formats/transform/merge_rows.h"
 
+#include "model/books.h"
+
 namespace truestack {
 
 template <typename Id, typename Row>
@@ -16,6 +18,8 @@ ProcessId RowMerger::add(const Process& process) {
 }
 
 ThreadId RowMerger::add(const Thread& thread) {
+  if (is_from_books(merged_.stacks, thread))
+    return continue_or_add(marker_rows_[{thread.process, thread.name}], merged_.threads, thread);
   if (thread.tid == 0 || merged_.processes[thread.process].pid == 0)
     return merged_.threads.add(thread);
   const ThreadId id =

@@ -52,6 +52,7 @@ class RowMerger {
   int64_t to_ns_ = 0;
   std::map<std::tuple<Process::Key, StringId, StringId>, Latest<ProcessId>> processes_;
   std::map<std::pair<ProcessId, uint64_t>, Latest<ThreadId>> threads_;
+  std::map<std::pair<ProcessId, StringId>, Latest<ThreadId>> marker_rows_;
   std::map<std::pair<StringId, uint64_t>, TaskId> tasks_;
 };
 

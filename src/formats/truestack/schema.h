@@ -93,6 +93,7 @@ void fields(Info& row, auto&& visit) {
   visit(16, row.omissions);
   visit(17, row.deaths);
   visit(18, row.has_source);
+  visit(20, row.quality.kernel_cpu_ns);
 }
 
 void fields(SourceLine& row, auto&& visit) {

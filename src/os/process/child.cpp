@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -11,6 +12,7 @@
 
 #include "base/error.h"
 #include "os/process/proc.h"
+#include "os/process/process_clock.h"
 #include "os/process/thread_activity.h"
 #include "os/self/clock.h"
 #include "os/self/user.h"
@@ -58,7 +60,8 @@ void release_standard_streams() {
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& command, bool keeps_root) {
+Child::Child(const std::vector<std::string>& command, bool keeps_root)
+    : children_(getpid(), fmt::format("task/{}/children", getpid())) {
   const Account* account = sudo_caller() && !keeps_root ? &*sudo_caller() : nullptr;
   sigset_t all;
   sigset_t original;
@@ -87,7 +90,12 @@ Child::Child(const std::vector<std::string>& command, bool keeps_root) {
 }
 
 std::vector<pid_t> Child::orphans() const {
-  std::vector<pid_t> pids = list_children(getpid());
+  // The kernel gives orphans to our main thread.
+  const std::optional<std::string_view> listed =
+      kernel_lists_children() ? children_.read() : std::nullopt;
+  std::vector<pid_t> pids = listed ? std::vector<pid_t>() : list_children(getpid());
+  for (std::string_view rest = listed.value_or(""); const uint64_t pid = take_number(rest);)
+    pids.push_back(static_cast<pid_t>(pid));
   std::erase_if(pids, [&](pid_t pid) { return pid == pid_ || pid == witness_->pid(); });
   return pids;
 }
@@ -99,7 +107,10 @@ void Child::pass_on(ReceivedSignal signal) {
 }
 
 bool Child::poll() {
-  if (status_) return true;
+  if (status_) {
+    reap_orphans();
+    return true;
+  }
   // The stops of a thread that we trace are reported here too, and must be left to the tracer.
   siginfo_t info{};
   if (waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0) {
@@ -110,8 +121,12 @@ bool Child::poll() {
     const int status = info.si_status;
     if (!stopped) status_ = info.si_code == CLD_EXITED ? status : 128 + status;
     if (!stopped && info.si_code != CLD_EXITED) fatal_signal_ = status;
-    waitid(P_PID, static_cast<id_t>(pid_), &info, (stopped ? WSTOPPED : WEXITED) | WNOHANG);
-    if (stopped) follow_stop(status);
+    if (stopped) {
+      waitid(P_PID, static_cast<id_t>(pid_), &info, WSTOPPED | WNOHANG);
+      follow_stop(status);
+    } else {
+      reap(pid_);
+    }
   }
   reap_orphans();
   return status_.has_value();
@@ -122,13 +137,25 @@ void Child::follow_stop(int signal) {
   if (signal != SIGSTOP) suspend_self(signal);
 }
 
+void Child::reap(pid_t pid) const {
+  const std::optional<int64_t> own_ns = ProcessClock(pid).read_ns();  // none for a traced thread
+  rusage usage{};
+  if (wait4(pid, nullptr, WNOHANG, &usage) != pid || !own_ns || !on_reaped_ ||
+      pid == witness_->pid())
+    return;
+  const auto in_ns = [](timeval time) {
+    return time.tv_sec * kSecond + time.tv_usec * kMicrosecond;
+  };
+  on_reaped_({pid, *own_ns, in_ns(usage.ru_utime) + in_ns(usage.ru_stime)});
+}
+
 void Child::reap_orphans() const {
   for (;;) {
     siginfo_t info{};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0 ||
-        info.si_pid == pid_ || info.si_code == CLD_TRAPPED)
+        (info.si_pid == pid_ && !status_) || info.si_code == CLD_TRAPPED)
       return;
-    waitpid(info.si_pid, nullptr, WNOHANG);
+    reap(info.si_pid);
   }
 }
 

@@ -91,7 +91,7 @@ void write_overview(JsonWriter& json, const Selection& selection) {
   json.field("total", selection.total).field("samples", selection.observations);
   json.field("period_ns", info.period_ns()).field("duration_ns", info.duration_ns);
   json.field("threads",
-             count(profile.call_graph ? profile.threads.size() - 1 : census.threads.size()));
+             count(profile.call_graph ? profile.threads.size() - 1 : census.thread_count));
   json.field("processes", count(processes_of(selection).size()));
   json.field("mode", profile.column.empty() ? name_of(info.mode()) : profile.column);
   write_array(json, "modes", profile.modes);

@@ -25,8 +25,8 @@ std::string describe_total(const Selection& selection) {
   const Census& census = selection.census;
   if (selection.measure.mode == Mode::Tasks) {
     parts.emplace_back("summed over all tasks");
-  } else if (census.threads.size() > 1) {
-    parts.push_back(fmt::format("summed over {} threads", format_count(census.threads.size())));
+  } else if (census.thread_count > 1) {
+    parts.push_back(fmt::format("summed over {} threads", format_count(census.thread_count)));
   }
   if (census.processes.size() > 1)
     parts.back() += fmt::format(" in {} processes", format_count(census.processes.size()));

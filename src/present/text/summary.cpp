@@ -151,7 +151,7 @@ std::string Summary::heading() const {
   const size_t processes = std::max<size_t>(census.processes.size(), seen.empty() ? 0 : 1);
   const Info& info = profile_.info;
   std::string text = info.duration_ns ? spell_time(*info.duration_ns) + ", " : "";
-  text += fmt::format("{} in {}", format_count(census.threads.size(), "thread", "threads"),
+  text += fmt::format("{} in {}", format_count(census.thread_count, "thread", "threads"),
                       format_count(processes, "process", "processes"));
   if (peak_resident_bytes_ != 0) {
     text += fmt::format(", {} {}", processes > 1 ? "largest process" : "peak memory",

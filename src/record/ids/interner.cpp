@@ -50,13 +50,18 @@ Held<StackId> Interner::push(const Held<StackId>& outer, std::string_view marker
 
 Held<ProcessId> Interner::add_process(pid_t pid, const Program::Origin& origin,
                                       std::string_view version) {
-  return processes_.hold(profile_.processes.add({
-      .pid = pid,
-      .parent_pid = origin.parent_pid,
-      .command = profile_.stacks.intern(origin.command),
-      .python_version = profile_.stacks.intern(version),
-      .pid_space = own_pid_space(),
-  }));
+  Held<ProcessId> process =
+      processes_.hold(profile_.processes.add({.pid = pid, .pid_space = own_pid_space()}));
+  describe_process(process, origin, version);
+  return process;
+}
+
+void Interner::describe_process(const Held<ProcessId>& process, const Program::Origin& origin,
+                                std::string_view version) {
+  Process& row = profile_.processes[processes_[process]];
+  row.parent_pid = origin.parent_pid;
+  row.command = profile_.stacks.intern(origin.command);
+  row.python_version = profile_.stacks.intern(version);
 }
 
 Held<ThreadId> Interner::add_thread(const Held<ProcessId>& process, pid_t tid) {
@@ -115,6 +120,11 @@ void Interner::write(Sample sample, const Held<ThreadId>& thread, const Held<Sta
   sample.task = tasks_[place.task];
   sample.parent_task = tasks_[place.parent_task];
   sink_.add_sample(sample);
+}
+
+void Interner::write_marker(Sample sample, const Held<ThreadId>& thread, std::string_view marker) {
+  sample.state.set(StateBit::OnCpu, true);
+  write(sample, thread, Observation{.stack = push({}, marker)});
 }
 
 void Interner::write_loss(int64_t time_ns, const Held<ThreadId>& thread, uint64_t count) {

@@ -45,6 +45,8 @@ class Interner {
   Held<StackId> push(const Held<StackId>& outer, std::string_view marker);
 
   Held<ProcessId> add_process(pid_t pid, const Program::Origin& origin, std::string_view version);
+  void describe_process(const Held<ProcessId>& process, const Program::Origin& origin,
+                        std::string_view version);
   Held<ThreadId> add_thread(const Held<ProcessId>& process, pid_t tid);
   Held<TaskId> add_task(std::string_view name);
   void name_thread(const Held<ThreadId>& thread, std::string_view name);
@@ -56,6 +58,8 @@ class Interner {
   void write(Sample sample, const Held<ThreadId>& thread, const Observation& observation);
   void write(Sample sample, const Held<ThreadId>& thread, const Held<StackId>& stack,
              const TaskPlace& place);
+  // For time on a CPU that has no stack. All else about its state is unknown.
+  void write_marker(Sample sample, const Held<ThreadId>& thread, std::string_view marker);
   void write_loss(int64_t time_ns, const Held<ThreadId>& thread, uint64_t count);
   void write_memory(int64_t time_ns, const Held<ProcessId>& process, uint64_t bytes);
 

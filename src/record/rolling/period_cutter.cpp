@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "model/books.h"
 #include "model/moments.h"
 #include "os/self/clock.h"
 
@@ -41,7 +42,7 @@ PeriodCutter::Open& PeriodCutter::open_at(int64_t time_ns) {
   Profile& profile = period->profile;
   profile.format = recording_.format;
   profile.info = recording_.info;
-  profile.info.quality = {0, 0, 0, 0, 0, 0, 0};
+  profile.info.quality = {0, 0, 0, 0, 0, 0, 0, 0};
   Open open{period, {recording_, profile}, number * options_.every_ns, clock_step_ns_};
   update(open);
   period->sink = options_.open(profile);
@@ -55,7 +56,8 @@ void PeriodCutter::update(Open& open) const {
   info.start_unix_ns = start ? *start + open.start_ns + open.clock_step_ns : unix_now_ns();
   info.duration_ns = std::clamp<int64_t>(recording_.info.duration_ns.value_or(0) - open.start_ns, 0,
                                          options_.every_ns);
-  open.copy.update_thread_names();
+  info.omissions = recording_.info.omissions;
+  open.copy.update_names();
 }
 
 void PeriodCutter::add_sample(const Sample& sample) {
@@ -71,9 +73,10 @@ void PeriodCutter::add_sample(const Sample& sample) {
 }
 
 void PeriodCutter::add_within_period(const Sample& sample) {
-  const bool is_of_task = recording_.info[sample.measure].is_task_time();
-  // In a later period it would be false. A task's time is spread over a span anyway.
-  if (!is_of_task && number_of(sample.time_ns) < first_unclosed_) {
+  const bool is_observed = !recording_.info[sample.measure].is_task_time() &&
+                           !is_from_books(recording_.stacks, recording_.threads[sample.thread]);
+  // In a later period it would be false. The others' time is spread over a span anyway.
+  if (is_observed && number_of(sample.time_ns) < first_unclosed_) {
     add_loss({sample.time_ns, sample.thread, moments_of(sample, recording_.info).count});
     return;
   }
@@ -82,7 +85,7 @@ void PeriodCutter::add_within_period(const Sample& sample) {
   if (measures.size() < recording_.info.measures.size()) measures = recording_.info.measures;
   Sample own = open.copy(sample);
   own.time_ns = std::max<int64_t>(sample.time_ns - open.start_ns, 0);
-  if (!is_of_task) *open.period->profile.info.quality.observations += sample.count;
+  if (is_observed) *open.period->profile.info.quality.observations += sample.count;
   open.period->sink->add_sample(own);
 }
 
@@ -107,7 +110,7 @@ void PeriodCutter::flush() {
       open_.empty() ? info.duration_ns.value_or(0) : open_.begin()->second.start_ns;
   Quality& quality = open_at(flushed_ns_.value_or(first_ns)).period->profile.info.quality;
   for (const auto field : {&Quality::ticks, &Quality::unsure, &Quality::truncated, &Quality::stops,
-                           &Quality::stopped_ns})
+                           &Quality::stopped_ns, &Quality::kernel_cpu_ns})
     *(quality.*field) += (info.quality.*field).value_or(0) - (flushed_quality_.*field).value_or(0);
   flushed_quality_ = info.quality;
   flushed_ns_ = info.duration_ns.value_or(0);
