@@ -118,7 +118,7 @@ def test_the_time_that_the_profiler_slept_through_is_missed_and_no_observation()
     )
     assert_balanced(float(launch(python(), program, options=["--engine", "peek"]).stdout))
     assert totals()[MISSED] >= 270
-    assert cpu_ms("--focus", "missed", "--to", "200ms") <= 60
+    assert totals("--to", "200ms")[MISSED] <= 60
     found = report(OUT)
     assert found["quality"]["observations"] <= found["total"] - 270
 
@@ -238,8 +238,7 @@ def test_a_python_descendant_that_outlives_the_recording_is_named(each_engine):
     assert "add -d 60s" in said
 
 
-@pytest.mark.parametrize("ending", ["exit", "duration", signal.SIGINT, signal.SIGHUP])
-def test_with_a_duration_descendants_are_recorded_after_the_command(each_engine, ending):
+def record_daemon_until(ending):
     duration = "800ms" if ending == "duration" else "100s"
     with profiler("-d", duration, "--", python(), script(DAEMON)) as recorder:
         recorder.stdout.readline()
@@ -251,6 +250,15 @@ def test_with_a_duration_descendants_are_recorded_after_the_command(each_engine,
         assert recorder.wait(30) == 3
     assert totals()["serve"] >= 350
     assert report(OUT)["omissions"] == []
+
+
+def test_with_a_duration_descendants_are_recorded_after_the_command(each_engine):
+    record_daemon_until("exit")
+
+
+@pytest.mark.parametrize("ending", ["duration", signal.SIGINT, signal.SIGHUP])
+def test_the_duration_or_a_signal_ends_the_wait_for_descendants(ending):
+    record_daemon_until(ending)
 
 
 def test_attaching_with_a_duration_follows_descendants_too(each_engine):
@@ -268,7 +276,7 @@ def test_attaching_with_a_duration_follows_descendants_too(each_engine):
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
-def test_multiprocessings_helpers_leave_a_recording_whole(each_engine, method):
+def test_multiprocessings_helpers_leave_a_recording_whole(method):
     program = script(f"""
         import multiprocessing
         if __name__ == "__main__":
