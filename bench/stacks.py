@@ -36,7 +36,8 @@ def parse(row: str) -> Stack:
 
 
 def read_collapsed(text: str) -> list[Stack]:
-    return [parse(row) for row in text.splitlines()]
+    """What truestack marks as missed is no sample, so it counts as lost."""
+    return [parse(row) for row in text.splitlines() if not row.startswith("[missed] ")]
 
 
 def read_austin(text: str) -> list[Stack]:

@@ -43,11 +43,6 @@ Recorder::~Recorder() {
   if (child_ != nullptr) child_->report_reaped({});
 }
 
-void Recorder::roll(Rolling rolling) {
-  rolling_ = std::move(rolling);
-  recording_->books.be_prompt();
-}
-
 void Recorder::record(pid_t pid) {
   root_ = target_->named_pid = pid;
   profile_.info.command = command_line(pid);
@@ -96,7 +91,7 @@ void Recorder::wait_for_python() {
 void Recorder::run() {
   const RecordOptions& options = recording_->options;
   start_ns_ = sampler_->start();
-  if (child_ == nullptr) recording_->books.restart();
+  recording_->books.start(start_ns_, child_ == nullptr);
   profile_.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   int64_t next_flush = start_ns_;
@@ -110,11 +105,12 @@ void Recorder::run() {
     now = sampler_->advance(end);
     profile_.info.quality.ticks = sampler_->ticks();
     if (NativeNamer* namer = recording_->interner.namer()) namer->advance(now);
+    if (now >= end) break;
     if (now >= next_flush && recording_->has_read_python) {
-      flush(std::min(now, end), false);
+      flush(now, false);
       next_flush = next_flush_after(now);
     }
-    keep_books(std::min(now, end));
+    keep_books(now);
     if (rolling_) recording_->interner.renew_if_grown(rolling_->on_renewed);
     if (between_ticks_ && !between_ticks_()) break;
   }

@@ -44,7 +44,7 @@ class Recorder {
     // The profile has dropped the rows that the recording no longer needs, and renumbered the rest.
     std::function<void(const ProfileCopier&)> on_renewed;
   };
-  void roll(Rolling rolling);
+  void roll(Rolling rolling) { rolling_ = std::move(rolling); }
 
   // `on_death` hears of each process that a signal killed, before the sink is next flushed.
   void report_deaths(std::function<void(const Death&)> on_death) {

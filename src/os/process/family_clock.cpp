@@ -32,7 +32,6 @@ uint64_t ticks_since_boot(int64_t ago_ns) {
 std::optional<ProcessStat> ProcessStat::parse(std::string_view text) {
   enum Field : uint8_t {
     kParent = 4,
-    kSystem = 15,
     kChildrenUser = 16,
     kChildrenSystem = 17,
     kThreads = 20,
@@ -47,7 +46,6 @@ std::optional<ProcessStat> ProcessStat::parse(std::string_view text) {
   };
   return ProcessStat{.parent = static_cast<pid_t>(stat_field(text, kParent)),
                      .birth_ticks = stat_field(text, kBirth),
-                     .system_ns = time(kSystem),
                      .children_ns = time(kChildrenUser) + time(kChildrenSystem),
                      .is_zombie = state == 'Z' && threads == 1,
                      .is_busy = state == 'R' || state == 'D'};
@@ -68,7 +66,6 @@ bool FamilyClock::add(pid_t pid) {
   member.birth_ticks = stat->birth_ticks;
   if (stat->birth_ticks < start_ticks_) {
     member.use.own_ns = 0;
-    member.system_ns = stat->system_ns;
     member.children_ns = stat->children_ns;
   }
   // Through a parent that we don't know, its time would come a second time.
@@ -85,8 +82,9 @@ bool FamilyClock::add_if_of_family(pid_t pid, int generations) {
 
 void FamilyClock::find_children() {
   std::vector<pid_t> pending;
-  for (const auto& [pid, member] : members_) {
-    if (!member.use.is_gone && member.own_ns != member.own_at_search_ns) pending.push_back(pid);
+  for (auto& [pid, member] : members_) {
+    if (!member.use.is_gone && read_own(member) && member.own_ns != member.own_at_search_ns)
+      pending.push_back(pid);
   }
   while (!pending.empty()) {
     Member& member = members_.at(pending.back());
@@ -150,7 +148,6 @@ void FamilyClock::update(Member& member, bool insists) {
 
   member.own_at_stat_ns = *own_ns;
   member.use.parent = stat->parent;
-  member.use.system_ns += catch_up(member.system_ns, stat->system_ns);
   if (!std::exchange(member.is_zombie, stat->is_zombie) && stat->is_zombie)
     update_children_of(member.use.pid);
   count_reaped_children(member, stat->children_ns);

@@ -24,7 +24,6 @@ class FamilyClock {
     pid_t pid = 0;
     pid_t parent = 0;
     int64_t own_ns = 0;
-    int64_t system_ns = 0;    // the part of that in the kernel, to about 10 ms
     int64_t children_ns = 0;  // of reaped children, beyond what their own readings gave
     bool is_gone = false;
   };
@@ -59,7 +58,6 @@ class FamilyClock {
     uint64_t birth_ticks = 0;
     // Since its birth, as far as they have been counted.
     int64_t own_ns = 0;
-    int64_t system_ns = 0;
     int64_t children_ns = 0;
     int64_t own_at_stat_ns = -1;
     int64_t own_at_search_ns = -1;
@@ -85,7 +83,6 @@ struct ProcessStat {
 
   pid_t parent = 0;
   uint64_t birth_ticks = 0;
-  int64_t system_ns = 0;
   int64_t children_ns = 0;
   bool is_zombie = false;  // all its threads have exited
   bool is_busy = false;    // its main thread runs, or waits for a CPU or the disk

@@ -46,9 +46,6 @@ struct ProgramAccount {
   int64_t own_lead_of_frames_ns = 0;
   int64_t children_lead_of_frames_ns = 0;
 
-  // While a thread may be in a system call whose sample comes only when it returns.
-  std::optional<int64_t> in_call_since_ns;
-
   // It ends with an exec, or when it is reaped. The kernel then charges the rest to its heir.
   std::optional<int64_t> end_ns;
   std::shared_ptr<ProgramAccount> heir;

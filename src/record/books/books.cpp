@@ -17,7 +17,6 @@ constexpr int64_t kGlanceEveryNs = 20 * kMillisecond;
 
 constexpr int64_t kKernelTickNs = 4 * kMillisecond;
 constexpr int64_t kLatestSampleNs = 100 * kMillisecond;
-constexpr int64_t kPatienceWithCallsNs = 10 * kSecond;
 
 // Noise is judged by the recent samples. An old surplus must not hide a new shortfall for ever.
 constexpr double kNoiseMemoryNs = 5 * kSecond;
@@ -25,6 +24,12 @@ constexpr double kSurplusMemoryNs = 30 * kSecond;
 
 // About what a process uses before an engine can see it, and after.
 constexpr int64_t kStartAndExitNs = 20 * kMillisecond;
+
+// Clocks and samples never quite agree, and a marker for that would tell of no cause. The clock of
+// a running thread is up to a tick behind, at the start and at the end.
+int64_t trifle_ns(int64_t charged_ns) {
+  return std::max(charged_ns / 50, std::min(charged_ns / 25, 2 * kKernelTickNs));
+}
 
 }  // namespace
 
@@ -35,8 +40,7 @@ Books::Books(const RecordOptions& options, Interner& interner, Quality& quality)
       quantum_ns_(std::max(options.period_ns, kKernelTickNs)),
       sees_all_python_(options.engine == Engine::Bpf || options.engine == Engine::Timer),
       has_late_samples_(options.engine == Engine::Timer),
-      has_native_frames_(options.native),
-      patience_with_calls_ns_(has_late_samples_ ? kPatienceWithCallsNs : 0) {
+      has_native_frames_(options.native) {
   carried_ns_.fill(period_ns_ / 2);
 }
 
@@ -102,7 +106,9 @@ uint64_t Books::written_already(ProgramAccount& account, uint64_t ticks) {
   return static_cast<uint64_t>(twice_ns / period_ns_);
 }
 
-void Books::restart() {
+void Books::start(int64_t start_ns, bool is_attached) {
+  start_ns_ = start_ns;
+  if (!is_attached) return;
   clock_.restart();
   std::erase_if(current_, [&](const auto& entry) {
     if (!clock_.has(entry.first)) end(entry.second, nullptr);
@@ -119,24 +125,29 @@ void Books::keep_up(int64_t time_ns) {
   }
 }
 
-void Books::read(int64_t time_ns, bool is_thorough) {
-  int64_t cpu_before = own_cpu_ns();
-  if (is_thorough || time_ns >= next_search_ns_) {
-    if (is_thorough) {
-      for (const FamilyClock::Use& use : clock_.read()) enter(use, time_ns);  // who has run
-    }
-    clock_.find_children();
-    const int64_t cost_ns = own_cpu_ns() - cpu_before;
-    cpu_before += cost_ns;
-    next_search_ns_ = time_ns + std::clamp(cost_ns * kSearchPauseFactor, kShortestSearchPauseNs,
-                                           kLongestSearchPauseNs);
-  }
+void Books::find_children(int64_t time_ns) {
+  const int64_t cpu_before = own_cpu_ns();
+  clock_.find_children();
+  next_search_ns_ = time_ns + std::clamp((own_cpu_ns() - cpu_before) * kSearchPauseFactor,
+                                         kShortestSearchPauseNs, kLongestSearchPauseNs);
+}
+
+void Books::read(int64_t time_ns, bool is_last) {
+  if (is_last || time_ns >= next_search_ns_) find_children(time_ns);
+  const int64_t cpu_before = own_cpu_ns();
+  // We may be late for the end, and what has run since is no part of the recording.
+  const int64_t late_ns = is_last ? now_ns() - start_ns_ - time_ns : 0;
+  const double late_share = static_cast<double>(late_ns) /
+                            static_cast<double>(std::max<int64_t>(time_ns + late_ns - read_ns_, 1));
   pass_on_surpluses();
-  for (const FamilyClock::Use& use : clock_.read()) enter(use, time_ns);
+  for (FamilyClock::Use& use : clock_.read()) {
+    if (!use.is_gone) use.own_ns -= std::llround(static_cast<double>(use.own_ns) * late_share);
+    enter(use, time_ns);
+  }
   for (const auto& [pid, account] : current_) {
     account->own.offset(std::exchange(account->fresh_ns, 0));
     if (account->runs_python() && !has_native_frames_ &&
-        account->own.owed_ns(is_thorough ? time_ns : read_ns_) > 2 * quantum_ns_)
+        account->own.owed_ns(is_last ? time_ns : read_ns_) > 2 * quantum_ns_)
       account->native_threads.read(pid, time_ns);
   }
   pass_on_surpluses();
@@ -158,20 +169,9 @@ void Books::enter(const FamilyClock::Use& use, int64_t time_ns) {
   account.children.add({since(use.children_ns), time_ns, use.children_ns});
   account.charged_ns += use.own_ns;
   if (!account.runs_python()) account.own_lead_of_frames_ns -= std::max<int64_t>(gap_ns, 0);
-  watch_for_long_call(account, gap_ns, use.system_ns);
   if (!use.is_gone) return;
   const bool has_parent = current_.contains(use.parent) || clock_.has(use.parent);
   end(std::move(current_.extract(use.pid).mapped()), has_parent ? current(use.parent) : nullptr);
-}
-
-// The timer's signal waits for the call to return. Meanwhile the missing time is system time.
-void Books::watch_for_long_call(ProgramAccount& account, int64_t gap_ns, int64_t system_ns) const {
-  constexpr int64_t kRoundingNs = 10 * kMillisecond;
-  if (!account.runs_python() || gap_ns <= 0 || 2 * (system_ns + kRoundingNs) < gap_ns) {
-    account.in_call_since_ns.reset();
-  } else if (!account.in_call_since_ns && system_ns != 0) {
-    account.in_call_since_ns = read_ns_;
-  }
 }
 
 // The samples of a process's last moments explain time that the kernel has charged to its heir.
@@ -266,11 +266,6 @@ void Books::settle_children(ProgramAccount& account, int64_t until_ns, bool is_f
 }
 
 void Books::settle_own(ProgramAccount& account, int64_t until_ns, bool is_final) {
-  constexpr int64_t kTrifleDivisor = 50;
-  if (account.in_call_since_ns) {
-    until_ns =
-        std::min(until_ns, std::max(*account.in_call_since_ns, read_ns_ - patience_with_calls_ns_));
-  }
   const int64_t cpu_ns = is_final ? due_ns(account.own, INT64_MAX, 0)
                                   : due_ns(account.own, until_ns, noise_ns(account.variance));
   if (!account.runs_python())
@@ -288,8 +283,7 @@ void Books::settle_own(ProgramAccount& account, int64_t until_ns, bool is_final)
     return parts;
   };
   write(account, Unexplained::NativeThreads, part(native_ns));
-  // Clocks and samples never quite agree, and a marker for that would tell of no cause.
-  if (is_final && account.missed_ns == 0 && missed_ns < account.charged_ns / kTrifleDivisor) return;
+  if (is_final && account.missed_ns == 0 && missed_ns <= trifle_ns(account.charged_ns)) return;
   account.missed_ns += missed_ns;
   write(account, Unexplained::Missed, part(missed_ns));
 }

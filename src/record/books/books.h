@@ -20,9 +20,6 @@ class Books {
  public:
   Books(const RecordOptions& options, Interner& interner, Quality& quality);
 
-  // A period must be closed soon after its end, so it can't wait for a long system call.
-  void be_prompt() { patience_with_calls_ns_ = 0; }
-
   FamilyClock& clock() { return clock_; }
 
   // For each program that an engine follows. The process's earlier one ends.
@@ -36,12 +33,12 @@ class Books {
   // How many of a sample's ticks came so late that they are in the profile already, as missed.
   uint64_t written_already(ProgramAccount& account, uint64_t ticks);
 
-  // For a process that was there before the recording: counts from now on.
-  void restart();
+  // What a process has used before we attached to it doesn't count.
+  void start(int64_t start_ns, bool is_attached);
 
   // Reads the kernel's accounts as often as is cheap. Call it often.
   void keep_up(int64_t time_ns);
-  void read(int64_t time_ns, bool is_thorough);
+  void read(int64_t time_ns, bool is_last);
 
   // Writes what is sure to be missing; at the last, all that is.
   void settle(bool is_last);
@@ -55,8 +52,8 @@ class Books {
  private:
   std::shared_ptr<ProgramAccount>& current(pid_t pid);
   void end(std::shared_ptr<ProgramAccount> account, std::shared_ptr<ProgramAccount> heir);
+  void find_children(int64_t time_ns);
   void enter(const FamilyClock::Use& use, int64_t time_ns);
-  void watch_for_long_call(ProgramAccount& account, int64_t gap_ns, int64_t system_ns) const;
   void pass_on_surpluses();
   void pass_on_small_shortfall(ProgramAccount& account);
   void fade(int64_t elapsed_ns);
@@ -73,7 +70,6 @@ class Books {
   bool sees_all_python_;
   bool has_late_samples_;  // of long system calls
   bool has_native_frames_;
-  int64_t patience_with_calls_ns_;
 
   FamilyClock clock_;
   std::map<pid_t, std::shared_ptr<ProgramAccount>> current_;
@@ -82,6 +78,7 @@ class Books {
   double ended_variance_ = 0;
   std::array<int64_t, 3> carried_ns_{};  // by cause: less than a tick, which the next span gets
 
+  int64_t start_ns_ = 0;  // on the monotonic clock
   int64_t read_ns_ = 0;
   int64_t settled_ns_ = 0;
   int64_t next_reading_ns_ = 0;

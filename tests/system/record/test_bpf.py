@@ -165,7 +165,9 @@ def test_a_full_ring_is_counted_and_shown():
         assert "lost because the kernel's ring buffer was full" in recorder.communicate()[1]
     result = report(OUT)
     due = result["duration_ns"] / 1e6
-    assert 0.85 * due <= result["total"] + result["quality"]["lost"] <= 1.1 * due
+    seen = result["total"] - totals()["[missed]"]
+    assert 0.85 * due <= seen + result["quality"]["lost"] <= 1.1 * due
+    assert result["total"] <= 1.1 * due
 
 
 def test_threads_shorter_than_a_period_are_sampled_or_counted_as_lost():

@@ -151,7 +151,7 @@ def test_a_child_is_not_given_its_parents_stack_before_it_execs():
         for _ in range(200): subprocess.run(["true"])
     """)
     launch(python(), program, options=["-r", "5000"])
-    assert report(OUT)["processes"] == 1
+    assert report(OUT, "--focus", "<module>")["processes"] == 1
 
 
 def test_attaching_takes_in_present_and_future_children():

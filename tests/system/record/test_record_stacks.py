@@ -30,7 +30,7 @@ def test_stacks_and_names_equal_the_interpreters_own(version, leaf):
             if engine == "timer" or (engine == "bpf" and why_no_bpf()):
                 continue
             attach(target.pid, "--engine", engine)
-            names = {thread["name"] for thread in report(OUT)["thread_list"]}
+            names = {thread["name"] for thread in report(OUT)["thread_list"] if thread["tid"]}
             assert names == {"MainThread", *truth}
             recorded = stacks("--prefix", "thread")
             for name, frames in truth.items():

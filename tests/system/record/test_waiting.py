@@ -105,7 +105,8 @@ def test_a_wait_for_the_gil_is_charged_to_the_stack_that_held_it(version):
 def test_every_engine_sees_who_holds_the_gil():
     check_contention("3.12")
     by_thread = harness.report(OUT, "--by", "thread")["groups"]
-    assert max(by_thread, key=lambda group: group["waiting_for_gil"])["name"] == "victim"
+    threads = [group for group in by_thread if group["tid"]]
+    assert max(threads, key=lambda group: group["waiting_for_gil"])["name"] == "victim"
     assert "Thread hog held it" in truestack("report", OUT, "--thread", "victim").stdout
 
 
