@@ -127,7 +127,11 @@ Tracer::Progress Tracer::check(Tracee& tracee) const {
     return Progress::Stopped;
   }
   // Its parent hears of the exit only after its tracer has.
-  if (tracee.tid != launched_) waitid(P_PID, static_cast<id_t>(tracee.tid), &info, kFlags);
+  const bool is_our_orphan =
+      launched_ != 0 && tracee.tid == tracee.pid &&
+      std::cmp_equal(status_number(read_proc(tracee.pid, "status"), "PPid"), getpid());
+  if (tracee.tid != launched_ && !is_our_orphan)
+    waitid(P_PID, static_cast<id_t>(tracee.tid), &info, kFlags);
   return Progress::Gone;
 }
 

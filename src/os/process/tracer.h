@@ -51,7 +51,8 @@ class Tracer {
   bool has_stragglers() const { return !stragglers_.empty(); }
   void release_stragglers();
 
-  // The exit of this child is for its launcher to collect, even if we happen to be attached.
+  // The exits of this child and of orphans are for its launcher to collect, even if we are
+  // attached.
   void leave_exit_of(pid_t child) { launched_ = child; }
 
   uint64_t stops() const { return stops_; }
