@@ -101,14 +101,20 @@ fuzz: build interpreters
 	mkdir -p build/fuzz/corpus/source
 	build/fuzz/fuzz_source -max_total_time=60 -max_len=4096 -artifact_prefix=build/fuzz/source- \
 	  build/fuzz/corpus/source tests/system/targets
+	tests/fuzz/build.sh fuzz_channel
+	mkdir -p build/fuzz/corpus/channel
+	build/fuzz/fuzz_channel -max_total_time=60 -artifact_prefix=build/fuzz/channel- \
+	  build/fuzz/corpus/channel
 
 bench: build interpreters
 	bench/install-peers.sh
 	bench/accuracy.py
+	bench/busy.py
 	bench/cost.py
+	bench/start_up.py
 	bench/trampolines.py
 	bench/count.py
-	bench/cost.py --version 3.13 --rate 1000 --samplers bpf-native pause-native py-spy-native
+	bench/cost.py --version 3.13 --rate 1000 --samplers bpf-native timer-native pause-native py-spy-native
 	bench/native.py
 	bench/switches.py
 	bench/tasks.py

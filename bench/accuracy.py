@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass
 from statistics import median
 from typing import Any
 
-from samplers import COMMANDS, COMPARED, HERE, interpreter_for, options_for, sample
+from samplers import COMMANDS, COMPARED, HERE, interpreter_for, python_for, sample
 from stacks import Stack
 
 CASES = ["calls", "generators", "callbacks", "recursion", "exceptions", "tasks", "young_code"]
@@ -57,7 +57,7 @@ def percent(part: list[Stack], whole: list[Stack]) -> float:
 
 
 def measure(sampler: str, python: str, case: str, seconds: float) -> Verdict:
-    command = [python, *options_for(sampler), str(HERE / "cases.py"), case]
+    command = [*python_for(sampler, python), str(HERE / "cases.py"), case]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as target:

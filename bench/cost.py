@@ -8,7 +8,7 @@ import subprocess
 import time
 from statistics import median
 
-from samplers import COMMANDS, COMPARED, HERE, interpreter_for, options_for, sample
+from samplers import COMMANDS, COMPARED, HERE, interpreter_for, python_for, sample
 
 SECONDS = 2
 
@@ -16,7 +16,7 @@ SECONDS = 2
 def measure(sampler: str, version: str, rate: int, idle_threads: int) -> tuple[float, float, float]:
     """The rate reached, and the slowdown and the sampler's CPU in percent."""
     python = interpreter_for(sampler, version)
-    command = [python, *options_for(sampler), str(HERE / "stopwatch.py"), str(idle_threads)]
+    command = [*python_for(sampler, python), str(HERE / "stopwatch.py"), str(idle_threads)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as target:

@@ -26,7 +26,7 @@ print(times[1] - times[0], times[2] - times[1])
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--engines", nargs="+", default=["pause", "peek", "bpf"])
+    parser.add_argument("--engines", nargs="+", default=["timer", "peek", "bpf"])
     parser.add_argument("--native", action="store_true")
     parser.add_argument("--rounds", type=int, default=20)
     options = parser.parse_args()

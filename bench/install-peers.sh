@@ -11,3 +11,8 @@ tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
 [ -x "$tools/austin/bin/austin" ] || "$tools/python/bin/pip" install --quiet \
   --disable-pip-version-check --target "$tools/austin" --only-binary :all: \
   --platform "musllinux_1_1_$(uname -m)" austin-dist==4.0.0
+
+# The busy server, and its load. These are pure Python, so they serve every version.
+"$root/scripts/install-packages.sh" wrk
+[ -d "$tools/web" ] || "$tools/python/bin/pip" install --quiet --disable-pip-version-check \
+  --target "$tools/web" flask==3.1.2 gunicorn==23.0.0

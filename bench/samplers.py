@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
 import resource
+import signal
 import subprocess
 import tempfile
 import time
@@ -27,8 +30,9 @@ AUSTIN = "-p {pid} -x {seconds} -i {period_us} -o {out}"
 PERF = "perf record -q -B --no-bpf-event -m 16M -e task-clock -F {rate} -g -p {pid} -o {out}"
 COMMANDS = {
     "bpf": [*OURS, "--engine", "bpf"],
-    "pause": [*OURS, "--engine", "pause"],
+    "timer": [],  # the target records itself
     "peek": [*OURS, "--engine", "peek"],
+    "pause": [*OURS, "--engine", "pause"],
     "tachyon": ["{python}", *TACHYON.split()],
     "tachyon-blocking": ["{python}", *TACHYON.split(), "--blocking"],
     "py-spy": PY_SPY,
@@ -36,6 +40,7 @@ COMMANDS = {
     "austin": [str(CACHE / "tools/austin/bin/austin"), *AUSTIN.split()],
     "perf": [*PERF.split(), "sleep", "{seconds}"],
     "bpf-native": [*OURS, "--engine", "bpf", "--native"],
+    "timer-native": [],
     "pause-native": [*OURS, "--engine", "pause", "--native"],
     "py-spy-native": [*PY_SPY, "--native"],
 }
@@ -59,9 +64,11 @@ def interpreter_for(sampler: str, version: str) -> str:
     return interpreter(AUSTINS_NEWEST if sampler == "austin" and version == "3.15" else version)
 
 
-def options_for(sampler: str) -> list[str]:
+def python_for(sampler: str, python: str) -> list[str]:
     """What the target must be started with."""
-    return ["-X", "perf"] if sampler == "perf" else []
+    if sampler.startswith("timer"):
+        return ["env", f"PYTHONPATH={HERE / 'hosted'}:{HERE.parent / 'python'}", python]
+    return [python, "-X", "perf"] if sampler == "perf" else [python]
 
 
 def children_cpu_seconds() -> float:
@@ -80,8 +87,31 @@ def read_output(sampler: str, out: Path) -> list[Stack]:
     return read_collapsed(out.read_text())
 
 
+def order(pid: int, options: dict[str, object]) -> float:
+    """Returns the time at which hosted/sitecustomize.py has obeyed."""
+    orders = Path(f"/tmp/truestack-bench-{pid}")
+    orders.write_text(json.dumps(options))
+    os.kill(pid, signal.SIGUSR2)
+    while not (answer := orders.read_text()).endswith("\n"):
+        time.sleep(0.01)
+    orders.unlink()
+    return float(answer)
+
+
+def sample_from_inside(pid: int, seconds: float, rate: int, native: bool) -> Run:
+    """The recorder shares the target's CPU. It is no child of ours, so its time is not known."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "stacks.txt"
+        start = order(pid, {"path": str(out), "duration": seconds, "rate": rate, "native": native})
+        time.sleep(seconds + 0.05)
+        order(pid, {})
+        return Run(read_collapsed(out.read_text()), start, start + seconds, math.nan)
+
+
 def sample(sampler: str, python: str, pid: int, seconds: float, rate: int) -> Run:
     """The sampler gets the first CPU; targets take the last."""
+    if sampler.startswith("timer"):
+        return sample_from_inside(pid, seconds, rate, sampler.endswith("-native"))
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "stacks.txt"
         values = {"python": python, "pid": pid, "seconds": seconds, "rate": rate, "out": out}

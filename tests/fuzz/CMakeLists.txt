@@ -32,6 +32,9 @@ set_source_files_properties(fuzz_walkers.cpp ${memory_sources} PROPERTIES
 add_executable(fuzz_source fuzz_source.cpp)
 target_link_libraries(fuzz_source PRIVATE source)
 
+add_executable(fuzz_channel fuzz_channel.cpp)
+target_link_libraries(fuzz_channel PRIVATE engines)
+
 add_executable(fuzz_reader fuzz_reader.cpp ${root}/src/app/formats.cpp)
 target_link_libraries(fuzz_reader PRIVATE present)
 

@@ -206,19 +206,23 @@ def test_two_profilers_share_a_target():
     assert report("second.truestack")["functions"][0]["name"] == "spin"
 
 
-def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish():
+def test_a_full_disk_keeps_what_was_written_and_lets_the_command_finish(exact_engine):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
     program = (
         "import time\ndef spin():\n while time.process_time() < 1.5: pass\nspin(); print('end')"
     )
+    if exact_engine == "timer":
+        done = launch(python(), "-Bc", program, status=2, preexec_fn=limit_file_size)
+        assert (done.stdout, "Raise ulimit -f" in done.stderr) == ("", True)
+        return
     done = launch(
         python(), "-Bc", program, options=["-r", "5000"], status=2, preexec_fn=limit_file_size
     )
     assert done.stdout == "end\n"
-    assert done.stderr.startswith(f"truestack: cannot write {OUT}: File too large.")
-    assert len(done.stderr.splitlines()) == 1
+    (message,) = [line for line in done.stderr.splitlines() if "has a risk" not in line]
+    assert message.startswith(f"truestack: cannot write {OUT}: File too large.")
     assert report(OUT)["period_ns"] == 200_000
 
     done = truestack("record", "-o", "/dev/full", "--", python(), "-c", "print('end')", status=2)

@@ -1,0 +1,108 @@
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "../../support/made_channel.h"
+#include "engines/cpu_budget.h"
+#include "engines/ticks/absence_account.h"
+#include "engines/timer/support.h"
+
+namespace truestack {
+namespace {
+
+using testing::ElementsAre;
+
+// The time of each sample, and the name of its function or else "unsure".
+std::vector<std::string> drain_names(AgentChannel& channel) {
+  UnreadableMemory memory;
+  std::vector<std::string> seen;
+  channel.drain(make_layout({0x030D01F0}), memory, [&](const OwnSample& sample) {
+    const ThreadStack& stack = sample.reading.stacks[0];
+    seen.push_back(std::to_string(sample.time_ns) + " " +
+                   std::string(stack.is_unsure ? "unsure" : stack.frames[0].code->code.name()));
+  });
+  return seen;
+}
+
+TEST(AgentChannel, GivesTheSamplesOfAllLanesInOrderAndOnce) {
+  MadeChannel made;
+  AgentChannel channel(made.bytes(), false);
+  made.write(1, MadeChannel::code());
+  made.write(1, MadeChannel::event(20));
+  made.write(0, MadeChannel::event(10));
+  made.write(0, MadeChannel::event(30));
+  EXPECT_THAT(drain_names(channel), ElementsAre("10 work", "20 work", "30 work"));
+  EXPECT_THAT(drain_names(channel), ElementsAre());
+  EXPECT_EQ(made.header().lanes[0].read, made.header().lanes[0].written);
+}
+
+TEST(AgentChannel, ReadsARecordThatWrapsAround) {
+  MadeChannel made;
+  AgentChannel channel(made.bytes(), false);
+  made.write(0, std::string(timer::ring_bytes(false) - 64, '\xFF'));
+  EXPECT_THAT(drain_names(channel), ElementsAre());
+  made.write(0, MadeChannel::code());
+  made.write(0, MadeChannel::event(1));
+  EXPECT_THAT(drain_names(channel), ElementsAre("1 work"));
+}
+
+TEST(AgentChannel, PassesOverWhatMakesNoSense) {
+  MadeChannel made;
+  AgentChannel channel(made.bytes(), false);
+  made.write(0, MadeChannel::code() + "longer than it says");
+  made.write(0, MadeChannel::event(1, 1000));
+  made.write(0, MadeChannel::event(2));
+  made.write_raw(0, std::string(16, '\xFF'));
+  made.header().lanes[1].written = UINT64_MAX - 7;
+  EXPECT_THAT(drain_names(channel), ElementsAre("2 unsure"));
+  made.header().version = 0x036300F0;
+  EXPECT_FALSE(channel.heritage());
+}
+
+TEST(CpuBudget, KeepsReadingToItsShare) {
+  for (const auto& [period_ns, share] :
+       {std::pair{10 * kMillisecond, 0.03}, {kMillisecond, 0.03}, {kMillisecond / 10, 0.3}}) {
+    constexpr int64_t kCostNs = kMillisecond;
+    constexpr int kReadings = 5000;
+    CpuBudget budget(period_ns, 0);
+    int64_t now = 0;
+    for (int i = 0; i < kReadings; ++i) now = budget.spend(kCostNs, now + kCostNs);
+    EXPECT_NEAR(double{kReadings * kCostNs} / static_cast<double>(now), share, share / 20);
+  }
+}
+
+// For a thread that is off the CPUs half of the time, and is found so by `seen` of the looks.
+std::pair<double, double> counted_and_unseen_shares(double seen) {
+  constexpr int kLooks = 10'000;
+  constexpr int64_t kWeight = 10;
+  std::mt19937 random(1);  // NOLINT(cert-*,bugprone-random-generator-seed): a test must repeat
+  AbsenceAccount account(kMillisecond);
+  uint64_t counted = 0;
+  uint64_t unseen = 0;
+  for (int64_t look = 0; look < kLooks; ++look) {
+    account.note_look(look * kWeight * kMillisecond, look * kWeight * kMillisecond / 2, kWeight);
+    unseen += account.take_unseen();
+    const uint64_t ticks = std::bernoulli_distribution(seen)(random) ? account.allowed() : 0;
+    account.count(ticks);
+    counted += ticks;
+  }
+  return {static_cast<double>(counted) / (kLooks * kWeight),
+          static_cast<double>(unseen) / (kLooks * kWeight)};
+}
+
+TEST(AbsenceAccount, MendsABiasAndLeavesChanceAlone) {
+  using testing::DoubleNear;
+  using testing::Pair;
+  EXPECT_THAT(counted_and_unseen_shares(0.5), Pair(DoubleNear(0.5, 0.02), DoubleNear(0, 0.01)));
+  EXPECT_THAT(counted_and_unseen_shares(0.9), Pair(DoubleNear(0.5, 0.02), DoubleNear(0, 0.01)));
+  EXPECT_THAT(counted_and_unseen_shares(0.2), Pair(DoubleNear(0.2, 0.02), DoubleNear(0.3, 0.03)));
+}
+
+TEST(TimerSupport, TheProofAgreesWithTheKernelsVersion) {
+  const int expected = why_no_timer() ? 1 : 0;
+  EXPECT_EXIT(_exit(does_timer_cut_calls() ? 1 : 0), testing::ExitedWithCode(expected), "");
+}
+
+}  // namespace
+}  // namespace truestack
