@@ -8,7 +8,7 @@
 
 namespace truestack {
 
-// Keeps reading from outside to a share of one CPU: 3%, and in proportion above the default rate.
+// Keeps reading from outside to a share of one CPU: 2%, and in proportion above the default rate.
 class CpuBudget {
  public:
   CpuBudget(int64_t period_ns, int64_t now)
@@ -26,7 +26,7 @@ class CpuBudget {
   }
 
  private:
-  static constexpr double kShare = 0.03;
+  static constexpr double kShare = 0.02;
   static constexpr double kMostSavedNs =
       20 * kMillisecond;  // as for many threads that start at once
 

@@ -62,7 +62,7 @@ TEST(AgentChannel, PassesOverWhatMakesNoSense) {
 
 TEST(CpuBudget, KeepsReadingToItsShare) {
   for (const auto& [period_ns, share] :
-       {std::pair{10 * kMillisecond, 0.03}, {kMillisecond, 0.03}, {kMillisecond / 10, 0.3}}) {
+       {std::pair{10 * kMillisecond, 0.02}, {kMillisecond, 0.02}, {kMillisecond / 10, 0.2}}) {
     constexpr int64_t kCostNs = kMillisecond;
     constexpr int kReadings = 5000;
     CpuBudget budget(period_ns, 0);
