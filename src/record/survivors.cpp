@@ -3,20 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/text.h"
+#include "target/process_label.h"
 
 namespace truestack {
-namespace {
-
-// The script is at the end, after the interpreter's long path.
-std::string briefly(std::string_view command) {
-  constexpr size_t kLongest = 80;
-  const size_t folder_end = command.substr(0, command.find(' ')).rfind('/');
-  if (folder_end != std::string_view::npos) command.remove_prefix(folder_end + 1);
-  return valid_utf8(command.substr(0, kLongest)) + (command.size() > kLongest ? "..." : "");
-}
-
-}  // namespace
 
 bool Survivors::has_waited_enough(int64_t waited_ns) {
   constexpr int64_t kShortestWaitNs = 250 * kMillisecond;
@@ -30,7 +19,7 @@ bool Survivors::has_waited_enough(int64_t waited_ns) {
     const auto stat = ProcessStat::parse(read_proc(account->pid, "stat"));
     if (!stat || stat->is_zombie) continue;
     if (stat->is_busy && waited_ns < kLongestWaitNs) return false;
-    names.push_back(fmt::format("{} ({})", account->pid, briefly(account->command)));
+    names.push_back(label_of_process(account->pid, account->command));
   }
   names_ = std::move(names);
   return true;

@@ -76,10 +76,9 @@ int64_t TickSampler::start() {
 int64_t TickSampler::advance(int64_t end) {
   int64_t now = now_ns();
   // At a low rate, programs and children must still be found while they live.
-  const int64_t next_look =
-      std::clamp(rest_until_ns_,
-                 now + std::clamp((now - start_ns_) / 8, 2 * kMillisecond, 10 * kMillisecond),
-                 now + kLongestWaitNs);
+  const int64_t next_look = std::clamp(
+      rest_until_ns_, now + std::clamp((now - start_ns_) / 8, 2 * kMillisecond, 10 * kMillisecond),
+      now + kLongestWaitNs);
   // Tasks have a pace of their own.
   const int64_t due = std::max(ticker_->deadline_ns(), options_.reads_tasks ? 0 : rest_until_ns_);
   const int64_t cpu_before = own_cpu_ns();

@@ -1,8 +1,7 @@
 #include "engines/timer/timed_process.h"
 
-#include <fmt/core.h>
-
 #include "os/process/access.h"
+#include "target/process_label.h"
 
 namespace truestack {
 namespace {
@@ -11,8 +10,8 @@ namespace {
 // thousand.
 constexpr int64_t kLongestSilenceNs = 70 * kMillisecond;
 constexpr int64_t kExecCheckEveryNs = 20 * kMillisecond;
-// Less is to be expected before an agent has reported.
-constexpr int64_t kWorthAWordNs = 20 * kMillisecond;
+// A thread may be peeked at just as it forks or exits.
+constexpr uint64_t kPeeksWorthAWord = 5;
 
 }  // namespace
 
@@ -26,7 +25,9 @@ bool TimedProcess::may_take(const Program::Heritage& heritage) {
 
 void TimedProcess::take(std::unique_ptr<AgentLink> link, const Program::Heritage& heritage) {
   link_ = std::move(link);
-  description_ = fmt::format("{} ({})", pid(), heritage.command);
+  label_ = label_of_process(pid(), heritage.command);
+  for (const auto& [tid, each] : threads()) static_cast<Thread&>(*each).peeks = 0;
+  peeks_ = 0;
   if (python() == nullptr) inherit(heritage, link_->channel().parent_pid());
 }
 
@@ -54,8 +55,9 @@ bool TimedProcess::samples_itself(PolledThread& thread) {
 
 void TimedProcess::note_peek(PolledThread& thread, uint64_t ticks) {
   static_cast<Thread&>(thread).peeked_ticks += ticks;
-  peeked_ticks_ += ticks;
-  if (description_.empty()) description_ = fmt::format("{} ({})", pid(), command_line(pid()));
+  ++static_cast<Thread&>(thread).peeks;
+  ++peeks_;
+  if (label_.empty()) label_ = label_of_process(pid(), command_line(pid()));
 }
 
 void TimedProcess::add_sample(const OwnSample& sample, int64_t now) {
@@ -63,7 +65,7 @@ void TimedProcess::add_sample(const OwnSample& sample, int64_t now) {
   thread.heard_at_cpu_ns.reset();
   // It was seen from outside meanwhile, as in a long system call.
   const uint64_t counted = std::exchange(thread.peeked_ticks, 0);
-  peeked_ticks_ -= counted;
+  peeks_ -= std::exchange(thread.peeks, 0);
   const uint64_t ticks = sample.ticks - std::min(sample.ticks, counted);
   if (ticks == 0) return;
 
@@ -94,14 +96,14 @@ void TimedProcess::drain(int64_t start_ns, int64_t end_ns) {
 }
 
 void TimedProcess::add_to(TimerShortfall::Processes& processes) {
-  if (processes.count++ == 0) processes.first = description_;
+  if (processes.count++ == 0) processes.first = label_;
 }
 
 void TimedProcess::finish(uint64_t next_tick) {
   drain(start_ns_, end_ns_);
   PolledProcess::finish(next_tick);
   if (link_) shortfall_.dropped += link_->channel().dropped();
-  if (static_cast<int64_t>(peeked_ticks_) * period_ns() >= kWorthAWordNs) add_to(shortfall_.peeked);
+  if (peeks_ >= kPeeksWorthAWord) add_to(shortfall_.peeked);
   if (!is_readable_) add_to(shortfall_.unreadable);
 }
 

@@ -39,7 +39,8 @@ class TimedProcess final : public PolledProcess {
     using PolledThread::PolledThread;
 
     std::optional<int64_t> heard_at_cpu_ns;  // nothing until the next poll after a sample
-    uint64_t peeked_ticks = 0;               // since that sample
+    uint64_t peeked_ticks = 0;               // since that sample, like the next
+    uint64_t peeks = 0;
   };
 
   std::unique_ptr<TargetThread> make_thread(pid_t tid) override;
@@ -57,8 +58,8 @@ class TimedProcess final : public PolledProcess {
   int64_t drained_ns_ = 0;
   int64_t next_exec_check_ns_ = 0;
   bool is_readable_ = true;
-  uint64_t peeked_ticks_ = 0;
-  std::string description_;
+  uint64_t peeks_ = 0;  // that no sample of the same thread has followed
+  std::string label_;
 };
 
 }  // namespace truestack
