@@ -128,7 +128,7 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   if (thread.bindings.empty() && program().native() == nullptr) {
     thread.absences.restart();
     if (!is_timed && activity.state() == RunState::Running && python()->threads().is_settled())
-      out.weigh_frameless(tick.weight, thread.in_order(start_of(tick)));
+      count_frameless(thread, tick);
     return;
   }
   thread.absences.note_look(now, activity.cpu_time_ns(), tick.weight);
@@ -150,16 +150,34 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   const bool was_read_before = out.has_reading();
   if (!out.take(*result.reading, now)) {
     thread.absences.restart();
-    if (is_on_cpu) out.weigh_frameless(tick.weight, thread.in_order(start_of(tick)));
+    if (is_on_cpu) count_frameless(thread, tick);
     return;
   }
   if (was_read_before && !is_timed) out.lose(unknown, tick.time_ns);
-  if (is_on_cpu) {
-    out.weigh(tick.weight, thread.in_order(start_of(tick)), ThreadSink::Counted::OnCpu);
-    note_peek(thread, tick.weight);
-  } else {
+  if (!is_on_cpu) {
     count_absence(thread, tick, !thread.needs_sample);
+  } else if (const uint64_t ticks = earned_ticks(thread, tick)) {
+    out.weigh(ticks, thread.in_order(start_of(tick)), ThreadSink::Counted::OnCpu);
+    note_peek(thread, ticks);
   }
+}
+
+// A thread that is found running may not have been for all the ticks that the reading stands for.
+uint64_t PolledProcess::earned_ticks(PolledThread& thread, const Tick& tick) const {
+  constexpr int64_t kClockLagNs = 4 * kMillisecond;  // it is updated at the kernel's ticks
+  const int64_t cpu_ns = thread.activity.cpu_time_ns();
+  const auto weight = static_cast<int64_t>(tick.weight);
+  if (!thread.sampled_cpu_ns)
+    thread.sampled_cpu_ns = std::max<int64_t>(cpu_ns - weight * period_ns_, 0);
+  const int64_t earned = (cpu_ns + kClockLagNs - *thread.sampled_cpu_ns) / period_ns_ + 1;
+  const bool is_checked = weight > 1 && thread.activity.has_counters();
+  const int64_t ticks = is_checked ? std::clamp<int64_t>(earned, 0, weight) : weight;
+  *thread.sampled_cpu_ns += ticks * period_ns_;
+  return static_cast<uint64_t>(ticks);
+}
+
+void PolledProcess::count_frameless(PolledThread& thread, const Tick& tick) const {
+  thread.sink->weigh_frameless(earned_ticks(thread, tick), thread.in_order(start_of(tick)));
 }
 
 void PolledProcess::count_absence(PolledThread& thread, const Tick& tick, bool stands) const {

@@ -61,6 +61,8 @@ class PolledProcess : public TargetProcess {
   void sample_thread(PolledThread& thread, int64_t now, const Tick& tick);
   uint64_t close_standing(PolledThread& thread, const Tick& tick) const;
   const ThreadReader::Result& read(PolledThread& thread, int64_t now);
+  uint64_t earned_ticks(PolledThread& thread, const Tick& tick) const;
+  void count_frameless(PolledThread& thread, const Tick& tick) const;
   void count_absence(PolledThread& thread, const Tick& tick, bool stands) const;
   int64_t start_of(const Tick& tick) const;
 

@@ -41,7 +41,8 @@ struct PolledThread : TargetThread {
   std::optional<Tick> standing;
   Displacement displacement;
   AbsenceAccount absences;
-  int64_t latest_ns = 0;  // of its samples
+  std::optional<int64_t> sampled_cpu_ns;  // its CPU time up to here has samples, or came before us
+  int64_t latest_ns = 0;                  // of its samples
 };
 
 class ThreadPoller {

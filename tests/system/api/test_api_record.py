@@ -170,7 +170,7 @@ def test_remedies_name_arguments_and_leave_the_users_own_words_alone():
     ]
     """
     brief, program, odd_name, warnings, note = api.run(source)
-    assert brief.endswith("Leave out duration= to record until the target ends.")
+    assert brief.endswith("Leave out duration to record until the target ends.")
     assert f"path='{Path.cwd()}/app.py' would replace a program" in program
     assert "/Add -f with\\x0a.what' doesn't tell the format. Pass format= with" in odd_name
     assert any(each.startswith("mode='cpu' discards the tasks") for each in warnings)
