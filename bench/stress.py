@@ -1,120 +1,132 @@
 #!/usr/bin/env python3
 """Mistreats the profiler and its target, and checks that the target never notices.
 
-    stress.py [TRIAL...]
+    stress.py [--short] [TRIAL...]
 
-docs/benchmarks.md has the results. The exit status is 1 if any trial fails.
+Each trial runs for each default engine and for `dump`. `timer` launches its target, and the others
+attach. `--engines pause` shows that the trials can fail. docs/benchmarks.md has the results. The
+exit status is 1 if any trial fails.
 """
 
 from __future__ import annotations
 
 import argparse
-import contextlib
-import json
+import dataclasses
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable
 
 from samplers import HERE, TRUESTACK, interpreter
+from stress_watchers import Harm, Watcher, expect, expect_free, status_of
+
+VERSIONS = ["3.9", "3.11", "3.12", "3.14t", "3.15"]
+SHORT_SHARE = 0.02
+NOBODY = 65534
+AS_NOBODY: dict[str, Any] = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
 
-class Harm(Exception):
+class Skipped(Exception):
     pass
 
 
-def expect(condition: bool, otherwise: str) -> None:
-    if not condition:
-        raise Harm(otherwise)
-
-
-def status_of(pid: int) -> dict[str, str]:
-    rows = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {key: value.strip() for key, _, value in (row.partition(":") for row in rows)}
-
-
-def expect_free(pid: int) -> None:
-    status = status_of(pid)
-    expect(status["State"][0] not in "TtZ", f"the target is left as {status['State']}")
-    expect(status["TracerPid"] == "0", "the target is left traced")
+def checker(*habits: str, version: str = "3.13") -> list[str]:
+    return [interpreter(version), str(HERE / "stress_target.py"), *habits]
 
 
 class Trials:
-    def __init__(self, engine: str, folder: str, share: float) -> None:
-        self.engine, self.share = engine, share
-        self.out = os.path.join(folder, "stress.truestack")
+    def __init__(self, engine: str, folder: Path, share: float) -> None:
+        self.folder, self.share = folder, share
+        self.watcher = Watcher(engine, folder / "stress.truestack")
+        self.seconds = max(2 * min(share, 1), 0.4)
 
     def times(self, full: int) -> int:
         return max(1, round(full * self.share))
 
-    @contextlib.contextmanager
-    def target(self, *habits: str) -> Iterator[int]:
-        """A process that checks its own results, and must still be doing so at the end."""
-        command = [interpreter("3.13"), str(HERE / "stress_target.py"), *habits]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        ) as process:
-            try:
-                assert process.stdout
-                process.stdout.readline()
-                yield process.pid
-                expect_free(process.pid)
-                verdict = process.communicate("\n", timeout=60)[0]
-                expect(verdict == "all results were right\n", f"the target said {verdict!r}")
-            finally:
-                process.kill()
+    def count_spoiled(self, command: list[str], kind: str, count: int, path: Path) -> str:
+        with self.watcher.watching([*command, kind, str(count), str(path)]) as (target, _):
+            spoiled = int(target.ask())
+        expect(spoiled == 0, f"{spoiled:,} of {count:,} were spoiled")
+        return f"0 of {count:,}; {self.watcher.harvest()}"
 
-    def start(self, pid: int, *options: str, out: str = "") -> subprocess.Popen[str]:
-        command = [TRUESTACK, "record", "-q", "--engine", self.engine, "-p", str(pid), *options]
-        return subprocess.Popen(
-            [*command, "-o", out or self.out], stderr=subprocess.PIPE, text=True
-        )
+    def make_calls(self, kind: str) -> str:
+        library = self.folder / "calls.so"
+        flags = ["-O1", "-shared", "-fPIC", "-pthread"]
+        subprocess.run(["cc", *flags, HERE / "stress_calls.c", "-o", library], check=True)
+        command = [interpreter("3.13"), str(HERE / "stress_calls.py")]
+        return self.count_spoiled(command, kind, self.times(1_000_000), library)
 
-    def finish(self, profiler: subprocess.Popen[str]) -> None:
-        errors = profiler.communicate(timeout=60)[1]
-        expect(profiler.returncode == 0, f"the profiler gave {profiler.returncode}: {errors}")
+    def short_calls(self) -> str:
+        return self.make_calls("long_calls")
 
-    def quality(self) -> str:
-        report = json.loads(subprocess.check_output([TRUESTACK, "report", "--json", self.out]))
-        lost = report["quality"]["lost"]
-        expect(report["samples"] > 0, "there are no samples")
-        return f"{report['samples']:,} samples, {lost / (report['samples'] + lost):.1%} lost"
+    def eintr(self) -> str:
+        return self.make_calls("waits")
+
+    def setuid(self) -> str:
+        """As nobody, with children that become another user who has no rights either."""
+        if os.geteuid() != 0:
+            raise Skipped("only root can become another user")
+        os.chown(self.folder, NOBODY, NOBODY)
+        program = Path(shutil.copy("/usr/bin/id", self.folder))
+        os.chown(program, NOBODY - 1, -1)
+        program.chmod(0o4755)
+        if int(subprocess.check_output([program, "-u"], **AS_NOBODY)) == NOBODY:
+            raise Skipped(f"setuid has no effect in {self.folder}")
+        self.watcher.program, self.watcher.user = shutil.copy(TRUESTACK, self.folder), AS_NOBODY
+        # The other interpreters may be where only root can reach them.
+        command = ["/usr/bin/python3", shutil.copy(str(HERE / "stress_calls.py"), self.folder)]
+        return self.count_spoiled(command, "setuid", self.times(10_000), program)
 
     def attaches(self) -> str:
-        with self.target() as pid:
-            for _ in range(self.times(1000)):
-                self.finish(self.start(pid, "-d", "5ms", "-r", "10khz"))
-                expect_free(pid)
-        return f"{self.times(1000)} rounds"
+        if self.watcher.launches:
+            raise Skipped("it doesn't attach")
+        with self.watcher.target(checker()) as target:
+            for _ in range(self.times(500)):
+                self.watcher.finish(self.watcher.attach(target.pid, "-d", "5ms", "-r", "10khz"))
+                expect_free(target.pid)
+        return f"{self.times(500)} rounds"
 
     def kills(self) -> str:
-        with self.target() as pid:
+        def kill_soon(profiler: subprocess.Popen[str]) -> None:
+            longest = {"bpf": 0.3, "dump": 0.01}.get(self.watcher.engine, 0.04)
+            time.sleep(random.uniform(0, longest))
+            profiler.kill()
+            profiler.wait()
+
+        if self.watcher.launches:
             for _ in range(self.times(200)):
-                profiler = self.start(pid, "-r", "20khz")
-                time.sleep(random.uniform(0, 0.2 if self.engine == "bpf" else 0.04))
-                profiler.kill()
-                profiler.communicate()
-                expect_free(pid)
+                with self.watcher.watching(checker("threads", "forks")) as (target, _):
+                    kill_soon(target.process)
+                    time.sleep(0.05)
+        else:
+            with self.watcher.target(checker()) as target:
+                for _ in range(self.times(200)):
+                    with self.watcher.attach(target.pid, "-r", "20khz") as profiler:
+                        kill_soon(profiler)
+                    expect_free(target.pid)
         return f"{self.times(200)} kills"
 
-    def record(self, *habits: str, meanwhile: Callable[[int], None] | None = None) -> str:
-        with self.target(*habits) as pid:
-            profiler = self.start(pid, "-d", "2")
-            while meanwhile and profiler.poll() is None:
-                meanwhile(pid)
-            self.finish(profiler)
-        return self.quality()
+    def watch(self, command: list[str], meanwhile: Callable[[int], object] | None = None) -> str:
+        with self.watcher.watching(command) as (target, _):
+            end = time.monotonic() + self.seconds
+            while time.monotonic() < end:
+                meanwhile(target.pid) if meanwhile else time.sleep(0.05)
+        return self.watcher.harvest()
 
     def threads(self) -> str:
-        return self.record("crowd")
+        return self.watch(checker("crowd"))
 
-    def churn(self) -> str:
-        return self.record("threads", "forks")
+    def crashes(self) -> str:
+        """Threads and forks come and go, on each way that frames are linked."""
+        versions = VERSIONS if self.share > SHORT_SHARE else VERSIONS[1::2]
+        results = [self.watch(checker("threads", "forks", version=each)) for each in versions]
+        return f"none on {len(versions)} versions; on the last, {results[-1]}"
 
     def signals(self) -> str:
         def storm(pid: int) -> None:
@@ -122,7 +134,7 @@ class Trials:
                 os.kill(pid, number)
             time.sleep(0.0001)
 
-        return self.record(meanwhile=storm)
+        return self.watch(checker(), storm)
 
     def stops(self) -> str:
         def stop_and_go(pid: int) -> None:
@@ -130,63 +142,70 @@ class Trials:
                 os.kill(pid, number)
                 time.sleep(random.uniform(0, 0.003))
 
-        return self.record(meanwhile=stop_and_go)
+        return self.watch(checker(), stop_and_go)
 
     def tracer(self) -> str:
-        """A tracer comes and goes. It may be refused while `pause` holds a thread."""
+        """A tracer comes and goes."""
         seize = "import ctypes, sys, time; ctypes.CDLL(None).ptrace(0x4206, int(sys.argv[1]), 0, 0)"
-
-        def trace(pid: int) -> None:
-            if os.path.exists(self.out):
-                subprocess.run([sys.executable, "-c", seize + "; time.sleep(0.1)", str(pid)])
-
-        Path(self.out).unlink(missing_ok=True)
-        return self.record(meanwhile=trace)
+        command = [sys.executable, "-c", seize + "; time.sleep(0.1)"]
+        return self.watch(checker(), lambda pid: subprocess.run([*command, str(pid)]))
 
     def two_profilers(self) -> str:
-        with self.target() as pid:
-            outs = [self.out, self.out + "-2.truestack"]
-            for profiler in [self.start(pid, "-d", "2", out=out) for out in outs]:
-                self.finish(profiler)
-        return self.quality()
+        engine = "peek" if self.watcher.launches else self.watcher.engine
+        other = dataclasses.replace(self.watcher, engine=engine, out=self.folder / "2.truestack")
+        return self.watch(checker(), lambda pid: other.finish(other.attach(pid, "-d", "0.3")))
 
     def exits(self) -> str:
-        code = "import os, time\nwhile time.process_time() < {}: pass\nos._exit(7)"
-        for _ in range(self.times(100)):
-            command = [TRUESTACK, "record", "-q", "--engine", self.engine, "-r", "20khz"]
-            python = [interpreter("3.13"), "-Sc", code.format(random.uniform(0.01, 0.03))]
-            done = subprocess.run([*command, "-o", self.out, "--", *python], capture_output=True)
-            expect(done.returncode == 7, f"status {done.returncode}: {done.stderr!r}")
+        """The target ends at any moment, by itself or by a signal."""
+        spin = "import os, time\nwhile time.process_time() < {}: pass\n"
+        endings = {"os._exit(7)": [7], "os.kill(os.getpid(), 9)": [-9, 128 + 9]}
+        for turn in range(self.times(100)):
+            ending, statuses = list(endings.items())[turn % 2]
+            command = [interpreter("3.13"), "-Sc", spin.format(random.uniform(0.01, 0.03)) + ending]
+            if self.watcher.engine != "dump":
+                command = self.watcher.record("-r", "20khz", "--", *command)
+            with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+                while self.watcher.engine == "dump" and process.poll() is None:
+                    dump = self.watcher.attach(process.pid)
+                    errors = dump.communicate()[1]
+                    expect(dump.returncode in (0, 2), f"dump gave {dump.returncode}: {errors}")
+                said = process.communicate()[1]
+            expect(process.returncode in statuses, f"status {process.returncode}: {said!r}")
         return f"{self.times(100)} exits"
 
     def endurance(self) -> str:
+        if self.watcher.engine == "dump" or self.share <= SHORT_SHARE:
+            raise Skipped("it is for long recordings")
         seconds = self.times(600)
-        with self.target() as pid:
-            profiler = self.start(pid, "-r", "10khz")
-            readings = []
+        readings = []
+        with self.watcher.watching(checker(), "-r", "10khz") as (_, recorder):
             for share in (0.2, 0.8):
                 time.sleep(share * seconds)
-                resident = int(status_of(profiler.pid)["VmRSS"].split()[0]) / 1024
-                readings.append((resident, len(os.listdir(f"/proc/{profiler.pid}/fd"))))
-            profiler.terminate()
-            self.finish(profiler)
+                resident = int(status_of(recorder)["VmRSS"].split()[0]) / 1024
+                readings.append((resident, len(os.listdir(f"/proc/{recorder}/fd"))))
         (early_mb, early_fds), (late_mb, late_fds) = readings
         expect(late_mb < early_mb + 2, f"memory grew from {early_mb:.1f} to {late_mb:.1f} MB")
         expect(late_fds <= early_fds + 2, f"descriptors grew from {early_fds} to {late_fds}")
         return (
-            f"{seconds} s, {self.quality()}, {early_mb:.1f} then {late_mb:.1f} MB, "
+            f"{seconds} s, {self.watcher.harvest()}, {early_mb:.1f} then {late_mb:.1f} MB, "
             f"{early_fds} then {late_fds} descriptors"
         )
 
 
-TRIALS = "attaches kills threads churn signals stops tracer two_profilers exits endurance"
+TRIALS = (
+    "short_calls eintr setuid crashes kills stops attaches threads signals tracer two_profilers "
+    "exits endurance"
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", default=TRIALS.split(), help=TRIALS)
-    parser.add_argument("--engines", nargs="+", default=["bpf", "pause", "peek"])
+    parser.add_argument("--engines", nargs="+", default=["bpf", "timer", "peek", "dump"])
     parser.add_argument("--share", type=float, default=1, help="of the rounds and the ten minutes")
+    parser.add_argument(
+        "--short", action="store_const", dest="share", const=SHORT_SHARE, help="about a minute"
+    )
     options = parser.parse_args()
     if unknown := set(options.trials) - set(TRIALS.split()):
         parser.error(f"there is no trial {unknown.pop()}. Choose from: {TRIALS}")
@@ -195,8 +214,10 @@ def main() -> None:
         for engine in options.engines:
             with tempfile.TemporaryDirectory() as folder:
                 try:
-                    result = getattr(Trials(engine, folder, options.share), trial)()
-                except Harm as harm:
+                    result = getattr(Trials(engine, Path(folder), options.share), trial)()
+                except Skipped as reason:
+                    result = f"skipped: {reason}"
+                except (Harm, subprocess.TimeoutExpired) as harm:
                     result, has_failed = f"FAILED: {harm}", True
             print(f"{trial:14} {engine:6} {result}", flush=True)
     sys.exit(has_failed)

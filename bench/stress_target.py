@@ -53,14 +53,14 @@ def main(habits: list[str]) -> None:
     for _ in range(2000 if "crowd" in habits else 0):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
     expected, pipe = work(), os.pipe()
-    print(flush=True)
+    print(os.getpid(), flush=True)
     while not select.select([sys.stdin], [], [], 0)[0]:
         check_work(expected, pipe)
         if "threads" in habits:
             churn_threads()
         if "forks" in habits:
             churn_forks()
-    print(faults[0] if faults else "all results were right")
+    print(faults[0] if faults else "all results were right", flush=True)
 
 
 if __name__ == "__main__":
