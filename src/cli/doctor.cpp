@@ -10,8 +10,10 @@
 #include "cli/command.h"
 #include "cpython/threads/thread_list.h"
 #include "engines/bpf/kernel_sampler.h"
+#include "engines/timer/support.h"
 #include "os/process/access.h"
 #include "os/process/thread_activity.h"
+#include "os/process/tracer.h"
 #include "present/text/spelling.h"
 
 namespace truestack {
@@ -25,6 +27,7 @@ class Diagnosis {
     if (obstacle) text_ += fmt::format("       {}\n", printable(worded(*obstacle)));
     return !obstacle;
   }
+  void add_note(std::string_view note) { text_ += fmt::format("       {}\n", note); }
   void add_heading(std::string_view heading) {
     text_ += fmt::format("{}{}\n", text_.empty() ? "" : "\n", printable(heading));
   }
@@ -39,6 +42,8 @@ std::optional<std::string> unless(bool works, std::string_view obstacle) {
 }
 
 std::optional<Notice> why_bpf_fails() {
+  if (!has_bpf_capabilities())
+    return "It takes root, or CAP_BPF and CAP_PERFMON. The next two don't.";
   try {
     const KernelSampler trial(kMillisecond, false);
     return std::nullopt;
@@ -54,16 +59,14 @@ bool examine_machine(Diagnosis& diagnosis) {
                                     TRUESTACK_VERSION, system.release, system.machine,
                                     supported_versions()));
   const auto no_reading = why_children_unreadable();
-  diagnosis.add("launch a command: record -- COMMAND", no_reading);
-  diagnosis.add("attach to your own processes: record -p PID", why_no_attaching());
+  const auto no_timer = why_no_proc() ? why_no_proc() : std::optional<Notice>(why_no_timer());
+  const bool can_launch =
+      diagnosis.add("launch a command: record -- COMMAND", no_timer ? no_reading : std::nullopt);
+  if (can_launch) diagnosis.add("see its waits and tasks, as well as its CPU time", no_reading);
+  diagnosis.add("attach to your own processes: record -p PID, dump -p PID", why_no_attaching());
   diagnosis.add("attach to other users' processes",
                 unless(has_ptrace_capability(),
                        "That takes CAP_SYS_PTRACE: use sudo, or docker run --cap-add SYS_PTRACE."));
-  diagnosis.add("engine bpf: exact stacks and kernel frames, without stops",
-                no_reading ? no_reading : why_bpf_fails());
-  diagnosis.add("engine pause: exact stacks, with short stops",
-                no_reading ? no_reading : std::optional<Notice>(why_unstoppable(std::nullopt)));
-  diagnosis.add("engine peek: never stops the target", no_reading);
 
   ThreadActivity self(getpid(), getpid());
   self.poll();
@@ -75,7 +78,18 @@ bool examine_machine(Diagnosis& diagnosis) {
                 unless(kernel_lists_children(),
                        "/proc/PID/task/TID/children is missing, so a child may be found 100 ms "
                        "late. Use a kernel with CONFIG_PROC_CHILDREN."));
-  return !no_reading;
+
+  diagnosis.add_heading("Engines. The default is the first that can be used.");
+  diagnosis.add("engine bpf: exact stacks and kernel frames",
+                no_reading ? no_reading : why_bpf_fails());
+  diagnosis.add("engine timer: exact stacks, for a launched command and the Python API", no_timer);
+  diagnosis.add("engine peek: marks what it can't confirm as [unsure]", no_reading);
+
+  diagnosis.add_heading("Only if you ask for it");
+  if (diagnosis.add("engine pause, and dump --stop: stop a running thread with ptrace",
+                    no_reading ? no_reading : std::optional<Notice>(why_unstoppable(std::nullopt))))
+    diagnosis.add_note(fmt::format("The risk: {}.", kRiskOfStops));
+  return can_launch;
 }
 
 // Adds a line for each Python in the tree, and returns how many can be read.
@@ -107,7 +121,7 @@ size_t examine_tree(Diagnosis& diagnosis, RuntimeLocator& locator, pid_t root) {
 bool examine_process(Diagnosis& diagnosis, pid_t pid) {
   diagnosis.add_heading(fmt::format("Process {}: {}", pid, command_line(pid)));
   if (!diagnosis.add("read its memory", why_unreadable(pid))) return false;
-  diagnosis.add("engine pause", why_unstoppable(pid));
+  diagnosis.add("stop it, if you ask for engine pause or dump --stop", why_unstoppable(pid));
   RuntimeLocator locator;
   const size_t readable = examine_tree(diagnosis, locator, pid);
   if (readable == 0)

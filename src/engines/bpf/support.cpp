@@ -1,7 +1,6 @@
 #include "engines/bpf/support.h"
 
 #include <fmt/core.h>
-#include <linux/capability.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -52,7 +51,7 @@ std::optional<std::string> why_kernel_is_unfit(std::string_view release, std::st
 }
 
 std::optional<std::string> why_no_bpf() {
-  if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON))) {
+  if (!has_bpf_capabilities()) {
     return "BPF takes root, or CAP_BPF and CAP_PERFMON: use sudo, or docker run --cap-add BPF "
            "--cap-add PERFMON.";
   }

@@ -39,6 +39,10 @@ bool has_capability(unsigned capability) {
 
 bool has_ptrace_capability() { return has_capability(CAP_SYS_PTRACE); }
 
+bool has_bpf_capabilities() {
+  return has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
 std::optional<Notice> why_no_proc() {
   if (static_cast<pid_t>(status_number(read_file("/proc/self/status"), "Pid")) != getpid()) {
     return "/proc is missing, or belongs to another pid namespace. Mount it with: mount -t proc "
@@ -50,13 +54,16 @@ std::optional<Notice> why_no_proc() {
 std::optional<Notice> why_children_unreadable() {
   if (auto reason = why_no_proc()) return reason;
   const int scope = ptrace_scope().value_or(0);
+  const std::string what_is_left =
+      "Without that, the timer engine still samples the CPU time of a command that it launches.";
   if (scope >= 3) {
     return "kernel.yama.ptrace_scope is 3, so no process may read another. Lower it in "
-           "/etc/sysctl.d and reboot.";
+           "/etc/sysctl.d and reboot. " +
+           what_is_left;
   }
   if (scope == 2 && !has_ptrace_capability()) {
-    return Notice("kernel.yama.ptrace_scope is 2, so reading a process takes CAP_SYS_PTRACE. {}",
-                  get_capability());
+    return Notice("kernel.yama.ptrace_scope is 2, so reading a process takes CAP_SYS_PTRACE. {} {}",
+                  get_capability(), what_is_left);
   }
   return std::nullopt;
 }

@@ -13,6 +13,7 @@ namespace truestack {
 std::optional<int> ptrace_scope();
 bool has_capability(unsigned capability);
 bool has_ptrace_capability();
+bool has_bpf_capabilities();
 
 // Each gives the cause and the remedy, or nothing if all is well.
 std::optional<Notice> why_unreadable(pid_t pid);

@@ -1,6 +1,7 @@
 """Each failure is one message with its remedy, and status 2."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -117,7 +118,19 @@ def test_an_ordinary_user_is_told_how_to_get_bpf(as_nobody):
     done = as_nobody("record", "--engine", "bpf", "--", "touch", "launched")
     assert done.returncode == 2
     assert "CAP_BPF and CAP_PERFMON: use sudo" in done.stderr
-    assert "no   engine bpf" in as_nobody("doctor").stdout
+
+
+def test_doctor_offers_an_ordinary_user_engines_and_no_sudo_for_them(as_nobody):
+    engines = as_nobody("doctor").stdout.partition("Engines.")[2]
+    defaults, _, on_request = engines.partition("Only if you ask")
+    assert re.findall(r"(\w+) +engine (\w+):", defaults) == [
+        ("no", "bpf"),
+        ("yes", "timer"),
+        ("yes", "peek"),
+    ]
+    assert "sudo" not in engines
+    assert "engine pause" in on_request
+    assert "a stop can cut a system call short" in on_request
 
 
 def test_another_tracer_keeps_out_only_pause():
