@@ -42,7 +42,7 @@ print(json.dumps({
     "include": sysconfig.get_path("include"),
     "base": base,
     "caches": caches,
-    "calls": find("CALL", "CALL_KW"),
+    "calls": find("CALL", "CALL_KW", "CALL_FUNCTION_EX"),
     "returns": find("RETURN_VALUE", "RETURN_CONST"),
 }))
 """

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "dump/cpu_visit.h"
 #include "dump/waits/call_waits.h"
 #include "os/self/signals.h"
+#include "target/cpu_visit.h"
 
 namespace truestack {
 namespace {
@@ -111,9 +111,8 @@ const ThreadReader::Result& LiveThreads::read_once(TargetThread& thread,
 LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, Attempt attempt, Agreement& peeks,
                                             SeenThread& seen) {
   using Method = ThreadReader::Method;
-  std::optional<CpuVisit> visit;
   if (attempt.visits && thread.activity.poll() && is_busy(thread.activity.state()))
-    visit.emplace(thread.activity);
+    visit_cpu_of(thread.activity);
   SeenStack before;
   SeenStack last;
   const auto describe = [&](std::span<const ThreadStack> stacks) {
@@ -121,7 +120,6 @@ LiveThreads::Worth LiveThreads::try_reading(TargetThread& thread, Attempt attemp
   };
   const ThreadReader::Result& result =
       read_once(thread, {.pauses = attempt.stops, .while_still = describe});
-  visit.reset();
 
   seen = outline_of(thread);
   if (!result.reading) return result.is_lost ? Worth::Nothing : Worth::Whole;

@@ -71,6 +71,7 @@ class TargetProcess {
     return std::make_unique<TargetThread>(pid_, tid);
   }
 
+  Target& target() { return target_; }
   int64_t start_ns() const { return start_ns_; }
 
  private:

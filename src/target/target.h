@@ -25,6 +25,7 @@ struct Target {
 
   std::vector<Notice> obstacles;  // why a process could not be read
 
+  int64_t next_visit_ns = 0;   // to a running thread's CPU
   uint64_t refused_stops = 0;  // each gave a peek in its place
 
   void note_obstacle(const Notice& text) {

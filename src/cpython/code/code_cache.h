@@ -37,7 +37,6 @@ class CodeCache {
     int64_t loaded_ns = 0;
     uint64_t verified_in = 0;
     bool is_replaced = false;
-    bool has_fast_loop = false;  // peek has seen it change generators faster than they are copied
     uint64_t loaded_in = 0;
     int64_t verified_ns = 0;
     std::vector<Address> bytecode_copies;  // free-threaded: by the index in a frame
@@ -70,10 +69,9 @@ class CodeCache {
     return now_ns_ - entry.verified_ns < 50 * kMicrosecond;
   }
 
-  // Whether it was loaded for this sample, from an address where other code has been before.
-  bool is_new_successor(const Entry& entry) const {
-    return entry.loaded_in == sample_ && reused_.contains(entry.address);
-  }
+  // Whether other code may have been at its address when this sample began. That takes two of
+  // these: the address has been reused before, the entry is new, the sample is taking long.
+  bool may_be_successor(const Entry& entry) const;
 
   // Where a thread's own copy of the bytecode starts, given a position in it. Null if not known.
   Address bytecode_copy(Entry& entry, uint32_t index, Address position);

@@ -37,6 +37,46 @@ bool holds_gil(const Layout& layout, Memory& memory, const PythonThread& thread)
          gil.pointer(layout.gil_holder) == thread.address;
 }
 
+std::optional<PythonFrame> parse_frame(const Layout& layout, Address address, View bytes) {
+  if (!bytes) return std::nullopt;
+  const auto reference = [&](int32_t field) {
+    return Address{bytes.get<uint64_t>(field) & ~layout.reference_tags};
+  };
+  PythonFrame frame{.address = address,
+                    .previous = bytes.pointer(layout.frame_previous),
+                    .code_address = reference(layout.frame_code)};
+  if (layout.heap_frames) {
+    frame.owner = FrameOwner::Generator;
+    frame.position = Address{bytes.get<uint32_t>(layout.frame_position)};
+    frame.is_executing = bytes.get<int8_t>(layout.frame_executing) == layout.executing_value;
+    return frame;
+  }
+  const int32_t owner = bytes.get<uint8_t>(layout.frame_owner);
+  if (owner == layout.owned_by_generator) {
+    frame.owner = FrameOwner::Generator;
+  } else if (layout.first_shim_owner != kAbsent && owner >= layout.first_shim_owner &&
+             owner <= layout.first_shim_owner + 1) {
+    frame.owner = FrameOwner::Shim;
+  } else if (owner != layout.owned_by_thread) {
+    return std::nullopt;
+  }
+  const auto depth = bytes.get<int32_t>(layout.frame_stack_depth);
+  frame.is_executing = depth == -1;
+  frame.stack_top = layout.frame_stack_depth == kAbsent
+                        ? bytes.pointer(layout.frame_stack_pointer)
+                        : address + layout.frame_locals + depth * kPointerSize;
+  frame.function = reference(layout.frame_function);
+  frame.position = bytes.pointer(layout.frame_position);
+  frame.bytecode_copy = bytes.get<uint32_t>(layout.frame_bytecode_copy);
+  frame.entered_from_c = bytes.get<uint8_t>(layout.frame_is_entry) != 0;
+  return frame;
+}
+
+// From 3.14 a frame that has been torn down also loses its code, and doesn't even resolve.
+bool has_returned(const PythonFrame& frame, const Layout& layout) {
+  return !frame.is_executing && layout.is_return[frame.code->code.opcode_at(frame.unit)];
+}
+
 Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Plan plan) {
   late_reads_left_ = SIZE_MAX;
   thread_ = thread;
@@ -117,54 +157,19 @@ bool ThreadCopy::read_chunks(std::vector<Chunk>& chunks) {
   return true;
 }
 
-std::optional<PythonFrame> ThreadCopy::parse(Address address, View bytes) const {
-  if (!bytes) return std::nullopt;
-  const auto reference = [&](int32_t field) {
-    return Address{bytes.get<uint64_t>(field) & ~layout_.reference_tags};
-  };
-  PythonFrame frame{.address = address,
-                    .previous = bytes.pointer(layout_.frame_previous),
-                    .code_address = reference(layout_.frame_code)};
-  if (layout_.heap_frames) {
-    frame.owner = FrameOwner::Generator;
-    frame.position = Address{bytes.get<uint32_t>(layout_.frame_position)};
-    frame.is_executing = bytes.get<int8_t>(layout_.frame_executing) == layout_.executing_value;
-    return frame;
-  }
-  const int32_t owner = bytes.get<uint8_t>(layout_.frame_owner);
-  if (owner == layout_.owned_by_generator) {
-    frame.owner = FrameOwner::Generator;
-  } else if (layout_.first_shim_owner != kAbsent && owner >= layout_.first_shim_owner &&
-             owner <= layout_.first_shim_owner + 1) {
-    frame.owner = FrameOwner::Shim;
-  } else if (owner != layout_.owned_by_thread) {
-    return std::nullopt;
-  }
-  const auto depth = bytes.get<int32_t>(layout_.frame_stack_depth);
-  frame.is_executing = depth == -1;
-  frame.stack_top = layout_.frame_stack_depth == kAbsent
-                        ? bytes.pointer(layout_.frame_stack_pointer)
-                        : address + layout_.frame_locals + depth * kPointerSize;
-  frame.function = reference(layout_.frame_function);
-  frame.position = bytes.pointer(layout_.frame_position);
-  frame.bytecode_copy = bytes.get<uint32_t>(layout_.frame_bytecode_copy);
-  frame.entered_from_c = bytes.get<uint8_t>(layout_.frame_is_entry) != 0;
-  return frame;
-}
-
 std::optional<PythonFrame> ThreadCopy::planned_frame(Address address) const {
-  return parse(address, planned_.find({address, layout_.frame_size}));
+  return parse_frame(layout_, address, planned_.find({address, layout_.frame_size}));
 }
 
 std::optional<PythonFrame> ThreadCopy::frame_as_it_is_now(Address address) {
   const auto bytes = memory_.bytes({address, layout_.frame_size});
-  return bytes ? parse(address, View(*bytes)) : std::nullopt;
+  return bytes ? parse_frame(layout_, address, View(*bytes)) : std::nullopt;
 }
 
 std::optional<PythonFrame> ThreadCopy::frame(Address address) {
   const Range range{address, layout_.frame_size};
   auto result = planned_frame(address);
-  if (!result) result = parse(address, get(range, false));
+  if (!result) result = parse_frame(layout_, address, get(range, false));
   if (result && result->owner != FrameOwner::Thread) needed_.push_back(range);
   return result;
 }

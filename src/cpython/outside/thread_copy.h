@@ -19,6 +19,7 @@ struct Footprint {
   std::vector<Range> extras;    // whatever lies outside them
   std::vector<Range> familiar;  // frames outside the chunks in recent samples, latest first
   size_t quiet_samples = 0;     // in a row, without any
+  size_t wide_samples = 0;      // still to come, since the stack has outgrown a copy
   Address top{};
   Address outermost_shim{};
   Address root{};  // the outermost frame
@@ -73,7 +74,6 @@ class ThreadCopy {
 
  private:
   View state() const { return planned_.find({thread_.address, layout_.thread_size}); }
-  std::optional<PythonFrame> parse(Address address, View bytes) const;
 
   const Layout& layout_;
   Memory& memory_;
@@ -84,6 +84,12 @@ class ThreadCopy {
   std::vector<Range> needed_;
   size_t late_reads_left_ = 0;
 };
+
+// Nothing if the bytes are no frame's.
+std::optional<PythonFrame> parse_frame(const Layout& layout, Address address, View bytes);
+
+// Of a frame in a chunk, which has its code.
+bool has_returned(const PythonFrame& frame, const Layout& layout);
 
 // Whether the thread holds the GIL or, in a free-threaded build, is attached. Only then can its
 // Python stack change.

@@ -6,6 +6,7 @@ namespace truestack {
 namespace {
 
 constexpr size_t kMaxFollowed = 4096;
+constexpr size_t kWideSamples = 1000;
 
 // How far one entry into the evaluator can be below the one before it, for all we assume. A
 // thread's stack is larger than this, so what lies within it is no heap object.
@@ -19,11 +20,27 @@ void ChunkStackFinder::find(Footprint& footprint, ThreadStack& stack) {
   caller_.reset();
   last_shim_ = last_generator_ = Address::Null;
   find_live_frames();
-  stack.is_unsure =
-      !std::ranges::all_of(live_, [&](const PythonFrame& frame) { return link_live_frame(frame); });
+  const auto unlinked = std::ranges::find_if_not(
+      live_, [&](const PythonFrame& frame) { return link_live_frame(frame); });
+  if (live_.end() - unlinked == 1 && is_being_set_up(live_.back())) {
+    live_.pop_back();
+  } else {
+    stack.is_unsure = unlinked != live_.end();
+  }
   if (!stack.is_unsure) link_top_frames();
-  stack.is_unsure =
-      stack.is_unsure || live_.size() == ThreadCopy::kMaxFrames || has_outgrown_copy();
+  const bool has_outgrown = has_outgrown_copy();
+  stack.is_unsure = stack.is_unsure || live_.size() == ThreadCopy::kMaxFrames || has_outgrown;
+  if (has_outgrown) {
+    footprint.wide_samples = kWideSamples;
+  } else if (footprint.wide_samples != 0) {
+    --footprint.wide_samples;
+  }
+}
+
+// Its caller is still passing it the arguments.
+bool ChunkStackFinder::is_being_set_up(const PythonFrame& frame) const {
+  return frame.unit <= frame.code->header.first_traceable && !stack_->frames.empty() &&
+         frame.previous == stack_->frames.back().address;
 }
 
 // The scout's guess at what to copy is overtaken by a fast descent, or by a switch of greenlets.
@@ -42,7 +59,12 @@ bool ChunkStackFinder::is_in_chunks(Address address) const {
 
 void ChunkStackFinder::find_live_frames() {
   live_.clear();
+  Address older{};
   for (const Chunk& chunk : footprint_->chunks) {
+    // It may have been freed since it was seen, and be another thread's by now.
+    if (copies_.sample().planned_pointer(chunk.whole.start + layout_.chunk_previous) !=
+        std::exchange(older, chunk.whole.start))
+      break;
     for (Address at = chunk.frames.start; add_live_frame(at);)
       at = at + live_.back().code->header.frame_bytes;
   }
@@ -69,16 +91,16 @@ bool ChunkStackFinder::add_live_frame(Address address) {
   if (frame->previous != below &&
       (frame->previous == Address::Null || is_in_chunks(frame->previous)))
     return false;
+  // A frame that was executing had no inlined callee then. This one is older or newer.
+  if (!live_.empty() && frame->previous == below && !frame->entered_from_c &&
+      live_.back().is_executing)
+    return false;
   // The cached code may be a predecessor of the real one.
   if (!resolve(*frame, layout_, codes_) && copies_.count_named({&*frame, 1}) == 0) return false;
-  if (has_ended(*frame) || frame->code->header.frame_bytes < layout_.frame_size) return false;
+  if (has_returned(*frame, layout_) || frame->code->header.frame_bytes < layout_.frame_size)
+    return false;
   live_.push_back(*frame);
   return true;
-}
-
-// From 3.14 a frame that has been torn down also loses its code, and doesn't even resolve.
-bool ChunkStackFinder::has_ended(const PythonFrame& frame) const {
-  return !frame.is_executing && layout_.is_return[frame.code->code.opcode_at(frame.unit)];
 }
 
 bool ChunkStackFinder::link_live_frame(const PythonFrame& frame) {
@@ -110,50 +132,56 @@ void ChunkStackFinder::link_top_frames() {
   const bool has_steady_gap =
       end == copies_.second().end_of_chunk_frames() &&
       (live_.empty() || end != live_.back().address + live_.back().code->header.frame_bytes);
-  if (!live_.empty() && !has_steady_gap && has_all_generators()) return;
+  // The thread state's first copy says whether a generator runs. To heed the second too would give
+  // a generator the moments both before it starts and after it yields.
+  const Address generator = copies_.sample().innermost_generator();
+  if (!live_.empty() && !has_steady_gap && last_generator_ == generator) return;
 
   const Address before = copies_.sample().top_frame();
   const Address after = copies_.second().top_frame();
   const bool is_steady = before == after;
   // In the middle of a yield, the top frame is one that is no longer linked.
-  const Address generator = copies_.sample().innermost_generator();
-  const bool has_steady_generator =
-      generator != Address::Null && generator == copies_.second().innermost_generator();
-  for (const Address top : {after, before, has_steady_generator ? generator : after}) {
+  for (const Address top : {before, generator == Address::Null ? after : generator}) {
     if (is_in_chunks(top) && !is_steady) continue;
     if (!follow(top)) continue;
     const bool is_in_line = !followed_.empty() && followed_.front().owner == FrameOwner::Thread;
     if (is_in_line &&
-        (!resolve(followed_.front(), layout_, codes_) || has_ended(followed_.front())))
+        (!resolve(followed_.front(), layout_, codes_) || has_returned(followed_.front(), layout_)))
       continue;
     stack_->is_unsure = !add_followed_frames();
     return;
   }
-  // Both before and after the chunk was copied, a generator ran that the stack doesn't have.
-  const auto is_missing = [&](const ThreadCopy& copy) {
-    return copy.runs_generator() &&
-           std::ranges::find(stack_->frames, copy.innermost_generator(), &PythonFrame::address) ==
-               stack_->frames.end();
-  };
-  stack_->is_unsure = (is_missing(copies_.sample()) && is_missing(copies_.second())) ||
-                      (live_.empty() && before != Address::Null && after != Address::Null);
+  const bool lacks_generator =
+      generator != Address::Null &&
+      std::ranges::find(stack_->frames, generator, &PythonFrame::address) == stack_->frames.end();
+  stack_->is_unsure =
+      lacks_generator || (live_.empty() && before != Address::Null && after != Address::Null);
 }
 
 // Collects the frames from `from` down to the end of the stack so far.
 bool ChunkStackFinder::follow(Address from) {
-  return follow(from, copies_.sample()) || follow(from, copies_.second());
-}
-
-bool ChunkStackFinder::follow(Address from, ThreadCopy& copy) {
   const Address goal = stack_->frames.empty() ? Address::Null : stack_->frames.back().address;
   followed_.clear();
   for (Address at = from; at != goal; at = followed_.back().previous) {
     const auto frame =
-        at == Address::Null || followed_.size() == kMaxFollowed ? std::nullopt : copy.frame(at);
+        at == Address::Null || followed_.size() == kMaxFollowed ? std::nullopt : linked_frame(at);
     if (!frame) return false;
     followed_.push_back(*frame);
   }
   return true;
+}
+
+// A generator has its link only while it runs, so any copy that shows it running serves.
+std::optional<PythonFrame> ChunkStackFinder::linked_frame(Address address) {
+  const auto is_linked = [](const std::optional<PythonFrame>& frame) {
+    return frame && (frame->previous != Address::Null || frame->owner != FrameOwner::Generator);
+  };
+  const auto first = copies_.sample().frame(address);
+  if (is_linked(first)) return first;
+  for (const ThreadCopy& copy : copies_.all().subspan(1)) {
+    if (auto other = copy.planned_frame(address); is_linked(other)) return other;
+  }
+  return first;
 }
 
 bool ChunkStackFinder::add_followed_frames() {
@@ -174,43 +202,49 @@ bool ChunkStackFinder::add_followed_frames() {
 
 bool ChunkStackFinder::add_confirmed(const PythonFrame& callee, bool is_live) {
   std::vector<PythonFrame>& frames = stack_->frames;
-  if (callee.is_visible() && caller_) {
-    PythonFrame& caller = frames[*caller_];
-    const bool is_inlined_call = *caller_ + 1 == frames.size() && !callee.entered_from_c &&
-                                 callee.owner == FrameOwner::Thread;
-    bool is_confirmed = false;
-    if (!is_live) {
-      is_confirmed = is_steady_call(caller, callee);
-    } else if (!caller_is_live_) {
-      is_confirmed =
-          (is_inlined_call && move_to_call(caller, callee)) || copies_.stays_put(caller, 2);
-    } else {
-      const bool has_witness =
-          is_inlined_call && layout_.is_call[caller.code->code.opcode_at(caller.unit)];
-      is_confirmed = has_witness
-                         ? holds_callee(copies_.sample(), caller, callee) ||
-                               (copies_.is_still_there(caller) && copies_.is_still_there(callee))
-                         : !(is_inlined_call && caller.is_executing);
-    }
-    if (!is_confirmed) return false;
-  }
+  frames.push_back(callee);
   if (callee.is_visible()) {
-    caller_ = frames.size();
+    if (caller_ && !is_confirmed(std::span(frames).subspan(*caller_), is_live)) {
+      frames.pop_back();
+      return false;
+    }
+    caller_ = frames.size() - 1;
     caller_is_live_ = is_live;
   }
   if (callee.owner == FrameOwner::Generator) last_generator_ = callee.address;
-  frames.push_back(callee);
   return true;
 }
 
-// The callee was copied before and after its caller, but in a fast loop the two can still belong to
-// different turns. Where one has been seen, every copy must agree.
-bool ChunkStackFinder::is_steady_call(const PythonFrame& caller, const PythonFrame& callee) {
-  const size_t copies = caller.code->has_fast_loop ? SIZE_MAX : 2;
-  if (!copies_.stays_linked(callee, copies) || !copies_.stays_put(caller, copies)) return false;
-  if (!copies_.shows_fast_loop(caller, callee)) return true;
-  caller.code->has_fast_loop = true;
-  return false;
+// `is_live` says that the callee is one of the sample's own frames.
+bool ChunkStackFinder::is_confirmed(std::span<PythonFrame> call, bool is_live) {
+  PythonFrame& caller = call.front();
+  const PythonFrame& callee = call.back();
+  const bool is_inlined = call.size() == 2 && !callee.entered_from_c;
+  if (!is_live)
+    return calls_.confirms(call, copies_.stays_linked(callee, 2) && copies_.stays_put(caller, 2));
+  if (!caller_is_live_) {
+    return (is_inlined && move_to_call(caller, callee)) ||
+           calls_.confirms(call, copies_.stays_put(caller, 2));
+  }
+  // A call through C takes longer than the copying of two neighbours.
+  return !is_inlined || holds_callee(copies_.sample(), caller, callee) ||
+         (holds_self(caller, callee) && calls_.is_usual(call)) || calls_.proves(call);
+}
+
+// A property or __getitem__ that is inlined leaves its object in the same way as a call its
+// function. Only instructions that have a cache are ever specialised to do so.
+bool ChunkStackFinder::holds_self(const PythonFrame& caller, const PythonFrame& callee) {
+  const uint8_t opcode = caller.code->code.opcode_at(caller.unit);
+  if (layout_.is_call[opcode] || layout_.cache_units.at(opcode) == 0 ||
+      caller.unit <= caller.code->header.first_traceable)
+    return false;
+  const ThreadCopy& copy = copies_.sample();
+  const Address slot = copy.planned_pointer(caller.stack_top);
+  if (slot != Address::Null)
+    return slot == copy.planned_pointer(callee.address + layout_.frame_locals);
+  // 3.12 clears the slot of a property's object. A call would have a function in the next.
+  return layout_.frame_stack_depth != kAbsent &&
+         copy.planned_pointer(caller.stack_top + kPointerSize) != callee.function;
 }
 
 // A call leaves the function that it called just above the caller's values.

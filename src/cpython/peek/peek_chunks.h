@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpython/peek/peek_calls.h"
 #include "cpython/peek/peek_copies.h"
 
 namespace truestack {
@@ -11,35 +12,37 @@ namespace truestack {
 // sample. Generators and shims lie elsewhere, are copied a little earlier, and must be confirmed.
 class ChunkStackFinder {
  public:
-  ChunkStackFinder(const Layout& layout, CodeCache& codes, PeekCopies& copies)
-      : layout_(layout), codes_(codes), copies_(copies) {}
+  ChunkStackFinder(const Layout& layout, CodeCache& codes, PeekCopies& copies, CallJudge& calls)
+      : layout_(layout), codes_(codes), copies_(copies), calls_(calls) {}
 
   void find(Footprint& footprint, ThreadStack& stack);
 
  private:
   void find_live_frames();
   bool add_live_frame(Address address);
-  bool has_ended(const PythonFrame& frame) const;
   bool is_in_chunks(Address address) const;
+  bool is_being_set_up(const PythonFrame& frame) const;
   bool has_outgrown_copy() const;
 
   bool link_live_frame(const PythonFrame& frame);
   void link_top_frames();
   bool follow(Address from);
-  bool follow(Address from, ThreadCopy& copy);
+  std::optional<PythonFrame> linked_frame(Address address);
   bool add_followed_frames();
   bool has_all_generators() const;
   bool is_on_c_stack(Address address) const;
 
   bool add_confirmed(const PythonFrame& callee, bool is_live);
+  bool is_confirmed(std::span<PythonFrame> call, bool is_live);
   bool holds_callee(const ThreadCopy& copy, const PythonFrame& caller,
                     const PythonFrame& callee) const;
-  bool is_steady_call(const PythonFrame& caller, const PythonFrame& callee);
+  bool holds_self(const PythonFrame& caller, const PythonFrame& callee);
   bool move_to_call(PythonFrame& generator, const PythonFrame& callee);
 
   const Layout& layout_;
   CodeCache& codes_;
   PeekCopies& copies_;
+  CallJudge& calls_;
   Footprint* footprint_ = nullptr;
   ThreadStack* stack_ = nullptr;
   std::vector<PythonFrame> live_;      // in the chunks, outermost first

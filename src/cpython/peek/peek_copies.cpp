@@ -6,13 +6,15 @@ namespace truestack {
 
 void PeekCopies::take(const PythonThread& thread, Footprint& footprint) {
   constexpr size_t kSpareBytes = 2048;
+  constexpr size_t kWideSpareBytes = 16 * 1024;  // a whole chunk
   // What lies outside the chunks is copied at another moment than they are. More copies, in
   // changing order and separate calls, keep a loop that matches our pace from passing for steady.
   count_ = footprint.extras.empty() ? 2 : copies_.size();
   std::array<Snapshot*, kMostCopies> snapshots{};
   for (size_t i = 0; i < count_; ++i) {
+    const bool is_wide = i == 0 && footprint.wide_samples != 0;
     snapshots.at(i) = &copies_.at(i).plan(thread, footprint,
-                                          {.spare_bytes = kSpareBytes,
+                                          {.spare_bytes = is_wide ? kWideSpareBytes : kSpareBytes,
                                            .with_locks = i == 0,
                                            .chunks_first = i % 2 == 1,
                                            .with_chunks = i == 0 || count_ > 2});
@@ -38,20 +40,6 @@ bool PeekCopies::stays_put(const PythonFrame& frame, size_t copies) const {
   return stays(frame, copies, true);
 }
 
-bool PeekCopies::shows_fast_loop(const PythonFrame& caller, const PythonFrame& callee) {
-  const bool caller_moves = !stays_put(caller);
-  const auto contradicts = [&](const std::optional<PythonFrame>& later) {
-    if (!later || later->code_address == Address::Null) return false;
-    return later->code_address != callee.code_address ||
-           (caller_moves && later->previous == callee.previous);
-  };
-  const auto in_copy = [&](const ThreadCopy& copy) {
-    return contradicts(copy.planned_frame(callee.address));
-  };
-  return std::ranges::any_of(all().subspan(2), in_copy) ||
-         (caller_moves && contradicts(sample().frame_as_it_is_now(callee.address)));
-}
-
 bool PeekCopies::is_still_there(const PythonFrame& frame) {
   const auto now = sample().frame_as_it_is_now(frame.address);
   return now && now->code_address == frame.code_address && now->position == frame.position;
@@ -73,7 +61,7 @@ size_t PeekCopies::count_named(std::span<PythonFrame> frames) {
     if (!frames[i].is_visible()) continue;
     // Loading takes long enough for short-lived code to be succeeded by other code. It was not, if
     // its caller is still at the same call.
-    if (caller != nullptr && codes_.is_new_successor(*frames[i].code) && !is_still_there(*caller))
+    if (caller != nullptr && codes_.may_be_successor(*frames[i].code) && !is_still_there(*caller))
       return i;
     caller = &frames[i];
   }

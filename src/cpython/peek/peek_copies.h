@@ -29,10 +29,6 @@ class PeekCopies {
   // Reads the frame once more, now.
   bool is_still_there(const PythonFrame& frame);
 
-  // Whether a later look finds other code in the callee's place, or the callee running although
-  // its caller has moved. Then the first two copies may agree by chance.
-  bool shows_fast_loop(const PythonFrame& caller, const PythonFrame& callee);
-
   // Verifies the frames' code. Returns how many, from the outermost, are sure to be named right.
   size_t count_named(std::span<PythonFrame> frames);
 

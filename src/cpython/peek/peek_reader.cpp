@@ -15,6 +15,7 @@ constexpr int64_t kFreshNs = 30 * kMicrosecond;
 // Each costs time between the copies, in which the thread moves on.
 constexpr size_t kFamiliarHeapFrames = 32;
 constexpr size_t kFamiliarGenerators = 8;
+constexpr size_t kFormerChunks = 4;
 constexpr size_t kForgetAfterSamples = 100;
 
 // Enough of a generator's frame for its values, most of the time.
@@ -35,6 +36,7 @@ void PeekReader::read(const PythonThread& thread, Footprint& footprint, ThreadSt
     chunk_stack_.find(footprint, stack);
   }
   stack.cut(copies_.count_named(stack.frames));
+  if (layout_.heap_frames) stack.cut(count_confirmed(stack.frames));
   read_flags(program_, copies_.sample(), objects_, stack);
   remember(stack, footprint);
 }
@@ -55,6 +57,13 @@ void PeekReader::update_chunks(Footprint& footprint) {
     auto first = copies_.sample().frame(chunks_[0].frames.start);
     if (!first || copies_.count_named({&*first, 1}) == 0 || first->code == nullptr) return;
   }
+  // A stack that swings will be back in the chunks that it has left, which get the same addresses.
+  const size_t most = footprint.wide_samples == 0 ? 0 : chunks_.size() + kFormerChunks;
+  for (size_t i = chunks_.size(); i < std::min(most, footprint.chunks.size()); ++i) {
+    const Chunk& former = footprint.chunks[i];
+    if (std::ranges::find(chunks_, former.whole, &Chunk::whole) != chunks_.end()) break;
+    chunks_.push_back({former.whole, {former.frames.start, 0}});
+  }
   footprint.chunks = chunks_;
 }
 
@@ -65,6 +74,7 @@ void PeekReader::scout(const PythonThread& thread, Footprint& footprint) {
   if (copy.is_gone()) return;
   const Address top = copy.top_frame();
   update_chunks(footprint);
+  if (!layout_.heap_frames && !copy.runs_generator()) return;
   // A long search would delay the sample out of the code that made it long.
   if (top != std::exchange(footprint.top, top)) copy.limit_late_reads(kScoutReads);
   Address at = top;
@@ -82,7 +92,7 @@ void PeekReader::scout(const PythonThread& thread, Footprint& footprint) {
 }
 
 // Each function reuses one frame object, so the link from a callee that has returned still looks
-// good. The chain is built from the root, out of the frames that every copy shows executing.
+// good. The chain is built from the root, out of the frames that the sample shows executing.
 void PeekReader::find_heap_stack(const Footprint& footprint, ThreadStack& stack) {
   ThreadCopy& sample = copies_.sample();
   executing_.clear();
@@ -90,14 +100,15 @@ void PeekReader::find_heap_stack(const Footprint& footprint, ThreadStack& stack)
     const auto frame =
         range.size == layout_.frame_size ? sample.planned_frame(range.start) : std::nullopt;
     const bool is_repeat = !executing_.empty() && executing_.back().address == range.start;
-    if (frame && !is_repeat && copies_.stays_linked(*frame)) executing_.push_back(*frame);
+    if (frame && !is_repeat && frame->is_executing) executing_.push_back(*frame);
   }
   std::ranges::sort(executing_, {}, &PythonFrame::previous);
 
   // Other greenlets have roots too.
   const auto find_root = [&](Address address) {
     return std::ranges::find_if(executing_, [&](const PythonFrame& frame) {
-      return frame.address == address && frame.previous == Address::Null;
+      return frame.address == address && frame.previous == Address::Null &&
+             copies_.stays_linked(frame);
     });
   };
   auto next = find_root(scouted_root_);
@@ -106,11 +117,22 @@ void PeekReader::find_heap_stack(const Footprint& footprint, ThreadStack& stack)
   for (bool goes_on = next != executing_.end();
        goes_on && stack.frames.size() < ThreadCopy::kMaxFrames;) {
     const PythonFrame& frame = stack.frames.emplace_back(*next);
-    next = std::ranges::lower_bound(executing_, frame.address, {}, &PythonFrame::previous);
-    goes_on = frame.address != top && next != executing_.end() && next->previous == frame.address &&
-              copies_.stays_put(frame);
+    const auto callees =
+        std::ranges::equal_range(executing_, frame.address, {}, &PythonFrame::previous);
+    next =
+        std::ranges::find_if(callees, [&](const PythonFrame& each) { return each.address == top; });
+    if (next == callees.end()) next = callees.begin();
+    goes_on = frame.address != top && !callees.empty();
   }
   stack.is_unsure = top != (stack.frames.empty() ? Address::Null : stack.frames.back().address);
+}
+
+size_t PeekReader::count_confirmed(std::span<const PythonFrame> frames) {
+  for (size_t i = 1; i < frames.size(); ++i) {
+    const bool is_steady = copies_.stays_put(frames[i - 1]) && copies_.stays_linked(frames[i]);
+    if (!calls_.confirms(frames.subspan(i - 1, 2), is_steady)) return i;
+  }
+  return frames.size();
 }
 
 void PeekReader::remember(const ThreadStack& stack, Footprint& footprint) {
@@ -137,7 +159,9 @@ void PeekReader::remember(const ThreadStack& stack, Footprint& footprint) {
       footprint.extras.empty() && !stack.is_unsure ? footprint.quiet_samples + 1 : 0;
   if (footprint.quiet_samples > kForgetAfterSamples) familiar.clear();
   footprint.extras.insert(footprint.extras.end(), familiar.begin(), familiar.end());
-  for (const PythonFrame& frame : executing_) footprint.extras.push_back(extent_of(frame));
+  for (const PythonFrame& frame : executing_) {
+    if (copies_.stays_linked(frame)) footprint.extras.push_back(extent_of(frame));
+  }
 }
 
 }  // namespace truestack

@@ -3,7 +3,7 @@
 // Reads the stack of a thread that keeps running.
 //
 // A read that is retried until it looks good favours slow, steady code. So there is one read, and
-// its stack ends where a call can't be confirmed. docs/engines.md has the rules and their reasons.
+// its stack ends where a call can't be confirmed. docs/peek.md has the rules and their reasons.
 
 #include "cpython/outside/exact_reader.h"
 #include "cpython/peek/peek_chunks.h"
@@ -18,7 +18,8 @@ class PeekReader {
         memory_(memory),
         objects_(objects),
         copies_(layout, memory, codes),
-        chunk_stack_(layout, codes, copies_) {}
+        calls_(layout, memory, codes),
+        chunk_stack_(layout, codes, copies_, calls_) {}
 
   void read(const PythonThread& thread, Footprint& footprint, ThreadStack& stack);
 
@@ -26,6 +27,7 @@ class PeekReader {
   void scout(const PythonThread& thread, Footprint& footprint);
   void update_chunks(Footprint& footprint);
   void find_heap_stack(const Footprint& footprint, ThreadStack& stack);
+  size_t count_confirmed(std::span<const PythonFrame> frames);
   void remember(const ThreadStack& stack, Footprint& footprint);
   Range extent_of(const PythonFrame& frame) const;
 
@@ -34,6 +36,7 @@ class PeekReader {
   Memory& memory_;
   Objects& objects_;
   PeekCopies copies_;
+  CallJudge calls_;
   ChunkStackFinder chunk_stack_;
   Address scouted_root_{};
   std::vector<PythonFrame> executing_;

@@ -140,7 +140,12 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
     thread.needs_sample = true;
     return;
   }
+  if (!is_timed && !request_.pauses && thread.visits.try_one(activity, target())) {
+    if (activity.poll()) poller_.note_activity(thread, now);
+    request_.is_displaced = activity.state() == RunState::Runnable;
+  }
   const ThreadReader::Result& result = read(thread, now);
+  if (result.reading) thread.visits.note_reading(*result.reading);
   const bool was_displaced = thread.displacement.note_sample(
       activity, tick, request_.is_displaced, result.method == ThreadReader::Method::Stopped);
   if (result.is_lost) out.lose(unknown + tick.weight, tick.time_ns);

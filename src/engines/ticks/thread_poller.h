@@ -10,6 +10,7 @@
 
 #include "engines/ticks/absence_account.h"
 #include "engines/ticks/displacement.h"
+#include "engines/ticks/visits.h"
 #include "os/process/process_clock.h"
 #include "target/process.h"
 
@@ -41,6 +42,7 @@ struct PolledThread : TargetThread {
   std::optional<Tick> standing;
   Displacement displacement;
   AbsenceAccount absences;
+  Visits visits;
   std::optional<int64_t> sampled_cpu_ns;  // its CPU time up to here has samples, or came before us
   int64_t latest_ns = 0;                  // of its samples
 };
