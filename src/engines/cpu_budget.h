@@ -22,13 +22,19 @@ class CpuBudget {
     const double earned = share_ * static_cast<double>(now - std::exchange(settled_ns_, now));
     savings_ns_ = std::min(savings_ns_ + earned, kMostSavedNs) - static_cast<double>(cpu_ns);
     const double stretch = std::uniform_real_distribution(0.5, 1.5)(random_);
-    return now + static_cast<int64_t>(std::max(-savings_ns_, 0.0) / share_ * stretch);
+    const double debt_ns = std::max(-savings_ns_, 0.0);
+    const double rest_ns = std::min(debt_ns / share_, kLongestUsualRestNs) +
+                           std::max(debt_ns - kOverdraftNs, 0.0) / share_;
+    return now + static_cast<int64_t>(rest_ns * stretch);
   }
 
  private:
   static constexpr double kShare = 0.02;
-  static constexpr double kMostSavedNs =
-      20 * kMillisecond;  // as for many threads that start at once
+  static constexpr double kMostSavedNs = 20 * kMillisecond;
+  // A burst of work, as when many threads start, is paid off over seconds, and not in one blind
+  // gap.
+  static constexpr double kOverdraftNs = 200 * kMillisecond;
+  static constexpr double kLongestUsualRestNs = 40 * kMillisecond;
 
   double share_;
   double savings_ns_ = kMostSavedNs;

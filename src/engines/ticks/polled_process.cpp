@@ -94,7 +94,9 @@ uint64_t PolledProcess::close_standing(PolledThread& thread, const Tick& tick) c
   const uint64_t unseen = std::min(static_cast<uint64_t>(thread.unseen_cpu_ns / period_ns_),
                                    thread.standing_ticks(known_until));
   thread.unseen_cpu_ns %= period_ns_;
-  count_standing(thread, known_until - unseen);
+  // One that is gone has woken some time since the last look, as a new one has begun.
+  const uint64_t last_ticks = thread.activity.state() == RunState::Gone ? tick.weight / 2 : 0;
+  count_standing(thread, known_until - unseen + last_ticks);
   thread.standing.reset();
   return tick.missed + unseen;
 }
@@ -160,7 +162,7 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   }
   if (was_read_before && !is_timed) out.lose(unknown, tick.time_ns);
   if (!is_on_cpu) {
-    count_absence(thread, tick, !thread.needs_sample);
+    count_absence(thread, tick, !was_read_before);
   } else if (const uint64_t ticks = earned_ticks(thread, tick)) {
     out.weigh(ticks, thread.in_order(start_of(tick)), ThreadSink::Counted::OnCpu);
     note_peek(thread, ticks);
@@ -185,8 +187,10 @@ void PolledProcess::count_frameless(PolledThread& thread, const Tick& tick) cons
   thread.sink->weigh_frameless(earned_ticks(thread, tick), thread.in_order(start_of(tick)));
 }
 
-void PolledProcess::count_absence(PolledThread& thread, const Tick& tick, bool stands) const {
-  const uint64_t ticks = thread.absences.allowed();
+void PolledProcess::count_absence(PolledThread& thread, const Tick& tick, bool is_first) const {
+  const bool stands = !thread.needs_sample;
+  const uint64_t ticks =
+      std::min(thread.absences.allowed(), is_first ? tick.weight - tick.weight / 2 : tick.weight);
   if (stands && ticks == 1 && tick.weight == 1) {
     thread.standing = tick;
     return;

@@ -63,7 +63,7 @@ class PolledProcess : public TargetProcess {
   const ThreadReader::Result& read(PolledThread& thread, int64_t now);
   uint64_t earned_ticks(PolledThread& thread, const Tick& tick) const;
   void count_frameless(PolledThread& thread, const Tick& tick) const;
-  void count_absence(PolledThread& thread, const Tick& tick, bool stands) const;
+  void count_absence(PolledThread& thread, const Tick& tick, bool is_first) const;
   int64_t start_of(const Tick& tick) const;
 
   int64_t period_ns_;

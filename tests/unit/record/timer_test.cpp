@@ -64,12 +64,16 @@ TEST(CpuBudget, KeepsReadingToItsShare) {
   for (const auto& [period_ns, share] :
        {std::pair{10 * kMillisecond, 0.02}, {kMillisecond, 0.02}, {kMillisecond / 10, 0.2}}) {
     constexpr int64_t kCostNs = kMillisecond;
-    constexpr int kReadings = 5000;
+    constexpr int kReadings = 20'000;
     CpuBudget budget(period_ns, 0);
     int64_t now = 0;
     for (int i = 0; i < kReadings; ++i) now = budget.spend(kCostNs, now + kCostNs);
     EXPECT_NEAR(double{kReadings * kCostNs} / static_cast<double>(now), share, share / 20);
   }
+}
+
+TEST(CpuBudget, ABurstIsNotPaidForInOneGap) {
+  EXPECT_LE(CpuBudget(kMillisecond, 0).spend(100 * kMillisecond, 0), 60 * kMillisecond);
 }
 
 // For a thread that is off the CPUs half of the time, and is found so by `seen` of the looks.
