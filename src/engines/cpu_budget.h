@@ -23,7 +23,8 @@ class CpuBudget {
     savings_ns_ = std::min(savings_ns_ + earned, kMostSavedNs) - static_cast<double>(cpu_ns);
     const double stretch = std::uniform_real_distribution(0.5, 1.5)(random_);
     const double debt_ns = std::max(-savings_ns_, 0.0);
-    const double rest_ns = std::min(debt_ns / share_, kLongestUsualRestNs) +
+    const double paid_ns = std::min(debt_ns, 2 * static_cast<double>(cpu_ns));
+    const double rest_ns = std::min(paid_ns / share_, kLongestUsualRestNs) +
                            std::max(debt_ns - kOverdraftNs, 0.0) / share_;
     return now + static_cast<int64_t>(rest_ns * stretch);
   }
