@@ -11,7 +11,6 @@ constexpr size_t kMaxCacheBytes = 16 * 1024 * 1024;
 constexpr uint64_t kMaxUnits = 4 * 1024 * 1024;
 constexpr size_t kMaxReusedAddresses = 16 * 1024;
 constexpr size_t kMaxEvidenceBytes = 256;
-constexpr int64_t kLongSampleNs = 100 * kMicrosecond;
 constexpr uint32_t kMaxBytecodeCopies = 64 * 1024;
 
 // The end of a path says more than its start.
@@ -133,13 +132,6 @@ bool CodeCache::still_matches(const Entry& entry) {
          std::ranges::all_of(entry.evidence, [&](const Content& content) {
            return scratch_.find({content.raw_at, content.raw.size()}).bytes() == content.raw;
          });
-}
-
-bool CodeCache::may_be_successor(const Entry& entry) const {
-  const bool is_new = entry.loaded_in == sample_;
-  const auto is_late = [&] { return now_ns() - now_ns_ > kLongSampleNs; };
-  return reused_.contains(entry.address) ? is_new || (!is_old(entry) && is_late())
-                                         : is_new && is_late();
 }
 
 Address CodeCache::bytecode_copy(Entry& entry, uint32_t index, Address position) {

@@ -60,8 +60,7 @@ class CodeCache {
 
   // Code that has lived long, and was alive a moment ago, is unlikely to be dying just now.
   bool is_old(const Entry& entry) const {
-    return now_ns_ - entry.loaded_ns > 100 * kMillisecond &&
-           now_ns_ - entry.verified_ns < 5 * kMillisecond;
+    return now_ns_ - entry.loaded_ns > kYouthNs && now_ns_ - entry.verified_ns < 5 * kMillisecond;
   }
 
   // So lately that a successor can hardly have been compiled and called since.
@@ -69,14 +68,19 @@ class CodeCache {
     return now_ns_ - entry.verified_ns < 50 * kMicrosecond;
   }
 
-  // Whether other code may have been at its address when this sample began. That takes two of
-  // these: the address has been reused before, the entry is new, the sample is taking long.
-  bool may_be_successor(const Entry& entry) const;
+  // Whether other code may have been at its address when the frames were copied. `is_late` says
+  // that there has been time to compile and call this one since.
+  bool may_be_successor(const Entry& entry, bool is_late) const {
+    return reused_.contains(entry.address) ? is_late || entry.loaded_in == sample_
+                                           : is_late && now_ns_ - entry.loaded_ns <= kYouthNs;
+  }
 
   // Where a thread's own copy of the bytecode starts, given a position in it. Null if not known.
   Address bytecode_copy(Entry& entry, uint32_t index, Address position);
 
  private:
+  static constexpr int64_t kYouthNs = 100 * kMillisecond;
+
   std::optional<Header> parse_header(View object);
   std::unique_ptr<Entry> load(Address address);
   bool still_matches(const Entry& entry);

@@ -33,6 +33,12 @@ bool CallJudge::is_usual(std::span<const PythonFrame> call) {
   return sightings >= kLeastSightings && sightings * kTruePerStray >= of_any_callee;
 }
 
+bool CallJudge::is_no_stranger(std::span<const PythonFrame> call) {
+  const uint32_t of_any_callee = ++record_of(call.front(), 0).sightings;
+  const uint32_t sightings = ++record_of(call).sightings;
+  return sightings >= kLeastSightings || of_any_callee - sightings < kLeastSightings;
+}
+
 CallJudge::Record& CallJudge::record_of(std::span<const PythonFrame> call) {
   return record_of(call.front(), call.back().code->code.function_key());
 }

@@ -24,9 +24,11 @@ class CallJudge {
   // Whether it is known to be a true call, or goes on for long enough to show that it is.
   bool proves(std::span<const PythonFrame> call) { return watched(call).is_proven; }
 
-  // Counts a sighting, and says whether it is a usual callee of its line. A torn copy that puts a
-  // callee under the wrong line is rare beside the true calls there.
+  // A torn copy that puts a callee under the wrong line is rare beside the true calls there. Each
+  // of these counts a sighting. The first takes several of this callee; the second only objects to
+  // one that is new to a line whose callees are well known.
   bool is_usual(std::span<const PythonFrame> call);
+  bool is_no_stranger(std::span<const PythonFrame> call);
 
  private:
   // Of one function as the callee of one line.

@@ -6,6 +6,7 @@ namespace truestack {
 namespace {
 
 constexpr size_t kMaxFollowed = 4096;
+constexpr ptrdiff_t kBusyFrames = 8;
 constexpr size_t kWideSamples = 1000;
 
 // How far one entry into the evaluator can be below the one before it, for all we assume. A
@@ -227,8 +228,13 @@ bool ChunkStackFinder::is_confirmed(std::span<PythonFrame> call, bool is_live) {
            calls_.confirms(call, copies_.stays_put(caller, 2));
   }
   // A call through C takes longer than the copying of two neighbours.
-  return !is_inlined || holds_callee(copies_.sample(), caller, callee) ||
-         (holds_self(caller, callee) && calls_.is_usual(call)) || calls_.proves(call);
+  if (!is_inlined) return true;
+  // Even one frame's copy can tear, at the busy end, between its position and its values.
+  const bool is_near_top = &callee - stack_->frames.data() + kBusyFrames >= std::ssize(live_);
+  const bool has_witness = holds_callee(copies_.sample(), caller, callee)
+                               ? !is_near_top || calls_.is_no_stranger(call)
+                               : holds_self(caller, callee) && calls_.is_usual(call);
+  return has_witness || calls_.proves(call);
 }
 
 // A property or __getitem__ that is inlined leaves its object in the same way as a call its

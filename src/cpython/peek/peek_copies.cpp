@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/self/clock.h"
+
 namespace truestack {
 
 void PeekCopies::take(const PythonThread& thread, Footprint& footprint) {
@@ -19,6 +21,7 @@ void PeekCopies::take(const PythonThread& thread, Footprint& footprint) {
                                            .chunks_first = i % 2 == 1,
                                            .with_chunks = i == 0 || count_ > 2});
   }
+  taken_ns_ = now_ns();
   for (size_t i = 0; i < count_; i += 2)
     Snapshot::fetch(memory_, std::span(snapshots).subspan(i, 2));
 }
@@ -55,13 +58,16 @@ size_t PeekCopies::count_named(std::span<PythonFrame> frames) {
   }
   codes_.verify(entries_);
 
+  constexpr int64_t kShortestCompileNs = 50 * kMicrosecond;
+  const bool is_late = now_ns() - taken_ns_ > kShortestCompileNs;
   const PythonFrame* caller = nullptr;
   for (size_t i = 0; i < frames.size(); ++i) {
     if (!resolve(frames[i], layout_, codes_)) return i;
     if (!frames[i].is_visible()) continue;
     // Loading takes long enough for short-lived code to be succeeded by other code. It was not, if
     // its caller is still at the same call.
-    if (caller != nullptr && codes_.may_be_successor(*frames[i].code) && !is_still_there(*caller))
+    if (caller != nullptr && codes_.may_be_successor(*frames[i].code, is_late) &&
+        !is_still_there(*caller))
       return i;
     caller = &frames[i];
   }

@@ -43,6 +43,7 @@ class PeekCopies {
   CodeCache& codes_;
   std::vector<ThreadCopy> copies_;
   size_t count_ = 0;
+  int64_t taken_ns_ = 0;
   std::vector<CodeCache::Entry*> entries_;
 };
 
