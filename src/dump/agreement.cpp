@@ -17,7 +17,9 @@ size_t count_shared(const SeenStack& a, const SeenStack& b) {
 size_t index_of_frame(const SeenStack& stack, size_t place) {
   size_t index = 0;
   for (size_t passed = 0; index < stack.frames.size(); ++index) {
-    if (stack.frames[index].id == stack.places[passed].id && passed++ == place) break;
+    if (stack.frames[index].id != stack.places[passed].id) continue;
+    if (passed == place) break;
+    ++passed;
   }
   return index;
 }

@@ -54,9 +54,8 @@ std::vector<SeenThread> LiveThreads::read_all() {
 }
 
 SeenThread LiveThreads::read(TargetThread& thread) {
-  const Worth wanted = options_.native && options_.stops ? Worth::Whole
-                       : options_.locals                 ? Worth::LacksNative
-                                                         : Worth::Agreed;
+  Worth wanted = options_.locals ? Worth::LacksNative : Worth::Agreed;
+  if (options_.native && options_.stops) wanted = Worth::Whole;
   SeenThread best;
   Worth best_worth = Worth::Nothing;
   Agreement peeks;
