@@ -78,9 +78,10 @@ class Trials:
         program.chmod(0o4755)
         if int(subprocess.check_output([program, "-u"], **AS_NOBODY)) == NOBODY:
             raise Skipped(f"setuid has no effect in {self.folder}")
-        self.watcher.program, self.watcher.user = shutil.copy(TRUESTACK, self.folder), AS_NOBODY
+        self.watcher.program = shutil.copy(TRUESTACK, str(self.folder))
+        self.watcher.user = AS_NOBODY
         # The other interpreters may be where only root can reach them.
-        command = ["/usr/bin/python3", shutil.copy(str(HERE / "stress_calls.py"), self.folder)]
+        command = ["/usr/bin/python3", shutil.copy(HERE / "stress_calls.py", str(self.folder))]
         return self.count_spoiled(command, "setuid", self.times(10_000), program)
 
     def attaches(self) -> str:
