@@ -8,6 +8,7 @@ namespace {
 // Going to sleep and waking again takes about this long.
 constexpr int64_t kShortestSleepNs = 10 * kMicrosecond;
 constexpr int64_t kLongestWaitNs = 30 * kMillisecond;
+constexpr int64_t kIdleDiscount = 4;
 // A reading also stands for the time by which a busy machine has kept us from it, up to this.
 constexpr int64_t kUsualDelayNs = 30 * kMillisecond;
 
@@ -99,14 +100,21 @@ int64_t TickSampler::advance(int64_t end) {
 void TickSampler::read(int64_t now, const std::optional<Tick>& tick, int64_t waking_cost_ns) {
   const int64_t cpu_before = own_cpu_ns();
   const int64_t stopped_before = target_.tracer.stopped_ns();
+  const int64_t visits_before = target_.next_visit_ns;
   look_at_all(now);
   if (tick) sample(now, *tick);
   const int64_t done = now_ns();
   if (tick) idle_since_ns_ = done;
-  // However high the rate, the target runs for at least as long as it was stopped.
-  rest_until_ns_ = options_.pauses
-                       ? done + target_.tracer.stopped_ns() - stopped_before
-                       : budget_.spend(waking_cost_ns + own_cpu_ns() - cpu_before, done);
+  if (options_.pauses) {
+    // However high the rate, the target runs for at least as long as it was stopped.
+    rest_until_ns_ = done + target_.tracer.stopped_ns() - stopped_before;
+    return;
+  }
+  // On a CPU that nobody wants, we take next to nothing from the target, unless we visit its own.
+  const bool is_cheap = reads_running_threads() && target_.next_visit_ns == visits_before &&
+                        idle_.has_spare_cpu(done);
+  const int64_t cost_ns = waking_cost_ns + own_cpu_ns() - cpu_before;
+  rest_until_ns_ = budget_.spend(is_cheap ? cost_ns / kIdleDiscount : cost_ns, done);
 }
 
 void TickSampler::wait_until(int64_t deadline) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engines/cpu_budget.h"
+#include "engines/idle_watch.h"
 #include "engines/sampler.h"
 #include "engines/ticks/polled_process.h"
 #include "target/process_tree.h"
@@ -40,6 +41,9 @@ class TickSampler : public Sampler {
   virtual bool has_news() { return false; }
   virtual void listen(int64_t /*now*/, int64_t /*end*/) {}
 
+  // Whether all samples come from our readings, so that more of them are worth an idle CPU.
+  virtual bool reads_running_threads() const { return true; }
+
   void look_at_all(int64_t now);
   void look_at(PolledProcess& process);
   void wait_until(int64_t deadline);
@@ -52,6 +56,7 @@ class TickSampler : public Sampler {
   std::vector<pid_t> found_;
   std::optional<Ticker> ticker_;
   CpuBudget budget_;
+  IdleWatch idle_;
   int64_t start_ns_ = 0;
   int64_t rest_until_ns_ = 0;
   int64_t idle_since_ns_ = 0;

@@ -20,6 +20,7 @@ class TimerSampler final : public TickSampler {
   void sleep(int64_t deadline) override { hub_.wait_until(deadline); }
   bool has_news() override { return hub_.has_news(); }
   void listen(int64_t now, int64_t end) override;
+  bool reads_running_threads() const override { return false; }
   void welcome(std::unique_ptr<AgentLink> link);
 
   AgentHub& hub_;

@@ -5,6 +5,7 @@
 
 #include "../../support/made_channel.h"
 #include "engines/cpu_budget.h"
+#include "engines/idle_watch.h"
 #include "engines/ticks/absence_account.h"
 #include "engines/timer/support.h"
 
@@ -74,6 +75,15 @@ TEST(CpuBudget, KeepsReadingToItsShare) {
 
 TEST(CpuBudget, ABurstIsNotPaidForInOneGap) {
   EXPECT_LE(CpuBudget(kMillisecond, 0).spend(100 * kMillisecond, 0), 60 * kMillisecond);
+}
+
+TEST(IdleWatch, CountsOnlyTheCpusThatWeMayUse) {
+  cpu_set_t cpus{};
+  CPU_SET(1, &cpus);
+  CPU_SET(10, &cpus);
+  const std::string_view stat =
+      "cpu  9 9 9 999 9\ncpu0 1 1 1 500 1\ncpu1 1 1 1 200 1\ncpu10 1 1 1 100 1\nintr 5 5 5 5 5\n";
+  EXPECT_EQ(idle_time_ns(stat, cpus), 300 * kSecond / sysconf(_SC_CLK_TCK));
 }
 
 // For a thread that is off the CPUs half of the time, and is found so by `seen` of the looks.
