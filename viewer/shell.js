@@ -51,7 +51,7 @@ function makeTabs(app) {
 
 /** @param {import("./data/profile.js").Profile} profile */
 function factsOf({ header, samples, processes }) {
-  const threads = samples.threads.filter(({ tid, name }) => tid || name).length;
+  const threads = samples.threads.filter((t) => (t.tid || t.name) && !t.isFromBooks).length;
   const peak = processes.reduce((most, { peakBytes }) => Math.max(most, peakBytes ?? 0), 0);
   const facts = [
     header.durationNs && spellDuration(header.durationNs),

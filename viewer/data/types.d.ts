@@ -51,6 +51,7 @@ interface ThreadEntry {
   name: string;
   isMain: boolean;
   isIdle: boolean;
+  isFromBooks: boolean; // no thread, but CPU time that only the kernel told of
 }
 
 interface ProcessEntry {

@@ -228,8 +228,8 @@ void warn_of_unlike_recordings(Comparison& comparison) {
   }
   if (differ_in_losses(comparison)) {
     comparison.warnings.emplace_back(fmt::format(
-        "the recordings lost {:.1f}% and {:.1f}% of their samples. Any function may differ by as "
-        "much time as that for no other reason, so only larger changes count.",
+        "the recordings lost {:.1f}% and {:.1f}% of their samples, so functions look faster in "
+        "one of them. Only changes that are larger than the lost time count.",
         100 * before.findings.coverage.loss_share, 100 * after.findings.coverage.loss_share));
   }
 }

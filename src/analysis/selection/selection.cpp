@@ -5,6 +5,7 @@
 #include "analysis/totals/function_totals.h"
 #include "base/error.h"
 #include "base/quantity.h"
+#include "model/books.h"
 
 namespace truestack {
 
@@ -40,7 +41,10 @@ Selection::Selection(Profile& source, const Tally& tally, const Filter& filter)
     sort_by_self(source.stacks, functions);
     return;
   }
-  for (const Tally::Row& row : rows) weights.add_sample(row);
+  for (Tally::Row& row : rows) {
+    if (is_from_books(source.stacks, source.threads[row.thread])) row.count = 0;
+    weights.add_sample(row);
+  }
   total = weights.total();
   functions = function_totals(source.stacks, weights);
   if (is_estimate) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/code/markers.h"
 #include "analysis/code/origin.h"
 #include "analysis/waits/places.h"
 #include "base/quantity.h"
@@ -13,6 +14,7 @@ namespace {
 constexpr double kSliceNs = 10 * kMillisecond;
 constexpr double kLateSlices = 1200;  // the recorder may hold CPU time back for ten seconds
 constexpr double kLongestSpan = 1000;
+constexpr double kLongestStartNs = 20 * kMillisecond;
 constexpr size_t kMostHeld = 256 * 1024;
 
 constexpr double kLeastShareOfWork = 0.05;
@@ -46,14 +48,32 @@ struct NativeWork::Candidate {
   std::vector<ThreadId> threads;
 };
 
-bool NativeWork::is_of_native_thread(StackId stack) {
+NativeWork::Code NativeWork::code_in(StackId stack) {
   const Stacks& stacks = profile_.stacks;
-  for (auto next = static_cast<uint32_t>(is_native_.size()); next <= index_of(stack); ++next) {
+  if (code_.empty()) code_.push_back(Code::Unknown);
+  for (auto next = static_cast<uint32_t>(code_.size()); next <= index_of(stack); ++next) {
     const auto [caller, frame] = stacks[StackId{next}];
-    is_native_.push_back(caller == StackId::None ? stacks.is_marker(frame, kNativeThreadsMarker)
-                                                 : is_native_[index_of(caller)]);
+    const FrameKind kind = stacks[stacks[frame].function].kind;
+    Code own = kind == FrameKind::Native ? Code::Native : Code::Unknown;
+    if (kind == FrameKind::Python) own = Code::Python;
+    if (stacks.is_marker(frame, kNativeThreadsMarker)) own = Code::NativeThreadsMarker;
+    code_.push_back(std::max(own, code_[index_of(caller)]));
   }
-  return is_native_[index_of(stack)];
+  return code_[index_of(stack)];
+}
+
+// With native frames there is no marker. A thread of Python's has only those for a moment too, as
+// it starts and ends.
+bool NativeWork::is_of_native_thread(const Sample& sample) {
+  if (index_of(sample.thread) >= threads_.size()) threads_.resize(index_of(sample.thread) + 1);
+  ThreadPast& past = threads_[index_of(sample.thread)];
+  const Code code = code_in(sample.stack);
+  past.has_run_python = past.has_run_python || code == Code::Python;
+  if (code != Code::Native) return code == Code::NativeThreadsMarker;
+  if (past.has_run_python || profile_.threads[sample.thread].is_main) return false;
+  if (sample.state.is(StateBit::OnCpu))
+    past.native_ns += sample.weight * profile_.info.measure().nanoseconds().value_or(0);
+  return past.native_ns > kLongestStartNs;
 }
 
 NativeWork::Span NativeWork::span_of(const Sample& sample) const {
@@ -68,8 +88,9 @@ NativeWork::Span NativeWork::span_of(const Sample& sample) const {
 }
 
 void NativeWork::add(const Sample& sample) {
+  if (profile_.info.engine.empty()) return;
   const ProcessId process = profile_.threads[sample.thread].process;
-  const bool is_native = is_of_native_thread(sample.stack);
+  const bool is_native = is_of_native_thread(sample);
   const bool is_running = sample.state.is(StateBit::OnCpu);
   if (is_running) {
     if (index_of(process) >= processes_.size()) processes_.resize(index_of(process) + 1);
@@ -77,12 +98,12 @@ void NativeWork::add(const Sample& sample) {
     sums.on_cpu += sample.weight;
     if (!is_native) return;
     sums.native += sample.weight;
-    sums.has_frames = sums.has_frames || profile_.stacks[sample.stack].caller != StackId::None;
-  } else if (is_native || !could_be_for_a_thread(sample.wait)) {
+    sums.has_frames = sums.has_frames || !is_unexplained(profile_.stacks, sample.stack);
+  } else if (code_in(sample.stack) != Code::Python || !could_be_for_a_thread(sample.wait)) {
     return;
   }
   const Span span = span_of(sample);
-  if (profile_.info.engine.empty() || !(span.end > span.begin)) return;
+  if (!(span.end > span.begin)) return;
   if (is_running) {
     add_work(process, span, sample.weight);
   } else {

@@ -51,8 +51,15 @@ class NativeWork {
     bool has_frames = false;
   };
   struct Candidate;
+  // From the least telling of a stack's frames to the most.
+  enum class Code : uint8_t { Unknown, Native, NativeThreadsMarker, Python };
+  struct ThreadPast {
+    bool has_run_python = false;
+    double native_ns = 0;
+  };
 
-  bool is_of_native_thread(StackId stack);
+  Code code_in(StackId stack);
+  bool is_of_native_thread(const Sample& sample);
   Span span_of(const Sample& sample) const;
   void add_work(ProcessId process, const Span& span, double weight);
   void catch_up(double slice);
@@ -60,7 +67,8 @@ class NativeWork {
   std::vector<Candidate> candidates(Sieve& sieve, const std::set<ThreadId>& idle) const;
 
   const Profile& profile_;
-  std::vector<bool> is_native_;  // by stack
+  std::vector<Code> code_;  // by stack
+  std::vector<ThreadPast> threads_;
   std::vector<ProcessSums> processes_;
   std::map<std::pair<int64_t, ProcessId>, Slice> slices_;
   std::deque<Wait> waits_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/code/markers.h"
 #include "analysis/waits/places.h"
 
 namespace truestack {
@@ -77,8 +76,6 @@ void WaitAnalysis::add_thread(const Sample& sample) {
   if (index_of(sample.thread) >= threads_.size()) threads_.resize(index_of(sample.thread) + 1);
   native_work_.add(sample);
   idle_.add(sample);
-  // Nothing is known of its state but that it was on a CPU.
-  if (is_unexplained(profile_.stacks, sample.stack)) return;
   ThreadTimes& times = threads_[index_of(sample.thread)];
   times.total += sample.weight;
   times.knows_gil = times.knows_gil || state.knows(StateBit::WaitsForGil);

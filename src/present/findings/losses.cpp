@@ -64,12 +64,14 @@ void add_frameless_time(const Wording& words, std::vector<Finding>& result) {
       .kind = "no_python_frame",
       .title = fmt::format("No Python frame: {}, {} of the CPU time",
                            words.amount(coverage.frameless), share),
-      .sentences = {"No Python code was running, as when an interpreter starts or exits.",
-                    "Many short processes add up to a lot of that, and so does a large heap that "
-                    "is freed at exit."},
+      .sentences = {"No Python code was running: an interpreter was starting or exiting, or the "
+                    "process was another program."},
       .headline = fmt::format("{} of the CPU time was outside Python code.", share)};
-  if (!has_plumbing(words.profile))
-    finding.headline += " " + finding.sentences.emplace_back("'record --native' shows more of it.");
+  if (words.has_several_processes) {
+    finding.headline += " " + finding.sentences.emplace_back("'report --by process' shows where.");
+  } else if (!has_plumbing(words.profile)) {
+    finding.headline += " " + finding.sentences.emplace_back("'record --native' shows what ran.");
+  }
   result.push_back(std::move(finding));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "model/books.h"
 #include "model/numbering.h"
 #include "present/json/json_values.h"
 #include "present/page/waits.h"
@@ -85,14 +86,17 @@ void write_stacks(const std::vector<Sample>& samples, const Selection& selection
                        [&](const Sample& sample) { return numbers[index_of(sample.stack)]; });
 }
 
-void write_weights(const std::vector<Sample>& samples, Payload& payload) {
-  payload.add_integers("sampleCount", samples, [](const Sample& sample) { return sample.count; });
+void write_weights(const Profile& profile, const std::vector<Sample>& samples, Payload& payload) {
+  const auto observations_of = [&](const Sample& sample) {
+    return is_from_books(profile.stacks, profile.threads[sample.thread]) ? 0 : sample.count;
+  };
+  payload.add_integers("sampleCount", samples, observations_of);
   std::vector<double> weights;
   weights.reserve(samples.size());
   bool are_counts = true;
   for (const Sample& sample : samples) {
     weights.push_back(sample.weight);
-    are_counts = are_counts && sample.weight == static_cast<double>(sample.count);
+    are_counts = are_counts && sample.weight == static_cast<double>(observations_of(sample));
   }
   if (!are_counts) payload.add_reals("sampleWeight", weights);
 }
@@ -131,7 +135,9 @@ class Lanes {
       // As text, because a pthread_t has more digits than a JavaScript number.
       json.field("tid", thread.tid == 0 ? "" : std::to_string(thread.tid));
       json.field("name", selection_.profile.stacks[thread.name]);
-      json.field("isMain", selection_.profile.threads[thread.members.back()].is_main);
+      const Thread& row = selection_.profile.threads[thread.members.back()];
+      json.field("isMain", row.is_main)
+          .field("isFromBooks", is_from_books(selection_.profile.stacks, row));
       json.field("isIdle", selection_.findings.idle_threads.contains(thread.members.back()));
       json.end_object();
     }
@@ -202,7 +208,7 @@ void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code
   write_processes(selection, grid, payload.json());
   write_times(grid, lanes, payload);
   write_stacks(grid.samples, selection, code, payload);
-  write_weights(grid.samples, payload);
+  write_weights(selection.profile, grid.samples, payload);
   write_states(grid.samples, selection.profile.info, payload);
   write_tasks(selection.profile, grid.samples, payload);
 }

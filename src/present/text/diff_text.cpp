@@ -119,6 +119,7 @@ std::string describe_total(const Comparison& comparison) {
       return fmt::format("The total differs by {} ({}), which is within sampling noise (±{}).",
                          size, growth, noise);
     case Verdict::TooFew:
+      if (total.unseen > 0) return "Too many samples were lost to tell whether the total changed.";
       return "Too few samples to tell whether the total changed. Record for longer, or at a higher "
              "rate.";
     default:

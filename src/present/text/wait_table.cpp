@@ -68,16 +68,17 @@ std::string describe_idle_threads(const Profile& profile, const WaitLines& idle)
 std::string render_waits(const Profile& profile, const std::vector<Tally::Row>& waits,
                          const Findings& findings, size_t rows, const Terminal& terminal) {
   constexpr size_t kIndent = 19;
+  constexpr size_t kFewestRows = 3;
   if (waits.empty()) return "";
   const Stacks& stacks = profile.stacks;
   const WaitLines active = sum_waits(stacks, waits, findings, false);
   const WaitLines idle = sum_waits(stacks, waits, findings, true);
   const bool has_idle = !idle.lines.empty();
-  if (has_idle && rows > 1) --rows;
+  if (has_idle && rows > kFewestRows) --rows;
 
-  const std::string title = fmt::format("Waiting: {} over all threads{}",
-                                        spell_amount(profile.info.measure(), active.total),
-                                        has_idle ? " but the idle" : "");
+  const std::string title =
+      fmt::format("Waiting: {} over {}", spell_amount(profile.info.measure(), active.total),
+                  has_idle ? "the threads that were not idle" : "all threads");
   std::string text = "\n" + terminal.bold(cut_end(title, terminal.width)) + "\n";
   if (!active.lines.empty()) text += terminal.dim("   share  for      in") + "\n";
   for (const WaitLine& line : first_of(active.lines, rows)) {

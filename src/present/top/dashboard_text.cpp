@@ -192,12 +192,15 @@ class Painter {
     const auto add_row = [&](TextTable& table, size_t row) {
       const Figures::ThreadUse& use = figures_.threads[row];
       const Thread& thread = profile_.threads[use.thread];
-      const bool is_idle = use.mostly_in == FunctionId::None;
-      table.add_row(
-          {std::to_string(thread.tid), meter(use.on_cpu / use.total),
-           share_cell(use.on_cpu, use.total), share_cell(use.holding_gil, use.total),
-           share_cell(use.awaiting_gil, use.total)},
-          {name(use.thread), is_idle ? "" : "in " + label_of(profile_.stacks, use.mostly_in).name});
+      const bool has_no_place = use.mostly_in == FunctionId::None || thread.tid == 0;
+      const double window =
+          static_cast<double>(dashboard_.length_ns()) / measure_.nanoseconds().value_or(1);
+      const double whole = use.has_stacks || window <= 0 ? use.total : window;
+      table.add_row({thread.tid == 0 ? "" : std::to_string(thread.tid), meter(use.on_cpu / whole),
+                     share_cell(use.on_cpu, whole), share_cell(use.holding_gil, use.total),
+                     share_cell(use.awaiting_gil, use.total)},
+                    {name(use.thread),
+                     has_no_place ? "" : "in " + label_of(profile_.stacks, use.mostly_in).name});
     };
     add_table({{{"tid", 2}, {"", 3}, {"CPU"}, {"GIL"}, {"wait", 1}}, "thread"},
               figures_.threads.size(), room, has_cursor, add_row);

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/code/markers.h"
 #include "analysis/selection/sieve.h"
 #include "analysis/totals/stack_tree.h"
 #include "base/text.h"
@@ -22,6 +23,7 @@ std::vector<Figures::ThreadUse> thread_uses(const Profile& profile,
     Figures::ThreadUse& use = uses[row.thread];
     use.thread = row.thread;
     use.total += row.weight;
+    use.has_stacks = use.has_stacks || !is_unexplained(stacks, row.stack);
     if (row.state.is(StateBit::OnCpu)) use.on_cpu += row.weight;
     if (row.state.is(StateBit::HoldsGil)) use.holding_gil += row.weight;
     if (row.state.is(StateBit::WaitsForGil)) use.awaiting_gil += row.weight;

@@ -41,6 +41,7 @@ struct Figures {
     double holding_gil = 0;
     double awaiting_gil = 0;
     FunctionId mostly_in{};
+    bool has_stacks = false;  // without any, only its time on a CPU is known
   };
 
   double total = 0;  // of the mode and the thread, whatever the filter

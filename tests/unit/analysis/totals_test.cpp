@@ -100,6 +100,17 @@ TEST(MemoryHistory, StaysSmallAndKeepsThePeak) {
   EXPECT_EQ(history.peak(ProcessId{1}), 900);
 }
 
+TEST(Selection, TimeFromTheBooksIsInTheTotalAndIsNoObservation) {
+  Profile profile;
+  Tally tally;
+  tally.add_sample({.weight = 4, .thread = profile.threads.add({.tid = 7})});
+  const ThreadId books = profile.threads.add({.name = profile.stacks.intern(kMissedMarker)});
+  tally.add_sample({.count = 50, .weight = 50, .thread = books});
+  const Selection selection(profile, tally, {});
+  EXPECT_EQ(selection.total, 54);
+  EXPECT_EQ(selection.observations, 1);
+}
+
 TEST(Census, AProcessThatExecsIsOneProcess) {
   Profile profile;
   Tally tally;
