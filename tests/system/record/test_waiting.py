@@ -7,7 +7,7 @@ import re
 import harness
 import pytest
 from harness import truestack
-from recording import OUT, attach, launch, profiler, ready, script, totals, wait_until
+from recording import OUT, attach, launch, need_engine, profiler, ready, script, totals, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +85,10 @@ CONTENTION = """
 def check_contention(version, **options):
     with ready(harness.python(version), script(CONTENTION), **options) as target:
         attach(target.pid, duration="400ms")
+    check_blame()
+
+
+def check_blame():
     threads = {thread["thread"]: thread for thread in harness.report(OUT)["gil"]}
     victim, hog, sleeper = threads["victim"], threads["hog"], threads["sleep"]
     assert victim["waiting"] > 0.3 * victim["total"] > victim["holding"]
@@ -108,6 +112,13 @@ def test_every_engine_sees_who_holds_the_gil():
     threads = [group for group in by_thread if group["tid"]]
     assert max(threads, key=lambda group: group["waiting_for_gil"])["name"] == "victim"
     assert "Thread hog held it" in truestack("report", OUT, "--thread", "victim").stdout
+
+
+def test_the_timer_sees_who_holds_the_gil_although_not_at_the_same_moments():
+    need_engine("timer")
+    ending = "    time.sleep(0.5)\n    __import__('os')._exit(0)\n"
+    launch(harness.python("3.12"), script(CONTENTION + ending), options=["--engine", "timer"])
+    check_blame()
 
 
 def test_a_free_threaded_build_has_a_gil_only_if_it_is_turned_on():
@@ -169,3 +180,33 @@ def test_the_report_names_a_hog_and_its_victim(shared):
     sleeper = next(row for row in harness.report(OUT)["gil"] if row["thread"] == "sleeper")
     assert sleeper["waiting"] + sleeper["holding"] < 0.2 * sleeper["total"]
     assert "Thread hog held it" in truestack("report", OUT).stdout
+
+
+@pytest.mark.parametrize("options", [(), ("--native",)])
+def test_the_summary_leads_to_the_line_that_waits_for_native_threads(options):
+    source = """
+        import ctypes, os, threading, time
+
+        libc = ctypes.CDLL(None)
+        lock, thread = ctypes.c_int(), ctypes.c_ulong()
+
+        def hand_over():
+            spin = libc.pthread_spin_lock
+            libc.pthread_create(ctypes.byref(thread), None, spin, ctypes.byref(lock))
+            while time.process_time() < 0.5:
+                deadline = (ctypes.c_long * 2)(*divmod(time.time_ns() + 10**8, 10**9))
+                libc.pthread_timedjoin_np(thread, None, deadline)
+
+        threading.Thread(target=threading.Event().wait).start()
+        libc.pthread_spin_init(ctypes.byref(lock), 0)
+        libc.pthread_spin_lock(ctypes.byref(lock))
+        hand_over()
+        os._exit(0)
+    """
+    summary = launch(harness.python("3.13"), script(source), options=options).stderr
+    assert re.search(r"% +native +hand_over", summary)
+    assert re.search(r"run no Python used .* while hand_over \(app.py:\d+\) waited", summary)
+    assert ("'record --native'" in summary) == (not options)
+    assert [wait["name"] for wait in harness.report(OUT)["native_threads"]["waits"]] == [
+        "hand_over"
+    ]

@@ -115,8 +115,8 @@ def test_dragging_a_range_filters_every_view(viewer, recorded):
     assert 0 < expected["total"] < everything
     assert_same_functions(viewer, expected)
     viewer.click("Threads", role="tab")
-    assert {int(row["Id"]): row["Total"] for row in viewer.table("Threads")} == {
-        thread["tid"]: thread["total"] for thread in expected["thread_list"]
+    assert {(row["Thread"], row["Id"]): row["Total"] for row in viewer.table("Threads")} == {
+        (each["name"], str(each["tid"] or "")): each["total"] for each in expected["thread_list"]
     }
     mouse.click(*viewer.timeline_point(0.5, 40))
     assert viewer.total() == everything
