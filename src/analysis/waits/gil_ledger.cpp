@@ -1,6 +1,8 @@
 #include "analysis/waits/gil_ledger.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "base/quantity.h"
 
@@ -120,8 +122,15 @@ void GilLedger::charge(const Gil& gil, const Wait& wait) {
   // Somebody held it all the while, and sparse samples only happened not to fall there.
   const bool is_sparse = gil.reach > 0;
   const auto ticks = static_cast<double>(is_sparse ? held : wait.last - wait.first + 1);
-  for (const auto& [holder, length] : overlaps_)
-    add_debt(wait, *holder, wait.weight / ticks * static_cast<double>(length));
+  // In binary fractions, so that the parts of a whole weight add up to exactly that.
+  constexpr double kGrain = 1 << 16;
+  double passed = 0;
+  double charged = 0;
+  for (const auto& [holder, length] : overlaps_) {
+    passed += static_cast<double>(length);
+    const double due = std::floor(wait.weight * passed / ticks * kGrain) / kGrain;
+    add_debt(wait, *holder, due - std::exchange(charged, due));
+  }
   if (const Hold* nearest = is_sparse && held == 0 ? nearest_hold(gil, wait) : nullptr)
     add_debt(wait, *nearest, wait.weight);
 }
