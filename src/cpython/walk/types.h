@@ -129,7 +129,7 @@ struct ts_capture {
 // The thread states that a thread had when they were last searched for.
 struct ts_bindings {
   uint64_t states[TS_MAX_STATES];
-  uint64_t next_search_ns;
+  uint64_t paid_at_ns;  // when the searches so far will have been paid for
   uint32_t count;
 };
 

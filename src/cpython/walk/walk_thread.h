@@ -8,7 +8,9 @@
 enum {
   MAX_SEARCH_STEPS = 16 * 1024,
   MAX_HANDLERS = 256,
-  SEARCH_PAUSE_FACTOR = 50,  // searching takes at most a fiftieth of a thread's time
+  SEARCH_PAUSE_FACTOR = 50,  // searching takes at most a fiftieth of a thread's time...
+  // ...but it may spend the share of so long at once: a new thread has no state at first.
+  SEARCH_CREDIT_NS = 100000000,
   MAX_DESCRIPTOR_BYTES = 4096,
 };
 
@@ -107,11 +109,13 @@ static long search_and_read(uint32_t is_searching, struct walker* walker) {
   const struct ts_program* p = walker->program;
   if (is_searching) {
     const uint64_t start = clock_ns();
-    if (start < w->bindings.next_search_ns && !w->is_stale) return STOP;
+    const uint64_t paid_at = w->bindings.paid_at_ns > start ? w->bindings.paid_at_ns : start;
+    w->is_search_put_off = paid_at - start > SEARCH_CREDIT_NS && !w->is_stale;
+    if (w->is_search_put_off) return STOP;
     w->bindings.count = 0;
     w->candidate = 0;
     repeat(MAX_SEARCH_STEPS, search_step, walker);
-    w->bindings.next_search_ns = start + (clock_ns() - start) * SEARCH_PAUSE_FACTOR;
+    w->bindings.paid_at_ns = paid_at + (clock_ns() - start) * SEARCH_PAUSE_FACTOR;
   }
   w->event.state_count = w->earlier_frames = 0;
   w->is_stale = false;
@@ -129,7 +133,7 @@ static long search_and_read(uint32_t is_searching, struct walker* walker) {
 INLINE uint32_t walk_thread(struct walker* walker, struct ts_bindings* bindings) {
   struct walk* w = walker->walk;
   w->bindings = *bindings;
-  w->code_address = w->is_code_unsent = 0;
+  w->code_address = w->is_code_unsent = w->is_search_put_off = 0;
   repeat(2, search_and_read, walker);
   *bindings = w->bindings;
   return w->earlier_frames;

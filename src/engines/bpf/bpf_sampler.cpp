@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <cstring>
 
 #include "base/error.h"
 #include "os/self/clock.h"
@@ -11,15 +11,13 @@
 namespace truestack {
 namespace {
 
-constexpr int64_t kDrainEveryNs = 5 * kMillisecond;
+constexpr int64_t kDrainEveryNs = 10 * kMillisecond;
+constexpr int64_t kBusyDrainEveryNs = 40 * kMillisecond;
+constexpr int64_t kBusyEventEveryNs = 700 * kMicrosecond;
 constexpr int64_t kSearchEveryNs = kMillisecond;
 constexpr int64_t kLongestChoreNs = 5 * kMillisecond;
 constexpr int64_t kUpkeepPerProcessNs = 200 * kMicrosecond;
-constexpr int64_t kAccountEveryNs = 50 * kMillisecond;
-constexpr int64_t kChildSearchEveryNs = 50 * kMillisecond;
-constexpr int64_t kChildSearchPauseFactor = 200;
-constexpr uint64_t kManyLeavings = 10'000;
-constexpr int64_t kShortRunNs = 100 * kMicrosecond;
+constexpr int64_t kTidyEveryNs = 200 * kMillisecond;
 // A process that forks and exits is outlived by a child that has yet to be heard from.
 constexpr int64_t kKeepImageNs = 2 * kSecond;
 
@@ -29,61 +27,44 @@ const Record& as(const void* record) {
   return *static_cast<const Record*>(record);
 }
 
+RunState run_state_of(uint32_t task_state) {
+  constexpr uint32_t kInterruptible = 1;
+  constexpr uint32_t kUninterruptible = 2;
+  constexpr uint32_t kStoppedOrTraced = 4 | 8;
+  constexpr uint32_t kNoLoad = 0x400;
+  if (task_state == 0) return RunState::Runnable;
+  if ((task_state & kStoppedOrTraced) != 0) return RunState::Stopped;
+  return (task_state & (kInterruptible | kUninterruptible | kNoLoad)) == kUninterruptible
+             ? RunState::OnDisk
+             : RunState::Sleeping;
+}
+
+// Of the thread as it is off the CPUs.
+Reading reading_of(const ts_event& event, Decoder& decoder) {
+  Reading reading = decoder.decode({event.states, event.state_count}, event.frames);
+  reading.state = run_state_of(event.task_state);
+  if (!is_busy(reading.state) && event.call >= 0)
+    reading.call = BlockedCall{event.call, std::to_array(event.call_arguments)};
+  reading.system_name = {event.name, strnlen(event.name, sizeof event.name)};
+  return reading;
+}
+
 }  // namespace
 
 BpfSampler::BpfSampler(Target& target, KernelSampler& kernel, bool reads_tasks)
-    : target_(target), kernel_(kernel), reads_tasks_(reads_tasks), processes_([this](pid_t pid) {
-        return std::make_unique<WatchedProcess>(target_, kernel_, pid);
+    : target_(target), kernel_(kernel), reads_tasks_(reads_tasks), processes_([this](pid_t) {
+        return std::make_unique<WatchedProcess>(target_, kernel_, newcomer_);
       }) {}
 
-// A thread that starts meanwhile may come from one that is not watched yet, so this repeats.
-void BpfSampler::watch_threads(pid_t pid) {
-  constexpr int kMostRounds = 8;
-  std::set<pid_t> tried;
-  for (int round = 0; round < kMostRounds; ++round) {
-    const size_t before = tried.size();
-    for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
-      if (!tried.insert(tid).second) continue;
-      const int failure = kernel_.watch(tid);
-      if (failure == 0 || failure == ESRCH) continue;
-      target_.note_obstacle(Notice("cannot open perf events for process {}: {}. {}",
-                                   std::to_string(pid), describe_errno(failure),
-                                   failure == EMFILE
-                                       ? "Each thread takes two descriptors: raise ulimit -Hn."
-                                       : Notice("Use sudo, or {}.", setting("engine", "pause"))));
-      return;
-    }
-    if (tried.size() == before) break;
-  }
-}
-
+// One that the kernel follows already is known by its next event, which is of a newer program.
 void BpfSampler::follow(pid_t pid) {
-  processes_.follow(pid, [&](pid_t each) { watch_threads(each); });
-}
-
-// Children inherit their parent's perf events, but a setuid program such as sudo sheds them.
-void BpfSampler::find_unwatched_children(int64_t now) {
-  const int64_t cpu_before = own_cpu_ns();
-  std::set<pid_t> unheard;
-  std::vector<pid_t> unwatched;
-  for (const auto& [pid, process] : processes_) {
-    if (process->has_replaced_program_unheard()) unwatched.push_back(pid);
-    for (const pid_t child : list_children(pid)) {
-      if (processes_.find(child) != nullptr) continue;
-      if (unheard_children_.contains(child))
-        unwatched.push_back(child);
-      else
-        unheard.insert(child);
+  processes_.follow(pid, [&](pid_t each) {
+    newcomer_ = {.identity = ++adoptions_, .pid = static_cast<uint32_t>(each)};
+    if (!kernel_.adopt(each, newcomer_.identity)) {
+      target_.note_obstacle(Notice("the bpf engine attaches to 8,192 processes at most. Use {}.",
+                                   setting("engine", "peek")));
     }
-  }
-  unheard_children_ = std::move(unheard);
-  for (const pid_t pid : unwatched) {
-    if (WatchedProcess* old = processes_.find(pid)) old->flush(end_ns_, true);
-    processes_.forget(pid);
-    follow(pid);
-  }
-  next_child_search_ns_ =
-      now + std::max(kChildSearchEveryNs, (own_cpu_ns() - cpu_before) * kChildSearchPauseFactor);
+  });
 }
 
 bool BpfSampler::has_exited(pid_t pid) {
@@ -94,87 +75,102 @@ bool BpfSampler::has_exited(pid_t pid) {
 void BpfSampler::search(WatchedProcess& process, int64_t now) {
   if (!process.search(now)) return;
   Program& program = process.program();
-  if (images_.contains(program.identity())) return;
+  const uint64_t identity = process.facts().identity;
+  if (images_.contains(identity)) return;
   try {
     const Runtime& runtime = program.python()->runtime();
-    if (!kernel_.add_program(program.identity(), walker_program(runtime.layout, runtime.address)))
+    if (!kernel_.add_program(identity, walker_program(runtime.layout, runtime.address)))
       throw Error("the bpf engine follows 2,048 Python programs at once. Use {}.",
-                  setting("engine", "pause"));
-    images_.try_emplace(program.identity(), Image{program.heritage(), now});
+                  setting("engine", "peek"));
+    images_.try_emplace(identity, Image{program.heritage(), now});
   } catch (const Error& obstacle) {
     target_.note_obstacle(notice_of(obstacle));
   }
 }
 
-WatchedProcess& BpfSampler::process_of(uint32_t kernel_pid, uint32_t parent_pid,
-                                       uint64_t identity) {
-  const auto pid = static_cast<pid_t>(kernel_pid);
-  WatchedProcess* known = processes_.find(pid);
-  const bool is_new = known == nullptr || !known->may_run(identity);
-  if (is_new && known != nullptr) known->flush(end_ns_, true);
-  WatchedProcess& process = is_new ? processes_.restart(pid) : *known;
-  process.note_identity(identity);
-  if (process.python() == nullptr) {
-    if (const auto image = images_.find(identity); image != images_.end())
-      process.inherit(image->second.heritage, static_cast<pid_t>(parent_pid));
+// Null for a program that has been replaced: an exec need not wait for the last switch of the
+// threads that it ends.
+WatchedProcess* BpfSampler::process_of(const ts_process& facts) {
+  const auto pid = static_cast<pid_t>(facts.pid);
+  WatchedProcess* process = processes_.find(pid);
+  if (process != nullptr && facts.began_ns < process->facts().began_ns) return nullptr;
+  const bool is_new = process == nullptr || facts.began_ns > process->facts().began_ns;
+  if (is_new) {
+    if (process != nullptr)
+      process->flush(std::min(static_cast<int64_t>(facts.began_ns), end_ns_), true);
+    newcomer_ = facts;
+    process = &processes_.restart(pid);
   }
+  if (process->python() != nullptr) return process;
+  if (const auto image = images_.find(facts.identity); image != images_.end())
+    process->inherit(image->second.heritage, static_cast<pid_t>(facts.parent_pid));
+  else if (is_new)
+    search(*process, now_ns());
   return process;
 }
 
-void BpfSampler::take_event(const ts_event& event) {
-  const auto kept = captures_.find(event.tid);
-  std::optional<Capture> capture;
-  if (kept != captures_.end()) capture = decode_capture(kept->second, event.time_ns);
-  WatchedProcess& process = process_of(event.pid, event.parent_pid, event.identity);
-  if (std::cmp_less(event.time_ns, end_ns_)) {
-    lost_to_ring_ += event.lost_to_ring;
-    leavings_ += event.leavings;
-    cpu_ticks_ += (event.cause & TS_TICK) != 0 ? 1 : 0;
-    process.add_event(event, decoder_, capture);
-  } else {
-    process.add_late_event(event, end_ns_);
+void BpfSampler::take_code(const ts_code& code) {
+  const auto image = images_.find(code.identity);
+  if (image == images_.end()) return;
+  const WatchedProcess* process = processes_.find(static_cast<pid_t>(code.pid));
+  ProcessMemory memory(process != nullptr ? process->live_tid() : static_cast<pid_t>(code.pid));
+  decoder_.add_code(code, image->second.heritage.runtime.layout, memory);
+}
+
+void BpfSampler::take_report(const ts_report& report) {
+  const auto capture = captures_.extract(report.tid);
+  WatchedProcess* process = process_of(report.process);
+  if (process == nullptr) return;
+  std::optional<Reading> reading;
+  if (report.sight == TS_WALKED && process->python() != nullptr) {
+    reading = reading_of(as<ts_event>(&report), decoder_);
+    if (capture)
+      reading->capture = decode_capture(capture.mapped(), report.time_ns).value_or(Capture());
   }
-  if (kept != captures_.end()) captures_.erase(kept);
+  if (std::cmp_less(report.time_ns, end_ns_)) lost_to_ring_ += report.lost_to_ring;
+  process->add_report(report, reading, end_ns_);
 }
 
 // Ends at the first event from after `now`, because busy threads may never let the ring run dry.
 void BpfSampler::drain(int64_t now) {
+  int64_t events = 0;
   kernel_.drain([&](std::string_view record) {
     const uint32_t kind = as<uint32_t>(record.data());
     if (kind == TS_CAPTURE) {
       captures_[as<ts_capture>(record.data()).tid] = record;
     } else if (kind == TS_CODE) {
-      const auto& code = as<ts_code>(record.data());
-      Program& program = process_of(code.pid, code.parent_pid, code.identity).program();
-      if (program.python() != nullptr)
-        decoder_.add_code(code, program.python()->runtime().layout, program.memory());
+      take_code(as<ts_code>(record.data()));
     } else {
-      const auto& event = as<ts_event>(record.data());
-      take_event(event);
-      return std::cmp_less(event.time_ns, now);
+      const auto& report = as<ts_report>(record.data());
+      take_report(report);
+      ++events;
+      return std::cmp_less(report.time_ns, now);
     }
     return true;
   });
+  is_busy_ = events * kBusyEventEveryNs > now - drained_ns_;
+  drained_ns_ = now;
   if (decoder_.is_full()) {
     kernel_.forget_code();
     decoder_.start_over();
   }
 }
 
-void BpfSampler::keep_up(int64_t now, int64_t deadline) {
+void BpfSampler::keep_up(int64_t now, std::optional<int64_t> deadline) {
   next_upkeep_ns_ = now + std::max(kSearchEveryNs, std::ssize(processes_) * kUpkeepPerProcessNs);
   for (const auto& [pid, process] : processes_) process->keep_up(std::min(now, end_ns_), deadline);
   for (const auto& [pid, process] : processes_) {
-    if (process->is_over()) process->flush(end_ns_, true);
+    if (process->is_over()) process->flush(std::min(now, end_ns_), true);
   }
   processes_.forget_if(std::mem_fn(&WatchedProcess::is_over));
 }
 
-void BpfSampler::keep_accounts(int64_t now) {
-  next_accounting_ns_ = now + kAccountEveryNs;
+void BpfSampler::tidy(int64_t now) {
+  next_tidying_ns_ = now + kTidyEveryNs;
+  kernel_.mend_timers(now);
+  kernel_.retune_timers(now);
   for (const auto& [pid, process] : processes_) {
-    lost_to_short_threads_ += process->account_for_short_threads(now);
-    if (const auto image = images_.find(process->program().identity()); image != images_.end())
+    if (const auto image = images_.find(process->facts().identity); image != images_.end())
       image->second.last_used_ns = now;
   }
 
@@ -187,21 +183,22 @@ void BpfSampler::keep_accounts(int64_t now) {
 
 void BpfSampler::look(int64_t now) {
   if (start_ns_ == 0) {
+    drain(now);
     for (const auto& [pid, process] : processes_) {
       process->keep_up(now, now);
       search(*process, now);
       process->read_tasks_ahead();
     }
-    kernel_.start(start_ns_ = now_ns());
+    start_ns_ = kernel_.start();
     const auto period_ns = static_cast<int64_t>(kernel_.control().period_ns);
     if (reads_tasks_) task_ticker_.emplace(period_ns, start_ns_, static_cast<uint64_t>(start_ns_));
     return;
   }
-  drain(now);
+  // First, so that ticks which the kernel could not walk are not taken to have had no frames.
   for (const auto& [pid, process] : processes_) search(*process, now);
+  drain(now);
   if (now >= next_upkeep_ns_) keep_up(now, now_ns() + kLongestChoreNs);
-  if (now >= next_accounting_ns_) keep_accounts(now);
-  if (now >= next_child_search_ns_) find_unwatched_children(now_ns());
+  if (now >= next_tidying_ns_) tidy(now);
 }
 
 // Only the kernel can say what a wrapper starts, so the clock runs from the first look.
@@ -210,14 +207,23 @@ int64_t BpfSampler::start() {
   return start_ns_;
 }
 
+// Most of what an event costs us is to bring our tables back into the caches, so on a busy target
+// larger batches are cheaper. But a new thread's name must be read while it lives, and without
+// arrivals so must a wait that was not walked.
+int64_t BpfSampler::pause_ns(int64_t now) const {
+  bool may_batch = is_busy_ && kernel_.control().sees_arrivals != 0;
+  for (const auto& [pid, process] : processes_) {
+    if (process->may_be_starting_python(now)) return kSearchEveryNs;
+    may_batch = may_batch && !process->has_new_threads(now);
+  }
+  return may_batch ? kBusyDrainEveryNs : kDrainEveryNs;
+}
+
 int64_t BpfSampler::advance(int64_t end) {
   end_ns_ = end;
   int64_t now = now_ns();
-  const bool is_any_starting = std::ranges::any_of(
-      processes_, [&](const auto& entry) { return entry.second->may_be_starting_python(now); });
   const int64_t task_tick = task_ticker_ ? task_ticker_->deadline_ns() : INT64_MAX;
-  kernel_.wait_until(
-      std::min({now + (is_any_starting ? kSearchEveryNs : kDrainEveryNs), task_tick, end}));
+  kernel_.wait_until(std::min({now + pause_ns(now), task_tick, end}));
   now = now_ns();
   look(now);
   if (task_tick <= now && now < end) {
@@ -235,38 +241,29 @@ void BpfSampler::flush(int64_t now, bool is_last) {
     // The second round settles the threads that the first found gone.
     for (int round = 0; round < 2; ++round) {
       drain(now_ns());
-      keep_up(now_ns(), INT64_MAX);
+      keep_up(now_ns(), std::nullopt);
     }
   }
-  for (const auto& [pid, process] : processes_) process->flush(now, is_last);
+  // Without arrivals, a thread that has woken says so only at its next interrupt.
   const ts_control& control = kernel_.control();
+  const auto unheard_ns = static_cast<int64_t>(control.sees_arrivals ? 0 : 2 * control.timer_ns);
+  const int64_t until = is_last ? now : std::min(now, drained_ns_ - kMillisecond - unheard_ns);
+  for (const auto& [pid, process] : processes_) process->flush(until, is_last);
   ticks_ =
       static_cast<uint64_t>(now - start_ns_) / std::max(control.period_ns, control.timer_ns) + 1;
 }
 
-std::vector<Notice> BpfSampler::warnings(uint64_t observations) const {
-  std::vector<Notice> warnings;
-  const auto cpu_ns = static_cast<int64_t>(cpu_ticks_ * kernel_.control().period_ns);
-  if (leavings_ > kManyLeavings && cpu_ns < static_cast<int64_t>(leavings_) * kShortRunNs) {
-    warnings.emplace_back(
-        "threads left their CPUs {}, after short runs. Under bpf each leaving costs microseconds, "
-        "so {} slows this program less.",
-        format_count(leavings_, "time", "times"), setting("engine", "pause"));
-  }
-  if (lost_to_ring_ != 0) {
-    warnings.emplace_back(
-        fmt::format("{} lost because the kernel's ring buffer was full. Lower the rate, or leave "
-                    "truestack more CPU time.",
-                    format_count(lost_to_ring_, "sample was", "samples were")));
-  }
-  if (lost_to_short_threads_ > observations / 100) {
-    warnings.emplace_back(
-        "{} lost in threads that lived too briefly for the bpf engine's timer. {} sees more of "
-        "those.",
-        format_count(lost_to_short_threads_, "sample was", "samples were"),
-        setting("engine", "pause"));
-  }
-  return warnings;
+std::vector<std::string> BpfSampler::omissions() const {
+  if (kernel_.unfollowed_threads() == 0) return {};
+  return {"Some threads are missing: the bpf engine follows 32,768 at once."};
+}
+
+std::vector<Notice> BpfSampler::warnings(uint64_t /*observations*/) const {
+  if (lost_to_ring_ == 0) return {};
+  return {
+      fmt::format("{} lost because the kernel's ring buffer was full. Lower the rate, or leave "
+                  "truestack more CPU time.",
+                  format_count(lost_to_ring_, "sample was", "samples were"))};
 }
 
 }  // namespace truestack

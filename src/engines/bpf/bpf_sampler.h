@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 
 #include "engines/bpf/watched_process.h"
 #include "engines/sampler.h"
@@ -23,6 +22,7 @@ class BpfSampler final : public Sampler {
   int64_t advance(int64_t end) override;
   void flush(int64_t now, bool is_last) override;
   uint64_t ticks() const override { return ticks_; }
+  std::vector<std::string> omissions() const override;
   std::vector<Notice> warnings(uint64_t observations) const override;
 
  private:
@@ -32,35 +32,34 @@ class BpfSampler final : public Sampler {
     int64_t last_used_ns = 0;
   };
 
-  void watch_threads(pid_t pid);
-  void find_unwatched_children(int64_t now);
-  WatchedProcess& process_of(uint32_t kernel_pid, uint32_t parent_pid, uint64_t identity);
+  WatchedProcess* process_of(const ts_process& facts);
   void search(WatchedProcess& process, int64_t now);
   void drain(int64_t now);
-  void take_event(const ts_event& event);
-  void keep_up(int64_t now, int64_t deadline);
-  void keep_accounts(int64_t now);
+  void take_code(const ts_code& code);
+  void take_report(const ts_report& report);
+  void keep_up(int64_t now, std::optional<int64_t> deadline);
+  void tidy(int64_t now);
+  int64_t pause_ns(int64_t now) const;
 
   Target& target_;
   KernelSampler& kernel_;
   bool reads_tasks_;
   Decoder decoder_;
+  ts_process newcomer_{};  // the next that the tree is to make
   ProcessTree<WatchedProcess> processes_;
   std::map<uint64_t, Image> images_;          // by identity
   std::map<uint32_t, std::string> captures_;  // by tid, until their events come
-  std::set<pid_t> unheard_children_;
+  uint64_t adoptions_ = 0;
 
   std::optional<Ticker> task_ticker_;  // suspended tasks are read from here, tick by tick
   int64_t start_ns_ = 0;
   int64_t end_ns_ = INT64_MAX;
+  int64_t drained_ns_ = 0;  // all that happened before has been read
+  bool is_busy_ = false;
   int64_t next_upkeep_ns_ = 0;
-  int64_t next_child_search_ns_ = 0;
-  int64_t next_accounting_ns_ = 0;
+  int64_t next_tidying_ns_ = 0;
   uint64_t ticks_ = 0;
-  uint64_t leavings_ = 0;
-  uint64_t cpu_ticks_ = 0;
   uint64_t lost_to_ring_ = 0;
-  uint64_t lost_to_short_threads_ = 0;
 };
 
 }  // namespace truestack

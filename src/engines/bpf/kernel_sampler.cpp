@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -25,19 +25,21 @@ extern const std::string_view kBpfObject;  // from cmake/bpf.cmake
 namespace {
 
 constexpr uint32_t kOnlyKey = 0;
-constexpr ino_t kInitialPidNamespace = 0xEFFFFFFC;
 
-// A thread is first interrupted after a whole timer period, so a slow timer would miss short
-// threads. An interrupt takes microseconds, so a faster one would leave no time to run.
-constexpr int64_t kSlowestTimerNs = 4 * kMillisecond;
-constexpr int64_t kHastyTimerNs = 250 * kMicrosecond;
+// An interrupt takes microseconds, so a faster timer would leave no time to run.
 constexpr int64_t kFastestTimerNs = 20 * kMicrosecond;
 
-// Two to four percent short, differently in each recording.
-uint64_t timer_for(int64_t period_ns) {
-  const int64_t period = std::min(period_ns, kSlowestTimerNs);
+// Two to twelve percent short. The kernel's side drops the surplus.
+uint64_t timer_for(int64_t period) {
+  const auto chance = static_cast<int64_t>(ts_mix(0, static_cast<uint64_t>(now_ns())) >> 1U);
   return static_cast<uint64_t>(
-      std::max(period - period / 50 - now_ns() % (period / 50 + 1), kFastestTimerNs));
+      std::max(period - period / 50 - chance % (period / 10 + 1), kFastestTimerNs));
+}
+
+// Without arrivals, a wait that was not walked must be read from outside before it ends.
+uint32_t longest_stride_for(int64_t period_ns, bool sees_arrivals) {
+  const int64_t slot_ns = (sees_arrivals ? 32 : 8) * kMillisecond;
+  return static_cast<uint32_t>(std::max<int64_t>(slot_ns / period_ns, 1));
 }
 
 // Enough for all CPUs for a fifth of a second.
@@ -48,30 +50,6 @@ size_t ring_bytes_for(int64_t period_ns, bool native) {
                           std::clamp(period_ns, kFastestTimerNs, kMillisecond);
   return std::clamp(std::bit_ceil(static_cast<size_t>(records * record_bytes)), 2 * kMebibyte,
                     128 * kMebibyte);
-}
-
-uint32_t own_pid_namespace() {
-  struct stat link{};
-  if (stat("/proc/self/ns/pid", &link) != 0 || link.st_ino == kInitialPidNamespace) return 0;
-  return static_cast<uint32_t>(link.st_ino);
-}
-
-// Nothing, with errno set, on failure.
-Descriptor open_event(pid_t tid, uint64_t kind, uint64_t period, int program) {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = kind;
-  attributes.sample_period = period;
-  attributes.inherit = tid != 0;
-  Descriptor event(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (event && ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program) != 0) {
-    const int failure = errno;
-    event = {};
-    errno = failure;
-  }
-  return event;
 }
 
 [[noreturn]] void refuse(std::string_view step, int code) {
@@ -85,21 +63,20 @@ Descriptor open_event(pid_t tid, uint64_t kind, uint64_t period, int program) {
 }  // namespace
 
 KernelSampler::KernelSampler(int64_t period_ns, bool native)
-    : object_(nullptr, bpf_object__close), ring_(nullptr, ring_buffer__free) {
+    : object_(nullptr, bpf_object__close),
+      ring_(nullptr, ring_buffer__free),
+      timers_(static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1))) {
   if (const auto obstacle = why_no_bpf()) throw Error(*obstacle);
   const size_t ring_bytes = ring_bytes_for(period_ns, native);
   load(ring_bytes);
   control_ = {.period_ns = static_cast<uint64_t>(period_ns),
               .timer_ns = timer_for(period_ns),
               .wake_bytes = ring_bytes / 4,
-              .pid_namespace = own_pid_namespace(),
-              .own_pid = static_cast<uint32_t>(getpid()),
               .native = native};
-  send_control();
-  // Our own leavings keep the scheduler's clock related to ours. Being the machine's first event,
-  // this one may also take some milliseconds, which are better spent before the target starts.
-  events_.push_back(open_event(0, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_));
-  if (!events_.back()) refuse("open a perf event", errno == EACCES ? EPERM : errno);
+  find_viewpoint();
+  attach_hooks();
+  if (!open_timer(static_cast<size_t>(std::max(sched_getcpu(), 0))))
+    refuse("open a perf event", errno == EACCES ? EPERM : errno);
 }
 
 void KernelSampler::load(size_t ring_bytes) {
@@ -110,13 +87,57 @@ void KernelSampler::load(size_t ring_bytes) {
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object_.get(), name),
                              static_cast<uint32_t>(entries));
   };
-  resize("scratches", static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1)));
+  resize("scratches", timers_.size());
   resize("ring", ring_bytes);
   if (const int failure = bpf_object__load(object_.get())) refuse("load our BPF program", -failure);
-  program_ = bpf_program__fd(bpf_object__find_program_by_name(object_.get(), "on_event"));
+  const int walker = program_named("walk");
+  if (bpf_map_update_elem(map_named("walker_slot"), &kOnlyKey, &walker, BPF_ANY) != 0)
+    refuse("link our BPF programs", errno);
   threads_ = map_named("threads");
+  tasks_ = map_named("tasks");
   ring_.reset(ring_buffer__new(map_named("ring"), take_record, this, nullptr));
   if (!ring_) refuse("map a ring buffer", errno);
+}
+
+// The kernel reads its clock between two readings of ours, and the closest pair serves.
+void KernelSampler::find_viewpoint() {
+  constexpr int kAttempts = 4;
+  int64_t best_ns = INT64_MAX;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    bpf_test_run_opts options{.sz = sizeof options};
+    const int program = program_named("find_viewpoint");
+    const int64_t before = now_ns();
+    if (bpf_prog_test_run_opts(program, &options) != 0) refuse("run our BPF program", errno);
+    const int64_t span_ns = now_ns() - before;
+    if (span_ns >= best_ns) continue;
+    best_ns = span_ns;
+    ts_control seen{};
+    bpf_map_lookup_elem(map_named("control_map"), &kOnlyKey, &seen);
+    const int64_t lead_ns = static_cast<int64_t>(seen.viewpoint.clock_offset_ns) - before;
+    const bool is_same_clock = lead_ns >= 0 && lead_ns <= span_ns;
+    control_.viewpoint = seen.viewpoint;
+    control_.viewpoint.clock_offset_ns =
+        is_same_clock ? 0 : static_cast<uint64_t>(span_ns / 2 - lead_ns);
+  }
+}
+
+void KernelSampler::attach_hooks() {
+  const auto attach = [&](const char* tracepoint, const char* program) {
+    hooks_.emplace_back(bpf_raw_tracepoint_open(tracepoint, program_named(program)));
+    return static_cast<bool>(hooks_.back());
+  };
+  control_.sees_arrivals =
+      std::getenv("TRUESTACK_BPF_NO_ARRIVALS") == nullptr && attach("sched_exit_tp", "on_arrival");
+  control_.longest_stride =
+      longest_stride_for(static_cast<int64_t>(control_.period_ns), control_.sees_arrivals != 0);
+  send_control();
+  if (!attach("sched_switch", "on_leaving") || !attach("sched_process_fork", "on_fork") ||
+      !attach("sched_process_exec", "on_exec") || !attach("hrtimer_expire_exit", "after_timer"))
+    refuse("attach to a tracepoint", errno);
+}
+
+int KernelSampler::program_named(const char* name) const {
+  return bpf_program__fd(bpf_object__find_program_by_name(object_.get(), name));
 }
 
 int KernelSampler::map_named(const char* name) const {
@@ -127,25 +148,76 @@ void KernelSampler::send_control() {
   bpf_map_update_elem(map_named("control_map"), &kOnlyKey, &control_, BPF_ANY);
 }
 
-int KernelSampler::watch(pid_t tid) {
-  Descriptor leaving = open_event(tid, PERF_COUNT_SW_CONTEXT_SWITCHES, 1, program_);
-  if (!leaving) return errno;
-  Descriptor timer = open_event(tid, PERF_COUNT_SW_TASK_CLOCK, control_.timer_ns, program_);
-  if (!timer) return errno;
-  events_.push_back(std::move(leaving));
-  events_.push_back(std::move(timer));
-  return 0;
+bool KernelSampler::adopt(pid_t pid, uint64_t identity) {
+  const ts_adoption adoption{identity, static_cast<uint64_t>(now_ns())};
+  return bpf_map_update_elem(map_named("adoptions"), &pid, &adoption, BPF_ANY) == 0;
 }
 
-void KernelSampler::start(int64_t start_ns) {
-  control_.start_ns = static_cast<uint64_t>(start_ns);
+void KernelSampler::end_adoption(pid_t pid) { bpf_map_delete_elem(map_named("adoptions"), &pid); }
+
+// Nothing, with errno set, on failure.
+Descriptor KernelSampler::open_timer(size_t cpu) const {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = control_.timer_ns;
+  Descriptor event(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (event && ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program_named("on_timer")) != 0) {
+    const int failure = errno;
+    event = {};
+    errno = failure;
+  }
+  return event;
+}
+
+int64_t KernelSampler::start() {
+  for (size_t cpu = 0; cpu < timers_.size(); ++cpu) timers_[cpu] = {open_timer(cpu), now_ns()};
+  tuned_ns_ = now_ns();
+  control_.start_ns = static_cast<uint64_t>(tuned_ns_);
+  send_control();
+  return tuned_ns_;
+}
+
+void KernelSampler::stop() {
+  for (Timer& timer : timers_) timer.event = {};
+  hooks_.clear();
+}
+
+std::vector<ts_cpu> KernelSampler::cpus() const {
+  std::vector<ts_cpu> cpus(timers_.size());
+  bpf_map_lookup_elem(map_named("cpus"), &kOnlyKey, cpus.data());
+  return cpus;
+}
+
+void KernelSampler::mend_timers(int64_t now) {
+  const int64_t patience_ns = 100 * kMillisecond + 2 * static_cast<int64_t>(control_.timer_ns);
+  const std::vector<ts_cpu> seen = cpus();
+  for (size_t cpu = 0; cpu < seen.size(); ++cpu) {
+    const int64_t heard_ns =
+        std::max(static_cast<int64_t>(seen[cpu].interrupted_ns), timers_[cpu].opened_ns);
+    if (std::cmp_greater(seen[cpu].switched_ns, heard_ns) && now - heard_ns > patience_ns)
+      timers_[cpu] = {open_timer(cpu), now};
+  }
+}
+
+void KernelSampler::retune_timers(int64_t now) {
+  constexpr int64_t kPeriodsPerTuning = 100;  // each starts the timers afresh
+  const auto period_ns = static_cast<int64_t>(control_.period_ns);
+  if (now - tuned_ns_ < kPeriodsPerTuning * period_ns) return;
+  tuned_ns_ = now;
+  control_.timer_ns = timer_for(period_ns);
+  for (const Timer& timer : timers_) {
+    if (timer.event) ioctl(timer.event.get(), PERF_EVENT_IOC_PERIOD, &control_.timer_ns);
+  }
   send_control();
 }
 
-// Changing the first timer's period would miss its copies, and fails once it has moved to one.
-void KernelSampler::hasten(pid_t tid) {
-  if (std::cmp_less_equal(control_.timer_ns, kHastyTimerNs)) return;
-  events_.push_back(open_event(tid, PERF_COUNT_SW_TASK_CLOCK, timer_for(kHastyTimerNs), program_));
+uint64_t KernelSampler::unfollowed_threads() const {
+  uint64_t count = 0;
+  for (const ts_cpu& cpu : cpus()) count += cpu.unfollowed;
+  return count;
 }
 
 bool KernelSampler::add_program(uint64_t identity, const ts_program& program) {
@@ -162,8 +234,12 @@ void KernelSampler::forget_code() {
 }
 
 std::optional<ts_thread> KernelSampler::thread(pid_t tid) const {
+  uint64_t task = 0;
   ts_thread thread{};
-  return bpf_map_lookup_elem(threads_, &tid, &thread) == 0 ? std::optional(thread) : std::nullopt;
+  if (bpf_map_lookup_elem(tasks_, &tid, &task) != 0 ||
+      bpf_map_lookup_elem(threads_, &task, &thread) != 0)
+    return std::nullopt;
+  return thread;
 }
 
 void KernelSampler::wait_until(int64_t deadline_ns) const {

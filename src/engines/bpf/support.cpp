@@ -52,7 +52,7 @@ std::optional<std::string> why_kernel_is_unfit(std::string_view release, std::st
 
 std::optional<std::string> why_no_bpf() {
   if (!has_bpf_capabilities()) {
-    return "BPF takes root, or CAP_BPF and CAP_PERFMON: use sudo, or docker run --cap-add BPF "
+    return "BPF takes root, or CAP_BPF and CAP_PERFMON, as from docker run --cap-add BPF "
            "--cap-add PERFMON.";
   }
   utsname system{};

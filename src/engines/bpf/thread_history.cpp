@@ -19,34 +19,51 @@ void ThreadHistory::add_tick(uint64_t time_ns) {
   sink_->count(1, in_order(time_ns), ThreadSink::Counted::OnCpu);
 }
 
+void ThreadHistory::add_frameless_tick(uint64_t time_ns) {
+  sink_->weigh_frameless(1, in_order(time_ns));
+}
+
 void ThreadHistory::lose(uint64_t ticks, uint64_t time_ns) {
   if (ticks != 0) sink_->lose(ticks, static_cast<int64_t>(time_ns - control_.start_ns));
 }
 
 void ThreadHistory::begin_absence(uint64_t left_ns) {
-  next_tick_ = std::max(next_tick_, ts_tick_from(&control_, left_ns));
+  next_tick_ = std::max(next_tick_, ts_tick_from(&control_, 1, left_ns));
   is_absent_ = true;
 }
 
 void ThreadHistory::count_absence(uint64_t until_ns, ThreadSink::Counted counted) {
-  const uint64_t end = ts_tick_from(&control_, until_ns);
+  const uint64_t end = ts_tick_from(&control_, 1, until_ns);
   if (!is_absent_ || end <= next_tick_) return;
-  sink_->count(end - next_tick_, in_order(ts_tick_time(&control_, next_tick_)), counted);
+  sink_->count(end - next_tick_, in_order(ts_tick_time(&control_, 1, next_tick_)), counted);
   latest_ns_ += static_cast<int64_t>((end - next_tick_ - 1) * control_.period_ns);
   next_tick_ = end;
+  is_absence_counted_ = true;
+}
+
+void ThreadHistory::weigh_between(uint64_t stride, uint64_t from_ns, uint64_t until_ns,
+                                  ThreadSink::Counted counted) {
+  const uint64_t weight = ts_weight_between(&control_, stride, from_ns, until_ns);
+  if (weight == 0) return;
+  const uint64_t tick = ts_tick_from(&control_, stride, from_ns);
+  sink_->weigh(weight, in_order(ts_tick_time(&control_, stride, tick)), counted);
 }
 
 void ThreadHistory::end_absence(const ts_absence& absence) {
-  const bool was_empty = std::exchange(is_absence_empty_, false);
+  using enum ThreadSink::Counted;
   if (!is_absent_) {
-    if (was_empty) return;
-    lose(ts_tick_from(&control_, absence.arrived_ns) - ts_tick_from(&control_, absence.left_ns),
-         std::max(absence.left_ns, control_.start_ns));
-    return;
+    if (!is_absence_empty_) {
+      lose(ts_weight_between(&control_, absence.stride, absence.left_ns, absence.arrived_ns),
+           std::max(absence.left_ns, control_.start_ns));
+    }
+  } else if (absence.stride == 1 || is_absence_counted_) {
+    count_absence(absence.woken_ns);
+    count_absence(absence.arrived_ns, WaitingForCpu);
+  } else {
+    weigh_between(absence.stride, absence.left_ns, absence.woken_ns, AsRead);
+    weigh_between(absence.stride, absence.woken_ns, absence.arrived_ns, WaitingForCpu);
   }
-  count_absence(absence.woken_ns);
-  count_absence(absence.arrived_ns, ThreadSink::Counted::WaitingForCpu);
-  is_absent_ = false;
+  is_absent_ = is_absence_empty_ = is_absence_counted_ = false;
 }
 
 }  // namespace truestack

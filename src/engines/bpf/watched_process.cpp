@@ -1,44 +1,41 @@
 #include "engines/bpf/watched_process.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace truestack {
 namespace {
 
 constexpr int64_t kStartingNs = 100 * kMillisecond;
-constexpr int64_t kRecentBirthNs = 200 * kMillisecond;
+constexpr int64_t kRecentBirthNs = 250 * kMillisecond;
+constexpr int64_t kListEveryNs = 50 * kMillisecond;
+// CPython takes longer than this to reach its first frame.
+constexpr uint64_t kFramelessStartNs = 3 * kMillisecond;
 
 uint64_t unsigned_time(int64_t time_ns) { return static_cast<uint64_t>(time_ns); }
 
-RunState run_state_of(const ts_event& event) {
-  constexpr uint32_t kInterruptible = 1;
-  constexpr uint32_t kUninterruptible = 2;
-  constexpr uint32_t kStoppedOrTraced = 4 | 8;
-  constexpr uint32_t kNoLoad = 0x400;
-  if ((event.cause & TS_LEAVING) == 0) return RunState::Running;
-  if (event.task_state == 0) return RunState::Runnable;
-  if ((event.task_state & kStoppedOrTraced) != 0) return RunState::Stopped;
-  return (event.task_state & (kInterruptible | kUninterruptible | kNoLoad)) == kUninterruptible
-             ? RunState::OnDisk
-             : RunState::Sleeping;
-}
+// If so, a thread that has no frame to show has none.
+bool was_seen(const ts_report& report) { return report.sight >= TS_NO_MEMORY; }
 
-Reading reading_of(const ts_event& event, Decoder& decoder) {
-  Reading reading = decoder.decode({event.states, event.state_count}, event.frames);
-  reading.state = run_state_of(event);
-  if (!is_busy(reading.state) && event.call >= 0)
-    reading.call = BlockedCall{event.call, std::to_array(event.call_arguments)};
-  return reading;
+// Makes the reading that of an absence, if there is anything to show.
+void take_absent(ThreadSink& sink, ThreadHistory& history, const ts_report& report,
+                 const std::optional<Reading>& reading, uint64_t left_ns) {
+  if (reading && sink.take(*reading, static_cast<int64_t>(report.time_ns)))
+    history.begin_absence(left_ns);
+  else if (was_seen(report))
+    history.begin_empty_absence();
 }
 
 }  // namespace
 
-WatchedProcess::WatchedProcess(Target& target, KernelSampler& kernel, pid_t pid)
-    : TargetProcess(target, pid, now_ns()),
+WatchedProcess::WatchedProcess(Target& target, KernelSampler& kernel, const ts_process& facts)
+    : TargetProcess(target, static_cast<pid_t>(facts.pid), now_ns()),
       kernel_(kernel),
-      account_(pid, static_cast<int64_t>(kernel.control().period_ns)) {
-  thread(pid);
+      facts_(facts) {
+  thread(pid());
+}
+
+WatchedProcess::~WatchedProcess() {
+  if (facts_.began_ns == 0) kernel_.end_adoption(pid());
 }
 
 std::unique_ptr<TargetThread> WatchedProcess::make_thread(pid_t tid) {
@@ -46,85 +43,104 @@ std::unique_ptr<TargetThread> WatchedProcess::make_thread(pid_t tid) {
   return std::make_unique<Thread>(pid(), tid, kernel_.control());
 }
 
-bool WatchedProcess::may_run(uint64_t identity) {
-  const uint64_t known = identity_ != 0 ? identity_ : program().identity();
-  return identity == 0 || known == 0 || identity == known;
-}
-
-bool WatchedProcess::has_replaced_program_unheard() {
-  const bool seemed_replaced = seems_replaced_;
-  // The exec may have come before we first saw the program. Then only its silent running tells.
-  const CpuAccount::Silence silence = account_.check_silence();
-  seems_replaced_ = silence == CpuAccount::Silence::Running ||
-                    (silence == CpuAccount::Silence::Idle && has_called_exec());
-  return seemed_replaced && seems_replaced_;
+// The news of its exec is on its way then.
+bool WatchedProcess::runs_another_program() const {
+  constexpr int kStackStartField = 28;
+  if (facts_.stack_start == 0) return false;
+  const uint64_t stack_start = stat_field(read_proc(live_tid(), "stat"), kStackStartField);
+  return stack_start != 0 && stack_start != facts_.stack_start;
 }
 
 bool WatchedProcess::search(int64_t now) {
   if (!is_searching_) return false;
-  is_searching_ = python() == nullptr;
-  // After an exec, an event with the new identity is on its way.
-  if (!is_searching_ || has_called_exec()) return false;
+  is_searching_ = python() == nullptr && facts_.identity != 0 && !runs_another_program();
+  if (!is_searching_) return false;
   is_searching_ = !search_for_python(now);
-  return python() != nullptr;
+  return python() != nullptr && !runs_another_program();
 }
 
 bool WatchedProcess::may_be_starting_python(int64_t now) const {
   return is_searching_ && now - start_ns() < kStartingNs;
 }
 
-void WatchedProcess::add_late_event(const ts_event& event, int64_t end_ns) {
-  const uint64_t end = unsigned_time(end_ns);
-  const ts_absence& absence = event.absence;
-  Thread& late = own(thread(static_cast<pid_t>(event.tid)));
-  late.is_settled = true;
-  if (absence.arrived_ns == 0) return;
-  late.history.end_absence({std::min(absence.left_ns, end), std::min(absence.woken_ns, end),
-                            std::min(absence.arrived_ns, end)});
+bool WatchedProcess::has_new_threads(int64_t now) const {
+  return now - last_birth_ns_ < kRecentBirthNs;
 }
 
-void WatchedProcess::add_event(const ts_event& event, Decoder& decoder,
-                               const std::optional<Capture>& capture) {
-  const auto time_ns = static_cast<int64_t>(event.time_ns);
-  Thread& heard = own(thread(static_cast<pid_t>(event.tid)));
-  heard.sequence = event.sequence;
-  heard.last_event_ns = time_ns;
-  heard.is_settled = false;
-  is_searching_ = true;
-  account_.note_event(event);
-  sink().note_running();
-  if (event.absence.arrived_ns != 0) {
-    heard.history.end_absence(event.absence);
-  } else {
-    heard.history.cut_absence(event.time_ns);
-  }
-  heard.history.lose(event.lost_ticks, event.time_ns);
-  if (!event.is_walked || python() == nullptr) return;
-
-  Reading reading = reading_of(event, decoder);
-  if (capture) reading.capture = *capture;
-  reading.system_name = {event.name, strnlen(event.name, sizeof event.name)};
-  const bool is_leaving = (event.cause & TS_LEAVING) != 0;
-  // A page that the kernel could not read may be readable from here.
-  heard.is_settled = is_leaving && std::ranges::none_of(reading.stacks, &ThreadStack::is_unsure);
-  if (!heard.sink->take(reading, time_ns)) {
-    if (is_leaving) heard.history.begin_empty_absence();
+void WatchedProcess::add_absence(Thread& heard, const ts_report& report,
+                                 const std::optional<Reading>& reading, uint64_t end_ns) {
+  const ts_absence& absence = report.absence;
+  if (absence.arrived_ns == 0) {
+    heard.history.cut_absence(std::min(report.time_ns, end_ns));
     return;
   }
-  if ((event.cause & TS_TICK) != 0) heard.history.add_tick(event.time_ns);
-  if (is_leaving) heard.history.begin_absence(event.time_ns);
+  if ((report.cause & TS_ARRIVAL) != 0)
+    take_absent(*heard.sink, heard.history, report, reading, absence.left_ns);
+  heard.history.end_absence({std::min(absence.left_ns, end_ns), std::min(absence.woken_ns, end_ns),
+                             std::min(absence.arrived_ns, end_ns), absence.stride});
 }
 
+void WatchedProcess::add_tick(Thread& heard, const ts_report& report,
+                              std::optional<Reading> reading) {
+  if (reading) {
+    reading->state = RunState::Running;
+    reading->call.reset();
+    if (heard.sink->take(*reading, static_cast<int64_t>(report.time_ns))) {
+      heard.history.add_tick(report.time_ns);
+      return;
+    }
+  }
+  if (report.sight == TS_UNKNOWN_PROGRAM) unwalked_cpu_ns_ += kernel_.control().period_ns;
+  const bool is_before_python = report.sight == TS_UNKNOWN_PROGRAM &&
+                                (python() == nullptr || unwalked_cpu_ns_ <= kFramelessStartNs);
+  if (was_seen(report) || is_before_python)
+    heard.history.add_frameless_tick(report.time_ns);
+  else
+    heard.history.lose(1, report.time_ns);
+}
+
+void WatchedProcess::add_report(const ts_report& report, const std::optional<Reading>& reading,
+                                int64_t end_ns) {
+  Thread& heard = own(thread(static_cast<pid_t>(report.tid)));
+  facts_.stack_start = report.process.stack_start;
+  heard.sequence = report.sequence;
+  heard.last_event_ns = static_cast<int64_t>(report.time_ns);
+  is_searching_ = python() == nullptr;
+  add_absence(heard, report, reading, unsigned_time(end_ns));
+  heard.is_settled = heard.last_event_ns >= end_ns;
+  if (heard.is_settled) return;
+
+  sink().note_running();
+  heard.history.lose(report.lost_ticks, report.time_ns);
+  if ((report.cause & TS_TICK) != 0) add_tick(heard, report, reading);
+  if (report.cause == TS_LEAVING) {
+    take_absent(*heard.sink, heard.history, report, reading, report.time_ns);
+    // A page that the kernel could not read may be readable from here.
+    heard.is_settled =
+        reading ? std::ranges::none_of(reading->stacks, &ThreadStack::is_unsure) : was_seen(report);
+  }
+  if (report.cause == TS_EXIT) note_exit(heard);
+}
+
+void WatchedProcess::note_exit(Thread& gone) {
+  gone.is_settled = true;
+  if (!forget_thread(gone.tid())) has_main_exited_ = true;
+  doubt_listing();
+}
+
+// Also for the threads whose exit did not fit in the ring.
 void WatchedProcess::follow_threads(int64_t now, bool may_wait) {
+  if (may_wait && now < listing_due_ns_ && !has_main_exited_) return;
+  listing_due_ns_ = now + kListEveryNs;
   // A listing doesn't show that the main thread has exited.
   Thread& main = own(thread(pid()));
-  if (!main.is_gone() && main.last_event_ns <= listed_ns()) main.activity.poll();
+  if (!main.is_gone() && (has_main_exited_ || main.last_event_ns <= listed_ns()))
+    main.activity.poll();
   if (!list_threads(now, may_wait)) return;
   doubt_states();
   for (auto next = threads().begin(); next != threads().end();) {
     Thread& each = own(*next++->second);
     if (!each.is_unlisted) continue;
-    // When it woke for the last time is not known, so its wait ends when it was last seen.
     each.history.cut_absence(unsigned_time(*each.last_seen_ns));
     forget_thread(each.tid());
   }
@@ -138,49 +154,55 @@ void WatchedProcess::refresh_states() {
   if (!python()->threads().is_settled() || may_have_new_states()) bind_states();
 }
 
-void WatchedProcess::read_sleeper(Thread& sleeper, int64_t now) {
+// Nothing unless all its events have come, and the end of this absence is sure to be told.
+std::optional<uint64_t> WatchedProcess::absent_since(const Thread& sleeper, int64_t now,
+                                                     bool is_last) const {
   const ts_control& control = kernel_.control();
-  // Only an absence that holds a tick is sure to have its end reported.
-  const auto absent_since = [&]() -> std::optional<uint64_t> {
-    const auto known = kernel_.thread(sleeper.tid());
-    if (known && (known->left_ns == 0 || known->sequence != sleeper.sequence)) return std::nullopt;
-    const uint64_t left = known ? known->left_ns : control.start_ns;
-    if (ts_tick_from(&control, left) == ts_tick_from(&control, unsigned_time(now)))
-      return std::nullopt;
-    return left;
-  };
-  const auto left = absent_since();
-  if (!left) return;
-  ThreadActivity& activity = sleeper.activity;
-  activity.poll();
-  const bool is_readable = activity.state() != RunState::Running && activity.has_counters();
-  const ThreadReader::Result result =
-      is_readable ? reader().read(sleeper, {}) : ThreadReader::Result();
-  activity.close();  // each thread's perf events take descriptors already
+  const auto known = kernel_.thread(sleeper.tid());
+  if (known && (known->left_ns == 0 || known->sequence != sleeper.sequence)) return std::nullopt;
+  const uint64_t left = known ? known->left_ns : unsigned_time(start_ns());
+  const uint64_t until = unsigned_time(now);
+  if (until <= left || ts_weight_between(&control, 1, left, until) == 0) return std::nullopt;
+  if (known && known->stride > 1 && !is_last &&
+      until - left < ts_sure_length_ns(&control, known->stride))
+    return std::nullopt;
+  return left;
+}
+
+void WatchedProcess::read_sleeper(Thread& sleeper, uint64_t left_ns, int64_t now) {
+  sleeper.activity.poll();
+  const ThreadReader::Result& result = reader().read(sleeper, {.only_at_rest = true});
+  sleeper.activity.close();
   if (result.has_stale_state) doubt_states();
-  if (!result.stands || !result.reading || result.has_stale_state || absent_since() != left) return;
+  if (!result.stands || !result.reading || result.has_stale_state ||
+      absent_since(sleeper, now, true) != left_ns)
+    return;
   sleeper.is_settled = true;
   if (sleeper.sink->take(*result.reading, now))
-    sleeper.history.begin_absence(*left);
+    sleeper.history.begin_absence(left_ns);
   else
     sleeper.history.begin_empty_absence();
 }
 
-void WatchedProcess::keep_up(int64_t now, int64_t deadline) {
-  follow_threads(now, deadline != INT64_MAX);
-  if (is_over() || python() == nullptr || kernel_.control().start_ns == 0) return;
-  const auto quiet_ns = static_cast<int64_t>(kernel_.control().period_ns);
+void WatchedProcess::keep_up(int64_t now, std::optional<int64_t> deadline) {
+  follow_threads(now, deadline.has_value());
+  const ts_control& control = kernel_.control();
+  if (is_over() || python() == nullptr || control.start_ns == 0) return;
   // Tasks are found through thread states, and without a GIL so is the thread that collects.
   bool is_refreshed = tasks() != nullptr || python()->runtime().version.free_threaded;
   if (is_refreshed) refresh_states();
+  // The kernel walks a thread that wakes, if it can. Then only the next flush needs it from here.
+  const int64_t quiet_ns = !deadline ? 0 : (control.sees_arrivals ? 40 : 1) * kMillisecond;
   for (const auto& [tid, entry] : threads()) {
     Thread& each = own(*entry);
     if (each.is_settled || each.last_seen_ns || now - each.last_event_ns < quiet_ns) continue;
+    const auto left = absent_since(each, now, !deadline);
+    if (!left) continue;
     if (!std::exchange(is_refreshed, true)) refresh_states();
-    read_sleeper(each, now);
-    if (now_ns() > deadline) break;
+    read_sleeper(each, *left, now);
+    if (deadline && now_ns() > *deadline) break;
   }
-  sink().read_memory(now, now - static_cast<int64_t>(kernel_.control().start_ns));
+  sink().read_memory(now, now - static_cast<int64_t>(control.start_ns));
 }
 
 void WatchedProcess::read_tasks_ahead() {
@@ -189,28 +211,10 @@ void WatchedProcess::read_tasks_ahead() {
   tasks()->read_ahead();
 }
 
-uint64_t WatchedProcess::account_for_short_threads(int64_t now) {
-  if (python() == nullptr) return 0;
-  const auto sampled = std::ranges::find_if(threads(), [](const auto& entry) {
-    return !entry.second->is_unlisted && entry.second->sink->has_reading();
-  });
-  const auto [ticks, lost] = account_.settle(threads().size(), sampled != threads().end());
-  if (lost == 0) return 0;
-  own(*sampled->second).history.lose(static_cast<uint64_t>(lost), unsigned_time(now));
-  if (now - last_birth_ns_ > kRecentBirthNs || last_birth_ns_ - start_ns() < kStartingNs) return 0;
-  if (lost > ticks / 5 && !std::exchange(is_hastened_, true)) {
-    for (const auto& [tid, each] : threads()) kernel_.hasten(tid);
-  }
-  return static_cast<uint64_t>(lost);
-}
-
 void WatchedProcess::flush(int64_t until, bool is_last) {
   if (is_last && tasks() != nullptr) tasks()->finish();
-  // A thread that has woken says so only at its next interrupt.
-  const auto unheard_ns = static_cast<int64_t>(2 * kernel_.control().timer_ns);
-  const int64_t sure_ns = is_last ? listed_ns() : listed_ns() - unheard_ns;
   for (const auto& [tid, each] : threads()) {
-    const int64_t end = std::min({sure_ns, until, each->last_seen_ns.value_or(until)});
+    const int64_t end = std::min(until, each->last_seen_ns.value_or(until));
     own(*each).history.count_absence(unsigned_time(std::max<int64_t>(end, 0)));
   }
   sink().flush(is_last);

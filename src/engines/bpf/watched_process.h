@@ -1,6 +1,5 @@
 #pragma once
 
-#include "engines/bpf/cpu_account.h"
 #include "engines/bpf/kernel_sampler.h"
 #include "engines/bpf/thread_history.h"
 #include "engines/decoder.h"
@@ -10,39 +9,33 @@ namespace truestack {
 
 // A process as the kernel reports it.
 //
-// The kernel says nothing of a thread that was asleep from the start, or that has exited. Those are
-// found in /proc, and a sleeper is read from here: its stack can't have changed.
+// The kernel says nothing of a thread that was asleep from the start, or that left unwalked, until
+// it wakes. Those are found in /proc, and read from here: a sleeper's stack can't have changed.
 class WatchedProcess final : public TargetProcess {
  public:
-  WatchedProcess(Target& target, KernelSampler& kernel, pid_t pid);
+  WatchedProcess(Target& target, KernelSampler& kernel, const ts_process& facts);
+  WatchedProcess(const WatchedProcess&) = delete;
+  WatchedProcess& operator=(const WatchedProcess&) = delete;
+  ~WatchedProcess() override;
 
-  // An event's identity is 0 during an exec or exit.
-  bool may_run(uint64_t identity);
-  void note_identity(uint64_t identity) {
-    if (identity != 0) identity_ = identity;
-  }
-
-  // Whether it has called exec, twice running, and the kernel has said nothing of it.
-  bool has_replaced_program_unheard();
+  const ts_process& facts() const { return facts_; }
 
   // Looks for Python, ever more rarely. True when it has just been found.
   bool search(int64_t now);
   bool may_be_starting_python(int64_t now) const;
+  bool has_new_threads(int64_t now) const;
 
-  void add_event(const ts_event& event, Decoder& decoder, const std::optional<Capture>& capture);
-  void add_late_event(const ts_event& event, int64_t end_ns);
+  // `reading` is there if the thread was walked. Nothing is counted from `end_ns` on.
+  void add_report(const ts_report& report, const std::optional<Reading>& reading, int64_t end_ns);
 
-  // Follows a drain of the ring that began at `now`. Reads sleepers until `deadline`.
-  void keep_up(int64_t now, int64_t deadline);
+  // Follows a drain of the ring that began at `now`. Reads sleepers until `deadline`; without one,
+  // it is for the end of the recording, and puts nothing off.
+  void keep_up(int64_t now, std::optional<int64_t> deadline);
 
   // It has exited, and its last events have come.
   bool is_over() const;
 
   void read_tasks_ahead();
-
-  // Counts CPU time that no timer interrupted as lost. Returns those ticks if new threads
-  // are the likely cause.
-  uint64_t account_for_short_threads(int64_t now);
 
   // Counts what has stood until `until`.
   void flush(int64_t until, bool is_last);
@@ -60,17 +53,23 @@ class WatchedProcess final : public TargetProcess {
 
   static Thread& own(TargetThread& thread) { return static_cast<Thread&>(thread); }
   std::unique_ptr<TargetThread> make_thread(pid_t tid) override;
+  bool runs_another_program() const;
+  void add_absence(Thread& heard, const ts_report& report, const std::optional<Reading>& reading,
+                   uint64_t end_ns);
+  void add_tick(Thread& heard, const ts_report& report, std::optional<Reading> reading);
+  void note_exit(Thread& gone);
   void follow_threads(int64_t now, bool may_wait);
   void refresh_states();
-  void read_sleeper(Thread& sleeper, int64_t now);
+  std::optional<uint64_t> absent_since(const Thread& sleeper, int64_t now, bool is_last) const;
+  void read_sleeper(Thread& sleeper, uint64_t left_ns, int64_t now);
 
   KernelSampler& kernel_;
-  CpuAccount account_;
-  uint64_t identity_ = 0;
-  bool seems_replaced_ = false;
+  ts_process facts_;
   bool is_searching_ = true;
+  bool has_main_exited_ = false;
   int64_t last_birth_ns_ = 0;
-  bool is_hastened_ = false;
+  int64_t listing_due_ns_ = 0;
+  uint64_t unwalked_cpu_ns_ = 0;  // before the kernel knew of its Python
 };
 
 }  // namespace truestack

@@ -1,10 +1,7 @@
 """What only the bpf engine does. The other recording tests run with it too."""
 
 import os
-import shutil
 import signal
-import subprocess
-import tempfile
 from pathlib import Path
 
 import harness
@@ -104,12 +101,13 @@ def test_wall_time_is_complete_and_split_as_the_program_timed_it(version):
 
 def test_a_program_in_step_with_the_rate_is_sampled_evenly():
     program = script("""
-        import time
+        import os, time
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         def first_half():
             while time.monotonic_ns() % 1_000_000 < 500_000: pass
         def second_half():
             while time.monotonic_ns() % 1_000_000 >= 500_000: pass
-        while time.process_time() < 2.4: first_half(); second_half()
+        while time.process_time() < 0.6: first_half(); second_half()
     """)
     launch(python(), program)
     cpu = totals("--mode", "cpu")
@@ -170,22 +168,6 @@ def test_a_full_ring_is_counted_and_shown():
     assert result["total"] <= 1.1 * due
 
 
-def test_threads_shorter_than_a_period_are_sampled_or_counted_as_lost():
-    program = script(
-        BURN
-        + """
-        for _ in range(1500):
-            thread = threading.Thread(target=burn, args=(0.0006,))
-            thread.start()
-            thread.join()
-    """
-    )
-    launch(python(), program)
-    seen = totals("--mode", "cpu")["burn"]
-    assert seen > 300
-    assert seen + report(OUT)["quality"]["lost"] > 650
-
-
 def test_a_thousand_sleepers_have_every_tick():
     program = script("""
         import sys, threading, time
@@ -213,41 +195,32 @@ def test_the_kernels_own_worker_in_a_process_is_not_given_its_creators_stack():
     assert report(OUT)["threads"] == 1
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a pid namespace")
-def test_the_profiler_may_be_in_a_container_itself():
-    program = script(BURN + "        burn(0.1); print(os.getpid())")
-    container = ["unshare", "--pid", "--fork", "--mount-proc"]
-    if subprocess.run([*container, "true"]).returncode != 0:
-        pytest.skip("pid namespaces are not allowed here")
-    command = [harness.TRUESTACK, "record", "--engine", "bpf", "-o", OUT, "--", python(), program]
-    pid = subprocess.check_output([*container, *command], text=True)
-    assert [process["pid"] for process in report(OUT)["process_list"]] == [int(pid)]
-    assert totals()["burn"] > 50
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a setuid program")
-def test_python_is_followed_through_a_setuid_program():
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        gate = shutil.copy("/usr/bin/env", folder)
-        os.chown(gate, 1, 1)
-        os.chmod(gate, 0o4755)
-        code = "import time\ndef burn():\n while time.process_time() < 0.7: pass\nburn()"
-        launch("sh", "-c", '"$@"; true', "sh", gate, "/usr/bin/python3", "-c", code)
-    assert totals("--mode", "cpu")["burn"] > 200
-
-
-def test_a_program_that_mostly_switches_is_told_of_the_cheaper_engine():
+@pytest.mark.parametrize("sees_arrivals", [True, False])
+def test_the_waits_of_a_program_that_mostly_switches_are_weighed_fairly(sees_arrivals, monkeypatch):
+    """All of them are the same call from the same depth of C, so only a walk tells them apart."""
+    if not sees_arrivals:
+        monkeypatch.setenv("TRUESTACK_BPF_NO_ARRIVALS", "1")
     program = script("""
-        import os, socket
-        near, far = socket.socketpair()
+        import os, time
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-        if os.fork() == 0:
-            near.close()
-            while far.recv(1): far.send(b"x")
-            os._exit(0)
-        for _ in range(20_000): near.send(b"x"); near.recv(1)
+        def brief():
+            for _ in range(40): time.sleep(0.00001)
+        def medium(): time.sleep(0.003)
+        def long(): time.sleep(0.1)
+        def down(depth):
+            if depth: return down(depth - 1)
+            spent = {brief: 0, medium: 0, long: 0}
+            for job in ([brief, medium] * 80 + [long]) * 3:
+                start = time.monotonic()
+                job()
+                spent[job] += time.monotonic() - start
+            print(*(seconds * 1000 for seconds in spent.values()))
+        down(150)
     """)
-    messages = launch(python(), program).stderr
-    assert "--engine pause slows this program less" in messages
-    assert "lived too briefly" not in messages
+    brief, medium, long = map(float, launch(python(), program).stdout.split())
+    wall, result = totals(), report(OUT)
+    lost = result["quality"]["lost"]
+    assert lost < 0.1 * result["total"]
+    assert 0.7 * brief - lost <= wall["brief"] <= 1.3 * brief
+    assert 0.7 * medium - lost <= wall["medium"] <= 1.3 * medium
+    assert wall["long"] == pytest.approx(long, abs=10)

@@ -117,7 +117,7 @@ def test_an_ordinary_user_can_record_a_launched_command(as_nobody):
 def test_an_ordinary_user_is_told_how_to_get_bpf(as_nobody):
     done = as_nobody("record", "--engine", "bpf", "--", "touch", "launched")
     assert done.returncode == 2
-    assert "CAP_BPF and CAP_PERFMON: use sudo" in done.stderr
+    assert "root, or CAP_BPF and CAP_PERFMON" in done.stderr
 
 
 def test_doctor_offers_an_ordinary_user_engines_and_no_sudo_for_them(as_nobody):

@@ -28,8 +28,9 @@ TEST(BpfSupport, TakesDebiansNumberFromItsVersion) {
 struct Ledger final : ThreadSink {
   bool take(const Reading& /*reading*/, int64_t /*now*/) override { return true; }
   bool has_reading() const override { return true; }
-  void weigh(uint64_t periods, int64_t time_ns, Counted counted) override {
-    count(periods, time_ns, counted);
+  void weigh(uint64_t weight, int64_t time_ns, Counted counted) override {
+    count(1, time_ns, counted);
+    ticks[counted] += weight - 1;
   }
   void weigh_frameless(uint64_t /*ticks*/, int64_t /*time_ns*/) override {}
   void lose(uint64_t count, int64_t /*time_ns*/) override { lost += count; }
@@ -60,13 +61,13 @@ struct History : testing::Test {
 TEST_F(History, SplitsAnAbsenceWhereTheThreadWasWoken) {
   history.begin_absence(at_ms(10));
   history.count_absence(at_ms(25));
-  history.end_absence({at_ms(10), at_ms(40), at_ms(47)});
+  history.end_absence({at_ms(10), at_ms(40), at_ms(47), 1});
   EXPECT_EQ(ledger.ticks[AsRead], 30);
   EXPECT_EQ(ledger.ticks[WaitingForCpu], 7);
 }
 
 TEST_F(History, LosesAnAbsenceThatWasNotObserved) {
-  history.end_absence({at_ms(10), at_ms(12), at_ms(14)});
+  history.end_absence({at_ms(10), at_ms(12), at_ms(14), 1});
   EXPECT_TRUE(ledger.ticks.empty());
   EXPECT_EQ(ledger.lost, 4);
 }
@@ -75,10 +76,27 @@ TEST_F(History, CountsShortAbsencesFairlyAndKeepsSamplesInOrder) {
   for (uint64_t ms = 0; ms < 40'000; ms += 4) {
     const uint64_t end = at_ms(ms + 2) + 250 * kMicrosecond;
     history.begin_absence(at_ms(ms));
-    history.end_absence({at_ms(ms), end, end});
+    history.end_absence({at_ms(ms), end, end, 1});
     history.add_tick(end + kMicrosecond);
   }
   EXPECT_NEAR(static_cast<double>(ledger.ticks[AsRead]), 22'500, 200);
+}
+
+TEST_F(History, WeighsTheRareTicksOfAStrideFairlyThoughTheWaitsAreInStepWithIt) {
+  constexpr uint64_t kStride = 8;
+  for (uint64_t ms = 0; ms < 400'000; ms += kStride) {
+    history.begin_absence(at_ms(ms));
+    history.end_absence({at_ms(ms), at_ms(ms + 2), at_ms(ms + 3), kStride});
+  }
+  EXPECT_NEAR(static_cast<double>(ledger.ticks[AsRead]), 100'000, 3000);
+  EXPECT_NEAR(static_cast<double>(ledger.ticks[WaitingForCpu]), 50'000, 3000);
+}
+
+TEST_F(History, DoesNotWeighAnAbsenceThatAFlushHasBegunToCount) {
+  history.begin_absence(at_ms(0));
+  history.count_absence(at_ms(5));
+  history.end_absence({at_ms(0), at_ms(12), at_ms(12), 8});
+  EXPECT_EQ(ledger.ticks[AsRead], 12);
 }
 
 }  // namespace

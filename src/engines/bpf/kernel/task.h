@@ -11,11 +11,8 @@
 #include "cpython/walk/walk.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-  unsigned int inum;
-};
 struct pid_namespace {
-  struct ns_common ns;
+  unsigned int level;
 };
 struct upid {
   int nr;
@@ -25,23 +22,11 @@ struct pid {
   unsigned int level;
   struct upid numbers[1];
 };
-struct rq {
-  uint64_t clock;
-};
-struct cfs_rq {
-  struct rq* rq;
-};
-struct sched_entity {
-  uint64_t sum_exec_runtime;
-  struct cfs_rq* cfs_rq;
-};
 struct sched_info {
   uint64_t run_delay;
-  uint64_t last_arrival;
 };
 struct mm_struct {
   unsigned long start_stack;
-  unsigned long saved_auxv[1];
 };
 #ifdef __TARGET_ARCH_arm64
 struct user_writable {
@@ -61,59 +46,40 @@ struct thread_struct {
 #endif
 struct task_struct {
   unsigned int __state;
-  struct sched_entity se;
   struct sched_info sched_info;
   struct mm_struct* mm;
-
   int pid;
   int tgid;
   struct task_struct* real_parent;
   struct task_struct* group_leader;
   struct pid* thread_pid;
-  unsigned long nvcsw;
-  unsigned long nivcsw;
   uint64_t start_time;
-  uint64_t self_exec_id;
   struct thread_struct thread;
 };
 #pragma clang attribute pop
 
-enum { MAX_NAMESPACE_DEPTH = 32, MAX_AUXILIARY_VALUES = 26, AUXILIARY_RANDOM = 25 };
+enum { TASK_INTERRUPTIBLE = 1, TASK_DEAD = 0x80 };
 
-struct id_search {
-  char* numbers;
-  uint32_t pid_namespace;
-  uint32_t id;
-};
-
-static long look_at_level(uint32_t level, struct id_search* search) {
-  struct upid* number =
-      (struct upid*)(search->numbers + (uint64_t)level * bpf_core_type_size(struct upid));
-  if (BPF_CORE_READ(number, ns, ns.inum) != search->pid_namespace) return GO_ON;
-  search->id = BPF_CORE_READ(number, nr);
-  return STOP;
+INLINE struct upid* number_at(struct pid* pid, uint64_t level) {
+  char* numbers = (char*)pid;
+  PIN(numbers);
+  return (struct upid*)(numbers + bpf_core_field_offset(struct pid, numbers) +
+                        level * bpf_core_type_size(struct upid));
 }
 
-// A thread's id as we see it.
-ERRAND uint32_t id_of(struct task_struct* task, uint32_t pid_namespace) {
-  if (pid_namespace == 0) return task->pid;
+// A thread's id as we see it, or 0 if we can't.
+INLINE uint32_t id_of(struct task_struct* task, const struct ts_viewpoint* viewpoint) {
+  if (viewpoint->pid_level == 0) return BPF_CORE_READ(task, pid);
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
-  struct id_search search = {(char*)pid + bpf_core_field_offset(struct pid, numbers), pid_namespace,
-                             0};
-  bpf_loop(BPF_CORE_READ(pid, level) % MAX_NAMESPACE_DEPTH + 1, look_at_level, &search, 0);
-  return search.id;
+  if (BPF_CORE_READ(pid, level) < viewpoint->pid_level) return 0;
+  struct upid* number = number_at(pid, viewpoint->pid_level);
+  return (uint64_t)BPF_CORE_READ(number, ns) == viewpoint->pid_namespace ? BPF_CORE_READ(number, nr)
+                                                                         : 0;
 }
 
-// Where the random bytes of the last exec are. 0 if that exec is still going on.
-ERRAND uint64_t find_identity(struct task_struct* task) {
-  const uint64_t* values = (const uint64_t*)((const char*)BPF_CORE_READ(task, mm) +
-                                             bpf_core_field_offset(struct mm_struct, saved_auxv));
-  for (int i = 0; i < MAX_AUXILIARY_VALUES; ++i) {
-    uint64_t pair[2];
-    if (bpf_probe_read_kernel(pair, sizeof pair, values + 2 * i) != 0) break;
-    if (pair[0] == AUXILIARY_RANDOM) return pair[1];
-  }
-  return 0;
+// Until its exec, the child of a vfork borrows its parent's, and runs no Python.
+INLINE bool has_own_memory(struct task_struct* task) {
+  return task->mm != NULL && task->mm != task->real_parent->mm;
 }
 
 // The registers that the thread had when it last entered the kernel.
