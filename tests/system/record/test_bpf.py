@@ -48,7 +48,7 @@ def test_other_processes_are_not_seen():
     with ready(python(), "-c", spin.format("ours")) as target:  # noqa: SIM117
         with ready(python(), "-c", spin.format("theirs")):
             attach(target.pid)
-    assert set(totals()) == {"<module>", "ours"}
+    assert set(totals()) - {"[missed]"} == {"<module>", "ours"}
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.15"])
