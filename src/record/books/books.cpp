@@ -181,7 +181,10 @@ void Books::pass_on_surpluses() {
     ended_variance_ += std::exchange(account->variance, 0);
     const int64_t surplus_ns = account->own.take_surplus();
     ProgramAccount& heir = account->heir ? *account->heir : *account;
-    heir.children_lead_of_frames_ns += std::exchange(account->own_lead_of_frames_ns, 0);
+    // A program's frames say nothing about the children that it had itself.
+    const int64_t lead_ns = std::exchange(account->own_lead_of_frames_ns, 0);
+    const bool is_child = account->heir && !account->has_called_exec;
+    heir.children_lead_of_frames_ns += is_child ? lead_ns : std::min<int64_t>(lead_ns, 0);
     if (!account->heir) {
       spare_.offset(surplus_ns);
       continue;
