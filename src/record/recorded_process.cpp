@@ -109,10 +109,11 @@ void RecordedProcess::read_memory(int64_t now, int64_t time_ns) {
 
 // Names can change, so each flush looks at some again, and the last one at all.
 void RecordedProcess::flush(bool is_last) {
+  const int64_t now = now_ns();
   size_t named = 0;
   for (const auto& [tid, each] : process_.threads()) {
     RecordedThread& thread = RecordedThread::of(*each);
-    if (is_last ? thread.has_reading() : thread.was_read_since_naming() && named++ < kNamesPerFlush)
+    if (is_last ? thread.has_reading() : thread.is_name_stale(now) && named++ < kNamesPerFlush)
       thread.look_for_name();
   }
 }

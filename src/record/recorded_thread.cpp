@@ -2,7 +2,10 @@
 
 namespace truestack {
 
-RecordedThread::~RecordedThread() { process_.account().native_threads.note_exit(tid_); }
+RecordedThread::~RecordedThread() {
+  process_.account().native_threads.note_exit(tid_);
+  recording_.naming_cost_ns -= naming_cost_ns_;
+}
 
 bool RecordedThread::take(const Reading& reading, int64_t now) {
   if (!reading.bindings.empty() && !std::exchange(has_had_python_state_, true))
@@ -15,9 +18,9 @@ bool RecordedThread::take(const Reading& reading, int64_t now) {
   if (!reading.bindings.empty()) states_.clear();
   for (const Binding& binding : reading.bindings) states_.push_back(binding.state);
   was_read_since_naming_ = true;
-  if (!std::exchange(has_reading_, true)) naming_.restart(now);
+  if (!std::exchange(has_reading_, true)) naming_.restart(first_read_ns_ = now);
   if (!row_) row_ = recording_.interner.add_thread(process_.row(), tid_);
-  if (naming_.take(now)) look_for_name();
+  if (is_name_stale(now) && naming_.take(now)) look_for_name();
   return true;
 }
 
@@ -106,8 +109,17 @@ std::optional<std::string> RecordedThread::python_name() {
 }
 
 void RecordedThread::look_for_name() {
+  constexpr int64_t kPauseFactor = 3000;
   was_read_since_naming_ = false;
+  const int64_t cpu_before = own_cpu_ns();
   const std::optional<std::string> name = python_name();
+  const int64_t cost_ns = own_cpu_ns() - cpu_before;
+  recording_.naming_cost_ns += cost_ns - std::exchange(naming_cost_ns_, cost_ns);
+  // A name takes many reads and seldom changes, so all threads share a small budget for checking.
+  // A young thread has often yet to get its name, or to choose it.
+  const int64_t now = now_ns();
+  if (now - first_read_ns_ > (name ? 10 * kMillisecond : kSecond))
+    next_naming_ns_ = now + std::min(recording_.naming_cost_ns * kPauseFactor, 60 * kSecond);
   // A thread leaves threading's registry before it ends, and keeps the name that it had.
   if (!name && has_python_name_) return;
   has_python_name_ = name.has_value();

@@ -26,7 +26,7 @@ class RecordedThread final : public ThreadSink {
   void lose(uint64_t ticks, int64_t time_ns) override;
 
   const Held<ThreadId>& row() const { return row_; }
-  bool was_read_since_naming() const { return was_read_since_naming_; }
+  bool is_name_stale(int64_t now) const { return was_read_since_naming_ && now >= next_naming_ns_; }
   void look_for_name();
 
  private:
@@ -45,6 +45,9 @@ class RecordedThread final : public ThreadSink {
   std::vector<PythonThread> states_;  // at its last reading that had any
   std::string system_name_;
   Backoff naming_{3, kSecond};
+  int64_t first_read_ns_ = 0;
+  int64_t next_naming_ns_ = 0;
+  int64_t naming_cost_ns_ = 0;
   bool has_reading_ = false;
   bool has_had_python_state_ = false;
   bool was_seen_frameless_ = false;

@@ -15,7 +15,7 @@ namespace truestack {
 namespace {
 
 constexpr int64_t kFlushEveryNs = 500 * kMillisecond;
-constexpr int64_t kOrphanSearchEveryNs = 15 * kMillisecond;
+constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
 constexpr int64_t kChildPollEveryNs = 50 * kMillisecond;
 constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
 
@@ -161,7 +161,9 @@ void Recorder::follow_orphans(int64_t now) {
     child_needs_poll_ = true;  // a stop raises no SIGCHLD, or each of ours would
   }
   if (now < next_orphan_search_ns_) return;
-  next_orphan_search_ns_ = now + (kernel_lists_children() ? kOrphanSearchEveryNs : kFlushEveryNs);
+  const int64_t pause_ns =
+      sees_all_python(recording_->options.engine) ? kChildPollEveryNs : kOrphanSearchEveryNs;
+  next_orphan_search_ns_ = now + (kernel_lists_children() ? pause_ns : kFlushEveryNs);
   for (const pid_t orphan : child_->orphans()) {
     recording_->books.clock().add(orphan);
     sampler_->follow(orphan);

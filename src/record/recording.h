@@ -23,8 +23,9 @@ struct Recording {
   Books books;
   DeathWatch deaths;
   bool has_read_python = false;
-  int python_processes = 0;  // which share the time for reading their memory use
-  int task_readers = 0;      // processes with tasks, which share the time for reading them
+  int64_t naming_cost_ns = 0;  // of looking once for the name of each live thread
+  int python_processes = 0;    // which share the time for reading their memory use
+  int task_readers = 0;        // processes with tasks, which share the time for reading them
 };
 
 }  // namespace truestack

@@ -38,7 +38,7 @@ Books::Books(const RecordOptions& options, Interner& interner, Quality& quality)
       quality_(quality),
       period_ns_(options.period_ns),
       quantum_ns_(std::max(options.period_ns, kKernelTickNs)),
-      sees_all_python_(options.engine == Engine::Bpf || options.engine == Engine::Timer),
+      sees_all_python_(sees_all_python(options.engine)),
       has_late_samples_(options.engine == Engine::Timer),
       has_native_frames_(options.native) {
   carried_ns_.fill(period_ns_ / 2);

@@ -16,6 +16,11 @@
 
 namespace truestack {
 
+// Whether it hears of each Python process by itself, however short. The others poll.
+inline bool sees_all_python(Engine engine) {
+  return engine == Engine::Bpf || engine == Engine::Timer;
+}
+
 class Books {
  public:
   Books(const RecordOptions& options, Interner& interner, Quality& quality);

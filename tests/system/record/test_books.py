@@ -185,6 +185,28 @@ def test_a_process_that_may_not_be_read_is_in_the_books_and_an_omission(open_fol
     assert omission.startswith("a process was left out")
 
 
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_long_system_call_counts_once(open_folder, is_readable):
+    """The timer's signal waits for it to return."""
+    program = script(
+        BURN
+        + f"""
+        import ctypes
+        ctypes.CDLL(None).prctl(4, {int(is_readable)}, 0, 0, 0)  # PR_SET_DUMPABLE
+        def call(size, file=os.open("/dev/null", os.O_WRONLY)):
+            start = time.thread_time()
+            os.sendfile(file, os.open("/dev/urandom", os.O_RDONLY), None, size)
+            return time.thread_time() - start
+        call(min(int(1.3 * 10**7 / call(10**7)), 2**30))
+    """
+        + TELL
+    )
+    command = [open_folder, "record", "--engine", "timer", "-o", OUT, "--", SYSTEM_PYTHON, program]
+    assert_balanced(float(subprocess.check_output(command, **AS_NOBODY)))
+    assert totals()["call"] > 0
+    assert bool(report(OUT)["omissions"]) != is_readable
+
+
 def test_periods_have_their_own_books_and_add_up(each_engine):
     program = script(
         BURN

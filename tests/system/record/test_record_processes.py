@@ -204,6 +204,21 @@ def test_threads_that_come_and_go_keep_their_names(exact_engine):
     assert len(names) >= 25
 
 
+def test_a_thread_that_renames_itself_has_its_last_name():
+    program = script(
+        BURN
+        + """
+        def job():
+            burn(0.05)
+            threading.current_thread().name = "second"
+            burn(0.7)
+        threading.Thread(target=job, name="first").start()
+    """
+    )
+    launch(python(), program)
+    assert [each["name"] for each in report(OUT, "--focus", "job")["thread_list"]] == ["second"]
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_shared_short_workers(shared, method):
     launch(python(), shared / "programs/short_workers.py", method)
