@@ -18,9 +18,9 @@ bool RecordedThread::take(const Reading& reading, int64_t now) {
   if (!reading.bindings.empty()) states_.clear();
   for (const Binding& binding : reading.bindings) states_.push_back(binding.state);
   was_read_since_naming_ = true;
-  if (!std::exchange(has_reading_, true)) naming_.restart(first_read_ns_ = now);
+  if (!std::exchange(has_reading_, true)) first_read_ns_ = now;
   if (!row_) row_ = recording_.interner.add_thread(process_.row(), tid_);
-  if (is_name_stale(now) && naming_.take(now)) look_for_name();
+  if (is_name_stale(now)) look_for_name();
   return true;
 }
 
@@ -110,6 +110,7 @@ std::optional<std::string> RecordedThread::python_name() {
 
 void RecordedThread::look_for_name() {
   constexpr int64_t kPauseFactor = 3000;
+  constexpr int64_t kShortestPauseNs = 500 * kMillisecond;
   was_read_since_naming_ = false;
   const int64_t cpu_before = own_cpu_ns();
   const std::optional<std::string> name = python_name();
@@ -118,8 +119,9 @@ void RecordedThread::look_for_name() {
   // A name takes many reads and seldom changes, so all threads share a small budget for checking.
   // A young thread has often yet to get its name, or to choose it.
   const int64_t now = now_ns();
-  if (now - first_read_ns_ > (name ? 10 * kMillisecond : kSecond))
-    next_naming_ns_ = now + std::min(recording_.naming_cost_ns * kPauseFactor, 60 * kSecond);
+  next_naming_ns_ =
+      now + std::min({std::max(recording_.naming_cost_ns * kPauseFactor, kShortestPauseNs),
+                      3 * (now - first_read_ns_), 60 * kSecond});
   // A thread leaves threading's registry before it ends, and keeps the name that it had.
   if (!name && has_python_name_) return;
   has_python_name_ = name.has_value();

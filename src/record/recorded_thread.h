@@ -44,7 +44,6 @@ class RecordedThread final : public ThreadSink {
 
   std::vector<PythonThread> states_;  // at its last reading that had any
   std::string system_name_;
-  Backoff naming_{3, kSecond};
   int64_t first_read_ns_ = 0;
   int64_t next_naming_ns_ = 0;
   int64_t naming_cost_ns_ = 0;
