@@ -60,6 +60,15 @@ struct Quality {
   bool operator==(const Quality&) const = default;
 };
 
+// How memory was recorded. It is settled before the first sample, but for the losses.
+struct HeapInfo {
+  bool has_blocks = false;  // without them there is only growth
+  uint64_t gap_bytes = 0;   // the mean, between two sampled blocks
+  uint64_t lost_bytes = 0;  // allocated, and left out because a buffer was full
+
+  bool operator==(const HeapInfo&) const = default;
+};
+
 // What a format doesn't know stays empty.
 struct Info {
   std::vector<Measure> measures{Measure{}};  // by MeasureId
@@ -70,6 +79,7 @@ struct Info {
   std::string engine;
   std::string command;
   Quality quality;
+  std::optional<HeapInfo> heap;  // if there are heap changes
   // A sentence for each thing that should be in the profile and is not. No gate passes on these.
   std::vector<std::string> omissions;
   std::vector<std::string> deaths;  // a sentence for each process that a signal killed

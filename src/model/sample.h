@@ -79,6 +79,31 @@ struct MemoryReading {
   bool operator==(const MemoryReading&) const = default;
 };
 
+// Saved files hold these numbers: only ever append.
+enum class HeapEvent : uint8_t {
+  Allocated,
+  Freed,
+  Passing,  // allocated and freed again so soon that no moment of the profile shows it
+  Left,     // still alive when its program began to clean up, or was gone
+  Touched,  // pages that were used for the first time
+  Found,    // alive from now on, without having been allocated now: a marker's, or inherited
+};
+
+// What happened to the memory that one stack had asked for. Changes are in order of time, over all
+// processes. Each `Freed` and `Left` takes back bytes that came with the same thread, stack and
+// birth.
+struct HeapChange {
+  int64_t time_ns = 0;
+  int64_t born_ns = 0;  // the time of the change that these bytes came with
+  uint64_t bytes = 0;
+  uint64_t count = 0;  // sampled blocks whose bytes are an estimate; 0 if they are all exact
+  ThreadId thread{};
+  StackId stack{};
+  HeapEvent event{};
+
+  bool operator==(const HeapChange&) const = default;
+};
+
 // Observations that were due and not made.
 struct Loss {
   int64_t time_ns = 0;
@@ -97,6 +122,8 @@ auto labels_of(Event& event) {
     return std::tie(event.stack, event.thread, event.state.bits, event.wait, event.state.known,
                     event.measure, event.interpreter, event.task, event.parent_task,
                     event.callback);
+  } else if constexpr (std::is_same_v<Plain, HeapChange>) {
+    return std::tie(event.stack, event.thread, event.event);
   } else if constexpr (std::is_same_v<Plain, Loss>) {
     return std::tie(event.thread);
   } else {

@@ -18,6 +18,7 @@ class Sink {
   virtual void add_sample(const Sample& sample) = 0;
   virtual void add_memory(const MemoryReading& /*reading*/) {}
   virtual void add_loss(const Loss& /*loss*/) {}
+  virtual void add_heap(const HeapChange& /*change*/) {}
 
   // Makes what has come so far durable, if the sink can.
   virtual void flush() {}
@@ -39,6 +40,9 @@ class ForwardingSink : public Sink {
   }
   void add_loss(const Loss& loss) override {
     for (Sink* sink : next_) sink->add_loss(loss);
+  }
+  void add_heap(const HeapChange& change) override {
+    for (Sink* sink : next_) sink->add_heap(change);
   }
   void flush() override {
     for (Sink* sink : next_) sink->flush();
