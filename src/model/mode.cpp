@@ -10,15 +10,20 @@ namespace {
 struct ModeRow {
   std::string_view name;
   std::optional<StateBit> bit;
+  std::string_view heap_type;
 };
 
-constexpr std::array<ModeRow, 6> kModeRows{{
+constexpr std::array<ModeRow, 10> kModeRows{{
     {"wall", std::nullopt},
     {"cpu", StateBit::OnCpu},
     {"gil", StateBit::HoldsGil},
     {"gil-wait", StateBit::WaitsForGil},
     {"exception", StateBit::HandlesException},
     {"tasks", std::nullopt},
+    {"peak", std::nullopt, "peak_space"},
+    {"held", std::nullopt, "inuse_space"},
+    {"allocated", std::nullopt, "alloc_space"},
+    {"growth", std::nullopt, "growth_space"},
 }};
 
 }  // namespace
@@ -34,8 +39,14 @@ std::optional<Mode> find_mode(std::string_view name) {
 
 Mode parse_mode(std::string_view name) {
   if (const auto mode = find_mode(name)) return *mode;
-  throw Error(fmt::format(
-      "'{}' is not a mode. Choose wall, cpu, gil, gil-wait, exception or tasks.", name));
+  throw Error(
+      fmt::format("'{}' is not a mode. Choose wall, cpu, gil, gil-wait, exception or tasks; or for "
+                  "memory peak, held, allocated or growth.",
+                  name));
+}
+
+std::string_view heap_type_of(Mode mode) {
+  return kModeRows.at(static_cast<size_t>(mode)).heap_type;
 }
 
 std::optional<StateBit> required_bit(Mode mode) {

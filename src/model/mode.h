@@ -7,14 +7,36 @@
 #include <string_view>
 
 #include "model/sample.h"
+#include "model/time_range.h"
 
 namespace truestack {
 
-// Which time is weighed: that of threads, in any state or in one, or that of tasks.
-enum class Mode : uint8_t { Wall, Cpu, Gil, GilWait, Exception, Tasks };
+// What is weighed: the time of threads, in any state or in one; that of tasks; or memory.
+enum class Mode : uint8_t {
+  Wall,
+  Cpu,
+  Gil,
+  GilWait,
+  Exception,
+  Tasks,
+  Peak,
+  Held,
+  Allocated,
+  Growth
+};
 
+// Those of time.
 inline constexpr std::array kModes{Mode::Wall,    Mode::Cpu,       Mode::Gil,
                                    Mode::GilWait, Mode::Exception, Mode::Tasks};
+inline constexpr std::array kMemoryModes{Mode::Peak, Mode::Held, Mode::Allocated, Mode::Growth};
+
+constexpr bool is_of_memory(Mode mode) { return mode >= Mode::Peak; }
+
+// Whether it weighs what was alive at one moment, and not what happened over time.
+constexpr bool is_of_a_moment(Mode mode) { return mode == Mode::Peak || mode == Mode::Held; }
+
+// What pprof and OTLP call a mode of memory. Empty for any other.
+std::string_view heap_type_of(Mode mode);
 
 std::string_view name_of(Mode mode);
 std::optional<Mode> find_mode(std::string_view name);
@@ -31,8 +53,12 @@ struct ModeChoice {
   // For sinks that keep measures apart: what comes beside the one that is shown.
   bool with_tasks = false;    // unless the name narrows the threads to one state
   bool with_columns = false;  // unless there is a name
+  bool with_heap = false;     // the changes themselves, whatever is made of them
+  TimeRange range;            // in which to look for the moment of `peak` or `held`
 
-  static ModeChoice everything() { return {.with_tasks = true, .with_columns = true}; }
+  static ModeChoice everything() {
+    return {.with_tasks = true, .with_columns = true, .with_heap = true};
+  }
   bool wants_columns() const { return with_columns && name.empty(); }
 };
 

@@ -29,6 +29,10 @@ MeasureId Info::task_measure() {
   return add({unit(), period_ns(), Mode::Tasks});
 }
 
+MeasureId Info::add_memory_measure(Mode mode) {
+  return add({.unit = Unit("bytes"), .mode = mode, .gap_bytes = heap ? heap->gap_bytes : 0});
+}
+
 void Info::record_in(Mode mode) {
   if (mode == Mode::Tasks) {
     measure().is_left_out = true;

@@ -62,9 +62,12 @@ struct Quality {
 
 // How memory was recorded. It is settled before the first sample, but for the losses.
 struct HeapInfo {
-  bool has_blocks = false;  // without them there is only growth
-  uint64_t gap_bytes = 0;   // the mean, between two sampled blocks
-  uint64_t lost_bytes = 0;  // allocated, and left out because a buffer was full
+  bool has_blocks = false;   // without them there is only growth
+  uint64_t gap_bytes = 0;    // the mean, between two sampled blocks
+  uint64_t lost_bytes = 0;   // allocated, and left out because a buffer was full
+  bool is_left_out = false;  // the changes are not passed on
+
+  bool has(Mode mode) const { return mode == Mode::Growth || (has_blocks && is_of_memory(mode)); }
 
   bool operator==(const HeapInfo&) const = default;
 };
@@ -80,6 +83,7 @@ struct Info {
   std::string command;
   Quality quality;
   std::optional<HeapInfo> heap;  // if there are heap changes
+  std::optional<Mode> opens_in;  // the mode of memory that was asked for when it was recorded
   // A sentence for each thing that should be in the profile and is not. No gate passes on these.
   std::vector<std::string> omissions;
   std::vector<std::string> deaths;  // a sentence for each process that a signal killed
@@ -108,12 +112,19 @@ struct Info {
   // That of tasks. If there is none, one is added with the unit and period of the one shown.
   MeasureId task_measure();
 
+  bool has_heap() const { return heap && !heap->is_left_out; }
+
+  // Adds the measure that the heap's changes give in a mode of memory.
+  MeasureId add_memory_measure(Mode mode);
+
   // For a recording that keeps only the samples of `mode`.
   void record_in(Mode mode);
 
   // Whether a sample of a recording is of `mode`.
   bool is_in(Mode mode, const Sample& sample) const {
-    if ((*this)[sample.measure].is_task_time() != (mode == Mode::Tasks)) return false;
+    const Measure& own = (*this)[sample.measure];
+    if (own.is_memory() || is_of_memory(mode)) return own.mode == mode;
+    if (own.is_task_time() != (mode == Mode::Tasks)) return false;
     const auto bit = required_bit(mode);
     return !bit || sample.state.is(*bit);
   }

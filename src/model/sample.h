@@ -101,6 +101,9 @@ struct HeapChange {
   StackId stack{};
   HeapEvent event{};
 
+  bool adds_alive() const { return event == HeapEvent::Allocated || event == HeapEvent::Found; }
+  bool takes_back() const { return event == HeapEvent::Freed || event == HeapEvent::Left; }
+
   bool operator==(const HeapChange&) const = default;
 };
 
