@@ -1,6 +1,6 @@
 #pragma once
 
-// The markers that hold CPU time for which there is no Python stack.
+// The markers that hold CPU time or memory for which there is no Python stack.
 
 #include <string_view>
 
