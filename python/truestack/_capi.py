@@ -16,7 +16,7 @@ _STRINGS = ctypes.POINTER(c_char_p)
 
 # The result and the arguments of each function that can fail, without the last argument.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "profile_open": (c_void_p, _STRINGS),
+    "profile_open": (c_void_p, _STRINGS, c_char_p),
     "profile_parse": (c_void_p, c_char_p, c_size_t),
     "profile_filter": (c_void_p, c_void_p, _STRINGS, c_bool),
     "profile_warnings": (c_void_p, c_void_p),

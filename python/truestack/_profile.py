@@ -18,15 +18,23 @@ _Row = TypeVar("_Row", Function, Line, Process, Thread)
 Table = Literal["functions", "lines", "calls", "threads", "processes", "memory", "samples"]
 
 
-def load(source: AnyPath | IO[bytes], *more: AnyPath) -> Profile:
-    """Opens a profile of any format, by its path or as a binary file. Several paths merge."""
+def load(source: AnyPath | IO[bytes], *more: AnyPath, mode: str | None = None) -> Profile:
+    """Opens a profile of any format, by its path or as a binary file. Several paths merge.
+
+    With a `mode`, such as "cpu" or "peak", it holds only that.
+    """
     if isinstance(source, (str, bytes, os.PathLike)):
         paths = map(_capi.encode_path, (source, *more))
-        return Profile(_Handle("profile_open", _capi.strings(paths)))
+        return Profile(_Handle("profile_open", _capi.strings(paths), _capi.encode(mode or "")))
     content = source.read() if hasattr(source, "read") and not more else None
     if not isinstance(content, bytes):
         raise TypeError("load takes paths, or one file that is open in binary mode")
-    return Profile(_Handle("profile_parse", content, len(content)))
+    whole = Profile(_Handle("profile_parse", content, len(content)))
+    if mode is None:
+        return whole
+    part = whole.filter(mode=mode)
+    part.warnings[:0] = whole.warnings
+    return part
 
 
 class _Handle:
@@ -78,6 +86,7 @@ class Profile:
         self.duration_ns: int | None = self._report["duration_ns"]
         self.mode: str = self._report["mode"]
         self.modes: list[str] = self._report["modes"]
+        self.moment_ns: int | None = self._report["moment_ns"]  # of the modes peak and held
         self.command: str | None = self._report["command"]
         self.quality: dict[str, Any] = self._report["quality"]
         self.omissions: list[str] = self._report["omissions"]

@@ -19,6 +19,7 @@
 #include "formats/pstats/pstats.h"
 #include "formats/speedscope/speedscope.h"
 #include "formats/tachyon/tachyon.h"
+#include "formats/transform/heap_weigher.h"
 #include "formats/transform/merge.h"
 #include "formats/transform/mode_selection.h"
 #include "formats/transform/omissions.h"
@@ -61,6 +62,7 @@ constexpr std::array kFormats{
            .readable_while_written = true,
            .holds_call_graphs = true,
            .holds_columns = true,
+           .holds_heap = true,
            .holds_source = true,
            .holds_omissions = true,
            .is_lossless = true,
@@ -253,11 +255,13 @@ void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink
     read_profile(input, into, selection);
     selection.conclude();
   };
+  HeapWeigher weigher(profile, choice.range, sink);
   if (paths.size() == 1) {
-    read(paths[0], profile, sink);
+    read(paths[0], profile, weigher);
   } else {
-    merge_profiles(paths, read, profile, sink);
+    merge_profiles(paths, read, profile, weigher);
   }
+  weigher.conclude();
 }
 
 }  // namespace truestack

@@ -36,6 +36,7 @@ struct Format {
   bool readable_while_written = false;
   bool holds_call_graphs = false;
   bool holds_columns = false;  // of several measures
+  bool holds_heap = false;     // as changes, from which any mode of memory can be had
   bool holds_source = false;
   bool holds_omissions = false;
   bool is_lossless = false;  // a recording can be had back from it
@@ -45,7 +46,7 @@ struct Format {
   // Only a format that marks suspended tasks may have them beside the threads.
   bool holds_tasks() const { return (keeps & kTasks) != 0; }
   ModeChoice all_that_it_holds() const {
-    return {.with_tasks = holds_tasks(), .with_columns = holds_columns};
+    return {.with_tasks = holds_tasks(), .with_columns = holds_columns, .with_heap = holds_heap};
   }
 };
 
@@ -61,7 +62,8 @@ const Format& choose_output_format(std::string_view name, std::string_view path)
 void read_profile(Input& input, Profile& profile, Sink& sink);
 
 // The same for several files, merged as merge_profiles says; a single one streams straight through.
-// The choice applies to each file before the merge, as ModeSelection says.
+// The choice applies to each file before the merge, as ModeSelection says. Memory is weighed
+// after it.
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
                    const ModeChoice& choice = ModeChoice::everything(),
                    Timing timing = Timing::Exact);

@@ -1,9 +1,19 @@
 #include "capi/held_profile.h"
 
 #include "formats/transform/estimate.h"
+#include "formats/transform/heap_weigher.h"
 #include "formats/transform/mode_selection.h"
 
 namespace truestack::capi {
+namespace {
+
+TimeRange overlap_of(const TimeRange& one, const TimeRange& other) {
+  const bool have_ends = one.to_ns && other.to_ns;
+  return {std::max(one.from_ns, other.from_ns),
+          have_ends ? std::min(one.to_ns, other.to_ns) : std::max(one.to_ns, other.to_ns)};
+}
+
+}  // namespace
 
 Profile HeldProfile::copy() const {
   Profile copy = profile;
@@ -11,10 +21,13 @@ Profile HeldProfile::copy() const {
   return copy;
 }
 
-void HeldProfile::replay(const ModeChoice& choice, Profile& copy, Sink& sink) const {
-  ModeSelection selection(choice, "this profile", copy, sink);
+void HeldProfile::replay(ModeChoice choice, Profile& copy, Sink& sink) const {
+  choice.range = overlap_of(choice.range, heap_range);
+  HeapWeigher weigher(copy, choice.range, sink);
+  ModeSelection selection(std::move(choice), "this profile", copy, weigher);
   samples.replay(selection, "");
   selection.conclude();
+  weigher.conclude();
 }
 
 void HeldProfile::replay_as_shown(Profile& copy, Sink& sink) const {
@@ -32,8 +45,10 @@ std::unique_ptr<HeldProfile> filtered(const HeldProfile& source, const FilterOpt
   SampleLog in_mode;
   ForwardingSink both({&tally, &in_mode});
   result->shows_plumbing = source.shows_plumbing || filter.stacks.show_plumbing;
-  source.replay(options.mode.empty() ? ModeChoice::everything() : ModeChoice{options.mode}, profile,
-                both);
+  ModeChoice choice = options.mode.empty() ? ModeChoice::everything() : ModeChoice{options.mode};
+  choice.range = tally.range();
+  source.replay(choice, profile, both);
+  if (profile.info.has_heap()) result->heap_range = overlap_of(source.heap_range, tally.range());
   const bool is_estimate = profile.call_graph && (needs_stacks || !filter.stacks.is_empty());
   if (is_estimate) estimate_samples(profile, both);
   check_range(profile, tally);

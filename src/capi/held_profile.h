@@ -14,12 +14,13 @@ struct HeldProfile {
   Profile profile;
   SampleLog samples;
   bool shows_plumbing = false;
+  TimeRange heap_range;  // that filters have kept, for when a mode of memory is chosen
 
   // Without its warnings, so that the copy's are all new.
   Profile copy() const;
 
   // Throws Error if the profile lacks what is chosen.
-  void replay(const ModeChoice& choice, Profile& copy, Sink& sink) const;
+  void replay(ModeChoice choice, Profile& copy, Sink& sink) const;
 
   // Streams the samples as a report shows them. Equal copies get equal ids for the stacks it adds.
   void replay_as_shown(Profile& copy, Sink& sink) const;

@@ -40,10 +40,13 @@ void add_own_source(Profile& count) {
 
 }  // namespace
 
-TRUESTACK_EXPORT HeldProfile* truestack_profile_open(const char* const* paths, char** error) {
+// An empty `mode` keeps all.
+TRUESTACK_EXPORT HeldProfile* truestack_profile_open(const char* const* paths, const char* mode,
+                                                     char** error) {
   return guarded(error, [&] {
     auto held = std::make_unique<HeldProfile>();
-    read_profiles(to_strings(paths), held->profile, held->samples);
+    read_profiles(to_strings(paths), held->profile, held->samples,
+                  *mode == 0 ? ModeChoice::everything() : ModeChoice{mode});
     return held.release();
   });
 }

@@ -44,7 +44,9 @@ Words split_at_commas(std::string_view list) {
 Words values_of(const Option& option) {
   if (option.value_name == "FORMAT") return split_at_commas(writable_formats());
   if (option.value_name == "ENGINE") return {"auto", "bpf", "timer", "peek", "pause"};
-  if (option.value_name == "MODE") return {"wall", "cpu", "gil", "gil-wait", "exception", "tasks"};
+  if (option.value_name == "MODE")
+    return {"wall",  "cpu",  "gil",  "gil-wait",  "exception",
+            "tasks", "peak", "held", "allocated", "growth"};
   if (option.value_name == "GROUP")
     return {"function", "thread", "process", "file", "package", "library"};
   if (option.value_name == "COLUMN") return {"self", "total"};

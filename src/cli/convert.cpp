@@ -47,7 +47,7 @@ Command convert_command() {
             "The format, where the extension doesn't tell: " + writable_formats(),
             &arguments->format},
            {"--mode", "MODE",
-            "Keep only wall, cpu, gil, gil-wait, exception, tasks, or one column of the file",
+            "Keep only one of the modes of 'report', such as cpu or peak, or a column of the file",
             &arguments->mode},
            {"--prefix", "WHAT", "Start collapsed rows with: process, thread or process,thread",
             &arguments->prefix},

@@ -45,6 +45,7 @@ double parse_floor(const std::string& text, const Measure& measure) {
   const auto number = parse_number(text);
   if (number && (*number == 0 || measure.unit.is_samples() || !measure.nanoseconds()))
     return *number;
+  if (measure.unit.is_bytes()) return static_cast<double>(parse_size(text));
   if (number || !measure.nanoseconds()) {
     throw Error("these profiles compare as {}, so --function-floor takes {}, not '{}'.",
                 measure.nanoseconds() ? "time" : measure.unit.name(),
@@ -131,7 +132,7 @@ Command diff_command() {
                   {"--fail-function-above", "PERCENT", "The same for each function's self",
                    &arguments->function_limit},
                   {"--function-floor", "AMOUNT",
-                   "A function that grew by less passes: 50ms, or a number of samples or opcodes",
+                   "A function that grew by less passes: 50ms, 5MB, or a number of samples",
                    &arguments->function_floor},
                   {"--shares", "", "Compare shares of each total, for runs of different length",
                    &arguments->shares},

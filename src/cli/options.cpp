@@ -57,7 +57,8 @@ void add_filter_options(Command& command, FilterOptions& chosen) {
   auto& [mode, from, to, filter] = chosen;
   command.options.insert(
       command.options.end(),
-      {{"--mode", "MODE", "wall, cpu, gil, gil-wait, exception, tasks, or a column of the file",
+      {{"--mode", "MODE",
+        "wall, cpu, gil, gil-wait, exception, tasks, peak, held, allocated, growth, or a column",
         &mode},
        {"--thread", "THREAD", "Only this thread: an id, a name or 'main'", &filter.threads},
        {"--process", "PID", "Only this process", &filter.processes},

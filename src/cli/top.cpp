@@ -153,6 +153,7 @@ int top(const TopArguments& arguments) {
   Archive archive(arguments.save, profile);
   check_target(arguments.sampling, "top");
   SamplingPlan plan(arguments.sampling);
+  if (plan.memory_mode) throw Error("top shows time. For memory, use 'truestack record --memory'.");
   arguments.save.check_against(arguments.sampling.command, plan.pid);
   plan.take_engine(arguments.sampling.engine, print_warning);
   plan.keep_source(!arguments.save.write.page.omits_source);

@@ -42,7 +42,7 @@ class Recorder {
     // The samples up to about this time, from the start, have been written.
     std::function<void(int64_t)> on_settled;
     // The profile has dropped the rows that the recording no longer needs, and renumbered the rest.
-    std::function<void(const ProfileCopier&)> on_renewed;
+    std::function<void(ProfileCopier&)> on_renewed;
   };
   void roll(Rolling rolling) { rolling_ = std::move(rolling); }
 

@@ -10,19 +10,29 @@ SourceSink::SourceSink(SourceKeeper& keeper, Profile& profile, Sink& next)
   profile.info.has_source = keeper.has_last_word();
 }
 
-// Each process is asked for its own files: in another, the same name may be another text.
 void SourceSink::add_sample(const Sample& sample) {
+  ask_for(sample.thread, sample.stack);
+  ForwardingSink::add_sample(sample);
+}
+
+void SourceSink::add_heap(const HeapChange& change) {
+  if (!change.takes_back()) ask_for(change.thread, change.stack);
+  ForwardingSink::add_heap(change);
+}
+
+// Each process is asked for its own files: in another, the same name may be another text.
+void SourceSink::ask_for(ThreadId thread, StackId stack) {
   constexpr size_t kMostRemembered = 200'000;
   const Stacks& stacks = profile_.stacks;
-  const ProcessId process = profile_.threads[sample.thread].process;
+  const ProcessId process = profile_.threads[thread].process;
   const auto pid = static_cast<pid_t>(profile_.processes[process].pid);
   if (std::exchange(reloads_, keeper_.reloads()) != keeper_.reloads()) {
     walked_for_.clear();
     seen_.clear();
   }
-  if (index_of(sample.stack) >= walked_for_.size()) walked_for_.resize(stacks.stack_count());
+  if (index_of(stack) >= walked_for_.size()) walked_for_.resize(stacks.stack_count());
   if (seen_.size() > kMostRemembered) seen_.clear();
-  for (StackId id = sample.stack;
+  for (StackId id = stack;
        id != StackId::None && std::exchange(walked_for_[index_of(id)], process) != process;
        id = stacks[id].caller) {
     const FrameId frame = stacks[id].frame;
@@ -35,7 +45,6 @@ void SourceSink::add_sample(const Sample& sample) {
       wanted_.push_back({frame, std::move(file)});
     profile_.info.has_source = keeper_.has_last_word();
   }
-  ForwardingSink::add_sample(sample);
 }
 
 void SourceSink::add_ready_lines() {

@@ -7,12 +7,13 @@
 
 namespace truestack {
 
-// Adds to a profile the source of the samples that pass through it.
+// Adds to a profile the source of the samples and allocations that pass through it.
 class SourceSink final : public ForwardingSink {
  public:
   SourceSink(SourceKeeper& keeper, Profile& profile, Sink& next);
 
   void add_sample(const Sample& sample) override;
+  void add_heap(const HeapChange& change) override;
   void flush() override;
   void finish() override;
 
@@ -25,6 +26,7 @@ class SourceSink final : public ForwardingSink {
     std::shared_ptr<const SourceKeeper::Reading> file;
   };
 
+  void ask_for(ThreadId thread, StackId stack);
   void add_ready_lines();
 
   SourceKeeper& keeper_;

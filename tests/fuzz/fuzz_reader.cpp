@@ -7,10 +7,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "analysis/memory/memory_analysis.h"
 #include "app/formats.h"
 #include "base/error.h"
 #include "formats/common/units.h"
 #include "formats/transform/estimate.h"
+#include "formats/transform/heap_weigher.h"
 #include "formats/transform/mode_selection.h"
 #include "formats/transform/sample_log.h"
 #include "formats/truestack/schema.h"
@@ -33,6 +35,14 @@ class Checker final : public ForwardingSink {
     }
     size_ += std::abs(sample.weight) + static_cast<double>(sample.count);
     ForwardingSink::add_sample(sample);
+  }
+
+  void add_heap(const HeapChange& change) override {
+    if (index_of(change.stack) >= profile_.stacks.stack_count() ||
+        index_of(change.thread) >= profile_.threads.size()) {
+      std::abort();
+    }
+    ForwardingSink::add_heap(change);
   }
 
   // Some formats spell out every sample, which is slow and finds nothing more.
@@ -64,9 +74,13 @@ void convert(std::string_view bytes) {
   Checker checker(profile, log);
   const Format& target = all_formats()[bytes.size() % all_formats().size()];
   input.wanted = target.all_that_it_holds();
-  ModeSelection selection(input.wanted, input.name(), profile, checker);
+  HeapWeigher weigher(profile, {}, checker);
+  MemoryAnalysis memory(profile, {&weigher});
+  ModeSelection selection(input.wanted, input.name(), profile, memory);
   fuzzed_format->read(input, profile, selection);
   selection.conclude();
+  weigher.conclude();
+  memory.conclude();
 
   // Writers are slower than readers, so only some inputs go on to one.
   if (bytes.size() / all_formats().size() % 4 != 0 || target.make_writer == nullptr) return;

@@ -32,8 +32,8 @@ std::array<double, 2> choose_unit(Comparison& comparison, bool as_shares) {
         give("shares"));
   }
   if (before.is_rival_of(after) && !as_shares)
-    throw Error("cannot compare {} with {}. {}.", before.name, after.name,
-                give("mode", before.name));
+    throw Error("cannot compare {} with {}. {}.", before.mode_name(), after.mode_name(),
+                give("mode", std::string(before.mode_name())));
   if (as_shares) {
     if (comparison.sides[0]->total <= 0 || comparison.sides[1]->total <= 0)
       throw Error("an empty profile has no shares. {}.", leave_out("shares"));
@@ -163,6 +163,8 @@ void judge_against_noise(Comparison& comparison, const std::array<Weighing, 2>& 
     sampling.usual_quanta.at(side) =
         weighings.at(known).usual_quantum * comparison.scales.at(known);
   }
+  sampling.has_exact_weights =
+      is_sampled_heap(*comparison.sides[0]) && is_sampled_heap(*comparison.sides[1]);
   // The total has [missed] in it, and the functions don't.
   sampling.unseen = excess_of(comparison, &Coverage::lost);
   comparison.total = NoiseTest(sampling, 1)
@@ -302,7 +304,7 @@ GateResult check_gate(const Comparison& comparison, const Gate& gate) {
     result.total_undecided = !result.total_failed && comparison.total.verdict != Verdict::Same;
   }
   for (const FunctionChange& row : comparison.functions) {
-    // Time without a stack is no function's. It counts in the total.
+    // Time or memory without a stack is no function's. It counts in the total.
     const auto [stacks, id] = comparison.latest(row.match);
     if (!meaning_of_marker(stacks, stacks[id]).empty()) continue;
     if (gate.function && row.self.verdict == Verdict::Grew && exceeds(row.self, *gate.function) &&

@@ -73,6 +73,9 @@ bool NoiseTest::can_tell(const Observed& observed) const {
 
 Change NoiseTest::judge(const Observed& observed) const {
   const auto [before, after] = observed.weights;
+  if (sampling_.has_exact_weights && before > 0 && after > 0 &&
+      observed.squares == std::array{0.0, 0.0})
+    return {before, after, direction(before, after), 0.0};
   const auto [before_quantum, after_quantum] = quanta_of(observed);
   // All that the smaller side lost may have been of this code.
   const bool is_more = after > before;

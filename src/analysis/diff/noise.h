@@ -41,6 +41,7 @@ struct Sampling {
   std::array<double, 2> quanta{};        // no observation is taken to weigh less
   std::array<double, 2> usual_quanta{};  // taken for code of which a side has no samples
   std::array<double, 2> unseen{};        // what a side lost beyond what the other did
+  bool has_exact_weights = false;        // those without squares are, as large blocks of memory
 };
 
 // Tells change from sampling noise. Samples are taken as Poisson counts, which overstates the noise

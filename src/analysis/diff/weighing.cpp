@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/code/markers.h"
+#include "analysis/memory/unsampled.h"
 
 namespace truestack {
 namespace {
@@ -26,7 +27,24 @@ double quantum_of_graph(const Selection& side) {
   return side.unfiltered_total / static_cast<double>(observations);
 }
 
+// A sampled block adds a variance of at most the gap squared, which small blocks reach. Each stands
+// for a gap or more, so where their number is not known, the bytes set a bound.
+double variance_of_bytes(const Selection& side, const Tally::Row& row) {
+  // What is read off resident memory differs between equal runs, however fine the sampling.
+  constexpr double kLeastGapOfPages = 64e3;
+  const Stacks& stacks = side.profile.stacks;
+  const auto gap = static_cast<double>(side.measure.gap_bytes);
+  if (side.measure.mode == Mode::Growth || is_unsampled_memory(stacks, row.stack))
+    return row.weight * std::max(gap, kLeastGapOfPages);
+  const bool has_count = side.measure.is_memory() && !is_unexplained(stacks, row.stack);
+  return has_count ? static_cast<double>(row.count) * gap * gap : row.weight * gap;
+}
+
 }  // namespace
+
+bool is_sampled_heap(const Selection& side) {
+  return !side.profile.call_graph && (side.measure.is_memory() || side.measure.gap_bytes > 0);
+}
 
 bool is_exact(const Selection& side) {
   const Unit& unit = side.measure.unit;
@@ -36,6 +54,13 @@ bool is_exact(const Selection& side) {
 
 Weighing::Weighing(const Selection& side) {
   if (is_exact(side)) return;
+  if (is_sampled_heap(side)) {
+    quantum = 1;
+    usual_quantum = std::max(static_cast<double>(side.measure.gap_bytes), quantum);
+    for (const Tally::Row& row : side.rows)
+      squares.add_sample({.weight = variance_of_bytes(side, row), .stack = row.stack});
+    return;
+  }
   const bool is_in_periods = side.measure.unit.is_samples();
   if (side.profile.call_graph) {
     quantum = is_in_periods ? 1 : quantum_of_graph(side);

@@ -7,6 +7,9 @@ namespace truestack {
 // Whether equal work gives equal numbers.
 bool is_exact(const Selection& side);
 
+// Whether it is of bytes that were sampled at a known gap.
+bool is_sampled_heap(const Selection& side);
+
 // How heavy the observations of a selection are, which is what its noise follows.
 struct Weighing {
   explicit Weighing(const Selection& side);

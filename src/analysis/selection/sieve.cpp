@@ -121,6 +121,21 @@ void SiftedSink::add_loss(const Loss& loss) {
   if (range_.contains(loss.time_ns) && sieve_.keeps(loss.thread)) ForwardingSink::add_loss(loss);
 }
 
+// What happened before the range only says what is alive at its start.
+void SiftedSink::add_heap(const HeapChange& change) {
+  HeapChange kept = change;
+  if (range_.from_ns && change.time_ns < *range_.from_ns) {
+    if (!change.adds_alive() && !change.takes_back()) return;
+    kept.time_ns = *range_.from_ns;
+    kept.event = change.adds_alive() ? HeapEvent::Found : HeapEvent::Freed;
+  }
+  if (!range_.contains(kept.time_ns) || !sieve_.keeps(change.thread)) return;
+  const std::optional<StackId> stack = sieve_.sift(change.stack);
+  if (!stack) return;
+  kept.stack = *stack;
+  ForwardingSink::add_heap(kept);
+}
+
 bool matches_any(std::string_view pattern, const Stacks& stacks) {
   for (uint32_t i = 1; i < stacks.function_count(); ++i) {
     if (matches(pattern, stacks, stacks[FunctionId{i}])) return true;

@@ -73,6 +73,7 @@ class SiftedSink final : public ForwardingSink {
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void add_loss(const Loss& loss) override;
+  void add_heap(const HeapChange& change) override;
 
  private:
   const Info& info_;

@@ -58,6 +58,7 @@ void CoverageCounter::count_losses(Coverage& coverage) const {
 
 Coverage CoverageCounter::conclude(const TimeRange& range) const {
   const Info& info = profile_.info;
+  if (info.measure().is_memory()) return {};
   Coverage coverage = sums_;
   const bool has_all_cpu_time =
       info.quality.kernel_cpu_ns > 0U && (info.mode() == Mode::Wall || info.mode() == Mode::Cpu);

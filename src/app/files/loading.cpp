@@ -24,7 +24,8 @@ LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const Filter
                              bool needs_stacks, const Tell& warn)
     : tally_(profile_.info, options.range()) {
   WaitAnalysis waits(profile_, tally_.range(), {&tally_});
-  read_profiles(paths, profile_, waits, {options.mode, true});
+  read_profiles(paths, profile_, waits,
+                {.name = options.mode, .with_tasks = true, .range = tally_.range()});
   for (const Notice& warning : profile_.warnings) warn(warning);
   Filter filter = options.filter;
   if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {

@@ -61,6 +61,7 @@ Outcome convert_files(Conversion conversion, const Format& format, const Destina
                       const Tell& warn) {
   ModeChoice choice = format.all_that_it_holds();
   if (conversion.mode) choice = {*conversion.mode, conversion.with_tasks, format.holds_columns};
+  choice.range = conversion.options.page.range;
   const Timing timing = (format.keeps & kSampleTimes) != 0 ? Timing::Exact : Timing::Rough;
   conversion.options.page.title = join(conversion.inputs, " ");
   OutputFile output(destination);

@@ -47,6 +47,7 @@ class AlwaysOn {
 
     Profile profile;
     profile.info.record_in(job_.mode);
+    profile.info.opens_in = job_.memory_mode;
     profile.info.command = join_command(given.command);
     PeriodOutlets outlets(job_, folder_ ? &*folder_ : nullptr, sender_ ? &*sender_ : nullptr);
     Obituaries obituaries(profile, child ? &*child : nullptr);
@@ -86,7 +87,7 @@ class AlwaysOn {
     try {
       Recorder recorder(job_.options, profile, cutter);
       recorder.roll({every_ns_, [&](int64_t time_ns) { cutter.settle(time_ns); },
-                     [&](const ProfileCopier& renewal) { cutter.follow(renewal); }});
+                     [&](ProfileCopier& renewal) { cutter.follow(renewal); }});
       recorder.report_deaths([&](const Death& death) {
         if (const auto sentence = obituaries.describe(death)) job_.listener.remark(*sentence);
       });
@@ -138,7 +139,7 @@ class AlwaysOn {
       text += '\n';
     }
     if (sender_) {
-      const std::string_view mode = name_of(job_.sent_mode());
+      const std::string_view mode = name_of(job_.memory_mode.value_or(job_.sent_mode()));
       text +=
           fmt::format("Sent {} to {}, with {}\n", format_count(totals.sent, "period", "periods"),
                       printable(sender_->settings().shown_url),

@@ -43,18 +43,24 @@ class Export final : public Sink {
       : encoder_(make_otlp_encoder(profile, mode, sender.settings().attributes,
                                    [&profile, &sender](std::string_view message) {
                                      sender.send(message, start_of(profile));
-                                   })) {}
+                                   })),
+        next_(profile, true, *encoder_) {}
 
   void add_sample(const Sample& sample) override {
     has_samples_ = true;
-    encoder_->add_sample(sample);
+    next_.add_sample(sample);
+  }
+  void add_heap(const HeapChange& change) override {
+    has_samples_ = true;
+    next_.add_heap(change);
   }
   void finish() override {
-    if (has_samples_) encoder_->finish();
+    if (has_samples_) next_.finish();
   }
 
  private:
   std::unique_ptr<Sink> encoder_;
+  HeapAsSamples next_;
   bool has_samples_ = false;
 };
 
@@ -68,7 +74,7 @@ class PeriodOutlets::File final : public Sink {
         file_(
             outlets.job_.file,
             fmt::format("{}/{}-{}", outlets.folder_->path(), outlets.job_.name, start_of(profile)),
-            profile),
+            profile, true),
         sink_(*outlets.job_.options.source, profile, file_) {}
 
   void add_sample(const Sample& sample) override {
@@ -79,6 +85,9 @@ class PeriodOutlets::File final : public Sink {
   }
   void add_loss(const Loss& loss) override {
     attempt([&] { sink_.add_loss(loss); });
+  }
+  void add_heap(const HeapChange& change) override {
+    attempt([&] { sink_.add_heap(change); });
   }
 
   void flush() override {

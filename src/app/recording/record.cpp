@@ -67,6 +67,7 @@ Outcome record_once(const RecordJob& job) {
   const Listener& listener = job.listener;
   Profile profile;
   profile.info.record_in(job.mode);
+  profile.info.opens_in = job.memory_mode;
   profile.info.command = join_command(given.command);
   RecordingFile file(job.file, job.name, profile);
   std::optional<Child> launched;

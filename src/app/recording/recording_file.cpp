@@ -9,11 +9,15 @@ namespace truestack {
 RecordingFile::Interim::Interim(NewName name, const Profile& profile)
     : output(std::move(name)), writer(make_truestack_writer(profile, output)) {}
 
-RecordingFile::RecordingFile(const SaveOptions& options, const std::string& name, Profile& profile)
+RecordingFile::RecordingFile(const SaveOptions& options, const std::string& name, Profile& profile,
+                             bool may_drop_heap)
     : format_(options.format()),
       profile_(profile),
       output_(options.destination(name)),
-      writer_(open_writer(format_, profile, output_, options.write, notes_)) {
+      writer_(open_writer(format_, profile, output_, options.write, notes_)),
+      as_samples_(profile, format_.holds_columns, *writer_),
+      next_(format_.holds_heap ? *writer_ : as_samples_),
+      may_drop_heap_(may_drop_heap) {
   if (output_.path() != "-") output_.flush();  // a disk that is full already is better found now
   if (format_.readable_while_written) return;
   try {
@@ -37,17 +41,22 @@ void RecordingFile::tell_interim(Step step) {
 
 void RecordingFile::add_sample(const Sample& sample) {
   tell_interim([&](Sink& sink) { sink.add_sample(sample); });
-  if (format_.holds_tasks() || sample.measure == profile_.info.shown) writer_->add_sample(sample);
+  if (format_.holds_tasks() || sample.measure == profile_.info.shown) next_.add_sample(sample);
 }
 
 void RecordingFile::add_memory(const MemoryReading& reading) {
   tell_interim([&](Sink& sink) { sink.add_memory(reading); });
-  writer_->add_memory(reading);
+  next_.add_memory(reading);
 }
 
 void RecordingFile::add_loss(const Loss& loss) {
   tell_interim([&](Sink& sink) { sink.add_loss(loss); });
-  writer_->add_loss(loss);
+  next_.add_loss(loss);
+}
+
+void RecordingFile::add_heap(const HeapChange& change) {
+  tell_interim([&](Sink& sink) { sink.add_heap(change); });
+  next_.add_heap(change);
 }
 
 void RecordingFile::flush() {
@@ -56,7 +65,7 @@ void RecordingFile::flush() {
     interim_->output.show();
   });
   if (!format_.readable_while_written) return;
-  writer_->flush();
+  next_.flush();
   output_.show();
 }
 
@@ -68,10 +77,28 @@ void RecordingFile::finish() {
   });
   if (!profile_.info.omissions.empty() && !format_.holds_omissions)
     mark_incomplete(profile_, format_.name);
-  writer_->finish();
+  next_.finish();
   publish();
-  if (interim_) interim_->output.withdraw();
+  settle_interim();
   interim_.reset();
+}
+
+void RecordingFile::settle_interim() {
+  const bool lacks_heap = profile_.info.heap && !format_.holds_heap && !as_samples_.has_room();
+  if (lacks_heap && interim_ && interim_->writer && !may_drop_heap_) {
+    interim_->output.publish();
+    profile_.warnings.emplace_back(
+        "{} can't hold memory beside time, so the whole recording is in {}. {} saves memory in "
+        "place of time.",
+        format_.name, interim_->output.path(), setting("mode", "peak"));
+    return;
+  }
+  if (lacks_heap) {
+    profile_.warnings.emplace_back(
+        "{} can't hold memory beside time, so only time was saved. {}, or save a .truestack file.",
+        format_.name, give("mode", "peak"));
+  }
+  if (interim_) interim_->output.withdraw();
 }
 
 void RecordingFile::publish() {

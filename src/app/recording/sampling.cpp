@@ -14,6 +14,7 @@ SamplingPlan::SamplingPlan(const SamplingOptions& given, std::string_view defaul
     : command_(given.command) {
   options.period_ns = parse_rate_as_period(given.rate ? *given.rate : default_rate);
   mode = parse_mode(given.mode.value_or("wall"));
+  if (is_of_memory(mode)) memory_mode = std::exchange(mode, Mode::Wall);
   options.opcodes = given.opcodes;
   options.tasks = given.tasks || mode == Mode::Tasks;
   options.native = given.native;

@@ -42,8 +42,9 @@ struct SamplingPlan {
 
   std::optional<pid_t> pid;  // nothing for a command that is still to be launched
   RecordOptions options;
-  Mode mode = Mode::Wall;
-  std::string name;  // for a file, if the user gives none
+  Mode mode = Mode::Wall;           // of time
+  std::optional<Mode> memory_mode;  // that was asked for, which discards nothing
+  std::string name;                 // for a file, if the user gives none
 
  private:
   // Each returns the obstacle, if there is one.

@@ -19,6 +19,15 @@ struct ValueType {
   std::string unit;
 };
 ValueType value_type_of(const Measure& measure);
+// How far apart its samples are, where that or its mode needs saying.
+struct SamplingPeriod {
+  ValueType type;
+  int64_t size = 0;
+};
+std::optional<SamplingPeriod> period_of(const Measure& measure);
+// The other way round, for a period that is above 0.
+void set_period(Measure& measure, std::string_view unit, int64_t size);
+
 // The type of the period gives the mode, unless the column's own does.
 Measure measure_of(std::string_view type, std::string_view unit, std::string_view period_type = "");
 

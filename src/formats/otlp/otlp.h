@@ -23,7 +23,7 @@ void read_otlp(Input& input, Profile& profile, Sink& sink);
 std::unique_ptr<Sink> make_otlp_writer(Profile& profile, OutputFile& output);
 
 // Each process becomes a resource, with `attributes` beside its own or in their place. `consume`
-// gets the whole message when the sink is finished. With a `mode`, only its samples are kept.
+// gets the whole message when the sink is finished. With a `mode`, only its time is kept.
 std::unique_ptr<Sink> make_otlp_encoder(Profile& profile, std::optional<Mode> mode,
                                         ResourceAttributes attributes,
                                         std::function<void(std::string_view)> consume);

@@ -168,9 +168,11 @@ class Divider {
                 slice.start_unix_ns,
                 std::max<int64_t>(profile_.signed_number(profile::kDuration) - delay_ns, 0)) +
             number_fields({{profile::kPeriod, profile_.signed_number(profile::kPeriod)}});
+    const uint64_t unit = Parsed(profile_.bytes(profile::kSampleType)).number(value_type::kUnit);
+    const bool is_of_bytes = tables_.messages(dictionary::kStrings).at(unit) == "bytes";
     uint64_t samples = 0;
     for (const Row& row : slice.rows) {
-      samples += row.samples();
+      samples += is_of_bytes ? 1 : row.samples();
       body += bytes_field(profile::kSamples,
                           excerpt.copy(kSample, row.fields) +
                               (row.times.empty() ? "" : bytes_field(sample::kTimes, row.times)));

@@ -114,9 +114,8 @@ class Reader : LocationReader {
       const int64_t value = whole.signed_number(field);
       return value > 0 ? std::optional(value) : std::nullopt;
     };
-    const auto scale = Unit(text(period_type.number(value_type::kUnit))).nanoseconds();
-    if (const auto period = positive(profile::kPeriod); period && scale)
-      info.measure().period_ns = nearest_integer(*scale * static_cast<double>(*period));
+    if (const auto size = positive(profile::kPeriod))
+      set_period(info.measure(), text(period_type.number(value_type::kUnit)), *size);
     info.start_unix_ns = positive(profile::kStartTime);
     info.duration_ns = positive(profile::kDuration);
     return info;

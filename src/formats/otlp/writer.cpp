@@ -51,6 +51,10 @@ class Encoder final : public Sink {
   void add_sample(const Sample& sample) override {
     last_thread_ = sample.thread;
     const Info& info = profile_.info;
+    if (info[sample.measure].is_memory()) {
+      tally_.add(sample);
+      return;
+    }
     if (mode_ && !info.is_in(*mode_, sample)) return;
     // Only these are written of its state.
     Sample plain = sample;
@@ -81,14 +85,19 @@ class Encoder final : public Sink {
     std::vector<RunningRounder> rounders(info.measures.size());
     for (size_t i = 0; i < tally_.rows().size(); ++i) {
       const Tally::Row& row = tally_.rows()[i];
-      if (lists_times_ && times_ns_[i].empty()) continue;
+      const Measure& measure = info[row.measure];
+      const bool lists_times = lists_times_ && !measure.is_memory();
+      if (lists_times && times_ns_[i].empty()) continue;
+      // The parts of a large profile must start at different times, also if it is of one moment.
+      const int64_t time_ns =
+          later(row.time_ns, is_of_a_moment(measure.mode) ? -static_cast<int64_t>(i) : 0);
       const StackId id = row.stack == StackId::None ? no_frames : row.stack;
-      const double weight = row.weight * whole_unit(info[row.measure].unit).second;
+      const double weight = row.weight * whole_unit(measure.unit).second;
       const std::string amount =
-          lists_times_
+          lists_times
               ? times_field(times_ns_[i])
               : packed_field(sample::kValues, {rounders[index_of(row.measure)].round(weight)}) +
-                    times_field({row.time_ns});
+                    times_field({time_ns});
       samples[key_of(row.thread, row.measure)] += bytes_field(
           profile::kSamples, number_fields({{sample::kStack, stack_index(id)}}) +
                                  packed_field(sample::kAttributes, attributes_of(row)) + amount);
@@ -209,20 +218,21 @@ class Encoder final : public Sink {
 
   std::string profile_header(Measure measure) {
     const Info& info = profile_.info;
-    measure.mode = mode_.value_or(measure.mode);
+    if (!measure.is_memory()) measure.mode = mode_.value_or(measure.mode);
     // Pyroscope makes a metric's name of a type.
     const auto without_dash = [](std::string_view type) {
       return type == "gil-wait" ? "gil_wait" : type;
     };
     const ValueType column = value_type_of(measure);
     std::string message = type_field(profile::kSampleType, without_dash(column.type), column.unit);
-    if (measure.period_ns > 0 || measure.mode != Mode::Wall)
+    const std::optional<SamplingPeriod> period = period_of(measure);
+    if (period)
       message +=
-          type_field(profile::kPeriodType, without_dash(name_of(measure.mode)), "nanoseconds");
+          type_field(profile::kPeriodType, without_dash(period->type.type), period->type.unit);
     return message +
            identity_fields(info.start_unix_ns.value_or(0),
                            std::max<int64_t>(info.duration_ns.value_or(0), 0)) +
-           number_fields({{profile::kPeriod, measure.period_ns.value_or(0)}});
+           number_fields({{profile::kPeriod, period ? period->size : 0}});
   }
 
   Profile& profile_;

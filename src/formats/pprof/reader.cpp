@@ -130,9 +130,8 @@ class Reader : LocationReader {
     Measure measure =
         measure_of(kind_of(column), text(Message(sample_types_[column]).number(value_type::kUnit)),
                    text(period.number(value_type::kType)));
-    const auto scale = measure_of("", text(period.number(value_type::kUnit))).unit.nanoseconds();
-    if (scale && positive(top::kPeriod))
-      measure.period_ns = nearest_integer(*scale * static_cast<double>(*positive(top::kPeriod)));
+    if (const auto size = positive(top::kPeriod))
+      set_period(measure, text(period.number(value_type::kUnit)), *size);
     return measure;
   }
 

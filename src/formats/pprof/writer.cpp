@@ -88,9 +88,9 @@ class Writer final : public Tally {
   void write_info() {
     const Info& info = profile_.info;
     write_types();
-    if (info.period_ns() > 0 || info.mode() != Mode::Wall)
-      add_type(top::kPeriodType, name_of(info.mode()), "nanoseconds");
-    buffer_ += number_fields({{top::kPeriod, info.period_ns().value_or(0)},
+    const std::optional<SamplingPeriod> period = period_of(info.measure());
+    if (period) add_type(top::kPeriodType, period->type.type, period->type.unit);
+    buffer_ += number_fields({{top::kPeriod, period ? period->size : 0},
                               {top::kStartTime, info.start_unix_ns.value_or(0)},
                               {top::kDuration, info.duration_ns.value_or(0)}});
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -11,7 +12,7 @@ namespace truestack {
 namespace {
 
 // By bit.
-constexpr std::array<std::string_view, 22> kNames{"whole stacks",
+constexpr std::array<std::string_view, 23> kNames{"whole stacks",
                                                   "sample times",
                                                   "threads",
                                                   "thread names",
@@ -32,7 +33,8 @@ constexpr std::array<std::string_view, 22> kNames{"whole stacks",
                                                   "the count of lost samples",
                                                   "which frames a JIT compiled",
                                                   "that the mode is cpu",
-                                                  "how many samples were really taken"};
+                                                  "how many samples were really taken",
+                                                  "allocations"};
 
 constexpr uint32_t only_if(bool present, Detail detail) { return present ? uint32_t{detail} : 0; }
 
@@ -91,6 +93,8 @@ std::optional<std::string> DetailWatcher::describe_losses(const Profile& profile
                   only_if(info.mode() == Mode::Cpu, kCpuMode) |
                   only_if(info.mode() != Mode::Wall && info.mode() != Mode::Cpu, kModeName) |
                   only_if(states != 0, kThreadStates) | only_if(info.quality.lost > 0, kLossCounts);
+  lost |=
+      only_if(info.heap && std::ranges::none_of(info.measures, &Measure::is_memory), kAllocations);
   lost &= ~kept;
   if (lost == 0) return std::nullopt;
   std::string list;

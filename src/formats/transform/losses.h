@@ -34,6 +34,7 @@ enum Detail : uint32_t {
   kCompiledFrames = 1U << 19U,
   kCpuMode = 1U << 20U,
   kObservations = 1U << 21U,  // where one stands for several periods
+  kAllocations = 1U << 22U,
   kAllDetails = UINT32_MAX,
 };
 

@@ -10,6 +10,7 @@
 #include "formats/common/units.h"
 #include "formats/io/limits.h"
 #include "formats/transform/graph_builder.h"
+#include "formats/transform/merge_heaps.h"
 #include "formats/transform/merge_measures.h"
 #include "formats/transform/merge_rows.h"
 #include "formats/transform/sample_log.h"
@@ -27,22 +28,32 @@ struct Part {
   MeasureMap measures;
   uint64_t log_begin = 0;
   uint64_t log_end = 0;
+  HeapPart heap;
   int64_t length_ns = 0;
   int64_t offset_ns = 0;
   uint64_t pid_space = 0;  // for its processes that state none
 };
 
-class LengthFinder final : public ForwardingSink {
+// Changes of the heap are held apart, because they must be merged in order of time.
+struct Logs {
+  SampleLog events;
+  SampleLog heap;
+};
+
+// Holds a part for later, and finds its length.
+class PartLogger final : public ForwardingSink {
  public:
-  LengthFinder(Part& part, Sink& next) : ForwardingSink({&next}), part_(part) {}
+  PartLogger(Part& part, Logs& logs) : ForwardingSink({&logs.events}), part_(part), logs_(logs) {}
 
   void add_sample(const Sample& sample) override {
     part_.length_ns = std::max(part_.length_ns, later(sample.time_ns, sample.duration_ns));
     ForwardingSink::add_sample(sample);
   }
+  void add_heap(const HeapChange& change) override { logs_.heap.add_heap(change); }
 
  private:
   Part& part_;
+  Logs& logs_;
 };
 
 // Moves, scales and renumbers the events of one part.
@@ -174,6 +185,26 @@ std::vector<std::string> all_sentences(const std::vector<Part>& parts,
   return sentences;
 }
 
+void settle_heap(const std::vector<Part>& parts, Profile& profile) {
+  HeapInfo sum{.has_blocks = true};
+  size_t known = 0;
+  for (const Part& part : parts) {
+    if (!part.info.heap) continue;
+    ++known;
+    const HeapInfo& own = *part.info.heap;
+    sum = {.has_blocks = sum.has_blocks && own.has_blocks,
+           .gap_bytes = std::max(sum.gap_bytes, own.gap_bytes),
+           .lost_bytes = sum.lost_bytes + own.lost_bytes,
+           .is_left_out = sum.is_left_out || own.is_left_out};
+  }
+  if (known == parts.size()) {
+    profile.info.heap = sum;
+    if (all_agree(parts, &Info::opens_in)) profile.info.opens_in = parts[0].info.opens_in;
+  } else if (known != 0 && !sum.is_left_out) {
+    profile.warnings.emplace_back("not all inputs have allocations, so those were left out.");
+  }
+}
+
 void settle(std::vector<Part>& parts, Profile& profile) {
   Info& info = profile.info;
   info = {.quality = sum_of_qualities(parts),
@@ -191,6 +222,7 @@ void settle(std::vector<Part>& parts, Profile& profile) {
     });
   }
   merge_measures(inputs, profile);
+  settle_heap(parts, profile);
   settle_times(parts, info);
   settle_pid_spaces(parts);
   if (all_agree(parts, &Info::engine)) info.engine = parts[0].info.engine;
@@ -203,24 +235,29 @@ void settle(std::vector<Part>& parts, Profile& profile) {
 }
 
 // In order of time, so that a thread that is in several parts has its samples in order.
-void replay(const std::vector<Part>& parts, const SampleLog& log, Profile& profile, Sink& sink) {
+void replay(const std::vector<Part>& parts, const Logs& logs, Profile& profile, Sink& sink) {
   std::multimap<int64_t, const Part*> by_offset;
   for (const Part& part : parts) by_offset.emplace(part.offset_ns, &part);
   RowMerger rows(profile);
+  std::vector<HeapPart> heaps;
   for (const auto& [offset_ns, part] : by_offset) {
     const int64_t end_ns = later(offset_ns, part->length_ns);
-    Adjuster adjuster(*part, rows.add(part->rows, part->pid_space, offset_ns, end_ns), sink);
+    const MergedIds ids = rows.add(part->rows, part->pid_space, offset_ns, end_ns);
+    Adjuster adjuster(*part, ids, sink);
     kThreadLimit.check(profile.threads.size() - 1, "the merged profile");
-    log.replay(adjuster, "Merging", part->log_begin, part->log_end);
+    logs.events.replay(adjuster, "Merging", part->log_begin, part->log_end);
+    if (part->info.heap)
+      heaps.push_back({part->heap.log_begin, part->heap.log_end, offset_ns, end_ns, ids});
   }
+  merge_heaps(heaps, logs.heap, sink);
 }
 
-void merge_as_graph(const std::vector<Part>& parts, const SampleLog& log, Profile& profile) {
+void merge_as_graph(const std::vector<Part>& parts, const Logs& logs, Profile& profile) {
   struct Weigher final : Sink {
     void add_sample(const Sample& sample) override { weights[sample.measure].add_sample(sample); }
     std::map<MeasureId, StackWeights> weights;
   } samples;
-  replay(parts, log, profile, samples);
+  replay(parts, logs, profile, samples);
   Info& info = profile.info;
   if (info.has_tasks() && !info.measure().is_task_time())
     info[info.task_measure()].is_left_out = true;
@@ -249,13 +286,15 @@ void merge_profiles(const std::vector<std::string>& names,
                     const std::function<void(const std::string&, Profile&, Sink&)>& read,
                     Profile& profile, Sink& sink) {
   // The unit must be settled before the first sample, and a pipe can be read only once.
-  SampleLog log;
+  Logs logs;
   std::vector<Part> parts;
   for (const std::string& name : names) {
-    Part& part = parts.emplace_back(Part{.name = name, .log_begin = log.mark()});
-    LengthFinder finder(part, log);
-    read(name, profile, finder);
-    part.log_end = log.mark();
+    Part& part = parts.emplace_back(Part{.name = name, .log_begin = logs.events.mark()});
+    part.heap.log_begin = logs.heap.mark();
+    PartLogger logger(part, logs);
+    read(name, profile, logger);
+    part.log_end = logs.events.mark();
+    part.heap.log_end = logs.heap.mark();
     part.format = profile.format;
     part.info = std::exchange(profile.info, {});
     part.rows = {std::exchange(profile.processes, {}), std::exchange(profile.threads, {}),
@@ -267,10 +306,10 @@ void merge_profiles(const std::vector<std::string>& names,
   }
   settle(parts, profile);
   if (std::ranges::any_of(parts, [](const Part& part) { return !part.graphs.empty(); })) {
-    merge_as_graph(parts, log, profile);
+    merge_as_graph(parts, logs, profile);
     return;
   }
-  replay(parts, log, profile, sink);
+  replay(parts, logs, profile, sink);
 }
 
 }  // namespace truestack

@@ -51,9 +51,11 @@ bool settle_unit(const Inputs& inputs, Profile& merged) {
         inputs[0].name, inputs[1].name);
   }
   for (const MergedInput& input : inputs) {
+    measure.gap_bytes = std::max(measure.gap_bytes, input.info.measure().gap_bytes);
     if (!first.is_rival_of(input.info.measure())) continue;
-    throw Error("cannot merge the {} of {} with the {} of {}. {}.", first.name, inputs[0].name,
-                input.info.measure().name, input.name, give("mode", first.name));
+    throw Error("cannot merge the {} of {} with the {} of {}. {}.", first.mode_name(),
+                inputs[0].name, input.info.measure().mode_name(), input.name,
+                give("mode", std::string(first.mode_name())));
   }
   if (same_unit && (same_rate || !first.unit.is_samples())) return false;
   if (std::ranges::all_of(inputs, is_time)) {

@@ -8,6 +8,7 @@
 #include "analysis/code/markers.h"
 #include "base/error.h"
 #include "base/quantity.h"
+#include "formats/transform/heap_weigher.h"
 
 namespace truestack {
 
@@ -27,13 +28,34 @@ std::optional<MeasureId> ModeSelection::find_measure() const {
   for (size_t i = 0; i < offered_.size(); ++i) {
     if (offered_[i].is_left_out) continue;
     if (offered_[i].mode_name() == choice_.name) return static_cast<MeasureId>(i);
+    if (mode_ && is_of_memory(*mode_) && offered_[i].name == heap_type_of(*mode_))
+      return static_cast<MeasureId>(i);
     if (!find_mode(offered_[i].mode_name())) columns.push_back(offered_[i].mode_name());
   }
+  if (mode_ && own.is_memory()) {
+    throw Error("{} holds only the mode {}. {}, or open the recording that it was made from.",
+                input_name_, own.mode_name(), leave_out("mode"));
+  }
+  if (mode_ && is_of_memory(*mode_)) refuse_memory_mode();
   if (mode_ == Mode::Tasks && !own.is_task_time()) return std::nullopt;
   if (mode_ || choice_.name == own.unit.name()) return default_;
   if (columns.empty()) parse_mode(choice_.name);
   throw Error(fmt::format("'{}' is not a mode of {}. It has {}.", choice_.name, input_name_,
                           fmt::join(columns, ", ")));
+}
+
+void ModeSelection::refuse_memory_mode() const {
+  const Remedy chosen = setting("mode", choice_.name);
+  if (heap_modes_.empty()) {
+    throw Error(
+        "{} doesn't hold the allocations that {} weighs. Record them with 'truestack record "
+        "--memory'.",
+        input_name_, chosen);
+  }
+  throw Error(
+      "{} holds the pages that were touched, but not the allocations that {} weighs. Use {}, or "
+      "launch the program with 'truestack record --memory'.",
+      input_name_, chosen, setting("mode", "growth"));
 }
 
 void ModeSelection::show(MeasureId measure) {
@@ -42,7 +64,12 @@ void ModeSelection::show(MeasureId measure) {
   if (profile_.call_graph && measure != info.shown)
     profile_.call_graph = std::move(profile_.other_graphs[measure]);
   info.shown = measure;
-  if (!mode_ && !choice_.name.empty()) profile_.column = choice_.name;
+  if (is_of_a_moment(info.mode()) && !passes_heap_ && !choice_.range.is_everything()) {
+    throw Error("{} holds only one moment. Give {} and {} together with {}, to the recording.",
+                input_name_, setting("from"), setting("to"), setting("mode"));
+  }
+  if (mode_ ? is_of_memory(*mode_) && mode_ != info.mode() : !choice_.name.empty())
+    profile_.column = choice_.name;
   if (!mode_ || mode_ == info.mode() || choice_.name == info.measure().mode_name()) return;
   bit_ = required_bit(*mode_);
   if (bit_) {
@@ -51,9 +78,31 @@ void ModeSelection::show(MeasureId measure) {
   }
 }
 
+void ModeSelection::offer_heap() {
+  Info& info = profile_.info;
+  if (!info.heap || info.heap->is_left_out) return;
+  const bool is_a_copy = choice_.with_heap && choice_.wants_columns();
+  if (const auto own = opening_mode(info); own && choice_.name.empty() && !is_a_copy) {
+    mode_ = own;
+    choice_.name = name_of(*own);
+  }
+  passes_heap_ = choice_.with_heap;
+  info.heap->is_left_out = !choice_.with_heap;
+  for (const Mode mode : kMemoryModes) {
+    if (!info.heap->has(mode)) continue;
+    heap_modes_.push_back(mode);
+    if (mode != mode_ && (!choice_.wants_columns() || is_a_copy)) continue;
+    info.add_memory_measure(mode);
+    passes_heap_ = true;
+  }
+}
+
 void ModeSelection::note_new_measures() {
   Info& info = profile_.info;
-  if (offered_.empty()) default_ = info.shown;
+  if (offered_.empty()) {
+    default_ = info.shown;
+    offer_heap();
+  }
   offered_.insert(offered_.end(), info.measures.begin() + std::ssize(offered_),
                   info.measures.end());
   if (!has_chosen_) {
@@ -90,6 +139,26 @@ void ModeSelection::add_sample(const Sample& sample) {
   }
 }
 
+// A recording's measures are settled before its first event of any kind.
+void ModeSelection::choose_early() {
+  if (offered_.empty() && profile_.info.heap) note_new_measures();
+}
+
+void ModeSelection::add_memory(const MemoryReading& reading) {
+  choose_early();
+  ForwardingSink::add_memory(reading);
+}
+
+void ModeSelection::add_loss(const Loss& loss) {
+  choose_early();
+  if (!profile_.info.measure().is_memory()) ForwardingSink::add_loss(loss);
+}
+
+void ModeSelection::add_heap(const HeapChange& change) {
+  choose_early();
+  if (passes_heap_) ForwardingSink::add_heap(change);
+}
+
 void ModeSelection::list_modes() {
   std::vector<std::string>& modes =
       profile_.modes = {std::string(offered_[index_of(default_)].mode_name())};
@@ -101,8 +170,10 @@ void ModeSelection::list_modes() {
     if (bit && ThreadState{.known = known_states_}.knows(*bit)) add(name_of(mode));
   }
   for (const Measure& measure : offered_) {
-    if (!measure.is_left_out) add(measure.mode_name());
+    if (!measure.is_left_out && (!measure.is_memory() || heap_modes_.empty()))
+      add(measure.mode_name());
   }
+  for (const Mode mode : heap_modes_) add(name_of(mode));
 }
 
 void ModeSelection::warn_of_left_out() {

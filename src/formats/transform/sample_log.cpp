@@ -10,7 +10,7 @@ namespace truestack {
 namespace {
 
 // A record starts with a varint: one of these, or a sample's mask of changed fields, times four.
-enum Record : uint8_t { kSample, kMemory, kLoss, kMark };
+enum Record : uint8_t { kSample = 0, kMemory = 1, kLoss = 2, kMark = 3, kHeapChange = 5 };
 
 // Those that change most come first, which keeps the mask to one byte.
 template <typename SampleType>
@@ -88,6 +88,11 @@ void SampleLog::add_loss(const Loss& loss) {
   spool_.append(record_of(kLoss, loss.time_ns, loss.thread, loss.count));
 }
 
+void SampleLog::add_heap(const HeapChange& change) {
+  spool_.append(record_of(kHeapChange, change.time_ns, change.born_ns, change.bytes, change.count,
+                          change.thread, change.stack, change.event));
+}
+
 uint64_t SampleLog::mark() {
   spool_.append(record_of(kMark));
   previous_ = {};
@@ -95,25 +100,37 @@ uint64_t SampleLog::mark() {
 }
 
 void SampleLog::replay(Sink& sink, std::string job, uint64_t from, uint64_t to) const {
-  Input input = spool_.stream(from, to, "", std::move(job));
-  Sample sample;
-  for (ByteReader reader(input); !reader.at_end();) {
-    const uint64_t head = reader.varint();
+  for (Cursor cursor(*this, std::move(job), from, to); cursor.pass_next(sink);) {
+  }
+}
+
+bool SampleLog::Cursor::pass_next(Sink& sink) {
+  while (!reader_.at_end()) {
+    const uint64_t head = reader_.varint();
+    if (head == kMark) {
+      sample_ = {};
+      continue;
+    }
     if (head == kMemory) {
       MemoryReading reading;
-      take_fields(reader, reading.time_ns, reading.process, reading.resident_bytes);
+      take_fields(reader_, reading.time_ns, reading.process, reading.resident_bytes);
       sink.add_memory(reading);
     } else if (head == kLoss) {
       Loss loss;
-      take_fields(reader, loss.time_ns, loss.thread, loss.count);
+      take_fields(reader_, loss.time_ns, loss.thread, loss.count);
       sink.add_loss(loss);
-    } else if (head == kMark) {
-      sample = {};
+    } else if (head == kHeapChange) {
+      HeapChange change;
+      take_fields(reader_, change.time_ns, change.born_ns, change.bytes, change.count,
+                  change.thread, change.stack, change.event);
+      sink.add_heap(change);
     } else {
-      decode(head, reader, sample, kFields);
-      sink.add_sample(sample);
+      decode(head, reader_, sample_, kFields);
+      sink.add_sample(sample_);
     }
+    return true;
   }
+  return false;
 }
 
 void SamplesByThread::add_sample(const Sample& sample) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/io/bytes.h"
 #include "formats/io/progress.h"
 #include "formats/io/spool.h"
 #include "model/sink.h"
@@ -14,9 +15,25 @@ namespace truestack {
 // Holds a stream for later, in its order, at about ten bytes a sample and in bounded memory.
 class SampleLog final : public Sink {
  public:
+  // Replays a part step by step.
+  class Cursor {
+   public:
+    Cursor(const SampleLog& log, std::string job, uint64_t from, uint64_t to)
+        : input_(log.spool_.stream(from, to, "", std::move(job))) {}
+
+    // Gives the sink one event. False if none is left.
+    bool pass_next(Sink& sink);
+
+   private:
+    Input input_;
+    ByteReader reader_{input_};
+    Sample sample_;
+  };
+
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void add_loss(const Loss& loss) override;
+  void add_heap(const HeapChange& change) override;
 
   // Shows progress as `job`.
   void replay(Sink& sink, std::string job) const { replay(sink, std::move(job), 0, spool_.size()); }

@@ -14,13 +14,22 @@ TableLimits::TableLimits(const Profile& profile, Input& input, Sink& next)
   input_.before_block = [this] { check(); };
 }
 
-void TableLimits::add_sample(const Sample& sample) {
-  kCountLimit.check(sample.count, input_.name());
-  kCountLimit.check(samples_ += sample.count, input_.name());
+void TableLimits::admit(uint64_t count) {
+  kCountLimit.check(count, input_.name());
+  kCountLimit.check(samples_ += count, input_.name());
   check();
   constexpr size_t kManyStacks = 1'000'000;
   if (profile_.stacks.stack_count() > kManyStacks) target_ = &waiting_;
+}
+
+void TableLimits::add_sample(const Sample& sample) {
+  admit(sample.count);
   target_->add_sample(sample);
+}
+
+void TableLimits::add_heap(const HeapChange& change) {
+  admit(change.count);
+  target_->add_heap(change);
 }
 
 void TableLimits::conclude() {

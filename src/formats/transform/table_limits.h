@@ -21,11 +21,13 @@ class TableLimits final : public Sink {
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override { target_->add_memory(reading); }
   void add_loss(const Loss& loss) override { target_->add_loss(loss); }
+  void add_heap(const HeapChange& change) override;
 
   // For when the reader is done. It doesn't finish the next sink.
   void conclude();
 
  private:
+  void admit(uint64_t count);
   void check();
 
   const Profile& profile_;

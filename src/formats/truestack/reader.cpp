@@ -1,20 +1,20 @@
 #include <fmt/core.h>
 #include <zstd.h>
 
-#include <cmath>
 #include <map>
 #include <protozero/pbf_reader.hpp>
 #include <tuple>
 #include <type_traits>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/io/bytes.h"
 #include "formats/io/compression.h"
 #include "formats/io/limits.h"
 #include "formats/transform/omissions.h"
+#include "formats/truestack/heap_record.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
+#include "formats/truestack/value_decoder.h"
 #include "os/process/proc.h"
 
 namespace truestack {
@@ -31,10 +31,10 @@ struct Ids {
   std::vector<Id> by_number{Id::None};
 };
 
-class Reader {
+class Reader : ValueDecoder {
  public:
   Reader(const Input& input, Profile& profile, Sink& sink)
-      : input_(input), profile_(profile), sink_(sink), repeats_(input.name()) {}
+      : ValueDecoder(input), profile_(profile), sink_(sink), repeats_(input.name()) {}
 
   void read_block(std::string_view compressed) {
     const auto size = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
@@ -110,6 +110,9 @@ class Reader {
       case Record::Loss:
         sink_.add_loss(decode_event<Loss>(body));
         break;
+      case Record::Heap:
+        read_heap(body);
+        break;
       case Record::SourceLine:
         append(profile_.source, decode<SourceLine>(body));
         kWholeFileLimit.check(held_bytes_ += profile_.source.back().text.size(), input_.name());
@@ -147,12 +150,23 @@ class Reader {
     sink_.add_sample(sample);
   }
 
+  void read_heap(protozero::data_view body) {
+    expect(profile_.info.heap.has_value());
+    has_samples_ = true;
+    HeapRecord::read({body.data(), body.size()}, [&](HeapChange change) {
+      change.thread = id_of<ThreadId>(index_of(change.thread));
+      change.stack = id_of<StackId>(index_of(change.stack));
+      sink_.add_heap(change);
+    });
+  }
+
   // Saying the same again must not undo a sink's choice among the measures.
   void define_info(Info info) {
     Info& old = profile_.info;
     if (std::exchange(stated_, info.measure()) != info.measure()) old.measures[0] = info.measure();
     info.measures = std::move(old.measures);
     info.shown = old.shown;
+    if (info.heap && old.heap) info.heap->is_left_out = old.heap->is_left_out;
     info.command = masked_command(info.command);
     old = std::move(info);
     has_info_ = true;
@@ -214,6 +228,13 @@ class Reader {
     return std::get<Ids<Id>>(ids_).by_number;
   }
 
+  template <typename Id>
+  Id id_of(uint64_t number) {
+    expect(number < ids<Id>().size());
+    if constexpr (std::is_same_v<Id, StringId>) settle_string(number);
+    return ids<Id>()[number];
+  }
+
   template <typename Id, typename Row>
   void define(Table<Id, Row>& table, protozero::data_view body, const Limit& limit) {
     const auto [number, row] = decode<schema::Numbered<Row>>(body);
@@ -248,15 +269,11 @@ class Reader {
     return row;
   }
 
+  using ValueDecoder::decode_field;
+
   template <typename T>
   void decode_field(protozero::pbf_reader& message, std::optional<T>& value) {
     decode_field(message, value.emplace());
-  }
-
-  void decode_field(protozero::pbf_reader& message, std::string& value) {
-    expect(message.wire_type() == pbf_wire_type::length_delimited);
-    value = valid_utf8(message.get_string());
-    kLineLimit.check(value.size(), input_.name());
   }
 
   void decode_field(protozero::pbf_reader& message, std::vector<std::string>& values) {
@@ -264,33 +281,13 @@ class Reader {
     decode_field(message, values.back());
   }
 
-  static void decode_field(protozero::pbf_reader& message, std::string_view& value) {
+  void decode_field(protozero::pbf_reader& message, HeapInfo& value) {
     expect(message.wire_type() == pbf_wire_type::length_delimited);
-    const protozero::data_view bytes = message.get_view();
-    value = {bytes.data(), bytes.size()};
-  }
-
-  void decode_field(protozero::pbf_reader& message, Unit& value) {
-    std::string name;
-    decode_field(message, name);
-    value = Unit(name);
-  }
-
-  void decode_field(protozero::pbf_reader& message, Mode& value) {
-    std::string name;
-    decode_field(message, name);
-    const auto mode = find_mode(name);
-    expect(mode.has_value());
-    value = *mode;
-  }
-
-  static void decode_field(protozero::pbf_reader& message, double& value) {
-    expect(message.wire_type() == pbf_wire_type::fixed64);
-    value = message.get_double();
-    expect(std::isfinite(value));
+    value = decode<HeapInfo>(message.get_view());
   }
 
   template <typename T>
+    requires(std::is_integral_v<T> || (std::is_enum_v<T> && !std::is_same_v<T, Mode>))
   void decode_field(protozero::pbf_reader& message, T& value) {
     expect(message.wire_type() == pbf_wire_type::varint);
     const uint64_t number = message.get_uint64();
@@ -299,9 +296,7 @@ class Reader {
     } else if constexpr (std::is_same_v<T, WaitReason>) {
       value = number > index_of(WaitReason::Stopped) ? WaitReason::Other : static_cast<T>(number);
     } else if constexpr (std::is_enum_v<T>) {
-      expect(number < ids<T>().size());
-      if constexpr (std::is_same_v<T, StringId>) settle_string(number);
-      value = ids<T>()[number];
+      value = id_of<T>(number);
     } else if constexpr (std::is_signed_v<T>) {
       value = static_cast<T>(protozero::decode_zigzag64(number));
     } else {
@@ -309,7 +304,6 @@ class Reader {
     }
   }
 
-  const Input& input_;
   Profile& profile_;
   Sink& sink_;
   RepeatMeter repeats_;

@@ -37,6 +37,7 @@ enum class Record : uint32_t {
   SourceLine = 17,
   Measure = 18,
   OfMeasure = 19,
+  Heap = 20,
 };
 
 // A row with its own number, so that a later record can replace it.
@@ -68,6 +69,14 @@ void fields(Measure& row, auto&& visit) {
   visit(2, row.period_ns);
   visit(5, row.mode);
   visit(19, row.name);
+  visit(21, row.gap_bytes);
+  visit(22, row.moment_ns);
+}
+
+void fields(HeapInfo& row, auto&& visit) {
+  visit(1, row.has_blocks);
+  visit(2, row.gap_bytes);
+  visit(3, row.lost_bytes);
 }
 
 void fields(OfMeasure& row, auto&& visit) {
@@ -94,6 +103,8 @@ void fields(Info& row, auto&& visit) {
   visit(17, row.deaths);
   visit(18, row.has_source);
   visit(20, row.quality.kernel_cpu_ns);
+  visit(23, row.heap);
+  visit(24, row.opens_in);
 }
 
 void fields(SourceLine& row, auto&& visit) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/io/bytes.h"
+#include "formats/truestack/heap_record.h"
 #include "formats/truestack/schema.h"
 #include "formats/truestack/truestack.h"
 
@@ -34,6 +35,12 @@ struct FieldEncoder {
   template <typename T>
   void operator()(uint32_t number, const std::optional<T>& value) {
     if (value) add(number, *value);
+  }
+  void operator()(uint32_t number, std::optional<HeapInfo> heap) {
+    if (!heap || heap->is_left_out) return;
+    std::string body;
+    schema::fields(*heap, FieldEncoder{protozero::pbf_writer(body)});
+    add(number, body);
   }
   void operator()(uint32_t number, const Unit& unit) { add(number, unit.name()); }
   void operator()(uint32_t number, const std::vector<std::string>& values) {
@@ -81,6 +88,10 @@ class Writer final : public Sink {
   }
   void add_memory(const MemoryReading& reading) override { add_event(Record::Memory, reading); }
   void add_loss(const Loss& loss) override { add_event(Record::Loss, loss); }
+  void add_heap(const HeapChange& change) override {
+    heap_.add(change);
+    if (heap_.size() >= kBlockBytes) write_events();
+  }
 
   void flush() override {
     define_changed_rows();
@@ -197,6 +208,8 @@ class Writer final : public Sink {
 
   void write_events() {
     define_new_rows();
+    if (heap_.size() != 0)
+      protozero::pbf_writer(block_).add_bytes(index_of(Record::Heap), heap_.take());
     block_ += events_;
     events_.clear();
     last_time_ = 0;
@@ -225,6 +238,7 @@ class Writer final : public Sink {
   std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> compressor_{ZSTD_createCCtx(), ZSTD_freeCCtx};
   std::string block_;
   std::string events_;  // held back until the rows that they refer to are defined
+  HeapRecord heap_;     // likewise
   std::string scratch_;
   uint64_t last_time_ = 0;
 

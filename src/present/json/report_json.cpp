@@ -21,6 +21,8 @@ void write_quality(JsonWriter& json, const Info& info) {
   json.field("truncated", quality.truncated);
   json.field("stops", quality.stops).field("stopped_ns", quality.stopped_ns);
   json.field("kernel_cpu_ns", quality.kernel_cpu_ns);
+  json.field("gap_bytes", info.heap ? std::optional(info.heap->gap_bytes) : std::nullopt);
+  json.field("lost_bytes", info.heap ? std::optional(info.heap->lost_bytes) : std::nullopt);
   json.end_object();
 }
 
@@ -97,6 +99,7 @@ void write_overview(JsonWriter& json, const Selection& selection) {
   write_array(json, "modes", profile.modes);
   json.field("command", known(info.command));
   json.field("from_ns", selection.range.from_ns).field("to_ns", selection.range.to_ns);
+  json.field("moment_ns", info.measure().moment_ns);
   json.field("unfiltered_total", selection.unfiltered_total);
   json.field("estimated", selection.is_estimate);
   write_array(json, "omissions", info.omissions);

@@ -55,7 +55,8 @@ void Payload::add_unit(const Measure& measure) {
 }
 
 void Payload::add_modes(const std::vector<Mode>& modes) {
-  constexpr std::array kLabels{"Wall", "CPU", "GIL", "GIL wait", "Exception", "Tasks"};
+  constexpr std::array kLabels{"Wall",  "CPU",  "GIL",  "GIL wait",  "Exception",
+                               "Tasks", "Peak", "Held", "Allocated", "Growth"};
   write_objects(json_, "modes", modes, [&](Mode mode) {
     json_.field("name", name_of(mode)).field("label", kLabels.at(static_cast<size_t>(mode)));
     json_.field("totalLabel", mode == Mode::Tasks ? "Summed over all tasks" : title_of(mode));

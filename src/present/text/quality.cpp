@@ -17,6 +17,15 @@ std::string spell_rate(const Info& info, double reached, double asked) {
   return fmt::format("{} of {}", format_rate(reached), format_rate(asked));
 }
 
+std::vector<std::string> describe_memory_sampling(const Info& info) {
+  if (info.mode() == Mode::Growth || !info.heap) return {};
+  const auto size = [](uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
+  return {info.heap->gap_bytes > 1
+              ? "a sample for about every " + size(info.heap->gap_bytes) + " allocated"
+              : "every allocation",
+          size(info.heap->lost_bytes) + " lost"};
+}
+
 }  // namespace
 
 std::string spell_loss(const Info& info, const Coverage& coverage) {
@@ -26,6 +35,7 @@ std::string spell_loss(const Info& info, const Coverage& coverage) {
 }
 
 std::vector<std::string> describe_quality(const Info& info, const Coverage& coverage) {
+  if (info.measure().is_memory()) return describe_memory_sampling(info);
   const Quality& quality = info.quality;
   std::vector<std::string> parts;
   if (!info.engine.empty()) parts.push_back("engine " + printable(info.engine));

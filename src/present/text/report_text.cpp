@@ -20,7 +20,9 @@ std::string describe_total(const Selection& selection) {
   std::vector<std::string> parts{
       fmt::format("{}: {}", printable(title), spell_amount(selection.measure, selection.total))};
   if (selection.measure.unit.is_percent()) parts[0] += " of the profile";
-  if (selection.observations && !selection.measure.is_bare_count())
+  if (selection.measure.moment_ns) parts[0] += " at " + spell_time(*selection.measure.moment_ns);
+  if (selection.observations && !selection.measure.is_bare_count() &&
+      !selection.measure.is_memory())
     parts.push_back(format_count(*selection.observations, "sample", "samples"));
   const Census& census = selection.census;
   if (selection.measure.mode == Mode::Tasks) {

@@ -41,6 +41,7 @@ std::string spell_number(const Measure& measure, double weight) {
     return spell_seconds(weight * *measure.nanoseconds()) + " task-s";
   if (measure.nanoseconds()) return format_duration(weight * *measure.nanoseconds());
   if (measure.unit.is_percent()) return fmt::format("{:.2f}%", weight);
+  if (measure.unit.is_bytes()) return format_bytes(weight);
   const double size = std::abs(weight);
   if (!(size < kLargestCount) || (size < 100 && size != std::round(size)))
     return fmt::format("{:.3g}", weight);
@@ -51,7 +52,7 @@ std::string spell_amount(const Measure& measure, double weight) {
   if (measure.nanoseconds() && measure.is_task_time())
     return spell_seconds(weight * *measure.nanoseconds()) + " task-seconds";
   const std::string number = spell_number(measure, weight);
-  return measure.nanoseconds() || measure.unit.is_percent()
+  return measure.nanoseconds() || measure.unit.is_percent() || measure.unit.is_bytes()
              ? number
              : number + " " + printable(measure.unit.name());
 }
@@ -62,7 +63,11 @@ std::string_view title_of(Mode mode) {
                                "Holding the GIL",
                                "Waiting for the GIL",
                                "Handling an exception",
-                               "In asyncio tasks"};
+                               "In asyncio tasks",
+                               "Peak",
+                               "Held",
+                               "Allocated",
+                               "Touched for the first time"};
   return kTitles.at(static_cast<size_t>(mode));
 }
 

@@ -142,7 +142,7 @@ void Interner::after_samples(std::function<void()> then) {
     then();
 }
 
-void Interner::renew_if_grown(const std::function<void(const ProfileCopier&)>& on_renewed) {
+void Interner::renew_if_grown(const std::function<void(ProfileCopier&)>& on_renewed) {
   if (count_rows(profile_) < kRowsBeforeRenewal + 2 * rows_after_renewal_ || holds_samples())
     return;
   sink_.flush();  // the last chance to see the names of threads that are gone

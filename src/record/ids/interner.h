@@ -73,7 +73,7 @@ class Interner {
 
   // Once the tables have grown enough, drops the rows that no one holds and renumbers the rest.
   // `on_renewed` is for the sink.
-  void renew_if_grown(const std::function<void(const ProfileCopier&)>& on_renewed);
+  void renew_if_grown(const std::function<void(ProfileCopier&)>& on_renewed);
 
  private:
   void write_thread_sample(Sample sample, const std::optional<TaskPlace>& task);

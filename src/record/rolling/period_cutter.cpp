@@ -42,6 +42,7 @@ PeriodCutter::Open& PeriodCutter::open_at(int64_t time_ns) {
   Profile& profile = period->profile;
   profile.format = recording_.format;
   profile.info = recording_.info;
+  profile.info.heap.reset();
   profile.info.quality = {0, 0, 0, 0, 0, 0, 0, 0};
   Open open{period, {recording_, profile}, number * options_.every_ns, clock_step_ns_};
   update(open);
@@ -57,6 +58,9 @@ void PeriodCutter::update(Open& open) const {
   info.duration_ns = std::clamp<int64_t>(recording_.info.duration_ns.value_or(0) - open.start_ns, 0,
                                          options_.every_ns);
   info.omissions = recording_.info.omissions;
+  const uint64_t lost_bytes = info.heap ? info.heap->lost_bytes : 0;
+  info.heap = recording_.info.heap;
+  if (info.heap) info.heap->lost_bytes = lost_bytes;
   open.copy.update_names();
 }
 
@@ -102,13 +106,44 @@ void PeriodCutter::add_loss(const Loss& loss) {
       {std::max<int64_t>(loss.time_ns - open.start_ns, 0), open.copy(loss.thread), loss.count});
 }
 
+void PeriodCutter::add_heap(const HeapChange& change) {
+  const int64_t last = std::max(number_of(change.time_ns), first_unclosed_);
+  while (!alive_.is_empty() && first_without_heap_ <= last) {
+    const int64_t number = first_without_heap_;
+    carry_heap_into(number, open_at(number * options_.every_ns));
+  }
+  first_without_heap_ = std::max(first_without_heap_, last + 1);
+  add_within_period(open_at(change.time_ns), change);
+  alive_.add(change);
+}
+
+// A birth before the period has a negative time.
+void PeriodCutter::add_within_period(Open& open, const HeapChange& change) {
+  HeapChange own = renumbered(change, open.copy);
+  own.time_ns = std::max<int64_t>(change.time_ns - open.start_ns, 0);
+  own.born_ns = change.born_ns - open.start_ns;
+  open.period->sink->add_heap(own);
+}
+
+void PeriodCutter::carry_heap_into(int64_t number, Open& open) {
+  if (number < first_without_heap_) return;
+  first_without_heap_ = number + 1;
+  alive_.restate(HeapEvent::Found, open.start_ns,
+                 [&](const HeapChange& change) { add_within_period(open, change); });
+}
+
 // The recorder flushes at the end of each period, so what it has counted since belongs to one.
 void PeriodCutter::flush() {
   const Info& info = recording_.info;
   // Periods that passed before Python started get no files.
   const int64_t first_ns =
       open_.empty() ? info.duration_ns.value_or(0) : open_.begin()->second.start_ns;
-  Quality& quality = open_at(flushed_ns_.value_or(first_ns)).period->profile.info.quality;
+  Info& own = open_at(flushed_ns_.value_or(first_ns)).period->profile.info;
+  if (info.heap && own.heap) {
+    own.heap->lost_bytes +=
+        info.heap->lost_bytes - std::exchange(flushed_lost_bytes_, info.heap->lost_bytes);
+  }
+  Quality& quality = own.quality;
   for (const auto field : {&Quality::ticks, &Quality::unsure, &Quality::truncated, &Quality::stops,
                            &Quality::stopped_ns, &Quality::kernel_cpu_ns})
     *(quality.*field) += (info.quality.*field).value_or(0) - (flushed_quality_.*field).value_or(0);
@@ -126,7 +161,8 @@ void PeriodCutter::settle(int64_t time_ns) {
   while (!open_.empty() && open_.begin()->first < number_of(sure_ns)) close_oldest();
 }
 
-void PeriodCutter::follow(const ProfileCopier& renewal) {
+void PeriodCutter::follow(ProfileCopier& renewal) {
+  alive_.renumber(renewal);
   for (auto& [number, open] : open_) open.copy.follow(renewal);
 }
 
@@ -138,6 +174,7 @@ void PeriodCutter::close_oldest() {
   auto oldest = open_.extract(open_.begin());
   first_unclosed_ = oldest.key() + 1;
   update(oldest.mapped());
+  carry_heap_into(oldest.key(), oldest.mapped());
   options_.close(std::move(oldest.mapped().period));
 }
 

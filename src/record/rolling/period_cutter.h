@@ -4,12 +4,14 @@
 //
 // The sampler never stops for this, so there is no gap. Samples come late and out of order, so each
 // goes to the period of its own time, and a period stays open until all of them are in.
+// Each period starts by finding the memory that is alive, so it needs none of those before it.
 
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 
+#include "model/alive_blocks.h"
 #include "model/copier.h"
 #include "model/sink.h"
 
@@ -35,6 +37,7 @@ class PeriodCutter final : public Sink {
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void add_loss(const Loss& loss) override;
+  void add_heap(const HeapChange& change) override;
   void flush() override;
   void finish() override;
 
@@ -42,7 +45,7 @@ class PeriodCutter final : public Sink {
   void settle(int64_t time_ns);
 
   // For when the recording's tables have been replaced by what `renewal` copied out of them.
-  void follow(const ProfileCopier& renewal);
+  void follow(ProfileCopier& renewal);
 
  private:
   struct Open {
@@ -55,6 +58,8 @@ class PeriodCutter final : public Sink {
   int64_t number_of(int64_t time_ns) const;
   Open& open_at(int64_t time_ns);
   void add_within_period(const Sample& sample);
+  static void add_within_period(Open& open, const HeapChange& change);
+  void carry_heap_into(int64_t number, Open& open);
   void update(Open& open) const;
   void close_oldest();
 
@@ -64,6 +69,9 @@ class PeriodCutter final : public Sink {
   int64_t first_unclosed_ = 0;
   std::optional<int64_t> flushed_ns_;
   Quality flushed_quality_;
+  AliveBlocks alive_;
+  int64_t first_without_heap_ = 0;  // the number of a period
+  uint64_t flushed_lost_bytes_ = 0;
   int64_t first_clock_offset_ns_;
   int64_t clock_step_ns_ = 0;
 };

@@ -57,14 +57,14 @@ def test_mode_picks_a_sample_type(maker):
     space = report(heap, "--mode", "alloc_space")
     assert (space["mode"], space["unit"], space["total"]) == ("alloc_space", "bytes", 1500)
     assert truestack("report", heap, "--mode", "alloc_space").stdout.startswith(
-        "alloc_space: 1,500"
+        "alloc_space: 1.5 kB"
     )
 
 
 def test_the_other_columns_are_named_until_one_is_chosen():
     heap = made("heap", HEAP)
     done = truestack("report", heap)
-    assert "210 bytes" in done.stdout
+    assert "210 B" in done.stdout
     assert "only inuse_space" in done.stderr
     assert "alloc_objects, alloc_space, inuse_objects. --mode" in done.stderr
     assert truestack("report", heap, "--mode", "inuse_space").stderr == ""

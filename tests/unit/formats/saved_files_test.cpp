@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/quantity.h"
 #include "formats/support.h"
 
 namespace truestack {
@@ -19,6 +20,7 @@ struct Saved final : Sink {
   void add_sample(const Sample& sample) override { samples.push_back(sample); }
   void add_memory(const MemoryReading& reading) override { memory.push_back(reading); }
   void add_loss(const Loss& loss) override { losses.push_back(loss); }
+  void add_heap(const HeapChange& change) override { changes.push_back(change); }
 
   // Strings are interned, so this finds the file's own.
   StringId text(std::string_view words) { return profile.stacks.intern(words); }
@@ -27,6 +29,7 @@ struct Saved final : Sink {
   std::vector<Sample> samples;
   std::vector<MemoryReading> memory;
   std::vector<Loss> losses;
+  std::vector<HeapChange> changes;
 };
 
 // The file states each mode in turn, and renames its first thread.
@@ -115,6 +118,42 @@ TEST(SavedFiles, Version1HasItsEvents) {
   EXPECT_THAT(saved.memory, ElementsAre(MemoryReading{
                                 .time_ns = 27, .process = ProcessId{1}, .resident_bytes = 28}));
   EXPECT_THAT(saved.losses, ElementsAre(Loss{.time_ns = 29, .thread = ThreadId{1}, .count = 30}));
+}
+
+TEST(SavedFiles, Version1HasItsHeap) {
+  const Saved saved("version-1-heap.truestack");
+  const Info& info = saved.profile.info;
+  EXPECT_THAT(saved.profile.warnings, ElementsAre());
+  EXPECT_EQ(info.heap, (HeapInfo{.has_blocks = true, .gap_bytes = 40, .lost_bytes = 41}));
+  EXPECT_EQ(info.opens_in, Mode::Held);
+  using enum HeapEvent;
+  const ThreadId first{1};
+  const ThreadId second{2};
+  EXPECT_THAT(
+      saved.changes,
+      ElementsAre(
+          HeapChange{0, -42 * kMillisecond, 43, 0, first, StackId{2}, Found},
+          HeapChange{44 * kMillisecond, 44 * kMillisecond, 45'000'000'000, 46, second, StackId{3},
+                     Allocated},
+          HeapChange{47 * kMillisecond, 47 * kMillisecond, 48, 1, first, StackId{3}, Passing},
+          HeapChange{49 * kMillisecond, 49 * kMillisecond, 4096, 0, first, StackId{3}, Touched},
+          HeapChange{50 * kMillisecond, -42 * kMillisecond, 43, 0, first, StackId{2}, Freed},
+          HeapChange{51 * kMillisecond, 44 * kMillisecond, 45'000'000'000, 46, second, StackId{3},
+                     Left}));
+}
+
+TEST(SavedFiles, Version1HasItsMomentOfMemory) {
+  const Saved saved("version-1-held.truestack");
+  EXPECT_EQ(saved.profile.info.heap, std::nullopt);
+  EXPECT_EQ(saved.profile.info.measure(), (Measure{.unit = Unit("bytes"),
+                                                   .mode = Mode::Held,
+                                                   .gap_bytes = 40,
+                                                   .moment_ns = 51 * kMillisecond}));
+  EXPECT_THAT(saved.samples, ElementsAre(Sample{.time_ns = 51 * kMillisecond,
+                                                .count = 46,
+                                                .weight = 45e9,
+                                                .thread = ThreadId{2},
+                                                .stack = StackId{3}}));
 }
 
 TEST(SavedFiles, Version1HasItsCallGraph) {

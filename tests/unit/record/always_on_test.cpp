@@ -7,8 +7,10 @@ namespace {
 
 struct Collected final : Sink {
   void add_sample(const Sample& sample) override { samples.push_back(sample); }
+  void add_heap(const HeapChange& change) override { changes.push_back(change); }
 
   std::vector<Sample> samples;
+  std::vector<HeapChange> changes;
 };
 
 struct Cutting : testing::Test {
@@ -16,6 +18,10 @@ struct Cutting : testing::Test {
 
   const std::vector<Sample>& samples_of(size_t number) const {
     return dynamic_cast<Collected&>(*closed.at(number)->sink).samples;
+  }
+
+  const std::vector<HeapChange>& changes_of(size_t number) const {
+    return dynamic_cast<Collected&>(*closed.at(number)->sink).changes;
   }
 
   Profile recording;
@@ -53,6 +59,29 @@ TEST_F(Cutting, ASampleForAClosedPeriodIsCountedAsLost) {
   EXPECT_EQ(samples_of(0).size(), 1);
   EXPECT_THAT(samples_of(1), testing::IsEmpty());
   EXPECT_EQ(closed[1]->profile.info.quality.lost, 1);
+}
+
+TEST_F(Cutting, EachPeriodStartsWithWhatIsAlive) {
+  using enum HeapEvent;
+  const ThreadId owner = recording.threads.add({.tid = 8});
+  cutter.add_heap({5, 5, 100, 1, owner, {}, Allocated});
+  cutter.add_heap({6, 6, 200, 2, owner, {}, Allocated});
+  const Profile old = std::exchange(recording, {});
+  ProfileCopier keep(old, recording);
+  cutter.follow(keep);
+  cutter.add_heap({2 * kEveryNs + 7, 5, 100, 1, keep(owner), {}, Freed});
+  cutter.add_sample({.time_ns = 3 * kEveryNs, .thread = keep(owner)});
+  cutter.finish();
+  const auto found = [](int64_t born_ns, uint64_t count) {
+    return HeapChange{0, born_ns, 100 * count, count, ThreadId{1}, {}, Found};
+  };
+  using testing::ElementsAre;
+  EXPECT_THAT(changes_of(1), ElementsAre(found(5 - kEveryNs, 1), found(6 - kEveryNs, 2)));
+  EXPECT_THAT(changes_of(2),
+              ElementsAre(found(5 - 2 * kEveryNs, 1), found(6 - 2 * kEveryNs, 2),
+                          HeapChange{7, 5 - 2 * kEveryNs, 100, 1, ThreadId{1}, {}, Freed}));
+  EXPECT_THAT(changes_of(3), ElementsAre(found(6 - 3 * kEveryNs, 2)));
+  EXPECT_EQ(closed[3]->profile.threads[ThreadId{1}].tid, 8);
 }
 
 TEST_F(Cutting, AThreadStaysOneRowThroughARenewal) {
