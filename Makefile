@@ -12,7 +12,7 @@ BUILD_PACKAGES := g++ clang cmake ninja-build python3 libbpf-dev libcli11-dev li
 PERF_PACKAGE := $(if $(shell grep -i ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 # libc6-dbg is here because it can upgrade the C library, which must not happen during a build.
 TEST_BUILD_PACKAGES := libc6-dbg libgmock-dev libgtest-dev librapidcheck-dev
-TEST_PACKAGES := gdb git python3-dev python3-venv \
+TEST_PACKAGES := gdb git libjemalloc2 python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
   xz-utils $(if $(shell command -v rustc),,rustc) \
   musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
@@ -114,6 +114,7 @@ bench: build interpreters
 	bench/start_up.py
 	bench/trampolines.py
 	bench/count.py
+	bench/memory.py
 	bench/cost.py --version 3.13 --rate 1000 --samplers bpf-native timer-native pause-native py-spy-native
 	bench/native.py
 	bench/switches.py

@@ -28,7 +28,8 @@ endif()
 
 # It is loaded into every process, whatever its C library. So it is not linked to ours, which would
 # ask for symbol versions, and it has nothing that a compiler's runtime would have to provide.
-file(GLOB sources CONFIGURE_DEPENDS src/agent/loader/*.cpp src/agent/timer/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS src/agent/loader/*.cpp src/agent/timer/*.cpp
+  src/agent/memory/*.cpp)
 add_library(loader_objects OBJECT ${sources} src/cpython/layout/offsets.cpp)
 set_target_properties(loader_objects PROPERTIES UNITY_BUILD ${TRUESTACK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(src/agent/timer/bytes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

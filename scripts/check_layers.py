@@ -31,13 +31,14 @@ MAY_USE = {
     "formats/speedscope": f"{FORMAT} formats/collapsed",
     "target": LIVE,
     "engines": f"{LIVE} target agent/timer",
-    "record": f"{LIVE} target engines",
+    "record": f"{LIVE} target engines agent/timer",
     "dump": f"{LIVE} analysis target",
     "present": f"{FORMAT} source",
     "sending": "base model os formats/io formats/otlp",
-    # These two are loaded into every process, whatever its C library.
-    "agent/loader": "agent/timer",
-    "agent/timer": "agent/loader cpython/layout cpython/walk",
+    # These three are loaded into every process, whatever its C library.
+    "agent/loader": "agent/timer agent/memory",
+    "agent/timer": "agent/loader agent/memory cpython/layout cpython/walk",
+    "agent/memory": "agent/loader agent/timer cpython/walk",
     "agent": "base model os analysis cpython formats/counter",
     "app": LIBRARY,
     "cli": f"{LIBRARY} app",

@@ -21,6 +21,8 @@ _ARGUMENTS = {
     "from": "start",
     "to": "end",
     "output": "path",
+    "memory": "memory=True",
+    "memory-gap": "memory_gap",
     "native": "native=True",
     "tasks": "tasks=True",
     "no-source": "source=False",

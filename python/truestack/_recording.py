@@ -38,6 +38,8 @@ def record(
     duration: float | str | None = None,
     engine: str = "auto",
     mode: str = "wall",
+    memory: bool = False,
+    memory_gap: int | str | None = None,
     native: bool = False,
     tasks: bool = False,
     opcodes: bool = False,
@@ -54,6 +56,8 @@ def record(
         raise ValueError("a format needs a path to be saved to")
     values = {"format": format, "rate": rate, "duration": duration, "engine": engine, "mode": mode}
     flags = {"native": native, "tasks": tasks, "opcodes": opcodes, "no-source": not source}
+    values["memory-gap"] = memory_gap
+    flags["memory"] = memory
     options = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
     return Recording(path, [*options, *(f"--{name}" for name, is_on in flags.items() if is_on)])
 

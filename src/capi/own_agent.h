@@ -6,7 +6,7 @@
 
 namespace truestack::capi {
 
-// Runs the timer in this process, for one recording. Its library is loaded once, and stays.
+// Runs the agent in this process, for one recording. Its library is loaded once, and stays.
 class OwnAgent {
  public:
   OwnAgent() = default;
@@ -17,7 +17,7 @@ class OwnAgent {
   // `folder` is the recorder's, and has the library beside it.
   bool start(const std::string& folder);
 
-  // Does nothing in a fork, whose timer the recorder stops.
+  // Does nothing in a fork, whose agent the recorder stops.
   void stop();
 
  private:

@@ -32,6 +32,9 @@ class Sampler {
   // Waits for a few milliseconds at most, and reads what is due before `end`. Returns the time.
   virtual int64_t advance(int64_t end) = 0;
 
+  // Makes those few milliseconds fewer.
+  void wake_every(int64_t pause_ns) { longest_pause_ns_ = pause_ns; }
+
   // Counts what stands.
   virtual void flush(int64_t now, bool is_last) = 0;
 
@@ -43,6 +46,12 @@ class Sampler {
 
   // For the end of a recording that has this many observations.
   virtual std::vector<Notice> warnings(uint64_t /*observations*/) const { return {}; }
+
+ protected:
+  int64_t longest_pause_ns() const { return longest_pause_ns_; }
+
+ private:
+  int64_t longest_pause_ns_ = INT32_MAX;
 };
 
 }  // namespace truestack

@@ -3,8 +3,10 @@
 #include <sys/syscall.h>
 
 #include "cpython/objects/line_cache.h"
+#include "os/memory/residence.h"
 #include "record/recorded_thread.h"
 #include "source/keeper.h"
+#include "target/process_label.h"
 
 namespace truestack {
 namespace {
@@ -71,6 +73,7 @@ void RecordedProcess::start_python() {
   if (!account_->runs_python()) ++recording_.python_processes;
   account_->python_version = python.runtime().version.text();
   is_described_ = false;
+  if (recording_.options.memory) share_notes();
   if (account_->row) row();
   recording_.deaths.watch(pid);
   if (!recording_.options.source) return;
@@ -80,6 +83,20 @@ void RecordedProcess::start_python() {
         ProcessMemory memory(pid);
         return read_line_cache(*own, memory, name);
       });
+}
+
+void RecordedProcess::share_notes() {
+  notes_ = recording_.notes.of(process_.pid(), process_.program().identity());
+  if (!account_->row) account_->row = notes_->process;
+  notes_->process = row();
+  notes_->label = label_of_process(process_.pid(), account_->command);
+  for (const auto& [tid, thread] : process_.threads()) {
+    if (const auto& known = RecordedThread::of(*thread).row()) notes_->follow_thread(tid, known);
+  }
+}
+
+Held<ThreadId> RecordedProcess::add_thread_row(pid_t tid) {
+  return notes_ ? notes_->follow_thread(tid) : recording_.interner.add_thread(row(), tid);
 }
 
 const Held<ProcessId>& RecordedProcess::row() {
@@ -99,10 +116,9 @@ void RecordedProcess::read_memory(int64_t now, int64_t time_ns) {
     return;
   next_memory_ns_ =
       now + std::clamp(recording_.python_processes * kMemoryPerProcessNs, kMemoryEveryNs, kSecond);
-  static const auto page_bytes = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   std::string_view pages = statm_.read().value_or("");
   take_number(pages);  // the virtual size
-  const uint64_t bytes = take_number(pages) * page_bytes;
+  const uint64_t bytes = take_number(pages) * system_page_bytes();
   if (bytes != 0 && std::exchange(resident_bytes_, bytes) != bytes)
     recording_.interner.write_memory(time_ns, row(), bytes);
 }
@@ -115,16 +131,6 @@ void RecordedProcess::flush(bool is_last) {
     RecordedThread& thread = RecordedThread::of(*each);
     if (is_last ? thread.has_reading() : thread.is_name_stale(now) && named++ < kNamesPerFlush)
       thread.look_for_name();
-  }
-}
-
-// A sample of a waiting thread reaches the sink only when the wait ends, and the process or its
-// files may be gone by then.
-void RecordedProcess::ask_for_source() {
-  for (const Sighting& each : std::exchange(new_code_, {})) {
-    if (recording_.options.source)
-      recording_.options.source->note_function(process_.pid(), each.file, each.function,
-                                               each.shape);
   }
 }
 
@@ -172,7 +178,7 @@ std::optional<Observation> RecordedProcess::describe(const Reading& reading) {
     observation.is_unsure = stack.is_unsure;
     observation.is_truncated = observation.is_truncated || stack.is_truncated;
   }
-  if (!new_code_.empty()) ask_for_source();
+  recording_.ask_for_source(process_.pid(), new_code_);
   if (!observation.stack) {
     sample.state.set(StateBit::InGc, false);
     sample.state.set(StateBit::HandlesException, false);

@@ -26,17 +26,20 @@ class RecordedProcess final : public ProcessSink {
 
   // Adds the process to the profile on first use.
   const Held<ProcessId>& row();
+  Held<ThreadId> add_thread_row(pid_t tid);
 
+  ProgramNotes* notes() { return notes_.get(); }  // null unless memory is recorded
   ProgramAccount& account() { return *account_; }
   TargetProcess& target() { return process_; }
 
  private:
   std::shared_ptr<MergedStack> merge(const Reading& reading, const Held<StackId>& python_stack);
-  void ask_for_source();
+  void share_notes();
 
   Recording& recording_;
   TargetProcess& process_;
   std::shared_ptr<ProgramAccount> account_;
+  std::shared_ptr<ProgramNotes> notes_;
   bool is_described_ = false;
   std::optional<TaskSampler> tasks_;
   LoopFinder loops_;

@@ -4,6 +4,7 @@ namespace truestack {
 
 RecordedThread::~RecordedThread() {
   process_.account().native_threads.note_exit(tid_);
+  if (ProgramNotes* notes = process_.notes()) notes->note_exit(tid_);
   recording_.naming_cost_ns -= naming_cost_ns_;
 }
 
@@ -19,7 +20,9 @@ bool RecordedThread::take(const Reading& reading, int64_t now) {
   for (const Binding& binding : reading.bindings) states_.push_back(binding.state);
   was_read_since_naming_ = true;
   if (!std::exchange(has_reading_, true)) first_read_ns_ = now;
-  if (!row_) row_ = recording_.interner.add_thread(process_.row(), tid_);
+  if (!row_) row_ = process_.add_thread_row(tid_);
+  if (ProgramNotes* notes = process_.notes())
+    notes->note_reading(tid_, reading, observation_.stack, observation_.sample.wait, now);
   if (is_name_stale(now)) look_for_name();
   return true;
 }
@@ -39,7 +42,7 @@ void RecordedThread::weigh(uint64_t ticks, int64_t time_ns, Counted counted) {
 void RecordedThread::weigh_frameless(uint64_t ticks, int64_t time_ns) {
   if (ticks == 0 || !recording_.has_read_python) return;
   if (!row_) {
-    row_ = recording_.interner.add_thread(process_.row(), tid_);
+    row_ = process_.add_thread_row(tid_);
     if (system_name_.empty()) system_name_ = thread_.activity.name();
     const bool is_main = tid_ == process_.target().pid() && process_.account().runs_python();
     recording_.interner.name_thread(row_, is_main ? "MainThread" : system_name_);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "engines/sampler.h"
 #include "os/self/tuning.h"
+#include "record/heap/heap_recorder.h"
 #include "record/recorded_process.h"
 #include "record/survivors.h"
 #include "source/keeper.h"
@@ -37,6 +38,11 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
   profile.info.has_times = true;
   profile.info.engine = name_of(options.engine);
   profile.info.quality = {0, 0, 0, 0, 0, 0, 0, 0};
+  if (!options.memory) return;
+  const bool has_blocks = options.memory->agents != nullptr;
+  profile.info.heap = {has_blocks, has_blocks ? options.memory->gap_bytes : 0};
+  heap_ = std::make_unique<HeapRecorder>(*recording_, *target_, *profile.info.heap);
+  sampler_->wake_every(HeapRecorder::kLongestPauseNs);
 }
 
 Recorder::~Recorder() {
@@ -95,6 +101,7 @@ void Recorder::run() {
   profile_.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   int64_t next_flush = start_ns_;
+  if (heap_) heap_->start(start_ns_, end);
 
   for (int64_t now = start_ns_; now < end && !is_over(now);) {
     if (now >= next_death_search_ns_) {
@@ -104,6 +111,7 @@ void Recorder::run() {
     follow_orphans(now);
     now = sampler_->advance(end);
     profile_.info.quality.ticks = sampler_->ticks();
+    if (heap_) heap_->advance();
     if (NativeNamer* namer = recording_->interner.namer()) namer->advance(now);
     if (now >= end) break;
     if (now >= next_flush && recording_->has_read_python) {
@@ -183,9 +191,15 @@ void Recorder::keep_books(int64_t now) {
   next_early_settling_ns_ = rolling_ ? end_of_period(now) : now + kFlushEveryNs;
 }
 
+std::vector<std::string> Recorder::unseen() const {
+  std::vector<std::string> sentences = sampler_->omissions();
+  if (heap_) std::ranges::move(heap_->omissions(), std::back_inserter(sentences));
+  return sentences;
+}
+
 // At each flush, so that the file has them even if we are killed.
 void Recorder::note_omissions() {
-  std::vector<std::string>& omissions = profile_.info.omissions = sampler_->omissions();
+  std::vector<std::string>& omissions = profile_.info.omissions = unseen();
   for (const Notice& obstacle : target_->obstacles)
     omissions.push_back("a process was left out: " + std::string(obstacle));
   // Whoever attaches to a process has asked for no more than its life.
@@ -201,6 +215,7 @@ void Recorder::flush(int64_t now, bool is_last) {
   books.read(now - start_ns_, is_last);
   if (is_last) recording_->deaths.look();
   sampler_->flush(now, is_last);
+  if (heap_) heap_->flush(now, is_last);
   if (recording_->has_read_python || target_->locator.has_seen_python()) books.settle(is_last);
   note_omissions();
   Interner& interner = recording_->interner;
@@ -260,7 +275,7 @@ void Recorder::conclude() {
   std::vector<Notice>& warnings = profile_.warnings;
   for (const Notice& warning : sampler_->warnings(*recording_->quality.observations))
     warnings.push_back(warning);
-  for (std::string& omission : sampler_->omissions()) warnings.emplace_back(std::move(omission));
+  for (std::string& omission : unseen()) warnings.emplace_back(std::move(omission));
   if (const auto sentence = survivors_->describe()) {
     warnings.emplace_back("{} To keep recording descendants after their parent has ended, {}.",
                           *sentence, give("duration", "60s"));

@@ -11,6 +11,7 @@
 
 namespace truestack {
 
+class HeapRecorder;
 class Sampler;
 class Survivors;
 struct Recording;
@@ -62,6 +63,7 @@ class Recorder {
   bool is_over(int64_t now);
   void follow_orphans(int64_t now);
   void keep_books(int64_t now);
+  std::vector<std::string> unseen() const;
   void note_omissions();
   void flush(int64_t now, bool is_last);
   void settle_ended_processes(bool is_last);
@@ -76,6 +78,7 @@ class Recorder {
   std::unique_ptr<Target> target_;
   std::unique_ptr<Sampler> sampler_;
   std::unique_ptr<Survivors> survivors_;
+  std::unique_ptr<HeapRecorder> heap_;  // null unless agents sample memory
   std::function<bool()> between_ticks_;
   std::function<void(const Death&)> on_death_;
   std::optional<Rolling> rolling_;

@@ -2,6 +2,7 @@
 
 #include "record/books/books.h"
 #include "record/death_watch.h"
+#include "record/heap/program_notes.h"
 #include "record/ids/interner.h"
 
 namespace truestack {
@@ -16,12 +17,16 @@ struct Recording {
         books(options, interner, quality),
         deaths(options.period_ns) {}
 
+  // Empties `new_code`.
+  void ask_for_source(pid_t pid, std::vector<Sighting>& new_code) const;
+
   RecordOptions options;
   Quality& quality;
   std::vector<Notice>& warnings;
   Interner interner;
   Books books;
   DeathWatch deaths;
+  NoteBoard notes{interner};  // empty unless memory is recorded
   bool has_read_python = false;
   int64_t naming_cost_ns = 0;  // of looking once for the name of each live thread
   int python_processes = 0;    // which share the time for reading their memory use

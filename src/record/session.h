@@ -17,6 +17,11 @@ enum class Engine : uint8_t { Bpf, Timer, Peek, Pause };
 
 std::string_view name_of(Engine engine);
 
+struct MemoryOptions {
+  uint64_t gap_bytes = 0;
+  std::shared_ptr<AgentHub> agents;  // where they report. Without them there is only growth
+};
+
 struct RecordOptions {
   Engine engine = Engine::Peek;
   std::shared_ptr<KernelSampler> kernel;  // for bpf: loaded for this rate and one recording
@@ -24,6 +29,7 @@ struct RecordOptions {
   std::shared_ptr<SourceKeeper> source;   // may be null
   int64_t period_ns = 0;
   std::optional<int64_t> duration_ns;
+  std::optional<MemoryOptions> memory;
   bool opcodes = false;
   bool tasks = false;
   bool native = false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/types.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 
 namespace truestack {
@@ -16,5 +17,22 @@ inline std::string label_of_process(pid_t pid, std::string_view command) {
   return fmt::format("{} ({}{})", pid, valid_utf8(command.substr(0, kLongest)),
                      command.size() > kLongest ? "..." : "");
 }
+
+// Those that one sentence is about.
+struct SomeProcesses {
+  void add(const std::string& label) {
+    if (count++ == 0) first = label;
+  }
+
+  // "process 1234 (python3 app.py) and 2 others"
+  std::string named() const {
+    return count == 1 ? "process " + first
+                      : fmt::format("process {} and {}", first,
+                                    format_count(count - 1, "other", "others"));
+  }
+
+  size_t count = 0;
+  std::string first;
+};
 
 }  // namespace truestack

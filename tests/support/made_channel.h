@@ -12,10 +12,14 @@ class MadeChannel {
  public:
   static constexpr uint64_t kKey = 77;
 
-  MadeChannel() { header().version = 0x030D01F0; }
+  explicit MadeChannel(bool is_for_heap = false) : shape_{"", kRingBytes, is_for_heap ? 1U : 0U} {
+    header().version = 0x030D01F0;
+  }
 
+  const timer::Shape& shape() const { return shape_; }
   timer::Header& header() { return memory_->header; }
-  std::span<char> bytes() { return {reinterpret_cast<char*>(memory_.get()), sizeof(Shared)}; }
+  std::span<char> bytes() { return {reinterpret_cast<char*>(memory_.get()), start_of_ring(2)}; }
+  std::span<char> ring(size_t lane) { return bytes().subspan(start_of_ring(lane), kRingBytes); }
 
   void write(size_t lane, std::string_view record) {
     const uint64_t size = record.size();
@@ -26,7 +30,7 @@ class MadeChannel {
 
   void write_raw(size_t lane, std::string_view raw) {
     uint64_t& written = header().lanes.at(lane).written;
-    for (const char byte : raw) memory_->rings.at(lane).at(written++ % kRingBytes) = byte;
+    for (const char byte : raw) ring(lane)[written++ % kRingBytes] = byte;
   }
 
   // A function called "work" in "a.py", of two instructions.
@@ -55,14 +59,23 @@ class MadeChannel {
             offsetof(timer::Event, frames) + sizeof(ts_frame)};
   }
 
+  static std::string change(const timer::Change& made) {
+    return {reinterpret_cast<const char*>(&made), sizeof made};
+  }
+
  private:
-  static constexpr size_t kRingBytes = timer::ring_bytes(false);
+  static constexpr size_t kRingBytes = timer::timer_shape(false).ring_bytes;
 
   struct Shared {
     timer::Header header;
-    std::array<std::array<char, kRingBytes>, 2> rings;
+    std::array<char, timer::slots_in_levels(1) * sizeof(uint64_t) + 2 * kRingBytes> rest;
   };
 
+  size_t start_of_ring(size_t lane) const {
+    return sizeof(timer::Header) + shape_.table_bytes() + lane * kRingBytes;
+  }
+
+  timer::Shape shape_;
   std::unique_ptr<Shared> memory_ = std::make_unique<Shared>();
 };
 

@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "agent/loader/imports.h"
+#include "agent/memory/heap.h"
 #include "agent/timer/timer.h"
 
 namespace truestack::loader {
@@ -38,11 +40,13 @@ size_t read_file(const char* folder, const char* name, void* to, size_t size) {
   return File(AT_FDCWD, path.get(), O_RDONLY).read(to, size, 0);
 }
 
-bool start_timer() {
+bool start_sampling(Entrance entrance) {
   const char* folder = the_follower.folder();
   timer::Settings settings{};
-  return read_file(folder, timer::kSettingsName, &settings, sizeof settings) == sizeof settings &&
-         timer::start(folder, settings);
+  if (read_file(folder, timer::kSettingsName, &settings, sizeof settings) != sizeof settings)
+    return false;
+  const bool has_timer = settings.period_ns == 0 || timer::start(folder, settings);
+  return (settings.gap_bytes == 0 || memory::start(folder, settings, entrance)) && has_timer;
 }
 
 // The list that the kernel made stays as it is. Go reads that one, and so passes the variables on,
@@ -80,7 +84,7 @@ void follow_launcher(const char* folder) {
                           : read_file(folder, kDefaultsName, defaults.data(), defaults.size() - 1);
   the_follower.begin(folder, {defaults.data(), size}, journal);
   if (journal == nullptr)
-    start_timer();
+    start_sampling(Entrance::AtStart);
   else
     load_counter();
   // A count must not lose the children of a wrapper that starts them without the C library.
@@ -120,8 +124,8 @@ bool truestack_agent_start(void* own_handle, const char* folder) {
   truestack_agent_stop();
   the_follower.begin(folder);
   redirect_imports(own_handle);
-  const bool has_started = start_timer();
-  if (!has_started) the_follower.end();
+  const bool has_started = start_sampling(Entrance::Later);
+  if (!has_started) truestack_agent_stop();
   dlerror();
   return has_started;
 }
@@ -129,6 +133,7 @@ bool truestack_agent_start(void* own_handle, const char* folder) {
 void truestack_agent_stop() {
   the_follower.end();
   timer::stop();
+  memory::stop();
 }
 
 }  // namespace truestack::loader

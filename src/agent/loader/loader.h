@@ -1,9 +1,9 @@
 #pragma once
 
 // The agent is the library in LD_PRELOAD, or one that the Python API loads. Its loader follows into
-// children, and in those that have a CPython starts the timer or brings in the counter. It uses
-// only what every glibc and musl have, without symbol versions, so that it loads wherever the
-// variable gets to, also by way of programs that it can't enter.
+// children, and in those that have a CPython starts the timer and the heap's hooks, or brings in
+// the counter. It uses only what every glibc and musl have, without symbol versions, so that it
+// loads wherever the variable gets to, also by way of programs that it can't enter.
 
 #include <dlfcn.h>
 
@@ -33,8 +33,5 @@ class Next {
 
 void find_exec_functions();
 void find_wait_functions();
-
-// For an agent that was not preloaded: has the libraries that are loaded now call its stand-ins.
-void redirect_imports(void* own_handle);
 
 }  // namespace truestack::loader

@@ -1,10 +1,11 @@
 #pragma once
 
-// What the timer in a target shares with the recorder.
+// What the agent in a target shares with the recorder: a channel for the timer, and one for the
+// heap.
 //
-// Each process makes a sealed memory file, maps it, and sends it to a socket in the launcher's
-// folder. The kernel vouches for the sender, no disk can fill up, and the recorder's mapping
-// outlives the process. Neither side trusts a size or a position that the other can write.
+// For each, a process makes a sealed memory file, maps it, and sends it to a socket in the
+// launcher's folder. The kernel vouches for the sender, no disk can fill up, and the recorder's
+// mapping outlives the process. Neither side trusts a size or a position that the other can write.
 
 #include <array>
 #include <cstddef>
@@ -14,16 +15,18 @@
 
 namespace truestack::timer {
 
-constexpr const char* kSocketName = "socket";
 constexpr const char* kSettingsName = "settings";  // without this file, the folder is a count's
 
 struct Settings {
-  int64_t period_ns;
-  uint64_t sandbox;  // as `sandbox_in` gives it: the one in which the timer's calls were tried
+  int64_t period_ns;  // 0 without the timer
+  uint64_t sandbox;   // as `sandbox_in` gives it: the one in which the timer's calls were tried
   uint64_t is_native;
+  uint64_t gap_bytes;  // between sampled blocks; 0 if no allocator is to be touched
+  int64_t recorder_pid;
 };
 
-// What a host, which loads the agent itself, calls. The first says whether the timer runs.
+// What a host, which loads the agent itself, calls. The first says whether all that the settings
+// ask for runs.
 constexpr const char* kStartName = "truestack_agent_start";
 constexpr const char* kStopName = "truestack_agent_stop";
 using Start = bool(void* own_handle, const char* folder);
@@ -34,7 +37,28 @@ using Stop = void();
 // describes every code object before its first sample of it.
 constexpr uint32_t kMostLanes = 128;
 
-constexpr size_t ring_bytes(bool is_native) { return (is_native ? 2048 : 512) * size_t{1024}; }
+// The heap's channel also has a table, with the address of each sampled block that is alive. Each
+// level of it is four times as large as the last, and is used only where that is full.
+constexpr size_t slots_in_levels(uint32_t levels) { return 8192 * ((size_t{1} << 2 * levels) / 3); }
+constexpr uint64_t kBeingFreed = 1;  // added to the address
+
+// The memory file has a Header, the table and the rings.
+struct Shape {
+  const char* socket_name = nullptr;
+  size_t ring_bytes = 0;
+  uint32_t table_levels = 0;
+
+  constexpr size_t table_bytes() const { return slots_in_levels(table_levels) * sizeof(uint64_t); }
+};
+
+constexpr Shape timer_shape(bool is_native) {
+  return {"timer", (is_native ? 2048 : 512) * size_t{1024}};
+}
+
+constexpr Shape heap_shape(uint64_t gap_bytes) {
+  return {"heap", 2048 * size_t{1024}, gap_bytes < 16 * 1024 ? 7U : 5U};
+}
+
 constexpr uint64_t room_for_record(uint64_t size) { return sizeof(uint64_t) + (size + 7) / 8 * 8; }
 
 struct LaneCursors {
@@ -42,7 +66,15 @@ struct LaneCursors {
   uint64_t read;
 };
 
-// The rings follow it.
+// Why an agent has stopped, in a process that may go on.
+enum class Retirement : uint32_t {
+  None,
+  Stopped,  // as it was asked to
+  CleansUp,
+  Hindered,
+  LostHooks,  // the program has taken them out, so it is not known which blocks are alive
+};
+
 struct alignas(4096) Header {
   int32_t pid;  // as the process sees it
   int32_t parent_pid;
@@ -53,11 +85,20 @@ struct alignas(4096) Header {
   std::array<char, 16> identity;
   std::array<int64_t, 256> published;  // the first words of _PyRuntime
 
-  uint32_t has_retired;  // the timer has stopped, and the process goes on
-  uint32_t is_over;      // set by the recorder, like the next
-  uint64_t code_epoch;   // a new one has every code object described again
-  uint64_t dropped;      // samples that found no room
+  Retirement retirement;
+  uint32_t is_over;     // set by the recorder, like the next
+  uint64_t code_epoch;  // a new one has every code object described again
+  uint64_t dropped;     // samples that found no room
   std::array<LaneCursors, kMostLanes> lanes;
+
+  // These are for the heap.
+  uint64_t sequence;      // of the next Change
+  uint64_t lost_bytes;    // of blocks that found no room
+  uint64_t untold_frees;  // that found none. The table shows which they were
+  uint64_t retired_at_ns;
+  uint64_t earlier_bytes;  // anonymous and resident, when the channel was opened
+  uint32_t is_fork;
+  uint32_t lacks_malloc;  // only Python's allocators are seen
 
   uint32_t command_size;
   std::array<char, 16 * 1024> command;  // as /proc has it
@@ -68,12 +109,31 @@ struct Event {
   uint32_t kind;
   int32_t tid;
   uint64_t time_ns;
-  uint32_t ticks;  // periods of CPU time that it stands for
+  uint32_t ticks;  // periods of CPU time that it stands for; none for a block
   uint32_t state_count;
   std::array<char, 16> name;
   ts_state states[TS_MAX_STATES];
   ts_frame frames[TS_MAX_FRAMES];  // only the used ones are sent
 };
 // NOLINTEND(modernize-avoid-c-arrays)
+
+constexpr uint32_t kChangeKind = TS_CAPTURE + 1;
+constexpr uint64_t kExactBytes = 4'000'000;  // a block this large is always sampled
+
+enum class Happening : uint32_t { Allocated, Freed, Mapped, MappedShared, Unmapped, Moved, Count };
+
+// Of the heap. An allocation comes just after the Event with its stack, if it has one.
+struct Change {
+  uint32_t kind = kChangeKind;
+  Happening what{};
+  int32_t tid = 0;
+  uint32_t slot = 0;  // of a block, in the table
+  uint64_t sequence = 0;
+  uint64_t time_ns = 0;
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint64_t old_address = 0;  // of a mapping that has moved, like the next
+  uint64_t old_size = 0;
+};
 
 }  // namespace truestack::timer

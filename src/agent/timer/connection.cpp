@@ -1,6 +1,7 @@
 #include "agent/timer/connection.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -28,7 +29,17 @@ uint32_t count_lanes() {
 }
 
 size_t shared_bytes(const Channel& channel) {
-  return sizeof(Header) + channel.lane_count * ring_bytes(channel.is_native);
+  return sizeof(Header) + channel.shape.table_bytes() +
+         channel.lane_count * channel.shape.ring_bytes;
+}
+
+// A filter that the launcher has not tried may kill for any call of ours.
+bool is_in_known_sandbox(const Settings& settings) {
+  static std::array<char, 16384> status;
+  if (seccomp_mode() <= 0) return true;
+  const File file(AT_FDCWD, "/proc/thread-self/status", O_RDONLY);
+  return sandbox_in({status.data(), file.read(status.data(), status.size(), 0)}) ==
+         settings.sandbox;
 }
 
 // Only the pages that get used take memory. No fork and no core file gets any.
@@ -50,11 +61,11 @@ bool set_size(const File& file, size_t size) {
 }
 
 // It never waits for the recorder. The folder's own path may be too long for a socket's address.
-bool connect_to(const File& socket, const char* folder) {
+bool connect_to(const File& socket, const char* folder, const char* name) {
   const File place(AT_FDCWD, folder, O_PATH);
   sockaddr_un address{.sun_family = AF_UNIX};
   *loader::append(loader::append(loader::append_descriptor(address.sun_path, place.get()), "/"),
-                  kSocketName) = '\0';
+                  name) = '\0';
   return place.get() >= 0 && call(SYS_connect, socket.get(), &address, sizeof address) == 0;
 }
 
@@ -74,8 +85,13 @@ bool hand_over(const File& socket, const File& memory) {
 
 }  // namespace
 
-Channel open_channel(const char* folder, const Settings& settings, const Interpreter& python) {
-  Channel channel{.lane_count = count_lanes(), .is_native = settings.is_native != 0};
+long seccomp_mode() { return call(SYS_prctl, PR_GET_SECCOMP); }
+
+Channel open_channel(const char* folder, const Settings& settings, const Shape& shape,
+                     const Interpreter& python, void (*prepare)(Header&)) {
+  if (!is_in_known_sandbox(settings)) return {};
+  Channel channel{
+      .lane_count = count_lanes(), .is_native = settings.is_native != 0, .shape = shape};
   const File memory(call(SYS_memfd_create, "truestack", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!set_size(memory, shared_bytes(channel))) return {};
   channel.header = static_cast<Header*>(map_pages(shared_bytes(channel), MAP_SHARED, memory.get()));
@@ -83,8 +99,9 @@ Channel open_channel(const char* folder, const Settings& settings, const Interpr
       map_pages(channel.lane_count * workspace_bytes(), MAP_PRIVATE | MAP_ANONYMOUS, -1));
   if (channel.header != nullptr && channel.workspaces != nullptr) {
     python.describe(*channel.header);
+    if (prepare != nullptr) prepare(*channel.header);
     const File socket(call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (connect_to(socket, folder) && hand_over(socket, memory)) return channel;
+    if (connect_to(socket, folder, shape.socket_name) && hand_over(socket, memory)) return channel;
   }
   close_channel(channel);
   return {};

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "agent/loader/loader.h"
+#include "agent/memory/heap.h"
 #include "agent/timer/kernel.h"
 #include "agent/timer/timer.h"
 
@@ -118,7 +119,10 @@ int prctl(int option, ...) noexcept {
   std::array<unsigned long, 4> words{};
   for (unsigned long& word : words) word = va_arg(rest, unsigned long);
   va_end(rest);
-  if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) retire();
+  if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) {
+    retire();
+    memory::give_way();
+  }
   return next_prctl.get()(option, words[0], words[1], words[2], words[3]);
 }
 }

@@ -1,6 +1,5 @@
 #include "agent/timer/interpreter.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include <bit>
@@ -11,11 +10,6 @@
 
 namespace truestack::timer {
 namespace {
-
-template <typename Symbol>
-Symbol* find_global(const char* name) {
-  return reinterpret_cast<Symbol*>(dlsym(RTLD_DEFAULT, name));
-}
 
 // From "3.10.4 (main, ...". One that is not a final release passes for an alpha.
 uint32_t version_in_banner(std::string_view banner) {
@@ -39,16 +33,21 @@ PythonVersion version_of(const int64_t* runtime) {
 
 }  // namespace
 
-bool Interpreter::find() {
+// Under another C library the signal has other uses. Valgrind delivers signals in blocked calls.
+bool Interpreter::enter(void (*in_fork)()) {
+  auto* at_fork = find_global<int(void (*)(), void (*)(), void (*)(), void*)>("__register_atfork");
+  const char* preload = loader::find_variable(loader::own_environment(), "LD_PRELOAD");
   const auto* runtime = find_global<int64_t>("_PyRuntime");
-  if (runtime == nullptr) return false;
+  if (at_fork == nullptr || runtime == nullptr ||
+      (preload != nullptr && std::strstr(preload, "vgpreload_") != nullptr))
+    return false;
   version = version_of(runtime);
   const size_t words = count_published_words(version);
   const std::optional<Layout> layout = published_layout(version, {runtime, words});
   if (!layout || words > std::tuple_size_v<decltype(Header::published)>) return false;
   program = walker_program(*layout, std::bit_cast<Address>(runtime));
   if (const auto* end = find_global<uint64_t>("__libc_stack_end")) main_stack_end = *end;
-  return true;
+  return at_fork(nullptr, nullptr, in_fork, nullptr) == 0;
 }
 
 void Interpreter::describe(Header& header) const {

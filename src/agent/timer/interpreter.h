@@ -1,14 +1,22 @@
 #pragma once
 
+#include <dlfcn.h>
+
 #include "agent/timer/abi.h"
 #include "cpython/layout/layout.h"
 
 namespace truestack::timer {
 
+template <typename Symbol>
+Symbol* find_global(const char* name) {
+  return reinterpret_cast<Symbol*>(dlsym(RTLD_DEFAULT, name));
+}
+
 // The CPython of this process. It need not have started.
 struct Interpreter {
-  // False if there is none that we can read. Not safe after fork.
-  bool find();
+  // Finds it, and has `in_fork` called in each fork. False if there is none that we can read, or
+  // the agent can't work here. Not safe after fork.
+  bool enter(void (*in_fork)());
 
   // Fills in all that the header says of the process.
   void describe(Header& header) const;

@@ -21,7 +21,7 @@ struct Ring {
   // Whatever the recorder has left in the cursors, this stays within the ring.
   bool has_room_for(uint64_t size) const {
     const uint64_t used = written - std::atomic_ref(cursors->read).load(std::memory_order_acquire);
-    return used <= capacity && room_for_record(size) <= capacity - used;
+    return used <= capacity && room_for_record(size) + spare <= capacity - used;
   }
 
   bool send(const void* record, uint64_t size) {
@@ -43,11 +43,13 @@ struct Ring {
   char* bytes;
   uint64_t capacity;
   uint64_t written;
+  uint64_t spare;
 };
 
 struct OwnWalk : walk {
   Ring ring;
   OwnMemory memory;
+  bool is_attached;
   std::array<uint64_t, 8192> known_code;  // a key that is pushed out is only sent again
   ts_capture capture;
 };
@@ -61,8 +63,9 @@ uint64_t& place_of_code(walk* w) {
 // another may, as when Python exits beside a daemon thread.
 bool read_target(walk* w, void* to, uint32_t size, uint64_t from) {
   OwnMemory& memory = own(w).memory;
-  return w->is_among_frames != 0 && w->found.holds_gil != 0 ? memory.read_unshared(to, size, from)
-                                                            : memory.read(to, size, from);
+  const bool is_unshared = (own(w).is_attached && w->is_searching == 0) ||
+                           (w->is_among_frames != 0 && w->found.holds_gil != 0);
+  return is_unshared ? memory.read_unshared(to, size, from) : memory.read(to, size, from);
 }
 
 uint64_t clock_ns() { return static_cast<uint64_t>(read_ns(CLOCK_MONOTONIC)); }
@@ -109,26 +112,6 @@ bool send_capture(OwnWalk& w, const Interpreter& python) {
   return w.ring.send(&w.capture, offsetof(ts_capture, stack) + size);
 }
 
-bool walk_and_send(OwnWalk& w, const Channel& channel, const Interpreter& python,
-                   const Interruption& moment) {
-  if (!w.ring.has_room_for(offsetof(Event, frames))) return false;
-  w.memory.forget(moment.tid);
-  w.thread_pointer = std::bit_cast<uint64_t>(__builtin_thread_pointer());
-  w.stack_pointer = copy_registers(moment.context.uc_mcontext, w.capture.registers);
-  w.code_salt = ts_mix(1, std::atomic_ref(channel.header->code_epoch).load());
-  walker reader{&w, &python.program};
-  const uint32_t frame_count = walk_thread(&reader, &moment.bindings);
-
-  Event& event = w.event;
-  event.kind = TS_EVENT;
-  event.tid = moment.tid;
-  event.time_ns = static_cast<uint64_t>(moment.time_ns);
-  event.ticks = moment.ticks;
-  call(SYS_prctl, PR_GET_NAME, event.name.data());
-  return w.is_code_unsent == 0 && (!channel.is_native || send_capture(w, python)) &&
-         w.ring.send(&event, offsetof(Event, frames) + frame_count * sizeof(ts_frame));
-}
-
 }  // namespace
 
 struct Workspace {
@@ -138,19 +121,53 @@ struct Workspace {
 
 size_t workspace_bytes() { return sizeof(Workspace); }
 
-bool send_sample(const Channel& channel, const Interpreter& python, const Interruption& moment) {
+Lane::Lane(const Channel& channel) : channel_(channel) {
   for (uint32_t lane = 0; lane < channel.lane_count; ++lane) {
-    Workspace& workspace = channel.workspaces[lane];
-    if (std::atomic_ref(workspace.is_taken).exchange(true)) continue;
-    Ring& ring = workspace.walk.ring;
-    ring.capacity = ring_bytes(channel.is_native);
-    ring.bytes = reinterpret_cast<char*>(channel.header + 1) + lane * ring.capacity;
+    if (std::atomic_ref(channel.workspaces[lane].is_taken).exchange(true)) continue;
+    workspace_ = &channel.workspaces[lane];
+    Ring& ring = workspace_->walk.ring;
+    ring.capacity = channel.shape.ring_bytes;
+    ring.bytes = reinterpret_cast<char*>(channel.table()) + channel.shape.table_bytes() +
+                 lane * ring.capacity;
     ring.cursors = &channel.header->lanes[lane];
-    const bool is_sent = walk_and_send(workspace.walk, channel, python, moment);
-    std::atomic_ref(workspace.is_taken).store(false);
-    return is_sent;
+    ring.spare = 0;
+    return;
   }
-  return false;
+}
+
+Lane::~Lane() {
+  if (workspace_ != nullptr)
+    std::atomic_ref(workspace_->is_taken).store(false, std::memory_order_release);
+}
+
+bool Lane::has_room_for(uint64_t size) const { return workspace_->walk.ring.has_room_for(size); }
+
+bool Lane::send(const void* record, uint64_t size) {
+  workspace_->walk.ring.spare = 0;
+  return workspace_->walk.ring.send(record, size);
+}
+
+bool Lane::send_stack(const Interpreter& python, const Moment& moment, uint64_t spare) {
+  OwnWalk& w = workspace_->walk;
+  w.ring.spare = spare;
+  if (!w.ring.has_room_for(offsetof(Event, frames))) return false;
+  w.memory.forget(moment.tid);
+  w.is_attached = moment.is_attached;
+  w.thread_pointer = std::bit_cast<uint64_t>(__builtin_thread_pointer());
+  w.stack_pointer = copy_registers(moment.registers, w.capture.registers);
+  w.code_salt = ts_mix(1, std::atomic_ref(channel_.header->code_epoch).load());
+  Event& event = w.event;
+  event.state_count = w.is_code_unsent = 0;
+  walker reader{&w, &python.program};
+  const uint32_t frame_count = moment.may_run_python ? walk_thread(&reader, &moment.bindings) : 0;
+
+  event.kind = TS_EVENT;
+  event.tid = moment.tid;
+  event.time_ns = static_cast<uint64_t>(moment.time_ns);
+  event.ticks = moment.ticks;
+  if (moment.ticks != 0) call(SYS_prctl, PR_GET_NAME, event.name.data());
+  return w.is_code_unsent == 0 && (!channel_.is_native || send_capture(w, python)) &&
+         w.ring.send(&event, offsetof(Event, frames) + frame_count * sizeof(ts_frame));
 }
 
 }  // namespace truestack::timer

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a thread does at its tick. All of it is safe in a signal handler.
+// How a thread sends its own stack. All of it is safe in a signal handler.
 
 #include <ucontext.h>
 
@@ -16,19 +16,41 @@ struct Channel {
   Workspace* workspaces = nullptr;  // one for each lane, and ready when they are all zeros
   uint32_t lane_count = 0;
   bool is_native = false;
+  Shape shape;
+
+  uint64_t* table() const { return reinterpret_cast<uint64_t*>(header + 1); }
 };
 
 size_t workspace_bytes();
 
-struct Interruption {
+struct Moment {
   int tid;
   uint32_t ticks;
   int64_t time_ns;
   ts_bindings& bindings;
-  const ucontext_t& context;
+  const mcontext_t& registers;
+  bool may_run_python = true;
+  bool is_attached = false;  // to the one state in its bindings, which nobody else can then free
 };
 
-// Walks this thread into a lane. False if there was no room.
-bool send_sample(const Channel& channel, const Interpreter& python, const Interruption& moment);
+// The use of a lane, if one is free.
+class Lane {
+ public:
+  explicit Lane(const Channel& channel);
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+  ~Lane();
+
+  explicit operator bool() const { return workspace_ != nullptr; }
+  bool has_room_for(uint64_t size) const;
+
+  // These are false if there was no room. A stack leaves `spare` bytes of it.
+  bool send(const void* record, uint64_t size);
+  bool send_stack(const Interpreter& python, const Moment& moment, uint64_t spare = 0);
+
+ private:
+  const Channel& channel_;
+  Workspace* workspace_ = nullptr;
+};
 
 }  // namespace truestack::timer

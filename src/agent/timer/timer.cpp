@@ -1,8 +1,6 @@
 #include "agent/timer/timer.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
-#include <sys/prctl.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -48,17 +46,6 @@ class ChannelUse {
   ~ChannelUse() { --channel_users; }
 };
 
-long seccomp_mode() { return call(SYS_prctl, PR_GET_SECCOMP); }
-
-// A filter that the launcher has not tried may kill for any call of ours.
-bool is_in_known_sandbox() {
-  static std::array<char, 16384> status;
-  if (seccomp_mode() <= 0) return true;
-  const loader::File file(AT_FDCWD, "/proc/thread-self/status", O_RDONLY);
-  return sandbox_in({status.data(), file.read(status.data(), status.size(), 0)}) ==
-         session.settings.sandbox;
-}
-
 // Where a tick lands is fair, but not how often: on a busy machine, a thread may start at a tick
 // and be put off before the next. So a sample stands for the CPU time since the last. It may also
 // run up to a tick ahead, to make up for the time after a thread's last one.
@@ -82,7 +69,8 @@ void sample(ThreadTimer& timer, int tid, const ucontext_t& context) {
   const auto ticks = static_cast<uint32_t>(take_earned_ticks(timer, cpu_ns));
   if (ticks == 0) return;
   const int64_t now = read_ns(CLOCK_MONOTONIC);
-  if (send_sample(channel, python, {tid, ticks, now, timer.bindings, context})) {
+  if (Lane lane(channel);
+      lane && lane.send_stack(python, {tid, ticks, now, timer.bindings, context.uc_mcontext})) {
     drops_in_a_row = 0;
   } else {
     ++std::atomic_ref(channel.header->dropped);
@@ -132,8 +120,9 @@ void arm_all_threads() {
 bool begin_in_this_process() {
   session.pid = own_pid();
   session.seccomp_mode = seccomp_mode();
-  if (!is_in_known_sandbox() || !take_signal(on_tick)) return false;
-  session.channel = open_channel(session.folder, session.settings, python);
+  if (!take_signal(on_tick)) return false;
+  const Shape shape = timer_shape(session.settings.is_native != 0);
+  session.channel = open_channel(session.folder, session.settings, shape, python);
   if (session.channel.header == nullptr) return false;
   drops_in_a_row = 0;
   left_by_threads_ns = 0;
@@ -154,16 +143,9 @@ void in_forked_child() {
   errno = saved_errno;
 }
 
-// Under another C library the signal has other uses. Valgrind delivers signals in blocked calls.
 bool prepare_process() {
   static bool is_prepared = false;
-  if (is_prepared) return true;
-  using Registrar = int(void (*)(), void (*)(), void (*)(), void*);
-  auto* at_fork = reinterpret_cast<Registrar*>(dlsym(RTLD_DEFAULT, "__register_atfork"));
-  const char* preload = loader::find_variable(loader::own_environment(), "LD_PRELOAD");
-  is_prepared = at_fork != nullptr &&
-                (preload == nullptr || std::strstr(preload, "vgpreload_") == nullptr) &&
-                python.find() && at_fork(nullptr, nullptr, in_forked_child, nullptr) == 0;
+  is_prepared = is_prepared || python.enter(in_forked_child);
   return is_prepared;
 }
 
@@ -183,7 +165,7 @@ void retire() {
   const ChannelUse use;
   if (!is_running || session.pid != own_pid() || !is_running.exchange(false)) return;
   timers.release_all();
-  std::atomic_ref(session.channel.header->has_retired) = 1;
+  std::atomic_ref(session.channel.header->retirement) = Retirement::Stopped;
 }
 
 // A handler that another signal's handler has jumped out of never ends. Its memory then stays.

@@ -39,27 +39,51 @@ std::optional<Notice> SamplingPlan::take_bpf() {
 std::optional<Notice> SamplingPlan::take_timer(bool is_hosted) {
   if (pid && !is_hosted)
     return "its agent can't enter a running process. Launch the program, after --.";
-  if (const auto obstacle = why_no_timer()) return *obstacle;
+  if (const auto refusal = why_no_timer()) return *refusal;
+  auto obstacle = send_agent(true, is_hosted);
+  if (!obstacle) options.engine = Engine::Timer;
+  return obstacle;
+}
+
+std::optional<Notice> SamplingPlan::send_agent(bool has_timer, bool is_hosted) {
   try {
     const auto folder = std::make_shared<AgentFolder>(pid.value_or(getpid()));
-    const timer::Settings settings = timer_settings(options.period_ns, options.native);
+    const timer::Settings settings{has_timer ? options.period_ns : 0, own_sandbox(),
+                                   options.native ? 1U : 0U,
+                                   options.memory ? options.memory->gap_bytes : 0, getpid()};
     folder->add_file(timer::kSettingsName,
                      {reinterpret_cast<const char*>(&settings), sizeof settings}, 0644);
-    const auto hub = std::make_shared<AgentHub>(folder->path(), options.native);
+    const auto hub_if = [&](bool is_wanted, const timer::Shape& shape) {
+      return is_wanted ? std::make_shared<AgentHub>(folder->path(), shape) : nullptr;
+    };
+    const auto timers = hub_if(has_timer, timer::timer_shape(options.native));
+    const auto heaps = hub_if(options.memory.has_value(), timer::heap_shape(settings.gap_bytes));
     if (!is_hosted)
       folder->add_to_environment(command_);
     else if (!ask_host_for_agent(folder->path()))
       return "its agent can't run in this program.";
     agent_folder_ = folder;
-    options.agents = hub;
-    options.engine = Engine::Timer;
+    options.agents = timers;
+    if (options.memory) options.memory->agents = heaps;
     return std::nullopt;
   } catch (const Error& failure) {
     return notice_of(failure);
   }
 }
 
+void SamplingPlan::take_memory(bool is_hosted) {
+  std::optional<Notice> obstacle = why_no_hooks();
+  if (pid && !is_hosted) obstacle = "its agent can't enter a running process.";
+  if (!obstacle) obstacle = send_agent(false, is_hosted);
+  if (obstacle) throw Error("{} can't be used: {}", setting("memory"), *obstacle);
+}
+
 void SamplingPlan::take_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
+  choose_engine(engine, warn, is_hosted);
+  if (options.memory && !options.memory->agents) take_memory(is_hosted);
+}
+
+void SamplingPlan::choose_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
   constexpr std::array kNames{"auto", "bpf", "timer", "peek", "pause"};
   if (std::ranges::find(kNames, engine) == kNames.end())
     throw Error("'{}' is not an engine. Choose auto, bpf, timer, peek or pause.", engine);

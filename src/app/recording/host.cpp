@@ -89,9 +89,20 @@ HostFilter::HostFilter(const HostOptions& options, Profile& profile, Sink& next)
   for (const std::string& file : options.wrappers) wrappers_.push_back(stacks_.intern(file));
 }
 
+const HostFilter::Cleaned& HostFilter::clean(StackId stack) {
+  while (cleaned_.size() <= index_of(stack)) clean_next_stack();
+  return cleaned_[index_of(stack)];
+}
+
+void HostFilter::add_heap(const HeapChange& change) {
+  const Cleaned& cleaned = clean(change.stack);
+  HeapChange kept = change;
+  kept.stack = cleaned.stack;
+  if (!cleaned.is_own) ForwardingSink::add_heap(kept);
+}
+
 void HostFilter::add_sample(const Sample& sample) {
-  while (cleaned_.size() <= index_of(sample.stack)) clean_next_stack();
-  const Cleaned& cleaned = cleaned_[index_of(sample.stack)];
+  const Cleaned& cleaned = clean(sample.stack);
   if (cleaned.is_own) {
     if (info_.is_in(Mode::Cpu, sample))
       own_cpu_ns_ +=

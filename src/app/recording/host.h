@@ -21,7 +21,7 @@ struct HostOptions {
 // Gets the right to read the host, if we lack it.
 void greet_host(pid_t pid);
 
-// Has it load the agent from beside this folder. False if the timer doesn't run there.
+// Has it load the agent from beside this folder. False if that doesn't run there.
 bool ask_host_for_agent(const std::string& folder);
 
 // After those two: turns its request to stop into SIGTERM.
@@ -34,6 +34,7 @@ class HostFilter final : public ForwardingSink {
   HostFilter(const HostOptions& options, Profile& profile, Sink& next);
 
   void add_sample(const Sample& sample) override;
+  void add_heap(const HeapChange& change) override;
   void flush() override;
 
  private:
@@ -42,6 +43,7 @@ class HostFilter final : public ForwardingSink {
     bool is_own = false;
   };
 
+  const Cleaned& clean(StackId stack);
   void clean_next_stack();
 
   Stacks& stacks_;

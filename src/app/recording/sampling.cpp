@@ -19,6 +19,12 @@ SamplingPlan::SamplingPlan(const SamplingOptions& given, std::string_view defaul
   options.tasks = given.tasks || mode == Mode::Tasks;
   options.native = given.native;
   options.debuginfod = given.debuginfod;
+  if (given.memory || given.memory_gap || memory_mode) {
+    constexpr uint64_t kLargestGap = 1'000'000'000;
+    options.memory = {parse_size(given.memory_gap ? *given.memory_gap : kDefaultMemoryGap)};
+    if (options.memory->gap_bytes > kLargestGap)
+      throw Error("{} must be from 1, for every allocation, to 1GB.", setting("memory-gap"));
+  }
   if (given.duration) options.duration_ns = parse_duration(*given.duration);
   if (options.duration_ns == 0) {
     throw Error("the duration must be more than 0. {} to record until the target ends.",

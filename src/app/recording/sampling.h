@@ -13,6 +13,7 @@ namespace truestack {
 class AgentFolder;
 
 constexpr std::string_view kDefaultRate = "1000";
+constexpr std::string_view kDefaultMemoryGap = "50kB";
 
 // What to sample and how, as the user wrote it. It has either a pid or a command.
 struct SamplingOptions {
@@ -22,6 +23,8 @@ struct SamplingOptions {
   std::optional<std::string> duration;
   std::string engine = "auto";
   std::optional<std::string> mode;
+  std::optional<std::string> memory_gap;
+  bool memory = false;
   bool opcodes = false;
   bool tasks = false;
   bool native = false;
@@ -33,8 +36,8 @@ struct SamplingOptions {
 struct SamplingPlan {
   explicit SamplingPlan(const SamplingOptions& given, std::string_view default_rate = kDefaultRate);
 
-  // Checks the right to sample, and settles the engine. For `timer` and a command, it changes our
-  // environment to the one that the command must be started with. `pid` may be that of a host.
+  // Checks the right to sample, and settles the engine. Where a command gets the agent, it changes
+  // our environment to the one that the command must be started with. `pid` may be that of a host.
   void take_engine(const std::string& engine, const Tell& warn, bool is_hosted = false);
 
   // Makes `options.source`. Unless it `reads`, that only notes whose the processes are.
@@ -47,9 +50,13 @@ struct SamplingPlan {
   std::string name;                 // for a file, if the user gives none
 
  private:
+  void choose_engine(const std::string& engine, const Tell& warn, bool is_hosted);
+  void take_memory(bool is_hosted);
+
   // Each returns the obstacle, if there is one.
   std::optional<Notice> take_bpf();
   std::optional<Notice> take_timer(bool is_hosted);
+  std::optional<Notice> send_agent(bool has_timer, bool is_hosted);
 
   std::vector<std::string> command_;
   std::shared_ptr<AgentFolder> agent_folder_;

@@ -44,6 +44,7 @@ struct walk {
   uint64_t handler;
   struct ts_state found;
   uint32_t is_stale;
+  uint32_t is_searching;       // so the states of other threads may be read
   uint32_t is_search_put_off;  // so the thread may have states that were not read
 
   uint32_t is_among_frames;  // so all that is read hangs on the state in `found`

@@ -107,6 +107,7 @@ static long read_state(uint32_t index, struct walker* walker) {
 static long search_and_read(uint32_t is_searching, struct walker* walker) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
+  w->is_searching = is_searching;
   if (is_searching) {
     const uint64_t start = clock_ns();
     const uint64_t paid_at = w->bindings.paid_at_ns > start ? w->bindings.paid_at_ns : start;

@@ -223,7 +223,7 @@ int64_t BpfSampler::advance(int64_t end) {
   end_ns_ = end;
   int64_t now = now_ns();
   const int64_t task_tick = task_ticker_ ? task_ticker_->deadline_ns() : INT64_MAX;
-  kernel_.wait_until(std::min({now + pause_ns(now), task_tick, end}));
+  kernel_.wait_until(std::min({now + std::min(pause_ns(now), longest_pause_ns()), task_tick, end}));
   now = now_ns();
   look(now);
   if (task_tick <= now && now < end) {

@@ -83,7 +83,7 @@ int64_t TickSampler::advance(int64_t end) {
   // Tasks have a pace of their own.
   const int64_t due = std::max(ticker_->deadline_ns(), options_.reads_tasks ? 0 : rest_until_ns_);
   const int64_t cpu_before = own_cpu_ns();
-  wait_until(std::min({due, next_look, end}));
+  wait_until(std::min({due, next_look, now + longest_pause_ns(), end}));
   const int64_t waking_cost_ns = own_cpu_ns() - cpu_before;
   listen(now_ns(), end);
 

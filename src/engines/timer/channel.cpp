@@ -1,7 +1,6 @@
 #include "engines/timer/channel.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include "cpython/layout/offsets.h"
@@ -9,6 +8,7 @@
 namespace truestack {
 namespace {
 
+using timer::Change;
 using timer::Event;
 
 constexpr size_t kWord = sizeof(uint64_t);
@@ -34,7 +34,7 @@ bool is_whole(const ts_code& code, uint64_t size) {
 
 bool is_whole(const Event& event, uint64_t size) {
   if (size < offsetof(Event, frames) || size > sizeof(Event) || event.state_count > TS_MAX_STATES ||
-      event.tid <= 0 || event.ticks == 0)
+      event.tid <= 0)
     return false;
   uint64_t frame_count = 0;
   for (const ts_state& state : std::span(event.states).first(event.state_count))
@@ -49,6 +49,17 @@ bool is_whole(const ts_capture& capture, uint64_t size) {
   return size >= offsetof(ts_capture, stack) && capture.kernel_count == 0;
 }
 
+bool is_whole(const Change& change, uint64_t size, size_t slot_count) {
+  constexpr uint64_t kAddressSpace = uint64_t{1} << 57U;
+  constexpr uint64_t kLargestBlock = uint64_t{1} << 44U;
+  if (size != sizeof change || change.what >= timer::Happening::Count || change.slot >= slot_count)
+    return false;
+  if (change.what == timer::Happening::Allocated)
+    return change.tid > 0 && change.size != 0 && change.size < kLargestBlock;
+  return std::max({change.address, change.size, change.old_address, change.old_size}) <
+         kAddressSpace;
+}
+
 std::vector<std::string> arguments_in(const timer::Header& header) {
   const size_t size = header.command_size;
   const std::string text(header.command.data(), std::min(size, header.command.size()));
@@ -59,10 +70,11 @@ std::vector<std::string> arguments_in(const timer::Header& header) {
 
 }  // namespace
 
-AgentChannel::AgentChannel(std::span<char> memory, bool is_native)
+AgentChannel::AgentChannel(std::span<char> memory, const timer::Shape& shape)
     : header_(*reinterpret_cast<timer::Header*>(memory.data())),
-      rings_(memory.subspan(sizeof(timer::Header))),
-      ring_bytes_(timer::ring_bytes(is_native)),
+      table_(reinterpret_cast<uint64_t*>(&header_ + 1), shape.table_bytes() / kWord),
+      rings_(memory.subspan(sizeof(timer::Header) + shape.table_bytes())),
+      ring_bytes_(shape.ring_bytes),
       read_(std::min<size_t>(rings_.size() / ring_bytes_, timer::kMostLanes)) {}
 
 std::optional<Program::Heritage> AgentChannel::heritage() const {
@@ -76,13 +88,14 @@ std::optional<Program::Heritage> AgentChannel::heritage() const {
                            .command = join_command(arguments_in(header_))};
 }
 
-bool AgentChannel::has_retired() const { return std::atomic_ref(header_.has_retired).load() != 0; }
-uint64_t AgentChannel::dropped() const { return std::atomic_ref(header_.dropped).load(); }
+uint64_t AgentChannel::block_in(uint32_t slot) const {
+  return std::atomic_ref(table_[slot]).load() & ~timer::kBeingFreed;
+}
+
 void AgentChannel::close() { std::atomic_ref(header_.is_over) = 1; }
 
 void AgentChannel::copy_lane(size_t lane) {
-  timer::LaneCursors& cursors = header_.lanes.at(lane);
-  const uint64_t written = std::atomic_ref(cursors.written).load(std::memory_order_acquire);
+  const uint64_t written = std::atomic_ref(header_.lanes.at(lane).written).load();
   const uint64_t size = written - read_[lane];
   if (size == 0 || size > ring_bytes_ || size % kWord != 0) return;
   const char* ring = &rings_[lane * ring_bytes_];
@@ -92,15 +105,17 @@ void AgentChannel::copy_lane(size_t lane) {
   char* copy = reinterpret_cast<char*>(words_.data() + words_.size()) - size;
   std::memcpy(copy, ring + start, first);
   std::memcpy(copy + first, ring, size - first);
-  std::atomic_ref(cursors.read).store(read_[lane] = written, std::memory_order_release);
 }
 
-// Code is taken at once. Samples wait for those of the other lanes.
-void AgentChannel::sort_out(size_t first, const Layout& layout, Memory& memory) {
+// Code is taken at once. The rest waits for that of the other lanes. Returns the end of what is
+// done with: a record stays in its lane until all that belongs to it has come.
+size_t AgentChannel::sort_out(size_t first, const Layout& layout, Memory& memory,
+                              uint64_t next_change) {
   Pending next;
-  for (size_t at = first; at + 1 < words_.size();) {
+  size_t done = first;
+  for (size_t at = first; at < words_.size();) {
     const uint64_t size = words_[at++];
-    if (size < kWord || size > (words_.size() - at) * kWord) return;
+    if (size < kWord || size > (words_.size() - at) * kWord) return words_.size();
     const uint64_t* record = &words_[at];
     const auto kind = record_at<Event>(record).kind;
     if (kind == TS_CODE && is_whole(record_at<ts_code>(record), size)) {
@@ -108,40 +123,74 @@ void AgentChannel::sort_out(size_t first, const Layout& layout, Memory& memory) 
     } else if (kind == TS_CAPTURE && is_whole(record_at<ts_capture>(record), size)) {
       next = {.capture = at, .capture_bytes = size};
     } else if (kind == TS_EVENT && is_whole(record_at<Event>(record), size)) {
-      next.time_ns = record_at<Event>(record).time_ns;
+      next.order = record_at<Event>(record).time_ns;
       next.event = at;
+      if (table_.empty()) pending_.push_back(std::exchange(next, {}));
+    } else if (kind == timer::kChangeKind &&
+               is_whole(record_at<Change>(record), size, table_.size())) {
+      const auto& change = record_at<Change>(record);
+      if (change.sequence >= next_change) return done;
+      if (next.order != change.time_ns) next = {};
+      next.order = change.sequence;
+      next.change = at;
       pending_.push_back(std::exchange(next, {}));
     }
     at += (size + kWord - 1) / kWord;
+    if (next.event == 0 && next.capture == 0) done = at;
   }
+  return done;
 }
 
-OwnSample AgentChannel::decode(const Pending& pending) {
-  const auto& event = record_at<Event>(&words_[pending.event]);
-  OwnSample sample{event.tid, static_cast<int64_t>(event.time_ns & INT64_MAX), event.ticks,
-                   decoder_.decode({event.states, event.state_count}, event.frames)};
-  sample.reading.system_name = {event.name.data(), strnlen(event.name.data(), event.name.size())};
-  if (pending.capture_bytes == 0) return sample;
-  const std::string_view record(reinterpret_cast<const char*>(&words_[pending.capture]),
-                                pending.capture_bytes);
-  sample.reading.capture = decode_capture(record, event.time_ns).value_or(Capture());
-  return sample;
-}
-
-void AgentChannel::drain(const Layout& layout, Memory& memory,
-                         const std::function<void(const OwnSample&)>& take) {
+// Whatever has led to a change was in its lane before that change got its number.
+void AgentChannel::collect(const Layout& layout, Memory& memory) {
+  const uint64_t next_change = read(&timer::Header::sequence);
   words_.clear();
   pending_.clear();
   for (size_t lane = 0; lane < read_.size(); ++lane) {
     const size_t first = words_.size();
     copy_lane(lane);
-    sort_out(first, layout, memory);
+    if (words_.size() == first) continue;
+    read_[lane] += (sort_out(first, layout, memory, next_change) - first) * kWord;
+    std::atomic_ref(header_.lanes.at(lane).read).store(read_[lane], std::memory_order_release);
   }
-  std::ranges::sort(pending_, {}, &Pending::time_ns);
-  for (const Pending& pending : pending_) take(decode(pending));
+  std::ranges::sort(pending_, {}, &Pending::order);
+}
+
+Reading AgentChannel::decode(const Pending& pending) {
+  if (pending.event == 0) return {};
+  const auto& event = record_at<Event>(&words_[pending.event]);
+  Reading reading = decoder_.decode({event.states, event.state_count}, event.frames);
+  reading.system_name = {event.name.data(), strnlen(event.name.data(), event.name.size())};
+  if (pending.capture_bytes == 0) return reading;
+  const std::string_view record(reinterpret_cast<const char*>(&words_[pending.capture]),
+                                pending.capture_bytes);
+  reading.capture = decode_capture(record, event.time_ns).value_or(Capture());
+  return reading;
+}
+
+void AgentChannel::renew_code() {
   if (!decoder_.is_full()) return;
   ++std::atomic_ref(header_.code_epoch);
   decoder_.start_over();
+}
+
+void AgentChannel::drain(const Layout& layout, Memory& memory,
+                         const std::function<void(const OwnSample&)>& take) {
+  collect(layout, memory);
+  for (const Pending& pending : pending_) {
+    const auto& event = record_at<Event>(&words_[pending.event]);
+    if (event.ticks != 0)
+      take({event.tid, static_cast<int64_t>(event.time_ns & INT64_MAX), event.ticks,
+            decode(pending)});
+  }
+  renew_code();
+}
+
+void AgentChannel::drain_changes(const Layout& layout, Memory& memory, const TakeChange& take) {
+  collect(layout, memory);
+  for (const Pending& pending : pending_)
+    take(record_at<Change>(&words_[pending.change]), decode(pending));
+  renew_code();
 }
 
 }  // namespace truestack

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 
@@ -21,8 +22,10 @@ struct OwnSample {
 // while it is read: a record is copied before it is checked.
 class AgentChannel {
  public:
-  // `memory` starts with a timer::Header, and must outlive this.
-  AgentChannel(std::span<char> memory, bool is_native);
+  using TakeChange = std::function<void(const timer::Change&, const Reading&)>;
+
+  // `memory` has at least the header and the table, and must outlive this.
+  AgentChannel(std::span<char> memory, const timer::Shape& shape);
 
   pid_t own_pid() const { return header_.pid; }  // as the process sees it
   pid_t parent_pid() const { return header_.parent_pid; }
@@ -34,8 +37,19 @@ class AgentChannel {
   void drain(const Layout& layout, Memory& memory,
              const std::function<void(const OwnSample&)>& take);
 
-  bool has_retired() const;
-  uint64_t dropped() const;
+  // The same for the heap's channel. A change never comes before one that has led to it.
+  void drain_changes(const Layout& layout, Memory& memory, const TakeChange& take);
+
+  // The address of the block that has this slot of a change, or 0.
+  uint64_t block_in(uint32_t slot) const;
+
+  // A member of the header, as it is now.
+  template <typename Value>
+  Value read(Value timer::Header::* member) const {
+    return std::atomic_ref(header_.*member).load();
+  }
+
+  bool has_retired() const { return read(&timer::Header::retirement) != timer::Retirement::None; }
 
   // Tells the agent to stop.
   void close();
@@ -43,17 +57,21 @@ class AgentChannel {
  private:
   // Places in `words_`.
   struct Pending {
-    uint64_t time_ns = 0;
-    size_t event = 0;
+    uint64_t order = 0;
+    size_t change = 0;
+    size_t event = 0;  // 0 if there is none
     size_t capture = 0;
     size_t capture_bytes = 0;
   };
 
   void copy_lane(size_t lane);
-  void sort_out(size_t first, const Layout& layout, Memory& memory);
-  OwnSample decode(const Pending& pending);
+  size_t sort_out(size_t first, const Layout& layout, Memory& memory, uint64_t next_change);
+  void collect(const Layout& layout, Memory& memory);
+  Reading decode(const Pending& pending);
+  void renew_code();
 
   timer::Header& header_;
+  std::span<uint64_t> table_;  // empty in the timer's channel
   std::span<char> rings_;
   size_t ring_bytes_;
   std::vector<uint64_t> read_;  // by lane

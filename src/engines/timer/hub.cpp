@@ -18,18 +18,19 @@ namespace {
 
 constexpr size_t kMostSilent = 256;
 
-std::unique_ptr<AgentLink> map_channel(pid_t pid, const Descriptor& file, bool is_native) {
+std::unique_ptr<AgentLink> map_channel(pid_t pid, const Descriptor& file,
+                                       const timer::Shape& shape) {
   // If it could shrink, reading it could kill us.
   const int seals = fcntl(file.get(), F_GET_SEALS);
   struct stat status{};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0) return nullptr;
   const auto size = static_cast<size_t>(status.st_size);
-  if (size - sizeof(timer::Header) > timer::kMostLanes * timer::ring_bytes(is_native))
+  if (size - sizeof(timer::Header) - shape.table_bytes() > timer::kMostLanes * shape.ring_bytes)
     return nullptr;
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (start == MAP_FAILED) return nullptr;
   return std::make_unique<AgentLink>(pid, std::span(static_cast<char*>(start), size), status.st_ino,
-                                     is_native);
+                                     shape);
 }
 
 }  // namespace
@@ -43,6 +44,10 @@ bool AgentLink::is_left_behind(pid_t live_tid) const {
   // This much can be read of any process.
   const uint64_t handled = status_number(read_proc(live_tid, "status"), "SigCgt", 16);
   if ((handled >> (timer::kSignal - 1U) & 1U) == 0) return has_memory(live_tid);
+  return is_unmapped(live_tid);
+}
+
+bool AgentLink::is_unmapped(pid_t live_tid) const {
   const std::string mappings = read_proc(live_tid, "maps");
   for (std::string_view rest = mappings; !rest.empty();) {
     const std::string_view line = take_until(rest, '\n');
@@ -55,12 +60,11 @@ bool AgentLink::is_left_behind(pid_t live_tid) const {
 }
 
 // Every user can see the address that a socket was bound to, and the folder's name is a secret.
-AgentHub::AgentHub(const std::string& folder, bool is_native)
-    : listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
-      is_native_(is_native) {
+AgentHub::AgentHub(const std::string& folder, const timer::Shape& shape)
+    : listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)), shape_(shape) {
   const Descriptor place(open(folder.c_str(), O_PATH | O_CLOEXEC));
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(address.sun_path, "/proc/self/fd/{}/{}", place.get(), timer::kSocketName);
+  fmt::format_to(address.sun_path, "/proc/self/fd/{}/{}", place.get(), shape.socket_name);
   if (bind(listener_.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
       chmod(address.sun_path, 0666) != 0 || listen(listener_.get(), SOMAXCONN) != 0) {
     throw Error("cannot make a socket in the temporary folder: {}. Set TMPDIR to another.",
@@ -97,7 +101,7 @@ bool AgentHub::receive(const Descriptor& connection,
   ucred sender{};
   socklen_t size = sizeof sender;
   getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &sender, &size);
-  auto link = map_channel(sender.pid, file, is_native_);
+  auto link = map_channel(sender.pid, file, shape_);
   // In a pid namespace of its own, its threads have other ids than we know them by.
   if (link && sender.pid > 0 && link->channel().own_pid() == sender.pid)
     links.push_back(std::move(link));

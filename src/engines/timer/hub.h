@@ -9,8 +9,8 @@ namespace truestack {
 // The memory that one program's agent has sent. The agent stops when this goes.
 class AgentLink {
  public:
-  AgentLink(pid_t pid, std::span<char> mapping, uint64_t inode, bool is_native)
-      : pid_(pid), mapping_(mapping), inode_(inode), channel_(mapping, is_native) {}
+  AgentLink(pid_t pid, std::span<char> mapping, uint64_t inode, const timer::Shape& shape)
+      : pid_(pid), mapping_(mapping), inode_(inode), channel_(mapping, shape) {}
   AgentLink(const AgentLink&) = delete;
   AgentLink& operator=(const AgentLink&) = delete;
   ~AgentLink();
@@ -18,7 +18,9 @@ class AgentLink {
   pid_t pid() const { return pid_; }  // by the kernel's word
   AgentChannel& channel() { return channel_; }
 
-  // True only if it is sure that the process has called exec.
+  // Each is true only if it is sure that the process has called exec. The second is for the timer's
+  // link, and also works where the process may not be read.
+  bool is_unmapped(pid_t live_tid) const;
   bool is_left_behind(pid_t live_tid) const;
 
  private:
@@ -28,11 +30,11 @@ class AgentLink {
   AgentChannel channel_;
 };
 
-// The socket at which the agents of one recording report.
+// The socket at which the agents of one recording report, with one kind of channel.
 class AgentHub {
  public:
   // Anyone who can reach `folder` may connect. Throws Error.
-  AgentHub(const std::string& folder, bool is_native);
+  AgentHub(const std::string& folder, const timer::Shape& shape);
 
   // Ends early for a new agent, or a signal.
   void wait_until(int64_t deadline_ns);
@@ -45,7 +47,7 @@ class AgentHub {
   bool receive(const Descriptor& connection, std::vector<std::unique_ptr<AgentLink>>& links) const;
 
   Descriptor listener_;
-  bool is_native_;
+  timer::Shape shape_;
   bool is_stuck_ = false;  // as for lack of descriptors. The socket then stays readable
   bool has_news_ = false;
   bool was_quiet_ = false;         // during a wait since the last `take_new`

@@ -16,7 +16,7 @@
 namespace truestack {
 namespace {
 
-enum class Finding : uint8_t { Refused, CutsCalls, Works };
+enum class Finding : uint8_t { Refused, CutsCalls, Untried, Works };
 
 volatile sig_atomic_t ticks_heard = 0;
 
@@ -43,18 +43,36 @@ bool is_known_to_spare_calls() {
 }
 
 // A sandbox may kill for a call. process_vm_readv may fail, as long as it doesn't kill.
-Finding try_calls(bool needs_proof) {
+Finding try_calls(bool has_timer, bool needs_proof) {
   prctl(PR_SET_DUMPABLE, 0);
   process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0);
   if (memfd_create("truestack", MFD_ALLOW_SEALING) < 0 || socket(AF_UNIX, SOCK_STREAM, 0) < 0 ||
-      make_own_timer() < 0)
+      (has_timer && make_own_timer() < 0))
     return Finding::Refused;
   return needs_proof && does_timer_cut_calls() ? Finding::CutsCalls : Finding::Works;
 }
 
-uint64_t own_sandbox() { return timer::sandbox_in(read_file("/proc/thread-self/status")); }
+Finding try_in_child(bool has_timer) {
+  const bool needs_proof = has_timer && !is_known_to_spare_calls();
+  if (!needs_proof && own_sandbox() == 0) return Finding::Works;
+  void* shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) return Finding::Untried;
+  // Not its exit status, which is lost where SIGCHLD is ignored.
+  Finding& written = *static_cast<Finding*>(shared);
+  const pid_t child = fork();
+  if (child == 0) {
+    written = try_calls(has_timer, needs_proof);
+    _exit(0);
+  }
+  if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  const Finding finding = written;
+  munmap(shared, 1);
+  return finding;
+}
 
 }  // namespace
+
+uint64_t own_sandbox() { return timer::sandbox_in(read_file("/proc/thread-self/status")); }
 
 bool does_timer_cut_calls() {
   constexpr int kTicks = 3;
@@ -76,29 +94,18 @@ bool does_timer_cut_calls() {
 }
 
 std::optional<std::string> why_no_timer() {
-  const bool needs_proof = !is_known_to_spare_calls();
-  if (!needs_proof && own_sandbox() == 0) return std::nullopt;
-  void* shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) return "there is no memory to try it in.";
-  // Not its exit status, which is lost where SIGCHLD is ignored.
-  Finding& written = *static_cast<Finding*>(shared);
-  const pid_t child = fork();
-  if (child == 0) {
-    written = try_calls(needs_proof);
-    _exit(0);
-  }
-  if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  const Finding finding = written;
-  munmap(shared, 1);
+  const Finding finding = try_in_child(true);
   if (finding == Finding::Works) return std::nullopt;
+  if (finding == Finding::Untried) return "there is no memory to try it in.";
   if (finding == Finding::Refused)
     return "a sandbox refuses timer_create, memfd_create or local sockets. Allow those calls.";
   return "on this kernel, a CPU timer's signal cuts system calls short. Use Linux 5.10 or later, "
          "or 5.16 on aarch64.";
 }
 
-timer::Settings timer_settings(int64_t period_ns, bool is_native) {
-  return {period_ns, own_sandbox(), is_native ? 1U : 0U};
+std::optional<std::string> why_no_hooks() {
+  if (try_in_child(false) == Finding::Works) return std::nullopt;
+  return "a sandbox refuses memfd_create or local sockets. Allow those calls.";
 }
 
 }  // namespace truestack

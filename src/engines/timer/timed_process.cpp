@@ -1,7 +1,6 @@
 #include "engines/timer/timed_process.h"
 
 #include "os/process/access.h"
-#include "target/process_label.h"
 
 namespace truestack {
 namespace {
@@ -95,16 +94,12 @@ void TimedProcess::drain(int64_t start_ns, int64_t end_ns) {
   drained_ns_ = before;
 }
 
-void TimedProcess::add_to(TimerShortfall::Processes& processes) {
-  if (processes.count++ == 0) processes.first = label_;
-}
-
 void TimedProcess::finish(uint64_t next_tick) {
   drain(start_ns_, end_ns_);
   PolledProcess::finish(next_tick);
-  if (link_) shortfall_.dropped += link_->channel().dropped();
-  if (peeks_ >= kPeeksWorthAWord) add_to(shortfall_.peeked);
-  if (!is_readable_) add_to(shortfall_.unreadable);
+  if (link_) shortfall_.dropped += link_->channel().read(&timer::Header::dropped);
+  if (peeks_ >= kPeeksWorthAWord) shortfall_.peeked.add(label_);
+  if (!is_readable_) shortfall_.unreadable.add(label_);
 }
 
 }  // namespace truestack

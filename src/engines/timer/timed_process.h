@@ -2,18 +2,14 @@
 
 #include "engines/ticks/polled_process.h"
 #include "engines/timer/hub.h"
+#include "target/process_label.h"
 
 namespace truestack {
 
 // What the timer engine could not do, in all processes of a recording.
 struct TimerShortfall {
-  struct Processes {
-    size_t count = 0;
-    std::string first;  // its pid and command
-  };
-
-  Processes peeked;
-  Processes unreadable;
+  SomeProcesses peeked;
+  SomeProcesses unreadable;
   uint64_t dropped = 0;
 };
 
@@ -49,7 +45,6 @@ class TimedProcess final : public PolledProcess {
   bool samples_itself(PolledThread& thread) override;
   void note_peek(PolledThread& thread, uint64_t ticks) override;
   void add_sample(const OwnSample& sample, int64_t now);
-  void add_to(TimerShortfall::Processes& processes);
 
   TimerShortfall& shortfall_;
   std::unique_ptr<AgentLink> link_;

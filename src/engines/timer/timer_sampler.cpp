@@ -9,13 +9,6 @@ namespace {
 
 TimedProcess& timed(PolledProcess& process) { return static_cast<TimedProcess&>(process); }
 
-std::string name_processes(const TimerShortfall::Processes& processes) {
-  const std::string first = "process " + processes.first;
-  return processes.count == 1 ? first
-                              : fmt::format("{} and {}", first,
-                                            format_count(processes.count - 1, "other", "others"));
-}
-
 }  // namespace
 
 std::unique_ptr<PolledProcess> TimerSampler::make_process(pid_t pid, int64_t now) {
@@ -55,7 +48,7 @@ std::vector<std::string> TimerSampler::omissions() const {
   return {fmt::format(
       "waits are missing for {}, which may not be read from outside. Only time on a CPU was "
       "recorded there. 'truestack doctor' tells what forbids reading.",
-      name_processes(shortfall_.unreadable))};
+      shortfall_.unreadable.named())};
 }
 
 std::vector<Notice> TimerSampler::warnings(uint64_t /*observations*/) const {
@@ -65,7 +58,7 @@ std::vector<Notice> TimerSampler::warnings(uint64_t /*observations*/) const {
         "the timer could not run in {}, so the peek engine read what ran there, and some stacks "
         "may end in [unsure]. The usual causes are a Python that is linked statically, to musl or "
         "with dlopen, a start through a setuid program, and a sandbox of its own.",
-        name_processes(shortfall_.peeked));
+        shortfall_.peeked.named());
   }
   if (shortfall_.dropped != 0) {
     warnings.emplace_back(

@@ -135,6 +135,19 @@ void Interner::write_memory(int64_t time_ns, const Held<ProcessId>& process, uin
   sink_.add_memory({time_ns, processes_[process], bytes});
 }
 
+void Interner::write_heap(HeapChange change, const Held<ThreadId>& thread,
+                          const std::shared_ptr<MergedStack>& stack) {
+  auto write = [this, change, thread](StackId id) mutable {
+    change.thread = threads_[thread];
+    change.stack = id;
+    sink_.add_heap(change);
+  };
+  if (namer_)
+    namer_->add(stack, write);
+  else
+    write(stacks_[stack->stack]);
+}
+
 void Interner::after_samples(std::function<void()> then) {
   if (namer_)
     namer_->add(std::make_shared<MergedStack>(), [then = std::move(then)](StackId) { then(); });

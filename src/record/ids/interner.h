@@ -62,6 +62,9 @@ class Interner {
   void write_marker(Sample sample, const Held<ThreadId>& thread, std::string_view marker);
   void write_loss(int64_t time_ns, const Held<ThreadId>& thread, uint64_t count);
   void write_memory(int64_t time_ns, const Held<ProcessId>& process, uint64_t bytes);
+  // `change` has all but its ids. It keeps its place among the samples that wait for names.
+  void write_heap(HeapChange change, const Held<ThreadId>& thread,
+                  const std::shared_ptr<MergedStack>& stack);
 
   bool holds_samples() const { return namer_ && namer_->holds_samples(); }
 

@@ -14,6 +14,10 @@ KEPT_VERSIONS = {
         "test_peek_marks_what_it_cannot_confirm": LINKINGS,
     },
     "test_native_stacks.py": {"test_callbacks_interleave": [*LINKINGS, "3.8", "3.13", "system"]},
+    "test_hooks.py": {
+        "test_objects_are_charged_one_by_one_and_once": LINKINGS,
+        "test_any_of_pythons_allocators_serves": ["3.14t"],
+    },
     "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
     "test_record_processes.py": {"test_short_lived_workers_all_count": ["3.8", "3.14t"]},
 }

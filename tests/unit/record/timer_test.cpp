@@ -28,7 +28,7 @@ std::vector<std::string> drain_names(AgentChannel& channel) {
 
 TEST(AgentChannel, GivesTheSamplesOfAllLanesInOrderAndOnce) {
   MadeChannel made;
-  AgentChannel channel(made.bytes(), false);
+  AgentChannel channel(made.bytes(), made.shape());
   made.write(1, MadeChannel::code());
   made.write(1, MadeChannel::event(20));
   made.write(0, MadeChannel::event(10));
@@ -40,8 +40,8 @@ TEST(AgentChannel, GivesTheSamplesOfAllLanesInOrderAndOnce) {
 
 TEST(AgentChannel, ReadsARecordThatWrapsAround) {
   MadeChannel made;
-  AgentChannel channel(made.bytes(), false);
-  made.write(0, std::string(timer::ring_bytes(false) - 64, '\xFF'));
+  AgentChannel channel(made.bytes(), made.shape());
+  made.write(0, std::string(made.shape().ring_bytes - 64, '\xFF'));
   EXPECT_THAT(drain_names(channel), ElementsAre());
   made.write(0, MadeChannel::code());
   made.write(0, MadeChannel::event(1));
@@ -50,7 +50,7 @@ TEST(AgentChannel, ReadsARecordThatWrapsAround) {
 
 TEST(AgentChannel, PassesOverWhatMakesNoSense) {
   MadeChannel made;
-  AgentChannel channel(made.bytes(), false);
+  AgentChannel channel(made.bytes(), made.shape());
   made.write(0, MadeChannel::code() + "longer than it says");
   made.write(0, MadeChannel::event(1, 1000));
   made.write(0, MadeChannel::event(2));

@@ -1,0 +1,96 @@
+#include "os/memory/residence.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "os/process/proc.h"
+
+namespace truestack {
+namespace {
+
+// The kernel's struct pm_scan_arg and struct page_region, which older headers lack.
+struct ScanRequest {
+  uint64_t size = sizeof(ScanRequest);
+  uint64_t flags = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t walk_end = 0;
+  uint64_t regions = 0;
+  uint64_t region_count = 0;
+  uint64_t most_pages = 0;
+  uint64_t inverted = 0;
+  uint64_t required = 0;
+  uint64_t any_of = 0;
+  uint64_t returned = 0;
+};
+
+struct ScannedRegion {
+  uint64_t start, end, categories;
+};
+
+}  // namespace
+
+size_t system_page_bytes() {
+  static const auto bytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+Residence::Residence(pid_t tid) : page_map_(open_proc(tid, "pagemap")) {}
+
+bool Residence::visit(Range range, const std::function<void(Range)>& take) {
+  if (can_scan_ && scan(range, take)) return true;
+  return !can_scan_ && read_pages(range, take);
+}
+
+bool Residence::scan(Range range, const std::function<void(Range)>& take) {
+  constexpr uint64_t kPresent = 1U << 3U;
+  constexpr uint64_t kZeroPage = 1U << 5U;
+  std::array<ScannedRegion, 256> regions{};
+  ScanRequest request{.start = value_of(range.start),
+                      .end = value_of(range.end()),
+                      .regions = reinterpret_cast<uint64_t>(regions.data()),
+                      .region_count = regions.size(),
+                      .inverted = kZeroPage,
+                      .required = kPresent | kZeroPage,
+                      .returned = kPresent};
+  while (request.start < request.end) {
+    const int count = ioctl(page_map_.get(), _IOWR('f', 16, ScanRequest), &request);
+    if (count < 0) {
+      can_scan_ = errno != ENOTTY && errno != ENOSYS;
+      return false;
+    }
+    for (const ScannedRegion& each : std::span(regions).first(static_cast<size_t>(count)))
+      take({Address{each.start}, each.end - each.start});
+    if (std::cmp_less(count, regions.size())) break;
+    request.start = regions.back().end;
+  }
+  return true;
+}
+
+bool Residence::read_pages(Range range, const std::function<void(Range)>& take) const {
+  constexpr size_t kLargest = size_t{64} << 30U;  // takes a tenth of a second, however empty
+  constexpr uint64_t kPresent = uint64_t{1} << 63U;
+  if (range.size > kLargest) return false;
+  const size_t page_bytes = system_page_bytes();
+  std::array<uint64_t, 1024> entries{};
+  for (Address at = range.start; at < range.end();) {
+    const size_t count = std::min(entries.size(), (range.end() - at) / page_bytes);
+    const auto offset = static_cast<off_t>(value_of(at) / page_bytes * sizeof(uint64_t));
+    const size_t size = count * sizeof(uint64_t);
+    if (count == 0 ||
+        std::cmp_not_equal(pread(page_map_.get(), entries.data(), size, offset), size))
+      return false;
+    for (size_t first = 0, end = 0; first < count; first = end + 1) {
+      for (end = first; end < count && (entries.at(end) & kPresent) != 0;) ++end;
+      if (end > first) take({at + first * page_bytes, (end - first) * page_bytes});
+    }
+    at = at + count * page_bytes;
+  }
+  return true;
+}
+
+}  // namespace truestack

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+#include "os/io/descriptor.h"
+#include "os/memory/address.h"
+
+namespace truestack {
+
+// Which pages of a process are in memory. It takes the right to read the process.
+class Residence {
+ public:
+  explicit Residence(pid_t tid);
+
+  // Visits the resident parts of `range`, which has whole pages, in ascending order. False if they
+  // can't be told.
+  bool visit(Range range, const std::function<void(Range)>& take);
+
+  // As on a kernel before 6.7, where a page that has only been read counts too.
+  void read_each_page() { can_scan_ = false; }
+
+ private:
+  bool scan(Range range, const std::function<void(Range)>& take);
+  bool read_pages(Range range, const std::function<void(Range)>& take) const;
+
+  Descriptor page_map_;
+  bool can_scan_ = true;
+};
+
+size_t system_page_bytes();
+
+}  // namespace truestack
