@@ -27,6 +27,7 @@ from ._errors import Error, ProfileWarning
 from ._files import find
 from ._profile import Profile, load
 from ._test_selection import History, Selection, total_with_like_caches
+from .pytest_plugin import marked
 
 _ADDR_NO_RANDOMIZE = 0x40000
 _LONGEST_NAME = 150
@@ -164,8 +165,7 @@ class Gate:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
-        marker = item.get_closest_marker("truestack")
-        if marker is not None and not marker.kwargs.get("count", True):
+        if not marked(item, "count", True):
             yield
             return
         counts = self._counts[item.nodeid] = Counts()
@@ -233,8 +233,7 @@ class Gate:
     ) -> tuple[str, str]:
         if not path.exists():
             return "without a baseline", ""
-        marker = item.get_closest_marker("truestack")
-        own_limit = None if marker is None else marker.kwargs.get("fail_above")
+        own_limit = marked(item, "fail_above")
         limit = self._limit if own_limit is None else parse_limit(own_limit, "fail_above")
         before = _quietly(lambda: load(path))
         _require_whole(before, "its baseline")

@@ -1,8 +1,11 @@
-"""Counts each test, and fails those that grew. It does nothing without one of its options."""
+"""Fails the tests that grew, or hold too much memory.
+
+It does nothing without one of its options, or a marker with `max_memory`.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import argparse
@@ -10,6 +13,13 @@ if TYPE_CHECKING:
     import pytest
 
 _SEEDING = "truestack-seeding"
+_MEMORY = "truestack-memory"
+
+
+def marked(item: pytest.Item, argument: str, default: object = None) -> Any:
+    """From the closest of the test's markers that has it."""
+    given = (each.kwargs for each in item.iter_markers("truestack") if argument in each.kwargs)
+    return next(given, {}).get(argument, default)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,7 +60,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "truestack(fail_above='5%', count=True): a test's own limit of growth; or don't count it.",
+        "truestack(fail_above='5%', count=True, max_memory='50MB'): a test's own limit of growth; "
+        "don't count it; fail it if it holds more memory.",
     )
     if _is_asked_for(config.option):
         from ._test_gate import Gate
@@ -60,3 +71,12 @@ def pytest_configure(config: pytest.Config) -> None:
         gate = Gate(config)
         config.pluginmanager.register(gate, "truestack-gate")
         config.pluginmanager.register(Runs(gate), "truestack-runs")
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    plugins = session.config.pluginmanager
+    is_needed = any(marked(item, "max_memory") is not None for item in session.items)
+    if is_needed and not plugins.has_plugin(_MEMORY):
+        from ._test_memory import MemoryLimits
+
+        plugins.register(MemoryLimits(), _MEMORY)

@@ -41,10 +41,12 @@ void MomentLedger::add(const HeapChange& change) {
   if (change.time_ns > now_ns_) {
     consider_peak(change.time_ns - 1);
     now_ns_ = change.time_ns;
-    is_ending_ = false;
+    is_rising_ = is_ending_ = false;
   }
   const ProcessId process = profile_.threads[change.thread].process;
   ending_.note_life(process);
+  if (change.event == HeapEvent::Allocated) is_rising_ = true;
+  if (change.takes_back() && std::exchange(is_rising_, false)) consider_peak(now_ns_);
   if (change.event != HeapEvent::Left) {
     book(change);
     return;

@@ -2,8 +2,8 @@
 
 // Turns the changes of a heap into samples of bytes.
 //
-// Changes with one time happen at once, so a moment lies between two times, or just before a
-// program's end. Choosing a moment costs nothing: an account saves what it had then when it next
+// A moment lies between two times, between an allocation and a free, or just before a program's
+// end. Choosing a moment costs nothing: an account saves what it had then when it next
 // changes. So one pass is enough, in memory that follows the stacks with bytes alive.
 
 #include <array>
@@ -78,6 +78,7 @@ class MomentLedger {
   uint64_t sampled_bytes_ = 0;
   uint64_t peak_bytes_ = 0;
   bool is_at_peak_ = false;   // ever since it was reached
+  bool is_rising_ = false;    // by an allocation, since the last free
   bool is_ending_ = false;    // a program has ended at this very time
   bool goes_beyond_ = false;  // the end of the range
 };

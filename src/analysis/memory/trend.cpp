@@ -63,7 +63,10 @@ std::optional<SteadyGrowth> Trend::judge(size_t first, size_t end, int64_t short
   for (size_t part = 1; part < kParts; ++part) {
     if (floors.at(part) - floors.at(part - 1) < kLeastOfMeanStep * rise / (kParts - 1)) ++pauses;
   }
-  if (pauses > 1) return std::nullopt;
+  // A cache that fills grows ever more slowly.
+  const bool levels_off =
+      2 * (floors.back() - floors[kParts / 2]) < floors[kParts / 2 - 1] - floors.front();
+  if (pauses > 1 || levels_off) return std::nullopt;
   // The rise is that from the start of the first part to the start of the last.
   const double stretch =
       static_cast<double>(end - first) / static_cast<double>(start_of(kParts - 1) - first);

@@ -74,6 +74,11 @@ def test_a_range_moves_the_moment():
     assert sizes("growth", job(), "--to", "2") == {"load": 90 * MB}
 
 
+def test_a_peak_that_takes_no_time_is_found():
+    brief = heap("brief", block("kept", MB, 0), block("brief", 9 * MB, 5, 5))
+    assert sizes("peak", brief) == {"kept": MB, "brief": 9 * MB}
+
+
 def worker(pid, end):
     return block("worker", 50 * MB, 100, end, LEFT, pid=pid)
 

@@ -86,9 +86,9 @@ TEST_F(Memory, OnlyTheStackThatLeaksGrows) {
         {tick * 10 * kMillisecond, born * 10 * kMillisecond, bytes, 1, thread, stack, event});
   };
   for (int64_t tick = 0; tick < 1000; ++tick) {
+    if (tick >= 50) change(tick, tick - 50, ring, 500'000, HeapEvent::Freed);
     change(tick, tick, leak, 100'000, HeapEvent::Allocated);
     change(tick, tick, ring, 500'000, HeapEvent::Allocated);
-    if (tick >= 50) change(tick, tick - 50, ring, 500'000, HeapEvent::Freed);
     if (tick == 500) change(tick, tick, step, 5'000'000, HeapEvent::Allocated);
   }
   const MemoryFindings& findings = analysis.conclude();
