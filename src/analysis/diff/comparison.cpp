@@ -168,8 +168,8 @@ void judge_against_noise(Comparison& comparison, const std::array<Weighing, 2>& 
   // The total has [missed] in it, and the functions don't.
   sampling.unseen = excess_of(comparison, &Coverage::lost);
   comparison.total = NoiseTest(sampling, 1)
-                         .judge(observed(comparison.total, weighings[0].squares.total(),
-                                         weighings[1].squares.total()));
+                         .judge(observed(comparison.total, weighings[0].total_squares(),
+                                         weighings[1].total_squares()));
   sampling.unseen = excess_of(comparison, &Coverage::unseen);
 
   const NoiseTest alone(sampling, 1);

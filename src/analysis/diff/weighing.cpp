@@ -1,6 +1,7 @@
 #include "analysis/diff/weighing.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/code/markers.h"
 #include "analysis/memory/unsampled.h"
@@ -52,13 +53,32 @@ bool is_exact(const Selection& side) {
                              !unit.is_percent());
 }
 
+void Weighing::weigh_heap(const Selection& side) {
+  const Stacks& stacks = side.profile.stacks;
+  quantum = 1;
+  usual_quantum = std::max(static_cast<double>(side.measure.gap_bytes), quantum);
+  double of_blocks = 0;
+  std::set<StackId> remainders;
+  for (const Tally::Row& row : side.rows) {
+    const double variance = variance_of_bytes(side, row);
+    squares.add_sample({.weight = variance, .stack = row.stack});
+    if (!is_unsampled_memory(stacks, row.stack)) {
+      of_blocks += variance;
+    } else if (!stacks.is_marker(stacks[row.stack].frame, kProgramFilesMarker)) {
+      remainders.insert(row.stack);
+    }
+  }
+  // These hold what the blocks leave of resident memory, and so have all their errors too.
+  for (const StackId stack : remainders) {
+    squares.add_sample({.weight = of_blocks, .stack = stack});
+    cancelled += of_blocks;
+  }
+}
+
 Weighing::Weighing(const Selection& side) {
   if (is_exact(side)) return;
   if (is_sampled_heap(side)) {
-    quantum = 1;
-    usual_quantum = std::max(static_cast<double>(side.measure.gap_bytes), quantum);
-    for (const Tally::Row& row : side.rows)
-      squares.add_sample({.weight = variance_of_bytes(side, row), .stack = row.stack});
+    weigh_heap(side);
     return;
   }
   const bool is_in_periods = side.measure.unit.is_samples();

@@ -17,6 +17,12 @@ struct Weighing {
   double quantum = 0;        // none is taken to weigh less; 0 if there is nothing to judge by
   double usual_quantum = 0;  // of running code
   StackWeights squares;      // of the weights of the observations
+  double cancelled = 0;      // so much of their sum is of errors that make up for each other
+
+  double total_squares() const { return squares.total() - cancelled; }
+
+ private:
+  void weigh_heap(const Selection& side);
 };
 
 }  // namespace truestack

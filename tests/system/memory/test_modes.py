@@ -9,7 +9,7 @@ import made_recordings
 import pytest
 from format_tools import by_name, convert, program, run
 from harness import report, truestack
-from made_heaps import FOUND, GAP, JOB, LEFT, MB, PASSING, TOUCHED, Change, block, heap, job
+from made_heaps import FOUND, GAP, JOB, LEFT, MB, PASSING, TOUCHED, Change, block, heap, job, marker
 from opentelemetry.proto.profiles.v1development.profiles_pb2 import ProfilesData
 from otlp_tools import profiles_of, type_of, weight_of
 
@@ -224,6 +224,15 @@ def test_a_large_exact_block_hides_no_growth_beside_it():
     assert "Gate failed: cache grew by 16 MB" in text
     assert "The total grew by 16 MB" in text
     truestack("diff", *files, *options, "20MB")
+
+
+def test_the_marker_that_takes_up_the_error_of_the_samples_shows_no_change():
+    def made(name, count):
+        rest = marker("[freed, not returned]", 200 * MB - count * GAP, 1, 9, LEFT)
+        return heap(name, block("cache", count * GAP, 1, 9, LEFT, count=count), rest)
+
+    result = gate(made("before", 3100), made("after", 3020), "0%", 0)
+    assert {row["self"]["verdict"] for row in result["functions"]} <= {"same", "noise", "too-few"}
 
 
 def test_two_modes_of_memory_are_neither_compared_nor_added():
