@@ -19,7 +19,8 @@ void StackGains::add(int64_t time_ns, StackId stack, double bytes) {
 
 void StackGains::add(const Key& key, double bytes) {
   const auto entry = gains_.try_emplace(key).first;
-  if ((entry->second += bytes) == 0) gains_.erase(entry);
+  entry->second += bytes;
+  if (entry->second == 0) gains_.erase(entry);
 }
 
 void StackGains::weigh_growing(const SteadyGrowth& span, Sink& sink) const {

@@ -3,12 +3,14 @@
 import json
 import random
 import re
+import subprocess
+from pathlib import Path
 
 import api
 import made_recordings
 import pytest
 from format_tools import by_name, convert, program, run
-from harness import report, truestack
+from harness import TRUESTACK, report, truestack
 from made_heaps import FOUND, GAP, JOB, LEFT, MB, PASSING, TOUCHED, Change, block, heap, job, marker
 from opentelemetry.proto.profiles.v1development.profiles_pb2 import ProfilesData
 from otlp_tools import profiles_of, type_of, weight_of
@@ -111,6 +113,19 @@ def test_a_mode_that_the_file_lacks_names_the_flag():
         assert "record --memory" in truestack("report", *arguments, status=2).stderr
     assert sizes("growth", pages) == {"f": MB}
     assert report(pages)["modes"] == ["wall", "cpu", "growth"]
+
+
+def test_damaged_changes_give_an_answer_or_an_error():
+    chance = random.Random(2)
+    whole = Path(job()).read_bytes()
+    for number in range(40):
+        data = bytearray(whole)
+        data[-chance.randrange(25, 190)] = chance.choice([0, 1, 5, 0x7F, 0xFF])
+        Path("damaged").write_bytes(data)
+        mode = [*JOB][number % len(JOB)]
+        command = [TRUESTACK, "report", "--json", "--mode", mode, "damaged", "damaged"]
+        done = subprocess.run(command, capture_output=True, timeout=60)
+        assert done.returncode == 2 or json.loads(done.stdout)["total"] >= 0
 
 
 def test_recordings_side_by_side_have_one_peak_and_one_end():
