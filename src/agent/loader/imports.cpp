@@ -100,13 +100,24 @@ bool divert_export(const Diversion& diversion) {
   return false;
 }
 
+bool visit_library_around(const void* address) {
+  size_t i = 0;
+  while (visited.take(i++)) {
+    if (visited.extent().contains(address)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Extent extent_around(const void* address) {
-  for (size_t i = 0; visited.take(i); ++i) {
-    if (visited.extent().contains(address)) return visited.extent();
-  }
-  return {};
+  return visit_library_around(address) ? visited.extent() : Extent();
+}
+
+void* find_in_vdso(const char* name) {
+  if (!visit_library_around(std::bit_cast<const void*>(getauxval(AT_SYSINFO_EHDR)))) return nullptr;
+  const Elf64_Sym* symbol = visited.find_export(name);
+  return symbol == nullptr ? nullptr : std::bit_cast<void*>(visited.base + symbol->st_value);
 }
 
 void redirect_imports(void* own_handle) {

@@ -23,6 +23,9 @@ struct Extent {
 
 Extent extent_around(const void* address);
 
+// A function that the kernel maps into every process. Null if there is none.
+void* find_in_vdso(const char* name);
+
 // For an agent that was not preloaded: has the libraries that are loaded now call the stand-ins
 // that it exports.
 void redirect_imports(void* own_handle);

@@ -38,6 +38,9 @@ constinit struct {
   int pid;
 } plan{};
 
+// The C library's may have another library in front of it, which fakes the time or allocates.
+int (*kernels_clock)(clockid_t, timespec*) = nullptr;
+
 uint64_t anonymous_bytes() {
   std::array<char, 128> text{};
   const loader::File file(AT_FDCWD, "/proc/self/statm", O_RDONLY);
@@ -96,6 +99,10 @@ bool prepare_heap(loader::Entrance entrance) {
     call(SYS_munmap, start, sizeof(Session));
     return false;
   }
+  for (const char* name : {"__vdso_clock_gettime", "__kernel_clock_gettime"}) {
+    if (void* function = loader::find_in_vdso(name))
+      kernels_clock = reinterpret_cast<decltype(kernels_clock)>(function);
+  }
   session = std::bit_cast<Session*>(start);
   sampled_blocks = &session->blocks;
   plan.sees_malloc = hook_c_library(entrance, interpreter);
@@ -103,6 +110,13 @@ bool prepare_heap(loader::Entrance entrance) {
 }
 
 }  // namespace
+
+int64_t monotonic_ns() {
+  timespec time{};
+  if (kernels_clock == nullptr || kernels_clock(CLOCK_MONOTONIC, &time) != 0)
+    return timer::read_ns(CLOCK_MONOTONIC);
+  return time.tv_sec * timer::kNanosecondsPerSecond + time.tv_nsec;
+}
 
 Visit::Visit() : errno_(errno), is_on_((++session->users, session->phase == Phase::On)) {}
 
@@ -125,7 +139,7 @@ bool Visit::may_go_on() {
     retire(Retirement::CleansUp);
   else if (std::atomic_ref(session->channel.header->is_over).load() != 0)
     retire(Retirement::Stopped);
-  else if (stalled_ns != 0 && timer::read_ns(CLOCK_MONOTONIC) - stalled_ns > kRecorderIsDeadNs)
+  else if (stalled_ns != 0 && monotonic_ns() - stalled_ns > kRecorderIsDeadNs)
     retire(Retirement::Hindered);
   return is_on_;
 }
@@ -142,7 +156,7 @@ void Visit::retire(Retirement cause) {
     unhook_python();
   }
   timer::Header& header = *session->channel.header;
-  header.retired_at_ns = static_cast<uint64_t>(timer::read_ns(CLOCK_MONOTONIC));
+  header.retired_at_ns = static_cast<uint64_t>(monotonic_ns());
   std::atomic_ref(header.retirement) = cause;
 }
 

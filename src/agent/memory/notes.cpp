@@ -22,7 +22,22 @@ constexpr uint64_t kRoomForStack = 512 * 1024;
 constexpr uint64_t kRoomForFrees = 128 * 1024;  // that no stack may take
 constexpr int64_t kPatienceNs = 500'000'000;
 
-int64_t monotonic_ns() { return timer::read_ns(CLOCK_MONOTONIC); }
+// A system call can cost more than all the rest of a sample. So what the kernel has said holds for
+// a few milliseconds, and until anything is unmapped. An attached thread is in an allocator only
+// with whole frames: the proof that their pages are there is a second line of defence.
+uint64_t era_of(int64_t now) {
+  constexpr int64_t kEraNs = 4'000'000;
+  return ts_mix(static_cast<uint64_t>(now / kEraNs), session->unmappings);
+}
+
+// A new filter may kill for any call of ours. Only a thread that is not attached has to make any.
+bool is_sandbox_new(const OwnState& state, int64_t now) {
+  const uint64_t era = era_of(now);
+  const bool may_call =
+      session->checked_era != era || (state.address != nullptr && !state.is_attached);
+  if (may_call) session->checked_era = era;
+  return may_call && timer::seccomp_mode() != session->seccomp_mode;
+}
 
 void join_session() {
   OwnThread& own = own_thread;
@@ -80,8 +95,7 @@ void tell_of_free(uint32_t slot) {
   if (!is_told) ++std::atomic_ref(session->channel.header->untold_frees);
 }
 
-bool send_own_stack(Lane& lane, int64_t now) {
-  const OwnState state = own_python_state();
+bool send_own_stack(Lane& lane, const OwnState& state, int64_t now) {
   if (state.address == nullptr && !session->channel.is_native) return true;
   ts_bindings& bindings = own_thread.bindings;
   const auto address = std::bit_cast<uint64_t>(state.address);
@@ -90,16 +104,17 @@ bool send_own_stack(Lane& lane, int64_t now) {
     bindings = {{address}, bindings.paid_at_ns, 1};
   mcontext_t registers{};
   read_own_registers(registers);
-  return lane.send_stack(own_python,
-                         {own_thread.tid, 0, now, bindings, registers, state.address != nullptr,
-                          state.is_attached && bindings.count == 1},
-                         kRoomForFrees);
+  return lane.send_stack(
+      own_python,
+      {own_thread.tid, 0, now, bindings, registers, state.address != nullptr,
+       state.is_attached && bindings.count == 1, state.is_attached ? era_of(now) : 0},
+      kRoomForFrees);
 }
 
-bool tell_of_block(uint32_t slot, const void* block, size_t size) {
+bool tell_of_block(uint32_t slot, const void* block, size_t size, const OwnState& state,
+                   int64_t now) {
   return with_lane(kRoomForStack, [&](Lane& lane) {
-    const int64_t now = monotonic_ns();
-    return send_own_stack(lane, now) &&
+    return send_own_stack(lane, state, now) &&
            send_change(lane, {.what = Happening::Allocated,
                               .tid = own_thread.tid,
                               .slot = slot,
@@ -137,8 +152,9 @@ bool is_due(size_t size) {
 void* note_allocation(void* block, size_t size) {
   Visit visit;
   if (block == nullptr || !visit.may_go_on()) return block;
-  // A new filter may kill for any call of ours.
-  if (timer::seccomp_mode() != session->seccomp_mode) {
+  const OwnState state = own_python_state();
+  const int64_t now = monotonic_ns();
+  if (is_sandbox_new(state, now)) {
     visit.retire(timer::Retirement::Hindered);
     return block;
   }
@@ -147,7 +163,7 @@ void* note_allocation(void* block, size_t size) {
   if (const auto stale = blocks.may_have(block) ? blocks.claim(block) : std::nullopt)
     tell_of_free(*stale);
   const std::optional<uint32_t> slot = blocks.add(block);
-  if (slot && tell_of_block(*slot, block, size)) return block;
+  if (slot && tell_of_block(*slot, block, size, state, now)) return block;
   if (slot) blocks.release(*slot);
   std::atomic_ref(session->channel.header->lost_bytes) += std::max(size, session->gap_bytes);
   return block;
@@ -175,6 +191,7 @@ Reallocation::~Reallocation() {
 
 void note_mapping(const Change& change) {
   const bool is_new = change.what == Happening::Mapped || change.what == Happening::MappedShared;
+  if (!is_new) ++session->unmappings;
   if (is_new ? Uncounted::is_on() : !session->has_mappings) return;
   Visit visit;
   if (!visit.may_go_on()) return;

@@ -20,6 +20,8 @@ struct Session {
   int64_t recorder_pid;
   long seccomp_mode;
   timer::Channel channel;
+  std::atomic<uint64_t> checked_era;  // in which the sandbox was last looked at
+  std::atomic<uint32_t> unmappings;
   std::atomic<bool> has_mappings;
   std::atomic<int64_t> stalled_since_ns;  // 0 while the recorder keeps up
 };
@@ -28,6 +30,9 @@ struct Session {
 extern constinit Session* session;
 extern constinit timer::Interpreter own_python;
 extern constinit std::atomic<bool> is_waiting_for_python;
+
+// Without a system call, where the kernel offers that.
+int64_t monotonic_ns();
 
 // Keeps the channel mapped. What the thread allocates meanwhile, as in a signal's handler, is not
 // counted, and it gets its errno back.

@@ -19,9 +19,10 @@ bool is_plausible(uint64_t size, uint64_t from) {
 
 }  // namespace
 
-void OwnMemory::forget(int tid) {
+void OwnMemory::forget(int tid, uint64_t era) {
   tid_ = tid;
-  proven_pages_ = {};
+  if (era == 0 || era != era_) proven_pages_ = {};
+  era_ = era;
   line_numbers_ = {};
 }
 

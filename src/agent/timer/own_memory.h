@@ -9,8 +9,8 @@ namespace truestack::timer {
 // It is ready when it is all zeros.
 class OwnMemory {
  public:
-  // Call before each sample.
-  void forget(int tid);
+  // Call before each sample. Pages stay proved for as long as `era` is the same, and not 0.
+  void forget(int tid, uint64_t era);
 
   // Through the kernel. Where a sandbox refuses that, as `read_unshared` does.
   bool read(void* to, uint64_t size, uint64_t from);
@@ -28,7 +28,8 @@ class OwnMemory {
 
   int tid_;
   bool is_refused_;
-  std::array<uint64_t, 64> proven_pages_;
+  uint64_t era_;
+  std::array<uint64_t, 256> proven_pages_;
   std::array<uint64_t, kLines> line_numbers_;
   std::array<std::array<char, kLineBytes>, kLines> lines_;
 };

@@ -151,7 +151,7 @@ bool Lane::send_stack(const Interpreter& python, const Moment& moment, uint64_t 
   OwnWalk& w = workspace_->walk;
   w.ring.spare = spare;
   if (!w.ring.has_room_for(offsetof(Event, frames))) return false;
-  w.memory.forget(moment.tid);
+  w.memory.forget(moment.tid, moment.era);
   w.is_attached = moment.is_attached;
   w.thread_pointer = std::bit_cast<uint64_t>(__builtin_thread_pointer());
   w.stack_pointer = copy_registers(moment.registers, w.capture.registers);

@@ -31,6 +31,7 @@ struct Moment {
   const mcontext_t& registers;
   bool may_run_python = true;
   bool is_attached = false;  // to the one state in its bindings, which nobody else can then free
+  uint64_t era = 0;          // as for OwnMemory
 };
 
 // The use of a lane, if one is free.

@@ -8,7 +8,7 @@
 namespace truestack {
 namespace {
 
-constexpr int64_t kDrainHeapsEveryNs = 2 * kMillisecond;
+constexpr int64_t kDrainHeapsEveryNs = 3 * kMillisecond;
 constexpr int64_t kLookPerHeapNs = 250 * kMicrosecond;
 constexpr int64_t kSlotNs = 25 * kMillisecond;
 constexpr int64_t kSharingPauseFactor = 30;
@@ -61,7 +61,9 @@ void HeapRecorder::drop_ended() {
 void HeapRecorder::look(bool is_last) {
   const int64_t now = now_ns();
   next_drain_ns_ = now + kDrainHeapsEveryNs;
-  for (auto& link : commons_.recording.options.memory->agents->take_new()) welcome(std::move(link));
+  AgentHub& hub = *commons_.recording.options.memory->agents;
+  hub.wait_until(now);
+  for (auto& link : hub.take_new()) welcome(std::move(link));
   const bool is_due = now >= next_look_ns_ || is_last;
   if (is_due)
     next_look_ns_ = now + std::max(kDrainHeapsEveryNs, std::ssize(heaps_) * kLookPerHeapNs);
