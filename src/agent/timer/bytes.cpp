@@ -7,7 +7,6 @@
 namespace {
 
 using Word [[gnu::may_alias, gnu::aligned(1)]] = uint64_t;
-using Vector [[gnu::may_alias, gnu::aligned(1), gnu::vector_size(16)]] = uint64_t;
 
 // Or the compiler would turn each loop into a call of itself.
 void keep_as_written() { asm volatile(""); }
@@ -18,10 +17,9 @@ extern "C" void* memcpy(void* to, const void* from, size_t size) {
   auto* target = static_cast<char*>(to);
   const auto* source = static_cast<const char*>(from);
   size_t done = 0;
-  for (; size - done >= 2 * sizeof(Vector); done += 2 * sizeof(Vector), keep_as_written()) {
-    reinterpret_cast<Vector*>(target + done)[0] = reinterpret_cast<const Vector*>(source + done)[0];
-    reinterpret_cast<Vector*>(target + done)[1] = reinterpret_cast<const Vector*>(source + done)[1];
-  }
+  constexpr size_t kStride = 32;  // so few are copied in line
+  for (; size - done >= kStride; done += kStride, keep_as_written())
+    __builtin_memcpy(target + done, source + done, kStride);
   for (; size - done >= sizeof(Word); done += sizeof(Word), keep_as_written())
     *reinterpret_cast<Word*>(target + done) = *reinterpret_cast<const Word*>(source + done);
   for (; done < size; ++done, keep_as_written()) target[done] = source[done];
