@@ -1,6 +1,6 @@
-# cmake -DVIEWER=folder -DOUTPUT=file.js -P bundle_viewer.cmake
+# cmake -DVIEWER=folder -DSCRIPT=file.js -DSTYLE=file.css -P bundle_viewer.cmake
 #
-# Joins the viewer's ES modules into one script.
+# Joins the viewer's ES modules into one script, and the sheets that style.css imports into one.
 # Each module becomes a function that returns its exports. That takes these forms only, and no
 # cycles:
 #
@@ -47,4 +47,13 @@ endfunction()
 set(added "")
 set(script "")
 add_module(main)
-file(WRITE ${OUTPUT} "${script}")
+file(WRITE ${SCRIPT} "${script}")
+
+file(READ ${VIEWER}/style.css imports)
+string(REGEX MATCHALL "style/[a-z_]+\\.css" sheets "${imports}")
+set(style "")
+foreach(sheet IN LISTS sheets)
+  file(READ ${VIEWER}/${sheet} text)
+  string(APPEND style "${text}")
+endforeach()
+file(WRITE ${STYLE} "${style}")

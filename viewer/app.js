@@ -1,10 +1,12 @@
 // Holds the state and what follows from it. Views read from here, and change it through update().
 
+import { busiestThread, filterOf, isInTimeOrder } from "./data/filter.js";
 import { Lanes } from "./data/lanes.js";
 import { Memo } from "./data/memo.js";
+import { Search } from "./data/search.js";
 import { Selection } from "./data/selection.js";
 import { fromFragment, toFragment } from "./data/state.js";
-import { spellAmount, spellNumber, spellShare } from "./data/words.js";
+import { Address, isShort } from "./widgets/host.js";
 import { systemIsDark, Theme } from "./widgets/theme.js";
 
 /** @typedef {import("./data/state.js").State} State */
@@ -12,8 +14,13 @@ import { systemIsDark, Theme } from "./widgets/theme.js";
 export class App {
   /** @type {Memo<Selection>} */
   #selection = new Memo();
-  /** @type {Memo<Uint8Array | null>} */
-  #matches = new Memo();
+  /** @type {Memo<Selection>} */
+  #current = new Memo();
+  /** @type {Memo<Search>} */
+  #search = new Memo();
+  /** @type {Search | undefined} */
+  #lastSearch;
+  #address;
   /** @type {Memo<Theme>} */
   #theme = new Memo();
 
@@ -25,49 +32,51 @@ export class App {
     this.profile = profile;
     this.draw = draw;
     this.lanes = new Lanes(profile);
-    this.state = fromFragment(location.hash, profile);
-    addEventListener("hashchange", () => {
-      this.state = fromFragment(location.hash, profile);
+    this.#address = new Address(() => {
+      this.state = fromFragment(this.#address.read(), profile);
       draw();
     });
-    systemIsDark.addEventListener("change", draw);
+    this.state = fromFragment(this.#address.read(), profile);
+    for (const query of [systemIsDark, isShort]) query.addEventListener("change", draw);
   }
 
   /**
    * @param {Partial<State>} changes
-   * @param {"step" | "adjustment"} kind the Back button undoes a step
+   * @param {"step" | "adjustment"} kind the Back button undoes a step, or a run of like adjustments
    */
   update(changes, kind = "step") {
-    this.state = { ...this.state, ...changes };
-    const fragment = toFragment(this.state, this.profile);
-    try {
-      if (fragment !== (location.hash || "#")) {
-        history[kind === "step" ? "pushState" : "replaceState"](null, "", fragment);
-      }
-    } catch {
-      // Sandboxed frames have no history, and Safari rations it. The view must change anyway.
-    }
+    this.state = { ...this.state, ...(changes.zoom && { among: [] }), ...changes };
+    const adjusting = kind === "adjustment" ? Object.keys(changes).join() : "";
+    this.#address.write(toFragment(this.state, this.profile), adjusting);
     this.draw();
   }
 
-  get selection() {
-    const { mode, range, threads, task, fold } = this.state;
+  /** @param {State} state */
+  #selectionOf(state) {
+    const filter = filterOf(this.profile, state);
     return this.#selection.get(
-      [mode, String(range), String(threads), task, fold],
-      () => new Selection(this.profile, { mode, range, threads, task }, fold),
+      [JSON.stringify(filter), state.fold],
+      () => new Selection(this.profile, filter, state.fold),
     );
   }
 
-  /** By function. Null without a search, or while a pattern is unfinished. */
-  get matches() {
-    const { search } = this.state;
-    return this.#matches.get([search], () => {
-      try {
-        return search ? this.profile.search(search) : null;
-      } catch {
-        return null;
-      }
+  get selection() {
+    return this.#current.get([this.state], () => this.#selectionOf(this.state));
+  }
+
+  get search() {
+    return this.#search.get([this.state.search], () => {
+      this.#lastSearch?.cancel();
+      return (this.#lastSearch = new Search(this.profile, this.state.search, this.draw));
     });
+  }
+
+  get matches() {
+    return this.search.matches;
+  }
+
+  get isInTimeOrder() {
+    return isInTimeOrder(this.profile, this.state);
   }
 
   get theme() {
@@ -86,7 +95,18 @@ export class App {
   }
 
   clearFilters() {
-    this.update({ mode: this.profile.modes[0], range: null, window: null, threads: [], task: 0 });
+    this.update({ ...this.#unfiltered, lane: -1 });
+  }
+
+  /** @returns {Partial<State>} */
+  get #unfiltered() {
+    return { mode: this.profile.modes[0], range: null, window: null, threads: [], task: 0 };
+  }
+
+  /** @param {string} layout */
+  chooseLayout(layout) {
+    const lane = layout === "time" ? busiestThread(this.profile, this.selection.filter) : -1;
+    this.update({ view: "flame", layout, lane, zoom: [] });
   }
 
   /**
@@ -111,28 +131,56 @@ export class App {
   }
 
   /**
+   * Goes to a function's source, or else to its row in the table.
    * @param {number} fn
-   * @param {number} [line] by default, its hottest
+   * @param {{ line?: number, file?: number }} [place] by default, its hottest line
+   * @param {Partial<State>} [filters] to change in the same step
    */
-  showSource(fn, line, file = this.profile.functions[fn].home.file) {
-    const lines = line ? [] : [...this.selection.lines(file, fn)];
+  show(fn, { line, file = this.profile.functions[fn].home.file } = {}, filters = {}) {
+    const search = this.matches?.[fn] === 0 ? "" : this.state.search;
+    if (!this.hasSource(fn)) {
+      this.update({ ...filters, search, view: "functions", group: "function", fn });
+      return;
+    }
+    const changes = { ...filters, search, view: "source", fn, file };
+    const lines = line ? [] : [...this.#selectionOf({ ...this.state, ...changes }).lines(file, fn)];
     lines.sort(([, a], [, b]) => (b.total ?? b.self) - (a.total ?? a.self));
-    const shown = line ?? lines[0]?.[0] ?? this.profile.functions[fn].line;
-    this.update({ view: "source", fn, file, line: shown });
+    this.update({ ...changes, line: line ?? lines[0]?.[0] ?? this.profile.functions[fn].line });
+  }
+
+  /**
+   * The same for a finding, which is of the whole recording: no choice may hide what it names.
+   * @param {number} fn
+   * @param {number | undefined} line
+   * @param {boolean} isOfTasks
+   */
+  showFound(fn, line, isOfTasks) {
+    const { modes, taskMode = modes[0], functions } = this.profile;
+    const fold = this.state.fold && !functions[fn].home.isLibrary;
+    const [likely, other] = isOfTasks ? [taskMode, modes[0]] : [modes[0], taskMode];
+    const tries = [{ mode: likely }, { mode: likely, idle: true }, { mode: other }].map((each) => ({
+      ...this.#unfiltered,
+      fold,
+      ...each,
+    }));
+    const fitting = tries.find((each) =>
+      this.#selectionOf({ ...this.state, ...each }).functions.some((cost) => cost.fn === fn),
+    );
+    this.show(fn, { line }, fitting ?? tries[0]);
   }
 
   /** @param {number} weight */
   number(weight) {
-    return spellNumber(this.profile.unit, weight);
+    return this.selection.spelling.number(weight);
   }
 
   /** @param {number} weight */
   amount(weight) {
-    return spellAmount(this.profile.unit, weight);
+    return this.selection.spelling.amount(weight);
   }
 
   /** @param {number} weight */
   share(weight) {
-    return spellShare(weight, this.selection.total);
+    return this.selection.spelling.share(weight);
   }
 }

@@ -1,10 +1,11 @@
 // The keys that work anywhere in the page, and the dialog that lists all keys.
 
 import { button, el } from "./widgets/dom.js";
+import { giveFocus } from "./widgets/host.js";
 
 const KEYS = [
   ["1 … 6", "Choose a view"],
-  ["/", "Search names and files, or by /regular expression/"],
+  ["/", "Search by name, path, FILE:LINE or /regular expression/"],
   ["m", "Next mode"],
   ["f", "Fold libraries into the code that called them"],
   ["i", "Invert the flame graph"],
@@ -47,16 +48,16 @@ export function listenForKeys(shell) {
   const { modes } = app.profile;
   /** @type {Record<string, () => unknown>} */
   const actions = {
-    "/": () => toolbar.search.select(),
+    "/": () => {
+      giveFocus(toolbar.search);
+      toolbar.search.select();
+    },
     "?": () => help.showModal(),
     d: () => shell.toggleTheme(),
     f: () => toolbar.fold.hidden || toolbar.fold.click(),
-    i: () => {
-      const layout = app.state.layout === "inverted" ? "down" : "inverted";
-      app.update({ view: "flame", zoom: [], layout });
-    },
+    i: () => app.chooseLayout(app.state.layout === "inverted" ? "down" : "inverted"),
     m: () => app.update({ mode: modes[(modes.indexOf(app.state.mode) + 1) % modes.length] }),
-    s: () => app.hasSource(app.state.fn) && app.showSource(app.state.fn),
+    s: () => app.hasSource(app.state.fn) && app.show(app.state.fn),
     t: () => shell.timeline?.focus(),
     Escape: () => clearOneThing(app),
   };
@@ -65,7 +66,7 @@ export function listenForKeys(shell) {
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
     if (event.target === toolbar.search) {
-      if (event.key === "Escape") app.update({ search: "" }, "adjustment");
+      if (event.key === "Escape") app.update({ search: "" });
       if (event.key === "Escape" || event.key === "Enter") shell.focusView();
     } else if (Object.hasOwn(actions, event.key)) {
       event.preventDefault();

@@ -3,6 +3,7 @@ import { Profile } from "./data/profile.js";
 import { listenForKeys } from "./keys.js";
 import { Shell } from "./shell.js";
 import { emptyState, fill } from "./widgets/dom.js";
+import { ignoreStraySecondClicks } from "./widgets/double_click.js";
 
 async function open() {
   const { header, columns } = await readPayload(
@@ -10,6 +11,7 @@ async function open() {
   );
   const shell = new Shell(new Profile(header, columns));
   listenForKeys(shell);
+  ignoreStraySecondClicks();
   shell.draw();
 }
 

@@ -28,25 +28,27 @@ import { hideTooltip, tooltip } from "./widgets/tooltip.js";
 
 /**
  * @param {App} app
- * @returns {Tab[]} those that this profile has something for
+ * @returns {Tab[]}
  */
 function makeTabs(app) {
-  const { comparison, hasLines, samples, tasks, header } = app.profile;
-  const flame = { name: "flame", title: "Flame graph", view: new FlameView(app), showsCode: true };
-  const table = { name: "functions", title: "Functions", showsCode: true };
-  if (comparison) return [flame, { ...table, view: new ChangesView(app, comparison) }];
-  /** @type {Tab[]} */
-  const tabs = [flame, { ...table, view: new FunctionsView(app) }];
-  if (hasLines) {
-    const view = new SourceView(app);
-    tabs.push({ name: "source", title: "Source", view, showsCode: true, isWide: true });
-  }
-  if (samples.threads.some(({ tid, name }) => tid || name)) {
-    tabs.push({ name: "threads", title: "Threads", view: new ThreadsView(app) });
-  }
-  if (tasks.length > 1) tabs.push({ name: "tasks", title: "Tasks", view: new TasksView(app) });
-  const badge = header.findings?.length;
-  return [...tabs, { name: "summary", title: "Summary", view: new SummaryView(app), badge }];
+  const { comparison, header, views } = app.profile;
+  /** @type {Record<string, () => Omit<Tab, "name">>} */
+  const makers = {
+    flame: () => ({ title: "Flame graph", view: new FlameView(app), showsCode: true }),
+    functions: () => {
+      const view = comparison ? new ChangesView(app, comparison) : new FunctionsView(app);
+      return { title: "Functions", view, showsCode: true };
+    },
+    source: () => ({ title: "Source", view: new SourceView(app), showsCode: true, isWide: true }),
+    threads: () => ({ title: "Threads", view: new ThreadsView(app) }),
+    tasks: () => ({ title: "Tasks", view: new TasksView(app) }),
+    summary: () => ({
+      title: "Summary",
+      view: new SummaryView(app),
+      badge: header.findings?.length,
+    }),
+  };
+  return views.map((name) => ({ name, ...makers[name]() }));
 }
 
 /** @param {import("./data/profile.js").Profile} profile */
@@ -62,6 +64,21 @@ function factsOf({ header, samples, processes }) {
   return facts.filter(Boolean).join(" · ");
 }
 
+/**
+ * What was compared, unless it is all of both profiles.
+ * @param {Header} header
+ * @param {Comparison} comparison
+ */
+function scopeOf({ filters }, { modeTitles: [before, after], isEstimate }) {
+  const mode = before === after ? before : `${before || "All time"} → ${after || "All time"}`;
+  const sentences = [
+    mode && `Mode: ${mode}.`,
+    filters.length > 0 && `Filters on both profiles: ${filters.join("; ")}.`,
+    isEstimate && "All figures are estimates: the filters need stacks, which had to be guessed.",
+  ];
+  return printable(sentences.filter(Boolean).join(" "));
+}
+
 /** @param {import("./data/profile.js").Profile} profile */
 function noticesOf({ header, comparison }) {
   const verdicts = comparison && [
@@ -73,6 +90,7 @@ function noticesOf({ header, comparison }) {
     "div",
     "notices",
     verdicts && el("div", "verdict", printable(verdicts.filter(Boolean).join(" "))),
+    comparison && el("div", "notice scope", scopeOf(header, comparison)),
     ...header.warnings.map((warning) => el("div", "notice", `Warning: ${printable(warning)}`)),
   );
 }
@@ -80,6 +98,7 @@ function noticesOf({ header, comparison }) {
 export class Shell {
   /** @type {Tab | undefined} */
   #shown;
+  #wasEmpty = false;
 
   /** @param {import("./data/profile.js").Profile} profile */
   constructor(profile) {
@@ -136,11 +155,17 @@ export class Shell {
   }
 
   toggleTheme() {
-    this.app.update({ theme: this.app.theme.name === "dark" ? "light" : "dark" }, "adjustment");
+    this.app.update({ theme: this.app.theme.name === "dark" ? "light" : "dark" });
   }
 
   focusView() {
-    this.#shown?.view.focus?.();
+    if (!this.#wasEmpty) this.#shown?.view.focus?.();
+  }
+
+  /** Whether the keyboard's place has gone, as a button does that has done its job. */
+  get #hasLostFocus() {
+    const active = document.activeElement;
+    return !active || active === document.body || active.closest("[hidden]") !== null;
   }
 
   draw() {
@@ -158,9 +183,12 @@ export class Shell {
     if (!this.details.element.hidden) this.details.draw();
     if (isEmpty) fill(this.empty, [this.#explainEmptiness()]);
     else tab.view.draw();
-    if (tab === this.#shown) return;
+
+    const isNewTab = tab !== this.#shown;
+    const isRefilled = this.#wasEmpty && !document.activeElement?.closest(".timeline, .search");
     this.#shown = tab;
-    hideTooltip();
-    this.focusView();
+    this.#wasEmpty = isEmpty;
+    if (isNewTab || isEmpty) hideTooltip();
+    if (isNewTab || isRefilled || this.#hasLostFocus) this.focusView();
   }
 }

@@ -88,7 +88,7 @@ int diff(const DiffArguments& arguments) {
   const std::vector<std::string> verdicts = describe_gate(comparison, gate, result);
   std::string text;
   if (is_page) {
-    write_comparison_page(comparison, arguments.inputs, verdicts, output);
+    write_comparison_page(comparison, arguments.inputs, arguments.filter.filter, verdicts, output);
   } else if (arguments.output.json) {
     text = json_object([&](JsonWriter& json) { write_comparison(json, comparison, gate, result); });
     text += '\n';

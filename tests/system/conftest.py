@@ -3,6 +3,7 @@ import signal
 import harness
 import pytest
 import recording
+from browsing import tab, viewer  # noqa: F401
 from short_run import leave_out_slow, pytest_addoption  # noqa: F401
 from users import open_folder  # noqa: F401
 

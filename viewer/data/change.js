@@ -56,9 +56,9 @@ export function spellGrowth({ before, after }) {
 }
 
 /**
- * @param {Unit} unit
+ * @param {import("./spelling.js").Spelling} spelling
  * @param {Change} change
  */
-export function spellDifference(unit, { before, after }) {
-  return (after > before ? "+" : "") + spellNumber(unit, after - before);
+export function spellDifference({ mark, unit }, { before, after }) {
+  return mark + (after > before ? "+" : "") + spellNumber(unit, after - before);
 }

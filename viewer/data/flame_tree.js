@@ -1,6 +1,8 @@
 // The flame graph's tree of functions. A node finds its children only when it is wide enough to be
 // drawn, so the work follows the size of the screen and not that of the profile.
 
+import { Memo } from "./memo.js";
+
 export class FlameNode {
   total = 0;
   self = 0;
@@ -33,6 +35,9 @@ export class FlameNode {
 }
 
 export class FlameTree {
+  /** @type {Memo<Uint8Array>} */
+  #leads = new Memo();
+
   /**
    * @param {import("./selection.js").Selection} selection
    * @param {boolean} isInverted
@@ -48,6 +53,10 @@ export class FlameTree {
     const ofAfter = Number(width !== "before" || !baseline);
     /** @param {FlameNode} node */
     this.widthOf = (node) => ofBefore * node.before + ofAfter * node.total;
+
+    /** @param {number} node of the Tree */
+    this.hasWidth = (node) =>
+      ofBefore * (baseline?.total[node] ?? 0) + ofAfter * weights.total[node] > 0;
 
     this.root = new FlameNode(0, null);
     this.#add(this.root, 0);
@@ -108,6 +117,42 @@ export class FlameTree {
     node.places = [];
     node.children = [...found.values()].filter((child) => this.widthOf(child) > 0);
     return node.children.sort((a, b) => this.widthOf(b) - this.widthOf(a) || a.fn - b.fn);
+  }
+
+  /**
+   * @param {Uint8Array} matches by function
+   * @returns {Uint8Array} by node of the Tree: whether it or one that is drawn below it matches
+   */
+  #findLeads(matches) {
+    const { fn, parent, size } = this.tree;
+    const leads = new Uint8Array(size);
+    if (this.isInverted) {
+      for (let node = 1; node < size; node++) leads[node] = leads[parent[node]] | matches[fn[node]];
+      return leads;
+    }
+    for (let node = size - 1; node > 0; node--) {
+      if (leads[node] || (matches[fn[node]] && this.hasWidth(node)))
+        leads[node] = leads[parent[node]] = 1;
+    }
+    return leads;
+  }
+
+  /**
+   * Whether any of these nodes matches, or any below them. It opens none.
+   * @param {FlameNode[]} nodes
+   * @param {Uint8Array} matches by function
+   */
+  holdsMatch(nodes, matches) {
+    const leads = this.#leads.get([matches], () => this.#findLeads(matches));
+    const stride = this.isInverted ? 2 : 1;
+    const pending = [...nodes];
+    for (let node; (node = pending.pop());) {
+      if (matches[node.fn]) return true;
+      const { places, children } = node;
+      for (let i = stride - 1; i < places.length; i += stride) if (leads[places[i]]) return true;
+      for (const child of children ?? []) pending.push(child);
+    }
+    return false;
   }
 
   /**

@@ -27,7 +27,8 @@ export class Lanes {
   constructor(profile) {
     this.profile = profile;
     // A task's time runs beside that of its thread, so lanes show only the recorded mode.
-    this.isShown = profile.samples.statesIn(profile.modes[0]);
+    const [mode] = profile.modes;
+    this.isShown = profile.samples.statesIn({ mode, ofTasks: mode === profile.taskMode });
     this.activityOf = profile.samples.states.map(({ activity }) => ACTIVITIES.indexOf(activity));
   }
 

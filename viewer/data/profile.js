@@ -1,8 +1,9 @@
 // What the page was given. Nothing here depends on what the user has chosen.
 
+import { makeLinkKeys } from "./link_keys.js";
 import { Samples } from "./samples.js";
 import { Tree } from "./tree.js";
-import { printable } from "./words.js";
+import { printable, spellCount } from "./words.js";
 
 /** @typedef {{ name: string, home: Home, line: number }} Fn */
 
@@ -17,6 +18,7 @@ export class Profile {
     this.unit = header.unit;
     this.comparison = header.comparison;
     this.modes = header.modes.map(({ name }) => name);
+    this.taskMode = header.modes.find(({ isOfTasks }) => isOfTasks)?.name;
     this.processes = header.processes ?? [];
     this.tasks = (header.tasks ?? [""]).map(printable);
     this.sources = new Map((header.sources ?? []).map((source) => [source.file, source]));
@@ -43,6 +45,18 @@ export class Profile {
     const end = Math.max(lastTime + 1, Math.min(header.durationNs ?? 0, header.toNs ?? Infinity));
     /** @type {[number, number]} */
     this.span = [Math.floor((header.fromNs ?? 0) / step) * step, Math.ceil(end / step) * step];
+    this.views = this.#listViews();
+    this.linkKeys = makeLinkKeys(this);
+  }
+
+  /** Those that this profile has something for. */
+  #listViews() {
+    if (this.comparison) return ["flame", "functions"];
+    const views = ["flame", "functions"];
+    if (this.hasLines) views.push("source");
+    if (this.samples.threads.some(({ tid, name }) => tid || name)) views.push("threads");
+    if (this.tasks.length > 1) views.push("tasks");
+    return [...views, "summary"];
   }
 
   /** @param {boolean} foldsLibraries */
@@ -70,18 +84,30 @@ export class Profile {
   }
 
   /**
-   * @param {string} query part of a name or path in any case, or a /regular expression/
-   * @returns {Uint8Array} by function
-   * @throws {SyntaxError}
+   * With its process, where there are several.
+   * @param {number} thread
    */
-  search(query) {
-    const pattern = /^\/.+\/$/.test(query) ? new RegExp(query.slice(1, -1), "i") : null;
-    const part = query.toLowerCase();
-    /** @param {string} text */
-    const fits = (text) => (pattern ? pattern.test(text) : text.toLowerCase().includes(part));
-    const fileFits = this.files.map(({ short }) => short !== "" && fits(short));
-    return Uint8Array.from(this.functions, ({ name, home }, fn) =>
-      Number(fn !== 0 && (fileFits[home.file] || fits(name))),
-    );
+  nameThread(thread) {
+    const { distinctLabel, pid } = this.samples.threads[thread];
+    return this.processes.length > 1 && pid ? `${distinctLabel} (pid ${pid})` : distinctLabel;
+  }
+
+  /**
+   * What to call some threads. All of a process, with or without its idle ones, are that process.
+   * @param {number[]} chosen
+   */
+  nameThreads(chosen) {
+    const { threads } = this.samples;
+    const isChosen = new Set(chosen);
+    const lacking = threads.filter(({ index, isIdle }) => !isIdle && !isChosen.has(index));
+    const parts = new Set(lacking.map(({ pid }) => pid));
+    const pids = new Set(chosen.map((thread) => threads[thread].pid));
+    const areWhole = [...pids].every((pid) => pid !== 0 && !parts.has(pid));
+    if (areWhole && (this.processes.length > 1 || chosen.length > 1)) {
+      if (pids.size > 2) return spellCount(pids.size, "process", "processes");
+      return [...pids].map((pid) => `Process ${pid}`).join(", ");
+    }
+    if (chosen.length > 2) return spellCount(chosen.length, "thread");
+    return chosen.map((thread) => this.nameThread(thread)).join(", ");
   }
 }

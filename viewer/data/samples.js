@@ -10,9 +10,46 @@ import { printable } from "./words.js";
  * @property {[from: number, to: number] | null} range in nanoseconds; `to` is outside
  * @property {number[]} threads none for all
  * @property {number} task 0 for all
+ * @property {boolean} ofTasks keeps the samples of task time, in place of those of threads
  *
- * @typedef {ThreadEntry & { index: number, first: number, end: number, label: string }} Thread
+ * @typedef {object} ThreadFacts
+ * @property {number} index
+ * @property {number} first of its samples
+ * @property {number} end
+ * @property {number} pid 0 if not known
+ * @property {string} label
+ * @property {string} distinctLabel among the threads of its process
+ *
+ * @typedef {ThreadEntry & ThreadFacts} Thread
  */
+
+/**
+ * @param {Header} header
+ * @returns {Thread[]}
+ */
+function readThreads({ threads = [], processes = [] }) {
+  /** @type {Map<string, number>} */
+  const namesakes = new Map();
+  const keyOf = (/** @type {ThreadEntry} */ { process, name }) => `${process} ${name}`;
+  for (const each of threads) namesakes.set(keyOf(each), (namesakes.get(keyOf(each)) ?? 0) + 1);
+  // If a filter has left only idle threads, they are what was asked for.
+  const hasOthers = threads.some(({ isIdle }) => !isIdle);
+  let end = 0;
+  return threads.map((entry, index) => {
+    const label = printable(entry.name) || (entry.tid ? `Thread ${entry.tid}` : "All samples");
+    const needsId = entry.name && entry.tid && namesakes.get(keyOf(entry)) !== 1;
+    return {
+      ...entry,
+      index,
+      first: end,
+      end: (end += entry.size),
+      pid: processes[entry.process ?? -1]?.pid ?? 0,
+      isIdle: entry.isIdle && hasOthers,
+      label,
+      distinctLabel: needsId ? `${label} ${entry.tid}` : label,
+    };
+  });
+}
 
 export class Samples {
   /**
@@ -31,15 +68,8 @@ export class Samples {
     this.step = header.stepNs ?? 1;
     this.time = new Float64Array(this.stack.length);
 
-    let end = 0;
-    /** @type {Thread[]} */
-    this.threads = (header.threads ?? []).map((entry, index) => ({
-      ...entry,
-      index,
-      first: end,
-      end: (end += entry.size),
-      label: printable(entry.name) || (entry.tid ? `Thread ${entry.tid}` : "All samples"),
-    }));
+    this.threads = readThreads(header);
+    this.idleThreads = this.threads.filter(({ isIdle }) => isIdle);
 
     const { sampleSteps, sampleRestNs } = columns;
     this.lastTime = 0;
@@ -53,11 +83,11 @@ export class Samples {
   }
 
   /**
-   * @param {string} mode
+   * @param {{ mode: string, ofTasks: boolean }} filter
    * @returns {boolean[]} by state
    */
-  statesIn(mode) {
-    return this.states.map((state) => state.modes.includes(mode));
+  statesIn({ mode, ofTasks }) {
+    return this.states.map(({ isOfTask, modes }) => isOfTask === ofTasks && modes.includes(mode));
   }
 
   /**
@@ -87,8 +117,9 @@ export class Samples {
    * @param {SampleFilter} filter
    * @param {(sample: number, weight: number, count: number, thread: number) => void} visit
    */
-  forEach({ mode, range, threads, task }, visit) {
-    const isKept = this.statesIn(mode);
+  forEach(filter, visit) {
+    const { range, threads, task } = filter;
+    const isKept = this.statesIn(filter);
     const chosen = threads.length ? threads.map((index) => this.threads[index]) : this.threads;
     for (const { index, first, end } of chosen) {
       for (let i = first; i < end; i++) {

@@ -1,5 +1,7 @@
 // The part of a profile that the filters keep, and the totals that views ask of it.
 
+import { Spelling } from "./spelling.js";
+
 /**
  * @typedef {import("./tree.js").Costs} Costs
  * @typedef {{ fn: number, total: number, calls: number | null }} Neighbour
@@ -35,6 +37,11 @@ export class Selection {
       ? [columns.stackSquaresBefore, columns.stackSquaresAfter].map((each) => this.tree.weigh(each))
       : [];
     this.total = header.graph?.total ?? this.weights.total[0];
+    this.isEstimate = profile.comparison?.isEstimate ?? (header.isEstimate && !this.graph);
+    const { total, isEstimate } = this;
+    this.spelling = new Spelling(profile.unit, { total, isEstimate, isOfTasks: filter.ofTasks });
+    // For what comes from the tree even where there are exact totals.
+    this.stackSpelling = this.spelling.with({ isEstimate: header.isEstimate });
     this.isEmpty = this.weights.total[0] === 0 && !this.baseline?.total[0];
     /** @type {FunctionCost[] | undefined} */
     this.knownFunctions = this.graph?.functions;
@@ -82,10 +89,17 @@ export class Selection {
       .sort((a, b) => b.self - a.self || b.total - a.total);
   }
 
-  /** Those that the table of waits leaves out. A thread that was chosen is wanted. */
-  get idleThreads() {
-    const { threads } = this.profile.samples;
-    return this.filter.threads.length ? [] : threads.filter(({ isIdle }) => isIdle);
+  /**
+   * Estimated stacks may join calls that never met, so a call graph's own calls are used instead.
+   * Folding leaves those between the user's own functions.
+   */
+  get knownCalls() {
+    const { header, functions, columns } = this.profile;
+    if (!this.foldsLibraries) return header.graph?.edges;
+    const isKept = (/** @type {number} */ fn) => !functions[fn].home.isLibrary;
+    return header.graph?.edges.filter(
+      ({ site, callee }) => isKept(columns.frameFunction[site]) && isKept(callee),
+    );
   }
 
   /** @returns {(WaitPlace & { weight: number })[]} largest first */
@@ -96,10 +110,9 @@ export class Selection {
     const byState = samples.states.map(({ isWaiting, wait }) =>
       isWaiting ? (byReason[wait] ??= new Float64Array(this.tree.stackNode.length)) : null,
     );
-    const idle = new Set(this.idleThreads.map(({ index }) => index));
-    samples.forEach(this.filter, (sample, weight, _, thread) => {
+    samples.forEach(this.filter, (sample, weight) => {
       const byStack = byState[samples.state[sample]];
-      if (byStack && !idle.has(thread)) byStack[samples.stack[sample]] += weight;
+      if (byStack) byStack[samples.stack[sample]] += weight;
     });
     const places = (header.waitPlaces ?? []).map((place) => ({ ...place, weight: 0 }));
     const placeOf = this.foldsLibraries ? columns.waitFoldedPlace : columns.waitPlace;
@@ -131,8 +144,9 @@ export class Selection {
     const isCallee = direction === "callers";
     /** @type {Map<number, Neighbour>} */
     const found = new Map();
-    if (this.graph) {
-      for (const { site, callee, total, calls } of this.graph.edges) {
+    const { knownCalls } = this;
+    if (knownCalls) {
+      for (const { site, callee, total, calls } of knownCalls) {
         const caller = this.profile.columns.frameFunction[site];
         if (subject !== (isCallee ? callee : caller)) continue;
         const fn = isCallee ? caller : callee;
@@ -193,10 +207,11 @@ export class Selection {
     const count = this.profile.functions.length;
     /** @type {(site: number, callee: number) => number} */
     const keyOf = (site, callee) => frameLine[site] * count + callee;
-    const { tree } = this;
+    const { tree, knownCalls } = this;
+    if (this.isEstimate && !knownCalls) return new Map();
     /** @type {Iterable<[key: number, { total: number }]>} */
-    const sums = this.graph
-      ? this.graph.edges
+    const sums = knownCalls
+      ? knownCalls
           .filter(({ site, total }) => frameFile[site] === file && total !== 0)
           .map((edge) => [keyOf(edge.site, edge.callee), edge])
       : tree.costsAmong(this.weights, tree.childrenOf(this.#nodesIn(file)), (node) =>

@@ -9,12 +9,15 @@ function defaultState(profile) {
     mode: profile.modes[0],
     range: /** @type {[number, number] | null} */ (null),
     threads: /** @type {number[]} */ ([]),
+    idle: false, // whether the threads that only idled are shown
     task: 0,
     fold: false,
     search: "",
     fn: 0,
     layout: "down",
     zoom: /** @type {number[]} */ ([]),
+    among: /** @type {number[]} */ ([]), // the first and last of the zoomed box's calls to show
+    lane: -1, // the thread in time order
     width: "both",
     group: "function",
     sort: "",
@@ -22,7 +25,7 @@ function defaultState(profile) {
     line: 0,
     whole: false,
     measure: profile.comparison ? "self" : "total",
-    timeline: true,
+    timeline: "", // "open" or "closed"; by default, open if there is room
     window: /** @type {[number, number] | null} */ (null),
     theme: "",
   };
@@ -41,7 +44,18 @@ export function toFragment(state, profile) {
   const defaults = defaultState(profile);
   const keys = /** @type {(keyof State)[]} */ (Object.keys(state));
   const changed = keys.filter((key) => spell(state[key]) !== spell(defaults[key]));
-  return `#${new URLSearchParams(changed.map((key) => [key, spell(state[key])]))}`;
+  const fields = changed.map((key) => {
+    const link = profile.linkKeys[key];
+    if (!link) return [key, spell(state[key])];
+    return [
+      key,
+      [state[key]]
+        .flat()
+        .map((index) => link.keyOf(Number(index)))
+        .join("-"),
+    ];
+  });
+  return `#${new URLSearchParams(fields)}`;
 }
 
 /**
@@ -61,31 +75,41 @@ export function fromFragment(fragment, profile) {
     const all = /^\d+(-\d+)*$/.test(text) ? text.split("-").map(Number) : [];
     return all.every((each) => each < limit) ? all : [];
   };
+  /** @type {(key: string) => number[]} */
+  const named = (key) => {
+    const parts = given.get(key)?.split("-") ?? [];
+    const all = parts.map((part) => profile.linkKeys[key]?.indexOf(part) ?? -1);
+    return all.includes(-1) ? [] : all;
+  };
   /** @type {(key: string) => [number, number] | null} */
   const times = (key) => {
     const { step } = profile.samples;
     const [from, to] = numbers(key, 2 ** 63).map((time) => Math.round(time / step) * step);
     return profile.hasTimes && from < to ? [from, to] : null;
   };
+  const [file = -1] = named("file");
   return {
-    view: given.get("view") ?? defaults.view,
+    view: oneOf("view", profile.views),
     mode: oneOf("mode", profile.modes),
     range: times("range"),
-    threads: [...new Set(numbers("threads", profile.samples.threads.length))],
-    task: numbers("task", profile.tasks.length)[0] ?? 0,
+    threads: [...new Set(named("threads"))],
+    idle: given.get("idle") === "true",
+    task: named("task")[0] ?? 0,
     fold: given.get("fold") === "true",
     search: given.get("search") ?? "",
-    fn: numbers("fn", profile.functions.length)[0] ?? 0,
+    fn: named("fn")[0] ?? 0,
     layout: oneOf("layout", ["down", "inverted", ...(profile.hasTimes ? ["time"] : [])]),
-    zoom: numbers("zoom", profile.functions.length),
+    zoom: named("zoom"),
+    among: named("among"),
+    lane: named("lane")[0] ?? -1,
     width: oneOf("width", ["both", "before", "after"]),
     group: oneOf("group", ["function", "file", "package", "library"]),
     sort: given.get("sort") ?? "",
-    file: numbers("file", profile.files.length)[0] ?? -1,
-    line: numbers("line", 2 ** 31)[0] ?? 0,
+    file,
+    line: file < 0 && given.has("file") ? 0 : (numbers("line", 2 ** 31)[0] ?? 0),
     whole: given.get("whole") === "true",
     measure: oneOf("measure", [defaults.measure, "total", "self"]),
-    timeline: given.get("timeline") !== "false",
+    timeline: oneOf("timeline", ["", "open", "closed"]),
     window: times("window"),
     theme: oneOf("theme", ["", "light", "dark"]),
   };

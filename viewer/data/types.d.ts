@@ -7,7 +7,7 @@ type Pair = [before: number, after: number];
 type Column = Uint8Array | Uint32Array | Float64Array;
 
 interface Unit {
-  notation: "duration" | "percent" | "count";
+  notation: "duration" | "percent" | "count" | "taskTime"; // the last is set by Spelling
   scale: number; // from a weight to what the notation takes, which for a duration is nanoseconds
   noun: string; // follows an amount, if the notation does not say what it is of
   isSampleCount: boolean;
@@ -40,6 +40,7 @@ interface Home {
 interface SampleState {
   activity: Activity;
   isWaiting: boolean;
+  isOfTask: boolean; // of task time, which is never added to that of threads
   wait: string;
   modes: string[];
 }
@@ -96,6 +97,8 @@ interface FunctionChange {
 
 interface Comparison {
   sentence: string;
+  isEstimate: boolean; // even in its table
+  modeTitles: [before: string, after: string]; // empty for all the time of threads
   evidence: "exact" | "sampled" | "measured";
   gate: string[];
   qualityBefore: string[];
@@ -119,6 +122,7 @@ interface Header {
   unit: Unit;
   modes: Mode[]; // the recorded one first
   warnings: string[];
+  filters: string[]; // what was left out before the page was made
   isEstimate: boolean;
   functions: [name: string, home: number, line: number][];
   homes: Home[];
@@ -131,7 +135,6 @@ interface Header {
 
   format?: string;
   hasTimes?: boolean;
-  isFiltered?: boolean;
   periodNs?: number | null;
   durationNs?: number | null;
   startUnixNs?: number | null;

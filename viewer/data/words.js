@@ -97,9 +97,17 @@ export function spellShare(part, whole) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
+/** @param {number} nanoseconds */
+function spellSeconds(nanoseconds) {
+  const seconds = nanoseconds / 1e9;
+  const size = Math.abs(seconds);
+  return size >= 100 ? spellCount(seconds) : seconds.toFixed(size < 1 ? 3 : size < 10 ? 2 : 1);
+}
+
 /** @type {Record<Unit["notation"], (value: number) => string>} */
 const NOTATIONS = {
   duration: spellDuration,
+  taskTime: (value) => `${spellSeconds(value)} task-s`,
   percent: (value) => `${value.toFixed(2)}%`,
   count: (value) =>
     Math.abs(value) < 100 ? String(Number(value.toPrecision(3))) : spellCount(value),
@@ -119,6 +127,7 @@ export function spellNumber(unit, weight) {
  * @param {number} weight
  */
 export function spellAmount(unit, weight) {
+  if (unit.notation === "taskTime") return `${spellSeconds(weight * unit.scale)} task-seconds`;
   const number = spellNumber(unit, weight);
   return unit.noun ? `${number} ${printable(unit.noun)}` : number;
 }

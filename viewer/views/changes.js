@@ -34,7 +34,7 @@ export class ChangesView {
 
   #columns() {
     const { app } = this;
-    const { functions, unit } = app.profile;
+    const { functions } = app.profile;
     /** @type {(title: string, value: (row: Row) => number, text: (row: Row) => string) => import("../widgets/table.js").TableColumn<Row>} */
     const figure = (title, value, text) => ({
       title,
@@ -54,22 +54,23 @@ export class ChangesView {
       figure(
         "Change",
         (row) => Math.abs(row.after - row.before),
-        (row) => spellDifference(unit, row),
+        (row) => spellDifference(app.selection.spelling, row),
       ),
       figure("Growth", (row) => row.after / row.before || 0, spellGrowth),
-      amount("before"),
-      amount("after"),
-      textColumn("Verdict", (row) => VERDICT_NAMES[row.verdict], { isMuted: true, width: "132px" }),
       textColumn("Name", (row) => functions[row.fn].name, {
         colour: (row) => (isChange(row) ? row.verdict : "marker"),
+        width: "minmax(180px, 2fr)",
       }),
-      textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true, isPath: true }),
+      textColumn("Verdict", (row) => VERDICT_NAMES[row.verdict], { isMuted: true, width: "132px" }),
+      amount("before"),
+      amount("after"),
+      textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true, keepsEnd: true }),
     ];
     return columns;
   }
 
   focus() {
-    this.table.element.focus();
+    this.table.focus();
   }
 
   draw() {

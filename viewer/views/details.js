@@ -4,9 +4,18 @@ import { isChange, judge, spellDifference, spellGrowth, VERDICT_NAMES } from "..
 import { Memo } from "../data/memo.js";
 import { printable, spellCount } from "../data/words.js";
 import { button, el, fill, icon, swatch } from "../widgets/dom.js";
+import { giveFocus } from "../widgets/host.js";
 import { figures } from "../widgets/tooltip.js";
 
 const MOST_ROWS = 12;
+const GUESSED_CALLS = "This profile has no stacks, so some of these calls may never have happened.";
+const DIRECT_CALLS =
+  "This profile has no stacks, so calls through a folded library are not listed.";
+
+/** @param {string} text */
+function caveat(text) {
+  return el("section", "muted detail", text);
+}
 
 /**
  * @typedef {object} Entry
@@ -59,15 +68,15 @@ export class Details {
    * @param {number | null} [calls]
    * @returns {Entry}
    */
-  #entry(fn, size, calls = null) {
+  #entry(fn, size, calls = null, spelling = this.app.selection.spelling) {
     const { app } = this;
     const { name, home } = app.profile.functions[fn];
     const times = calls === null ? "" : ` ×${spellCount(calls)}`;
     return {
       size,
-      figure: app.share(size),
+      figure: spelling.share(size),
       label: [swatch(home.category), name, el("span", "muted", times)],
-      title: `${name}\n${app.profile.placeOf(fn)}\n${app.amount(size)}`,
+      title: `${name}\n${app.profile.placeOf(fn)}\n${spelling.amount(size)}`,
       choose: () => app.update({ fn }),
     };
   }
@@ -77,9 +86,9 @@ export class Details {
    * @param {Change} change
    * @returns {Entry}
    */
-  #changeEntry(fn, change) {
-    const entry = this.#entry(fn, Math.abs(change.after - change.before));
-    const text = spellDifference(this.app.profile.unit, change);
+  #changeEntry(fn, change, spelling = this.app.selection.spelling) {
+    const entry = this.#entry(fn, Math.abs(change.after - change.before), null, spelling);
+    const text = spellDifference(spelling, change);
     const label = [this.app.profile.functions[fn].name];
     return {
       ...entry,
@@ -132,7 +141,7 @@ export class Details {
       el("h2", {}, swatch(home.category), name),
       button(close, () => app.update({ fn: 0 }), icon("M4 4l8 8M12 4l-8 8")),
       app.hasSource(fn)
-        ? button(path, () => app.showSource(fn), place)
+        ? button(path, () => app.show(fn), place)
         : el("span", { ...path, class: "place muted" }, place),
     );
   }
@@ -149,7 +158,7 @@ export class Details {
         figure: app.share(total ?? self),
         label: [el("code", {}, el("span", "muted", `${line} `), code)],
         title: code,
-        choose: () => app.showSource(fn, line),
+        choose: () => app.show(fn, { line }),
       };
     });
     return entries.sort((a, b) => b.size - a.size);
@@ -160,11 +169,14 @@ export class Details {
     const { app } = this;
     const cost = app.selection.functions.find(({ fn }) => fn === subject);
     if (!cost) return [el("p", "muted", "The filters keep no sample of this function.")];
+    const { graph, isEstimate } = app.profile.header;
+    const areGuessed = isEstimate && !graph;
+    const spelling = app.selection.spelling.with({ isEstimate: areGuessed });
     /** @param {"callers" | "callees"} direction */
     const neighbours = (direction) =>
       app.selection
         .neighbours(subject, direction)
-        .map(({ fn, total, calls }) => this.#entry(fn, total, calls));
+        .map(({ fn, total, calls }) => this.#entry(fn, total, calls, spelling));
     return [
       figures([
         ["Total", app.amount(cost.total), app.share(cost.total)],
@@ -173,6 +185,7 @@ export class Details {
       ]),
       list("Callers", neighbours("callers"), cost.total),
       list("Callees", neighbours("callees"), cost.total),
+      app.selection.isEstimate && caveat(areGuessed ? GUESSED_CALLS : DIRECT_CALLS),
       list("Lines", this.#hottestLines(subject), cost.total),
     ];
   }
@@ -195,21 +208,25 @@ export class Details {
       return [...new Set([...sums[0].keys(), ...sums[1].keys()])]
         .map((fn) => {
           const [before, after, ...squares] = sums.map((each) => each.get(fn) ?? 0);
-          return this.#changeEntry(fn, judge(comparison, before, after, squares));
+          return this.#changeEntry(
+            fn,
+            judge(comparison, before, after, squares),
+            selection.stackSpelling,
+          );
         })
         .sort((a, b) => b.size - a.size);
     };
-    const estimated = profile.header.isEstimate ? ", estimated" : "";
     /** @type {(label: string, change: Change) => string[]} */
     const figure = (label, change) => [
       isChange(change) ? label : `${label}: ${VERDICT_NAMES[change.verdict].toLowerCase()}`,
-      spellDifference(profile.unit, change),
+      spellDifference(selection.spelling, change),
       spellGrowth(change),
     ];
     return [
       figures([figure("Total", row.total), figure("Self", row.self)]),
-      list(`Callers${estimated}`, neighbours("callers")),
-      list(`Callees${estimated}`, neighbours("callees")),
+      list("Callers", neighbours("callers")),
+      list("Callees", neighbours("callees")),
+      profile.header.isEstimate && caveat(GUESSED_CALLS),
     ];
   }
 
@@ -226,7 +243,7 @@ export class Details {
     this.#drawn.get([selection, state.fn], () => {
       const hadFocus = this.element.contains(document.activeElement);
       fill(this.element, this.#content());
-      if (hadFocus) this.element.focus();
+      if (hadFocus) giveFocus(this.element);
     });
   }
 }

@@ -1,17 +1,17 @@
 import { judge, spellDifference, spellGrowth, VERDICT_NAMES } from "../data/change.js";
 import { FlameTree } from "../data/flame_tree.js";
 import { Memo } from "../data/memo.js";
-import { CATEGORY_NAMES, spellDuration, spellMoment, spellShare } from "../data/words.js";
+import { CATEGORY_NAMES, spellCount, spellDuration, spellMoment } from "../data/words.js";
 import {
   button,
   Choice,
   download,
   el,
-  fill,
   legendEntry,
   prepareCanvas,
   swatch,
 } from "../widgets/dom.js";
+import { giveFocus } from "../widgets/host.js";
 import { figures, hideTooltip, showTooltip } from "../widgets/tooltip.js";
 import { layOutByTime, layOutByWeight } from "./flame_layout.js";
 import { outlineBox, paintBoxes, ROW, toSvg } from "./flame_paint.js";
@@ -39,8 +39,7 @@ export class FlameView {
   #tree = new Memo();
   /** @type {Memo<Box[][]>} */
   #layout = new Memo();
-  /** @type {Memo<number>} */
-  #busiest = new Memo();
+  #scrolled = new Memo();
   #painted = new Memo();
   /** @type {Box[][]} */
   #rows = [];
@@ -56,7 +55,7 @@ export class FlameView {
       ["inverted", "Inverted"],
     ];
     if (app.profile.hasTimes) layouts.push(["time", "Time order"]);
-    this.layouts = new Choice("Layout", layouts, (layout) => app.update({ layout, zoom: [] }));
+    this.layouts = new Choice("Layout", layouts, (layout) => app.chooseLayout(layout));
     /** @type {[string, string][]} */
     const sides = [
       ["before", "Before"],
@@ -104,12 +103,15 @@ export class FlameView {
     const { left, top } = this.content.getBoundingClientRect();
     const x = clientX - left;
     const row = this.#rows[Math.floor((clientY - top) / ROW)];
-    return row?.find((box) => x >= box.x && x < box.x + box.width);
+    const boxes = row?.filter((box) => x >= box.x && x < box.x + box.width) ?? [];
+    return boxes.find(({ hasMatch }) => hasMatch) ?? boxes.at(0);
   }
 
   /** @param {Box | undefined} box */
   #zoomTo(box) {
-    if (box?.node) this.app.update({ zoom: box.node.path, fn: box.node.fn });
+    const ends = box?.among ? [box.among[0], box.among[box.among.length - 1]] : [];
+    const among = ends.map(({ fn }) => fn);
+    if (box?.node) this.app.update({ zoom: box.node.path, among, fn: box.node.fn });
     if (!box?.times) return;
     const { step } = this.app.profile.samples;
     const [from, to] = [Math.floor(box.times[0] / step), Math.ceil(box.times[1] / step)];
@@ -166,7 +168,7 @@ export class FlameView {
   /** @param {Box} box */
   #describe(box) {
     const { profile } = this.app;
-    if (box.fn < 0) return ["Calls that are too narrow to draw. Zoom in to see them."];
+    if (box.among) return this.#describeSmaller(box.among, box.hasMatch);
     const { name, home } = profile.functions[box.fn];
     const origin = [
       home.category !== "marker" && CATEGORY_NAMES[home.category],
@@ -179,10 +181,26 @@ export class FlameView {
     ];
   }
 
+  /**
+   * @param {import("../data/flame_tree.js").FlameNode[]} calls
+   * @param {boolean} [hasMatch]
+   */
+  #describeSmaller(calls, hasMatch) {
+    const { profile, selection } = this.app;
+    const spelling = selection.stackSpelling;
+    const total = calls.reduce((sum, call) => sum + call.total, 0);
+    return [
+      el("div", "title", spellCount(calls.length, "smaller call")),
+      el("div", "muted", `${hasMatch ? "The search has a match in here. " : ""}Click to see them.`),
+      !profile.comparison && figures([["Total", spelling.amount(total), spelling.share(total)]]),
+    ];
+  }
+
   /** @param {Box} box */
   #figuresOf({ node, times = [0, 0] }) {
     const { app } = this;
-    const { comparison, unit } = app.profile;
+    const { comparison } = app.profile;
+    const spelling = app.selection.stackSpelling;
     if (!node) {
       const length = times[1] - times[0];
       return [
@@ -192,14 +210,16 @@ export class FlameView {
     }
     if (comparison) {
       const change = judge(comparison, node.before, node.total, node.squares);
+      const earlier = spelling.with({ total: comparison.total.before });
+      const later = spelling.with({ total: comparison.total.after });
       return [
-        ["Before", app.amount(node.before), spellShare(node.before, comparison.total.before)],
-        ["After", app.amount(node.total), spellShare(node.total, comparison.total.after)],
-        [VERDICT_NAMES[change.verdict], spellDifference(unit, change), spellGrowth(change)],
+        ["Before", earlier.amount(node.before), earlier.share(node.before)],
+        ["After", later.amount(node.total), later.share(node.total)],
+        [VERDICT_NAMES[change.verdict], spellDifference(spelling, change), spellGrowth(change)],
       ];
     }
     /** @type {(label: string, weight: number) => string[]} */
-    const row = (label, weight) => [label, app.amount(weight), app.share(weight)];
+    const row = (label, weight) => [label, spelling.amount(weight), spelling.share(weight)];
     if (app.state.layout === "down") return [row("Total", node.total), row("Self", node.self)];
     return [row(node.parent?.fn === 0 ? "Self" : "On this path", node.total)];
   }
@@ -209,62 +229,61 @@ export class FlameView {
     download("flame-graph.svg", toSvg(this.app, context, this.#rows));
   }
 
-  /** Of the threads that the filters keep, the one that ran most. */
-  #busiestThread() {
-    const { selection, profile } = this.app;
-    const { samples } = profile;
-    return this.#busiest.get([selection], () => {
-      const scores = new Float64Array(samples.threads.length);
-      const worth = samples.states.map(({ activity }) => (activity === "waiting" ? 1e-9 : 1));
-      samples.forEach(selection.filter, (sample, weight, _, thread) => {
-        scores[thread] += weight * worth[samples.state[sample]];
-      });
-      return scores.reduce((best, score, thread) => (score > scores[best] ? thread : best), 0);
-    });
+  #note() {
+    const { state, selection, profile, isInTimeOrder } = this.app;
+    if (profile.header.isEstimate)
+      return "An estimate: this profile has no stacks, so some of these paths may never have run.";
+    if (state.layout !== "time") return "";
+    if (!isInTimeOrder)
+      return "Tasks overlap in time, so they have no order. Choose another mode, and no task.";
+    if (profile.samples.threads.length < 2) return "";
+    const name = profile.nameThread(selection.filter.threads[0]);
+    return `${name}. Click a name in the timeline for another thread.`;
   }
 
   /** @param {number} width */
   #layOut(width) {
     const { app } = this;
-    const { state, selection, profile } = app;
-    if (state.layout === "time") {
-      const { threads } = profile.samples;
-      const thread = this.#busiestThread();
-      const hint = `${threads[thread].label}. Click a name in the timeline for another.`;
-      const overlap = "Tasks overlap in time, so they have no order. Choose another mode.";
-      fill(this.note, [app.mode.isOfTasks ? overlap : threads.length > 1 && hint]);
-      return this.#layout.get([selection, thread, width], () => layOutByTime(app, thread, width));
-    }
-    const estimate = "An estimate: this profile has caller-callee totals, but no stacks.";
-    fill(this.note, [profile.header.isEstimate && estimate]);
+    const { state, selection, matches } = app;
+    if (state.layout === "time")
+      return this.#layout.get(["time", selection, width], () => layOutByTime(app, width));
     const tree = this.#tree.get(
       [selection, state.layout, state.width],
       () => new FlameTree(selection, state.layout === "inverted", state.width),
     );
-    const top = tree.find(state.zoom);
-    return this.#layout.get([tree, top, width], () => layOutByWeight(tree, top, width));
+    const zoom = { top: tree.find(state.zoom), among: state.among };
+    return this.#layout.get([tree, zoom.top, String(zoom.among), width, matches], () =>
+      layOutByWeight(tree, zoom, width, matches),
+    );
+  }
+
+  /** Brings the box that is zoomed to into the upper half. */
+  #scrollToZoom() {
+    const { scroller } = this;
+    const y = this.#rows.findIndex(([box]) => !box.isAbove) * ROW;
+    const below = y - scroller.scrollTop;
+    if (below < 0 || below > scroller.clientHeight / 2) scroller.scrollTop = y - 3 * ROW;
   }
 
   focus() {
-    this.surface.focus({ preventScroll: true });
+    giveFocus(this.surface);
   }
 
   draw() {
-    const { state } = this.app;
-    const { scroller } = this;
+    const { state, selection } = this.app;
     this.layouts.show(state.layout);
     this.widths.show(state.width);
-    this.reset.hidden = state.zoom.length === 0;
+    this.reset.hidden = state.zoom.length === 0 && state.among.length === 0;
+    this.note.textContent = this.note.title = this.#note();
     const rows = this.#layOut(Math.max(this.content.clientWidth, 1));
     if (rows !== this.#rows) {
       this.#rows = rows;
       this.#cursor = undefined;
       hideTooltip();
-      this.content.style.height = `${rows.length * ROW + scroller.clientHeight / 2}px`;
-      const y = rows.findIndex(([box]) => !box.isAbove) * ROW;
-      const below = y - scroller.scrollTop;
-      if (below < 0 || below > scroller.clientHeight / 2) scroller.scrollTop = y - 3 * ROW;
+      this.content.style.height = `${rows.length * ROW + this.scroller.clientHeight / 2}px`;
     }
+    const place = [selection, state.layout, String(state.zoom), String(state.among)];
+    this.#scrolled.get(place, () => this.#scrollToZoom());
     this.#paint();
   }
 

@@ -1,7 +1,7 @@
 // How boxes look, on the canvas and in a saved picture.
 
 import { isChange, judge } from "../data/change.js";
-import { lastPart } from "../data/words.js";
+import { lastPart, spellCount } from "../data/words.js";
 import { fitText, svg } from "../widgets/dom.js";
 
 export const ROW = 20;
@@ -17,9 +17,10 @@ const PADDING = 5;
  * @param {Box} box
  * @returns {[fill: string, ink: string]}
  */
-function coloursOf({ theme, matches, profile }, { fn, node, isAbove }) {
+function coloursOf({ theme, matches, profile }, { fn, node, isAbove, hasMatch }) {
   const muted = theme.colour("muted");
   const ink = theme.colour("ink");
+  if (hasMatch) return [theme.colour("accent"), theme.colour("surface")];
   if (fn < 0) return [theme.colour("marker", 0.55), muted];
   if (matches?.[fn] === 0 || isAbove) return [theme.colour("marker", 0.6), muted];
   if (!profile.comparison || !node) return [theme.colourOf(profile.functions[fn].home), ink];
@@ -34,10 +35,13 @@ function coloursOf({ theme, matches, profile }, { fn, node, isAbove }) {
  * @param {CanvasRenderingContext2D} context
  * @param {Box} box
  */
-function labelOf({ profile }, context, { fn, width }) {
+function labelOf({ profile }, context, { fn, width, among = [] }) {
   const room = width - 2 * PADDING;
   if (room < 16) return "";
-  if (fn < 0) return room > 90 ? "smaller calls" : "";
+  if (fn < 0) {
+    const labels = [spellCount(among.length, "smaller call"), `+${spellCount(among.length)}`];
+    return labels.find((label) => context.measureText(label).width <= room) ?? "";
+  }
   const { name, home } = profile.functions[fn];
   if (context.measureText(name).width <= room) return name;
   // In native names, what follows a dot is the compiler's note, as in "gc_collect.constprop".
@@ -52,7 +56,8 @@ function labelOf({ profile }, context, { fn, width }) {
  */
 export function paintBoxes(app, context, boxes) {
   context.font = `12px ${app.theme.fontFamily}`;
-  for (const box of boxes) {
+  // A hidden match is drawn wider than it is, over its neighbours.
+  for (const box of [...boxes, ...boxes.filter(({ hasMatch }) => hasMatch)]) {
     const [fill, ink] = coloursOf(app, box);
     const x = Math.round(box.x);
     const y = box.depth * ROW;
@@ -109,7 +114,8 @@ export function toSvg(app, context, rows) {
     const [x, y] = [Math.round(box.x), box.depth * ROW];
     const width = Math.max(Math.round(box.x + box.width) - x - 1, 1);
     const name = box.fn < 0 ? "" : app.profile.functions[box.fn].name;
-    const title = box.node && name ? `${name}: ${app.amount(box.node.total)}` : name;
+    const title =
+      box.node && name ? `${name}: ${app.selection.stackSpelling.amount(box.node.total)}` : name;
     const shape = svg("rect", { x, y, width, height: ROW - 1, rx: 2, fill });
     const label = svg("text", { x: x + PADDING, y: y + 14, fill: ink }, labelOf(app, context, box));
     picture.append(svg("g", {}, svg("title", {}, title), shape, label));

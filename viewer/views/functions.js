@@ -29,7 +29,7 @@ export class FunctionsView {
     this.table = new Table(app, "Functions", {
       isChosen: ({ fn }) => fn !== 0 && fn === app.state.fn,
       visit: ({ fn }) => fn && app.update({ fn }, "adjustment"),
-      open: ({ fn }) => app.hasSource(fn) && app.showSource(fn),
+      open: ({ fn }) => app.hasSource(fn) && app.show(fn),
     });
     this.note = el("span", "muted hint");
     const bar = el("div", "bar", this.groups.element, this.note);
@@ -60,10 +60,15 @@ export class FunctionsView {
   /** @param {Row[]} rows */
   #columns(rows) {
     const { app } = this;
+    const { spelling, stackSpelling } = app.selection;
     /** @type {import("../widgets/table.js").TableColumn<Row>[]} */
     const columns = [
-      costColumn(app, "Self", (row) => row.self),
-      costColumn(app, "Total", (row) => row.total),
+      costColumn(spelling, "Self", (row) => row.self),
+      costColumn(
+        app.state.group === "function" ? spelling : stackSpelling,
+        "Total",
+        (row) => row.total,
+      ),
     ];
     if (rows.some(({ calls }) => calls !== null)) {
       columns.push({
@@ -73,20 +78,23 @@ export class FunctionsView {
         cell: ({ calls }) => [calls !== null && spellCount(calls)],
       });
     }
-    const isPath = app.state.group !== "function";
+    const keepsEnd = app.state.group !== "function";
     columns.push(
-      textColumn("Name", (row) => row.name, { colour: (row) => row.home.category, isPath }),
+      textColumn("Name", (row) => row.name, { colour: (row) => row.home.category, keepsEnd }),
     );
     if (app.state.group === "function") {
       columns.push(
-        textColumn("Place", (row) => app.profile.placeOf(row.fn), { isMuted: true, isPath: true }),
+        textColumn("Place", (row) => app.profile.placeOf(row.fn), {
+          isMuted: true,
+          keepsEnd: true,
+        }),
       );
     }
     return columns;
   }
 
   focus() {
-    this.table.element.focus();
+    this.table.focus();
   }
 
   draw() {

@@ -2,6 +2,7 @@
 
 import { Memo } from "../data/memo.js";
 import { Choice, el, emptyState, fill } from "../widgets/dom.js";
+import { giveFocus } from "../widgets/host.js";
 import { Table, textColumn } from "../widgets/table.js";
 import { SourceListing } from "./source_listing.js";
 
@@ -39,12 +40,16 @@ export class SourceView {
     this.measures = new Choice("Heat", measures, (measure) => app.update({ measure }));
     this.path = el("span", "clipped path");
     this.caveat = el("div", "notice");
+    const estimate =
+      "These figures are estimates: folding and filters need stacks, which this profile lacks. " +
+      "Only calls that are known to have happened are listed.";
+    this.estimate = el("div", "notice", estimate);
     const label = "Source. Up and down move between the lines that have samples.";
     this.code = el("div", { class: "code", tabindex: 0, role: "group", "aria-label": label });
     this.code.addEventListener("click", (event) => this.#click(event));
     this.code.addEventListener("keydown", (event) => this.#key(event));
     const bar = el("div", "bar", this.path, this.extents.element, this.measures.element);
-    const listing = el("div", "view", bar, this.caveat, this.code);
+    const listing = el("div", "view", bar, this.estimate, this.caveat, this.code);
     this.element = el("div", "source", this.table.element, listing);
   }
 
@@ -88,7 +93,7 @@ export class SourceView {
     const share = (title, value) => ({
       title,
       value,
-      width: "68px",
+      width: selection.isEstimate ? "76px" : "68px",
       cell: (row) => [app.share(value(row))],
     });
     return {
@@ -98,7 +103,7 @@ export class SourceView {
         ...(profile.header.isEstimate ? [] : [share("Total", (row) => row.total)]),
         textColumn("File", (row) => profile.files[row.file].short, {
           colour: (row) => row.category,
-          isPath: true,
+          keepsEnd: true,
         }),
       ],
       empty: "No file matches.",
@@ -140,7 +145,7 @@ export class SourceView {
   }
 
   focus() {
-    this.code.focus();
+    giveFocus(this.code);
   }
 
   draw() {
@@ -152,6 +157,7 @@ export class SourceView {
     this.extents.show(String(state.whole));
     this.measures.show(state.measure);
     this.path.textContent = this.path.title = profile.files[this.#file].path;
+    this.estimate.hidden = !selection.isEstimate;
     fill(this.caveat, [this.#file > 0 && this.#caveat()]);
 
     const inputs = [selection, this.#file, state.whole, state.measure];

@@ -23,6 +23,7 @@ export class SourceListing {
     this.tokens = tokenizeLines(this.source, isPython);
     this.costs = selection.lines(file);
     this.calls = selection.callsFrom(file);
+    this.ofCalls = selection.spelling.with({ isEstimate: false });
     /** @param {import("../data/selection.js").LineCost} cost */
     this.heatOf = ({ self, total }) => (state.measure === "self" ? self : (total ?? self));
     this.hottest = [...this.costs].reduce(
@@ -63,18 +64,21 @@ export class SourceListing {
    * @param {string} label
    * @param {import("../data/selection.js").LineCost | undefined} cost
    */
-  #gutter(label, cost) {
-    const { app } = this;
-    /** @param {number | null | undefined} weight */
-    const cell = (weight) =>
+  #gutter(label, cost, ofTotal = this.app.selection.spelling) {
+    /** @type {(weight: number | null | undefined, spelling: typeof ofTotal) => HTMLElement} */
+    const cell = (weight, spelling) =>
       weight
         ? el(
             "span",
-            { class: "share", title: app.amount(weight), "data-value": weight },
-            app.share(weight),
+            { class: "share", title: spelling.amount(weight), "data-value": weight },
+            spelling.share(weight),
           )
         : el("span", "share", weight === null && "?");
-    return [cell(cost?.self), cell(cost?.total), el("span", "line-number", label)];
+    return [
+      cell(cost?.self, this.app.selection.spelling),
+      cell(cost?.total, ofTotal),
+      el("span", "line-number", label),
+    ];
   }
 
   /** @param {number} line */
@@ -83,12 +87,14 @@ export class SourceListing {
     const cost = this.costs.get(line);
     const heat = cost ? Math.sqrt(this.heatOf(cost) / this.hottest.heat) || 0 : 0;
     const calls = (this.calls.get(line) ?? []).slice(0, MOST_CALLS).map(({ fn, total }) => {
-      const go = () =>
-        app.hasSource(fn) ? app.showSource(fn) : app.update({ fn, view: "functions" });
       const { name } = app.profile.functions[fn];
       const title = `${name}\n${app.profile.placeOf(fn)}`;
       const attributes = { class: "call", title, tabindex: -1 };
-      return button(attributes, go, `${lastPart(name)} ${app.share(total)}`);
+      return button(
+        attributes,
+        () => app.show(fn),
+        `${lastPart(name)} ${this.ofCalls.share(total)}`,
+      );
     });
     return el(
       "div",
@@ -127,7 +133,7 @@ export class SourceListing {
         return el(
           "div",
           "line instruction",
-          ...this.#gutter("", { self: self[frame], total: total[frame] }),
+          ...this.#gutter("", { self: self[frame], total: total[frame] }, selection.stackSpelling),
           el("code", {}, part(0, from), el("mark", {}, part(from, to)), part(to)),
           el("span", "call", (profile.header.opcodeNames[opcode] ?? `opcode ${opcode}`) + offset),
         );

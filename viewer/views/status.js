@@ -1,6 +1,7 @@
 // The bottom line: what the numbers are of, the filters in force, and the quality.
 
-import { spellCount, spellMoment } from "../data/words.js";
+import { setsIdleAside } from "../data/filter.js";
+import { printable, spellCount, spellMoment } from "../data/words.js";
 import { button, el, fill, icon } from "../widgets/dom.js";
 
 export class Status {
@@ -26,7 +27,7 @@ export class Status {
    * @param {Partial<import("../data/state.js").State>} undo
    */
   #chip(text, undo) {
-    const attributes = { class: "chip", title: "Remove this filter" };
+    const attributes = { class: "chip", title: `${text}\nClick to remove this filter` };
     const cross = icon("M5 5l6 6M11 5l-6 6");
     return button(attributes, () => this.app.update(undo), el("span", "clipped", text), cross);
   }
@@ -35,13 +36,37 @@ export class Status {
     const { state, profile } = this.app;
     const { range, threads, task } = state;
     const times = range?.map((time) => spellMoment(time, (range[1] - range[0]) / 100));
-    const names = threads.map((thread) => profile.samples.threads[thread].label);
-    const who = names.length > 2 ? spellCount(names.length, "thread") : names.join(", ");
+    const who = threads.length > 0 && profile.nameThreads(threads);
     return [
       times && this.#chip(times.join(" to "), { range: null }),
       who && this.#chip(who, { threads: [] }),
       task > 0 && this.#chip(profile.tasks[task] || "[unnamed]", { task: 0 }),
     ];
+  }
+
+  /** In time order, which of the threads the total is of. */
+  #lane() {
+    const { state, profile, selection, isInTimeOrder } = this.app;
+    if (!isInTimeOrder || state.threads.length === 1 || profile.samples.threads.length < 2)
+      return null;
+    return el("span", "muted clipped", `in ${profile.nameThread(selection.filter.threads[0])}`);
+  }
+
+  #idle() {
+    const { app } = this;
+    const { state, profile } = app;
+    const count = profile.samples.idleThreads.length;
+    const isAside = setsIdleAside(profile, state);
+    if (count === 0 || !(state.idle || isAside || profile.hasTimes)) return null;
+    const fate = state.idle ? "shown" : isAside ? "set aside" : "not in the timeline";
+    const title = "Threads that spent nearly all their time in one wait, and never left it";
+    const toggle = () => app.update({ idle: !state.idle });
+    return el(
+      "span",
+      { class: "idle", title },
+      `${spellCount(count, "idle thread")} ${fate}. `,
+      button("link", toggle, state.idle ? "Set aside" : "Show"),
+    );
   }
 
   draw() {
@@ -53,13 +78,19 @@ export class Status {
       fill(this.kept, [el("b", {}, `${app.amount(before)} → ${app.amount(after)}`)]);
       return;
     }
-    const text = `${app.mode.totalLabel}: ${app.amount(selection.total)}`;
+    const spelling = header.graph
+      ? selection.spelling.with({ isEstimate: false })
+      : selection.spelling;
+    const text = `${app.mode.totalLabel}: ${spelling.amount(selection.total)}`;
+    const filters = printable(header.filters.join("; "));
     const counts = !header.isEstimate && !unit.isSampleCount;
     fill(this.kept, [
       el("b", { "data-value": selection.total }, text),
+      this.#lane(),
       counts ? el("span", "muted", spellCount(selection.observations, "sample")) : null,
-      header.isFiltered && el("span", "muted", "filtered when the page was made"),
+      filters && el("span", { class: "muted clipped", title: filters }, filters),
       ...this.#chips(),
+      this.#idle(),
     ]);
   }
 }

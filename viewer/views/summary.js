@@ -1,11 +1,14 @@
 // Findings, where the time went in the large, and how far to trust the recording.
 
+import { setsIdleAside } from "../data/filter.js";
 import { Memo } from "../data/memo.js";
 import { ACTIVITIES, ACTIVITY_NAMES, printable, spellCount, spellShare } from "../data/words.js";
 import { activityBar } from "../widgets/activity_bar.js";
 import { button, el, fill, legendEntry, swatch } from "../widgets/dom.js";
+import { giveFocus } from "../widgets/host.js";
 
 const MOST_ROWS = 8;
+const LONGEST_FIGURE = 20; // a longer cell is a name, and may wrap
 
 /** @typedef {import("../widgets/dom.js").Child} Child */
 
@@ -49,17 +52,16 @@ export class SummaryView {
   /** @param {number} frame */
   #showFrame(frame) {
     const { frameFunction, frameFile, frameLine } = this.app.profile.columns;
-    const fn = frameFunction[frame];
-    if (this.app.hasSource(fn)) this.app.showSource(fn, frameLine[frame], frameFile[frame]);
-    else this.app.update({ view: "functions", fn });
+    this.app.show(frameFunction[frame], { line: frameLine[frame], file: frameFile[frame] });
   }
 
-  /** @param {Finding["rows"][number]} row */
-  #findingRow({ fn, name, place, cells, details }) {
-    const { app } = this;
+  /**
+   * @param {Finding["rows"][number]} row
+   * @param {string} kind of its finding
+   */
+  #findingRow({ fn, name, place, cells, details }, kind) {
     const line = Number(/:(\d+)$/.exec(place)?.[1]) || undefined;
-    const open = () =>
-      app.hasSource(fn) ? app.showSource(fn, line) : app.update({ view: "functions", fn });
+    const open = () => this.app.showFound(fn, line, kind.startsWith("task"));
     const label = el(
       "td",
       {},
@@ -67,17 +69,20 @@ export class SummaryView {
       el("span", "muted", ` ${place}`),
       ...details.map((detail) => el("div", "muted detail", detail)),
     );
-    return el("tr", {}, ...cells.map((cell) => el("td", "figure", cell)), label);
+    const figures = cells.map((cell) =>
+      el("td", cell.length > LONGEST_FIGURE ? "words" : "figure", cell),
+    );
+    return el("tr", {}, ...figures, label);
   }
 
   /** @param {Finding} finding */
-  #finding({ title, sentences, columns, labelTitle, rows }) {
+  #finding({ kind, title, sentences, columns, labelTitle, rows }) {
     const heads = [...columns, labelTitle].map((text) => el("th", "muted", text));
     const table = el(
       "table",
       {},
       el("tr", {}, ...heads),
-      ...rows.map((row) => this.#findingRow(row)),
+      ...rows.map((row) => this.#findingRow(row, kind)),
     );
     const text = sentences.length > 0 && el("p", {}, sentences.join(" "));
     return card(title, text, rows.length > 0 && table);
@@ -95,7 +100,7 @@ export class SummaryView {
       const figure = el("span", "figure", `${app.amount(sums[i])} · ${app.share(sums[i])}`);
       return sums[i] > 0 && el("div", "entry", legendEntry(each, ACTIVITY_NAMES[each]), figure);
     });
-    const title = `What ${app.mode.isOfTasks ? "tasks" : "threads"} did`;
+    const title = `What ${app.selection.filter.ofTasks ? "tasks" : "threads"} did`;
     return card(title, activityBar(sums), ...rows);
   }
 
@@ -113,7 +118,9 @@ export class SummaryView {
           ...(frame ? this.#frameLabel(frame) : [excuse || "[no frames]"]),
         ),
       );
-    const idle = this.app.selection.idleThreads.length;
+    const { profile, state } = this.app;
+    const areAside = setsIdleAside(profile, state) && state.threads.length === 0;
+    const idle = areAside ? profile.samples.idleThreads.length : 0;
     const threads = idle === 1 ? "1 thread that" : `${spellCount(idle)} threads that`;
     const note = idle > 0 && el("p", "muted", `Left out: ${threads} never left one wait.`);
     const title = `Where threads waited, ${this.app.amount(total)} in all`;
@@ -153,7 +160,8 @@ export class SummaryView {
   /** Findings are worked out when the page is made, and follow nothing that is chosen in it. */
   #findingsHeading() {
     const { isFiltered, state, profile } = this.app;
-    const scope = profile.header.isFiltered ? "all that this page holds" : "the whole recording";
+    const scope =
+      profile.header.filters.length > 0 ? "all that this page holds" : "the whole recording";
     const caveat =
       "The range and the other filters chosen here don't change the findings. " +
       "For those of a part, make a page with 'truestack view --from TIME --to TIME'.";
@@ -166,7 +174,7 @@ export class SummaryView {
   }
 
   focus() {
-    this.element.focus();
+    giveFocus(this.element);
   }
 
   draw() {

@@ -1,5 +1,6 @@
 // The tables of threads and of asyncio tasks. A click on a row filters everything else.
 
+import { setsIdleAside, threadsInSight } from "../data/filter.js";
 import { Memo } from "../data/memo.js";
 import { ACTIVITIES, ACTIVITY_NAMES, printable } from "../data/words.js";
 import { activityBar } from "../widgets/activity_bar.js";
@@ -45,18 +46,20 @@ function sumBy({ profile, selection, lanes }, filter, keyOf) {
  * @param {App} app
  * @param {Row[]} rows
  * @param {RowColumn[]} names
+ * @param {boolean} isOfTasks
  * @returns {import("../widgets/table.js").TableContent<Row>}
  */
-function contentOf(app, rows, names) {
+function contentOf(app, rows, names, isOfTasks) {
   const { functions } = app.profile;
-  const whole = rows.reduce((sum, row) => sum + row.total, 0);
+  const total = rows.reduce((sum, row) => sum + row.total, 0);
+  const spelling = app.selection.spelling.with({ total, isOfTasks });
   const present = ACTIVITIES.map((_, i) => i).filter((i) => rows.some((row) => row.byActivity[i]));
   /** @type {RowColumn[]} */
   const activities = present.map((i) => ({
     title: ACTIVITY_NAMES[ACTIVITIES[i]],
-    width: "92px",
+    width: isOfTasks ? "104px" : "92px",
     value: (row) => row.byActivity[i],
-    cell: ({ byActivity }) => [byActivity[i] !== 0 && app.number(byActivity[i])],
+    cell: ({ byActivity }) => [byActivity[i] !== 0 && spelling.number(byActivity[i])],
   }));
   activities.unshift({
     title: "States",
@@ -67,7 +70,7 @@ function contentOf(app, rows, names) {
   });
   /** @type {RowColumn[]} */
   const columns = [
-    costColumn(app, "Total", (row) => row.total, whole),
+    costColumn(spelling, "Total", (row) => row.total),
     ...names,
     ...(present.length > 1 ? activities : []),
     textColumn("Mostly in", (row) => (row.hottest ? functions[row.hottest].name : ""), {
@@ -78,7 +81,8 @@ function contentOf(app, rows, names) {
   /** @param {Row} row */
   const fits = (row) =>
     app.matches?.[row.hottest] || String(names[0].value(row)).toLowerCase().includes(part);
-  const empty = rows.length > 0 ? "Nothing matches the search." : "None has such samples.";
+  const empty =
+    rows.length > 0 ? "Nothing matches the search." : "None has samples in this mode and time.";
   return { rows: rows.filter(fits), columns, empty };
 }
 
@@ -100,15 +104,18 @@ export class ThreadsView {
   }
 
   focus() {
-    this.table.element.focus();
+    this.table.focus();
   }
 
   draw() {
     const { app } = this;
-    const { mode, range, task, fold, search } = app.state;
-    const { samples, processes } = app.profile;
-    const content = this.#content.get([mode, String(range), task, fold, search], () => {
-      const rows = sumBy(app, { mode, range, task, threads: [] }, (_, thread) => thread);
+    const { state, profile } = app;
+    const { samples, processes } = profile;
+    const threads = setsIdleAside(profile, state) ? threadsInSight(profile, state) : [];
+    const filter = { ...app.selection.filter, threads };
+    const inputs = [JSON.stringify(filter), state.fold, state.search, app.matches];
+    const content = this.#content.get(inputs, () => {
+      const rows = sumBy(app, filter, (_, thread) => thread);
       /** @param {Row} row */
       const processOf = ({ key }) => {
         const process = processes[samples.threads[key].process ?? -1];
@@ -116,11 +123,11 @@ export class ThreadsView {
       };
       /** @type {RowColumn[]} */
       const names = [
-        textColumn("Thread", ({ key }) => samples.threads[key].label),
+        textColumn("Thread", ({ key }) => samples.threads[key].label, { keepsEnd: true }),
         textColumn("Id", ({ key }) => samples.threads[key].tid, { isMuted: true, width: "84px" }),
       ];
       if (processes.length > 1) names.push(textColumn("Process", processOf, { isMuted: true }));
-      return contentOf(app, rows, names);
+      return contentOf(app, rows, names, filter.ofTasks);
     });
     this.table.show(content);
   }
@@ -133,40 +140,31 @@ export class TasksView {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    // Tasks have their own time where it was recorded, and otherwise what their threads gave them.
-    this.taskMode = app.profile.header.modes.find((mode) => mode.isOfTasks)?.name;
     /** @type {Table<Row>} */
     this.table = new Table(app, "Tasks", {
       isChosen: ({ key }) => key === app.state.task,
-      open: ({ key }) => app.update({ task: key === app.state.task ? 0 : key, mode: this.#mode }),
+      open: ({ key }) => app.update({ task: key === app.state.task ? 0 : key }),
     });
     const hint = "Click a task to see only it in the other views.";
     this.element = el("div", "view", el("div", "bar muted", hint), this.table.element);
   }
 
-  get #mode() {
-    const { mode } = this.app.state;
-    return this.taskMode && mode === "wall" ? this.taskMode : mode;
-  }
-
   focus() {
-    this.table.element.focus();
+    this.table.focus();
   }
 
   draw() {
     const { app } = this;
-    const { range, threads, fold, search } = app.state;
-    const { samples, tasks } = app.profile;
-    const content = this.#content.get(
-      [this.#mode, String(range), String(threads), fold, search],
-      () => {
-        const filter = { mode: this.#mode, range, threads, task: 0 };
-        const rows = sumBy(app, filter, (sample) => samples.task[sample]).filter(({ key }) => key);
-        /** @type {RowColumn} */
-        const name = textColumn("Task", ({ key }) => tasks[key] || "[unnamed]");
-        return contentOf(app, rows, [name]);
-      },
-    );
+    const { mode, range, threads, fold, search } = app.state;
+    const { samples, tasks, taskMode } = app.profile;
+    // Tasks have their own time where it was recorded, and otherwise what their threads gave them.
+    const filter = { mode, range, threads, task: 0, ofTasks: taskMode !== undefined };
+    const content = this.#content.get([JSON.stringify(filter), fold, search, app.matches], () => {
+      const rows = sumBy(app, filter, (sample) => samples.task[sample]).filter(({ key }) => key);
+      /** @type {RowColumn} */
+      const name = textColumn("Task", ({ key }) => tasks[key] || "[unnamed]", { keepsEnd: true });
+      return contentOf(app, rows, [name], filter.ofTasks);
+    });
     this.table.show(content);
   }
 }

@@ -1,5 +1,6 @@
 // What each thread did when. Dragging chooses a range, and a click on a name chooses threads.
 
+import { threadsInSight } from "../data/filter.js";
 import { Memo } from "../data/memo.js";
 import {
   ACTIVITIES,
@@ -10,48 +11,19 @@ import {
   spellMoment,
   spellShare,
 } from "../data/words.js";
-import { button, el, fitText, icon, legendEntry, prepareCanvas, swatch } from "../widgets/dom.js";
+import { button, el, icon, legendEntry, prepareCanvas, swatch } from "../widgets/dom.js";
+import { giveFocus, isShort } from "../widgets/host.js";
+import { splitter } from "../widgets/splitter.js";
 import { figures, hideTooltip, showTooltip } from "../widgets/tooltip.js";
 import { paintAxis, paintLane, paintMemory } from "./timeline_paint.js";
+import { fitName, LANE, listRows, stackRows } from "./timeline_rows.js";
 
 const AXIS = 20;
-const LANE = 19;
-const PROCESS = 28;
 const MARGIN = 14;
 const SLICE = 2;
+const LEAST_BELOW = 140; // that a taller timeline leaves for the view
 
-/**
- * A process with all its threads, or one thread.
- * @typedef {{ top: number, height: number, threads: number[], process?: ProcessEntry }} Row
- */
-
-/** @param {import("../data/profile.js").Profile} profile */
-function arrangeRows({ samples, processes }) {
-  const isBusy = samples.states.map(({ activity }) => activity !== "waiting");
-  /** @type {Map<number | null, { index: number, rank: number }[]>} */
-  const byProcess = new Map();
-  for (const { index, first, end, process, isMain } of samples.threads) {
-    const works = samples.state.subarray(first, end).some((state) => isBusy[state]);
-    if (!byProcess.has(process)) byProcess.set(process, []);
-    byProcess.get(process)?.push({ index, rank: isMain ? 0 : 2 - Number(works) });
-  }
-  /** @type {Row[]} */
-  const rows = [];
-  let top = 0;
-  for (const [owner, members] of byProcess) {
-    const threads = members.sort((a, b) => a.rank - b.rank).map(({ index }) => index);
-    const process = owner === null ? undefined : processes[owner];
-    if (process && (process.memory.length > 0 || byProcess.size > 1)) {
-      rows.push({ top, height: PROCESS, threads, process });
-      top += PROCESS;
-    }
-    for (const thread of threads) {
-      rows.push({ top, height: LANE, threads: [thread] });
-      top += LANE;
-    }
-  }
-  return { rows, height: top + 4 };
-}
+/** @typedef {import("./timeline_rows.js").Row} Row */
 
 export class Timeline {
   #painted = new Memo();
@@ -59,29 +31,38 @@ export class Timeline {
   #shares = new Memo();
   /** @type {number | null} where a drag began */
   #anchor = null;
+  /** @type {Memo<Row[]>} */
+  #listed = new Memo();
+  #stacked = new Memo();
+  /** @type {Row[]} */
+  #rows = [];
+  /** The height that the user has given the lanes, or 0. */
+  #room = 0;
 
   /** @param {import("../app.js").App} app */
   constructor(app) {
     this.app = app;
-    const { rows, height } = arrangeRows(app.profile);
-    this.rows = rows;
     this.axis = el("canvas");
     this.canvas = el("canvas", "pinned");
-    const content = el("div", { style: `height: ${height}px` }, this.canvas);
-    this.scroller = el("div", { class: "lanes", tabindex: -1 }, content);
+    this.content = el("div", {}, this.canvas);
+    this.scroller = el("div", { class: "lanes", tabindex: -1 }, this.content);
     this.brush = el("div", "brush");
     this.track = el("div", "track", this.brush);
     const label = "Timeline. Left and right move the range, plus and minus resize it.";
     const attributes = { class: "timeline-body", tabindex: 0, role: "group", "aria-label": label };
     this.body = el("div", attributes, this.axis, this.scroller, this.track);
 
-    const toggle = () => app.update({ timeline: !app.state.timeline }, "adjustment");
+    const toggle = () => app.update({ timeline: this.#isOpen ? "closed" : "open" });
     this.toggle = button("disclosure", toggle, icon("M4 6l4 4 4-4"), "Timeline");
     this.hint = el("span", "muted hint");
     this.zoomIn = button("link", () => app.update({ window: app.state.range }), "Zoom to range");
     this.zoomOut = button("link", () => app.update({ window: null }), "Zoom out");
-    const controls = [this.toggle, this.hint, this.zoomIn, this.zoomOut, this.#legend()];
-    this.element = el("section", "timeline", el("div", "bar", ...controls), this.body);
+    this.legend = this.#legend();
+    const controls = [this.toggle, this.hint, this.zoomIn, this.zoomOut, this.legend];
+    this.edge = splitter("Drag to resize the timeline", this.scroller, (height) =>
+      this.#resize(height),
+    );
+    this.element = el("section", "timeline", el("div", "bar", ...controls), this.body, this.edge);
     this.#listen();
   }
 
@@ -104,11 +85,26 @@ export class Timeline {
     for (const canvas of [this.axis, this.canvas]) {
       canvas.addEventListener("pointerdown", (event) => this.#press(event));
     }
+    this.canvas.addEventListener("click", (event) => this.#choose(event));
     body.addEventListener("pointermove", (event) => this.#move(event));
     body.addEventListener("pointerup", (event) => this.#release(event));
     body.addEventListener("pointercancel", () => (this.#anchor = null));
     body.addEventListener("pointerleave", hideTooltip);
     body.addEventListener("keydown", (event) => this.#key(event));
+  }
+
+  get #isOpen() {
+    const { timeline } = this.app.state;
+    return timeline ? timeline === "open" : !isShort.matches;
+  }
+
+  /** @param {number} height */
+  #resize(height) {
+    const { top } = this.scroller.getBoundingClientRect();
+    this.#room = Math.max(height, 2 * LANE);
+    this.scroller.style.maxHeight = `min(${this.#room}px, 100dvh - ${top + LEAST_BELOW}px)`;
+    this.#room = Math.min(this.#room, innerHeight - top - LEAST_BELOW);
+    this.draw();
   }
 
   get #window() {
@@ -121,7 +117,7 @@ export class Timeline {
     return { x, width: Math.max(all - x - MARGIN, 1) };
   }
 
-  /** @param {PointerEvent} event */
+  /** @param {MouseEvent} event */
   #offset(event) {
     return event.clientX - this.body.getBoundingClientRect().left - this.#track.x;
   }
@@ -142,22 +138,23 @@ export class Timeline {
     return [from, Math.max(to, from + step)];
   }
 
-  /** @param {PointerEvent} event */
+  /** @param {MouseEvent} event */
   #rowAt(event) {
     const below = event.clientY - this.scroller.getBoundingClientRect().top;
     const y = below + this.scroller.scrollTop;
-    return below < 0 ? undefined : this.rows.find(({ top, height }) => y < top + height);
+    return below < 0 ? undefined : this.#rows.find(({ top, height }) => y < top + height);
   }
 
   /** @param {PointerEvent} event */
   #press(event) {
-    if (event.button !== 0) return;
-    if (this.#offset(event) >= -4) {
-      this.#anchor = this.#offset(event);
-      this.body.setPointerCapture(event.pointerId);
-      return;
-    }
-    const row = this.#rowAt(event);
+    if (event.button !== 0 || this.#offset(event) < -4) return;
+    this.#anchor = this.#offset(event);
+    this.body.setPointerCapture(event.pointerId);
+  }
+
+  /** @param {MouseEvent} event */
+  #choose(event) {
+    const row = this.#offset(event) < -4 && this.#rowAt(event);
     if (row) this.app.toggleThreads(row.threads, event.ctrlKey || event.metaKey || event.shiftKey);
   }
 
@@ -217,9 +214,9 @@ export class Timeline {
    * @param {Row} row
    * @param {number} offset
    */
-  #describe({ threads, process }, offset) {
+  #describe({ threads, process, name }, offset) {
     const thread = this.app.profile.samples.threads[threads[0]];
-    const title = el("div", "title", process ? `Process ${process.pid}` : thread.label);
+    const title = el("div", "title", process ? name : this.app.profile.nameThread(thread.index));
     const detail = process ? printable(process.command) : thread.tid && `tid ${thread.tid}`;
     if (offset < 0) {
       const hint = el("div", "advice", "Click to see only this. Ctrl-click adds it.");
@@ -277,44 +274,63 @@ export class Timeline {
   }
 
   focus() {
-    this.app.update({ timeline: true }, "adjustment");
-    this.body.focus();
+    if (!this.#isOpen) this.app.update({ timeline: "open" });
+    giveFocus(this.body);
+  }
+
+  #arrange() {
+    const { state, profile } = this.app;
+    const chosenIdle = state.threads.filter((thread) => profile.samples.threads[thread].isIdle);
+    this.#rows = this.#listed.get([state.idle, String(chosenIdle)], () =>
+      listRows(profile, threadsInSight(profile, state)),
+    );
+    this.#stacked.get([this.#rows, this.#room], () => {
+      this.content.style.height = `${stackRows(this.#rows, this.#room)}px`;
+    });
   }
 
   draw() {
-    const { state, theme } = this.app;
-    this.toggle.ariaExpanded = String(state.timeline);
-    this.body.hidden = !state.timeline;
-    this.hint.textContent = state.timeline && !state.range ? "Drag to choose a range" : "";
+    const { state, theme, selection, isInTimeOrder } = this.app;
+    const isOpen = this.#isOpen;
+    this.toggle.ariaExpanded = String(isOpen);
+    this.body.hidden = this.edge.hidden = this.legend.hidden = !isOpen;
+    this.hint.textContent = isOpen && !state.range ? "Drag to choose a range" : "";
     this.zoomIn.hidden = !state.range || String(state.range) === String(state.window);
     this.zoomOut.hidden = !state.window;
+    this.#arrange();
     const { clientWidth, clientHeight, scrollTop } = this.scroller;
     if (clientWidth === 0) return;
     const { x, width } = this.#track;
     Object.assign(this.track.style, { left: `${x}px`, width: `${width}px` });
     this.#showRange(state.range);
     const inputs = [theme, clientWidth, clientHeight, scrollTop, devicePixelRatio];
-    this.#painted.get([...inputs, String(this.#window), String(state.threads)], () => {
-      const axis = prepareCanvas(this.axis, clientWidth, AXIS);
-      paintAxis(axis, theme, { x, y: 0, width, height: AXIS }, this.#window);
-      const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
-      for (const row of this.rows) {
-        const y = row.top - scrollTop;
-        if (y + row.height > 0 && y < clientHeight) this.#paintRow(context, row, y);
-      }
-    });
+    const chosen = isInTimeOrder ? selection.filter.threads : state.threads;
+    this.#painted.get(
+      [...inputs, this.#rows, this.#room, String(this.#window), String(chosen)],
+      () => {
+        const axis = prepareCanvas(this.axis, clientWidth, AXIS);
+        paintAxis(axis, theme, { x, y: 0, width, height: AXIS }, this.#window);
+        const context = prepareCanvas(this.canvas, clientWidth, clientHeight);
+        for (const row of this.#rows) {
+          const y = row.top - scrollTop;
+          if (y + row.height > 0 && y < clientHeight) this.#paintRow(context, row, y, chosen);
+        }
+      },
+    );
   }
 
   /**
    * @param {CanvasRenderingContext2D} context
    * @param {Row} row
    * @param {number} y
+   * @param {number[]} chosen threads
    */
-  #paintRow(context, { threads, process, height }, y) {
-    const { state, theme, profile, lanes } = this.app;
+  #paintRow(context, row, y, chosen) {
+    const { threads, process, height } = row;
+    const { theme, profile, lanes } = this.app;
     const area = { ...this.#track, y: y + 3, height: height - 3 };
-    const isChosen = threads.some((thread) => state.threads.includes(thread));
-    context.globalAlpha = isChosen || state.threads.length === 0 ? 1 : 0.3;
+    const isChosen = threads.some((thread) => chosen.includes(thread));
+    context.globalAlpha = isChosen || chosen.length === 0 ? 1 : 0.3;
     const thread = profile.samples.threads[threads[0]];
     if (process) {
       paintMemory(context, theme, area, this.#window, process);
@@ -333,9 +349,8 @@ export class Timeline {
     context.fillText(note, right, middle);
     context.font = `${process || isChosen ? 600 : 400} 12px ${theme.fontFamily}`;
     context.fillStyle = theme.colour(isChosen ? "accent" : "text");
-    const left = process || !this.rows[0].process ? MARGIN : MARGIN + 10;
-    const name = process ? `Process ${process.pid || ""}` : thread.label;
-    context.fillText(fitText(context, name, right - left - 4), left, middle);
+    const left = process || !this.#rows[0].process ? MARGIN : MARGIN + 10;
+    context.fillText(fitName(context, row, right - left - 4), left, middle);
     context.globalAlpha = 1;
   }
 }

@@ -1,7 +1,7 @@
 // The tabs, and the controls that apply to every view.
 
 import { Memo } from "../data/memo.js";
-import { spellCount, spellShare } from "../data/words.js";
+import { spellCount } from "../data/words.js";
 import { button, Choice, el, icon } from "../widgets/dom.js";
 
 export class Toolbar {
@@ -56,25 +56,26 @@ export class Toolbar {
   }
 
   #describeSearch() {
-    const { state, matches, selection, profile } = this.app;
-    if (!matches) return state.search ? "Unfinished pattern" : "";
-    const share = this.app.share(selection.matched(matches));
+    const { search, matches, selection } = this.app;
+    if (!matches) return search.excuse;
+    const share = selection.stackSpelling.share(selection.matched(matches));
     if (selection.baseline) {
       const before = selection.matched(matches, selection.baseline);
-      return `${spellShare(before, selection.baseline.total[0])} → ${share}`;
+      return `${selection.stackSpelling.with({ total: selection.baseline.total[0] }).share(before)} → ${share}`;
     }
     const count = selection.functions.filter(({ fn }) => matches[fn]).length;
-    const about = profile.header.isEstimate ? "≈" : "";
-    return count ? `${about}${share} in ${spellCount(count, "function")}` : "No match";
+    return count ? `${share} in ${spellCount(count, "function")}` : "No match";
   }
 
   /** @param {string} view */
   draw(view) {
-    const { state, selection } = this.app;
+    const { state, selection, search } = this.app;
     for (const tab of this.tabs) tab.ariaSelected = String(tab.value === view);
     this.modes.show(state.mode);
     this.fold.ariaPressed = String(state.fold);
     if (this.search.value !== state.search) this.search.value = state.search;
-    this.found.value = this.#found.get([selection, state.search], () => this.#describeSearch());
+    this.found.value = this.#found.get([selection, search, search.excuse], () =>
+      this.#describeSearch(),
+    );
   }
 }

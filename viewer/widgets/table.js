@@ -2,6 +2,7 @@
 
 import { Memo } from "../data/memo.js";
 import { button, el, fill, swatch } from "./dom.js";
+import { giveFocus } from "./host.js";
 
 const ROW = 27;
 
@@ -26,22 +27,25 @@ const ROW = 27;
 /**
  * An amount and its share, over a bar.
  * @template Row
- * @param {import("../app.js").App} app
+ * @param {import("../data/spelling.js").Spelling} spelling
  * @param {string} title
  * @param {(row: Row) => number} value
- * @param {number} whole
  * @returns {TableColumn<Row>}
  */
-export function costColumn(app, title, value, whole = app.selection.total) {
+export function costColumn(spelling, title, value) {
+  const whole = spelling.facts.total;
   /** @param {Row} row */
   const cell = (row) => {
-    const share = whole > 0 ? (100 * value(row)) / whole : 0;
-    const style = `--share: ${Math.min(Math.max(share, 0), 100)}%`;
-    const percent = share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
-    const parts = [el("span", {}, app.number(value(row))), el("span", "muted", percent)];
-    return [el("span", { class: value(row) === 0 ? "cost zero" : "cost", style }, ...parts)];
+    const weight = value(row);
+    const style = `--share: ${whole > 0 ? Math.min(Math.max((100 * weight) / whole, 0), 100) : 0}%`;
+    const parts = [
+      el("span", {}, spelling.number(weight)),
+      el("span", "muted", spelling.share(weight)),
+    ];
+    return [el("span", { class: weight === 0 ? "cost zero" : "cost", style }, ...parts)];
   };
-  return { title, value, cell, width: "148px" };
+  const isLong = spelling.facts.isOfTasks || spelling.facts.isEstimate;
+  return { title, value, cell, width: isLong ? "168px" : "148px" };
 }
 
 /**
@@ -51,12 +55,12 @@ export function costColumn(app, title, value, whole = app.selection.total) {
  * @param {object} [looks]
  * @param {(row: Row) => string} [looks.colour]
  * @param {boolean} [looks.isMuted]
- * @param {boolean} [looks.isPath] so that its end is kept, not its start
+ * @param {boolean} [looks.keepsEnd] if it is too long, as for a path or a numbered name
  * @param {string} [looks.width]
  * @returns {TableColumn<Row>}
  */
-export function textColumn(title, value, { colour, isMuted, isPath, width } = {}) {
-  const classes = ["clipped", isMuted && "muted", isPath && "at-start"].filter(Boolean).join(" ");
+export function textColumn(title, value, { colour, isMuted, keepsEnd, width } = {}) {
+  const classes = ["clipped", isMuted && "muted", keepsEnd && "at-start"].filter(Boolean).join(" ");
   /** @param {Row} row */
   const cell = (row) => [
     colour && swatch(colour(row)),
@@ -122,10 +126,10 @@ export class Table {
         class: isText ? "" : "number",
         "aria-sort": each === column ? order : "none",
       };
-      return button(attributes, () => this.app.update({ sort: next }, "adjustment"), title);
+      return button(attributes, () => this.app.update({ sort: next }), title);
     });
     fill(this.head, heads);
-    if (hadFocus) heads[columns.indexOf(column)].focus();
+    if (hadFocus) giveFocus(heads[columns.indexOf(column)]);
     this.element.style.setProperty("--columns", columns.map(({ width }) => width).join(" "));
     this.element.ariaRowCount = String(rows.length + 1);
     this.body.style.height = `${rows.length * ROW}px`;
@@ -134,6 +138,10 @@ export class Table {
     const chosen = isChosen && visit ? this.#rows.findIndex(isChosen) : this.#cursor;
     if (chosen !== this.#cursor) this.#moveTo(chosen);
     this.#drawRows();
+  }
+
+  focus() {
+    giveFocus(this.element);
   }
 
   /** @param {number} index */
@@ -147,13 +155,16 @@ export class Table {
 
   /** @param {MouseEvent} event */
   #click(event) {
-    const index = Math.floor((event.clientY - this.body.getBoundingClientRect().top) / ROW);
-    const row = this.#rows[index];
-    if (row === undefined) return;
     const { visit, open } = this.behaviour;
+    if (event.detail > 1) {
+      // The first click may have scrolled another row to here.
+      if (visit && this.#cursor in this.#rows) open?.(this.#rows[this.#cursor], event);
+      return;
+    }
+    const index = Math.floor((event.clientY - this.body.getBoundingClientRect().top) / ROW);
+    if (!(index in this.#rows)) return;
     this.#cursor = index;
-    if (visit && event.detail < 2) visit(row);
-    else open?.(row, event);
+    (visit ?? open)?.(this.#rows[index], event);
   }
 
   /** @param {KeyboardEvent} event */

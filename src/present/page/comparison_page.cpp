@@ -4,6 +4,7 @@
 #include "formats/transform/estimate.h"
 #include "present/json/json_values.h"
 #include "present/page/code_tables.h"
+#include "present/page/filter_words.h"
 #include "present/page/page.h"
 #include "present/text/diff_text.h"
 #include "present/text/quality.h"
@@ -109,6 +110,12 @@ std::vector<std::string> quality_of(const Selection& side) {
   return describe_quality(side.profile.info, side.findings.coverage);
 }
 
+// "On CPU", or the column of another tool's file. Empty for all the time of threads.
+std::string mode_title_of(const Selection& side) {
+  if (!side.profile.column.empty()) return side.profile.column;
+  return std::string(side.measure.mode == Mode::Wall ? "" : title_of(side.measure.mode));
+}
+
 void write_change(JsonWriter& json, std::string_view key, const Change& change) {
   json.key(key).begin_object().field("before", change.before).field("after", change.after);
   json.field("verdict", name_of(change.verdict)).end_object();
@@ -117,7 +124,8 @@ void write_change(JsonWriter& json, std::string_view key, const Change& change) 
 }  // namespace
 
 void write_comparison_page(const Comparison& comparison, const std::array<std::string, 2>& names,
-                           const std::vector<std::string>& verdicts, OutputFile& output) {
+                           const Filter& filter, const std::vector<std::string>& verdicts,
+                           OutputFile& output) {
   JointStacks joint(comparison);
   CodeTables code(joint.profile);
   Payload payload;
@@ -134,7 +142,7 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   add_column("stackSquaresAfter", joint.squares[1]);
 
   payload.add_unit(comparison.measure);
-  payload.add_modes({Mode::Wall});
+  payload.add_modes({comparison.measure.mode});
   std::vector<std::string> warnings = comparison.warnings;
   for (const Selection* side : comparison.sides)
     std::ranges::transform(side->profile.warnings, std::back_inserter(warnings), worded);
@@ -142,11 +150,15 @@ void write_comparison_page(const Comparison& comparison, const std::array<std::s
   const auto is_graph = [](const Selection* side) { return side->profile.call_graph.has_value(); };
   JsonWriter& json = payload.json().field("title", names[0] + " → " + names[1]);
   json.field("isEstimate", std::ranges::any_of(comparison.sides, is_graph));
+  const auto& [before, after] = comparison.sides;
+  write_array(json, "filters", word_filters(filter, before->range));
   json.key("comparison").begin_object().field("sentence", describe_total(comparison));
+  json.field("isEstimate", before->is_estimate || after->is_estimate);
+  write_array(json, "modeTitles", std::array{mode_title_of(*before), mode_title_of(*after)});
   json.field("evidence", name_of(comparison.evidence));
   write_array(json, "gate", verdicts);
-  write_array(json, "qualityBefore", quality_of(*comparison.sides[0]));
-  write_array(json, "qualityAfter", quality_of(*comparison.sides[1]));
+  write_array(json, "qualityBefore", quality_of(*before));
+  write_array(json, "qualityAfter", quality_of(*after));
   write_change(json, "total", comparison.total);
   write_noise(comparison, joint, json);
   json.key("functions").begin_array();

@@ -26,8 +26,10 @@ struct PageOptions {
 std::unique_ptr<Sink> make_page_writer(Profile& profile, OutputFile& output,
                                        PageOptions options = {});
 
-// `names` are those of the two inputs. `verdicts` say how a gate went.
+// `names` are those of the two inputs. `verdicts` say how a gate went. `filter` is the one that
+// both sides went through.
 void write_comparison_page(const Comparison& comparison, const std::array<std::string, 2>& names,
-                           const std::vector<std::string>& verdicts, OutputFile& output);
+                           const Filter& filter, const std::vector<std::string>& verdicts,
+                           OutputFile& output);
 
 }  // namespace truestack

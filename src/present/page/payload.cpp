@@ -13,11 +13,11 @@
 namespace truestack {
 namespace {
 
-// The policy lets the browser run our one script, and fetch nothing.
+// The policy lets the browser run our one script and the worker that it makes, and fetch nothing.
 constexpr std::string_view kHead = R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'sha256-{}'; worker-src blob:; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="generator" content="truestack {}">
 <title>truestack</title>

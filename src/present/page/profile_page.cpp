@@ -10,6 +10,7 @@
 #include "formats/transform/sample_log.h"
 #include "present/findings/finding.h"
 #include "present/json/json_values.h"
+#include "present/page/filter_words.h"
 #include "present/page/page.h"
 #include "present/page/samples.h"
 #include "present/page/sources.h"
@@ -134,9 +135,7 @@ class PageWriter final : public Sink {
     json.field("startUnixNs", info.start_unix_ns)
         .field("isEstimate", profile_.call_graph.has_value());
     json.field("fromNs", options_.range.from_ns).field("toNs", options_.range.to_ns);
-    const Filter& filter = options_.filter;
-    json.field("isFiltered", !options_.range.is_everything() || !filter.stacks.is_empty() ||
-                                 !filter.threads.empty() || !filter.processes.empty());
+    write_array(json, "filters", word_filters(options_.filter, options_.range));
     payload_.add_unit(selection.measure);
     write_array(json, "quality", describe_quality(info, selection.findings.coverage));
     json.key("warnings").begin_array();

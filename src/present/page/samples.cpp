@@ -50,10 +50,14 @@ void write_states(const std::vector<Sample>& samples, const Info& info, Payload&
   JsonWriter& json = payload.json().key("states").begin_array();
   for (const Sample& each : states) {
     json.begin_object().field("activity", activity_of(each, info));
-    json.field("isWaiting", is_waiting(each, info));
+    const bool is_of_task = info[each.measure].is_task_time();
+    json.field("isWaiting", is_waiting(each, info)).field("isOfTask", is_of_task);
     json.field("wait", name_of(each.wait)).key("modes").begin_array();
     for (const Mode mode : modes) {
-      if ((mode == info.mode() && mode != Mode::Wall) || info.is_in(mode, each))
+      // A task's time can be narrowed to a state too, such as the part of it that was on a CPU.
+      const std::optional<StateBit> bit = required_bit(mode);
+      const bool is_recorded = mode == info.mode() && mode != Mode::Wall;
+      if (is_of_task ? !bit || each.state.is(*bit) : is_recorded || info.is_in(mode, each))
         json.value(name_of(mode));
     }
     json.end_array().end_object();

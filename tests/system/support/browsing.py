@@ -1,10 +1,12 @@
 """Opens pages in a real Chromium, and reads them as a user would."""
 
 import contextlib
+import html
 import shutil
 from pathlib import Path
 
 import harness
+import pytest
 
 # Chromium calls home unless it is told not to.
 FLAGS = [
@@ -16,6 +18,7 @@ FLAGS = [
     "--disable-sync",
 ]
 FLAME_ROW = 20
+WINDOW = {"width": 1280, "height": 800}
 
 # A table has elements only for the rows in sight.
 READ_TABLE = """async (table) => {
@@ -47,11 +50,25 @@ def chromium():
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
+@pytest.fixture(scope="module")
+def tab():
+    with chromium() as browser:
+        yield Viewer(browser)
+
+
+@pytest.fixture
+def viewer(tab):
+    tab.faults.clear()
+    tab.page.set_viewport_size(WINDOW)
+    yield tab
+    assert tab.faults == []
+
+
 class Viewer:
     """One tab. It notes everything that a page must never do."""
 
     def __init__(self, browser):
-        self.page = browser.new_page(viewport={"width": 1280, "height": 800}, color_scheme="light")
+        self.page = browser.new_page(viewport=WINDOW, color_scheme="light")
         self.page.set_default_timeout(60_000)
         self.faults = []
         self.opened = set()
@@ -61,7 +78,8 @@ class Viewer:
         self.page.on("request", self._note_request)
 
     def _note_request(self, request):
-        if request.url.partition("#")[0] not in self.opened:
+        is_worker = request.url.startswith("blob:")
+        if not is_worker and request.url.partition("#")[0] not in self.opened:
             self.faults.append(f"a request for {request.url}")
 
     def open(self, path, fragment=""):
@@ -75,6 +93,34 @@ class Viewer:
         path = f"page-{len(self.opened)}.html"
         harness.truestack("view", *arguments, "-o", path)
         return self.open(path, fragment)
+
+    def embed(self, path, sandbox):
+        """Far down a notebook in which the user is typing. Returns the frame."""
+        page = html.escape(Path(path).read_text(encoding="utf-8"))
+        Path("notebook.html").write_text(
+            '<!doctype html><meta charset="utf-8"><body style="margin: 0; height: 3000px">'
+            '<input class="status"><script>document.querySelector("input").focus()</script>'
+            '<iframe style="position: absolute; top: 1500px; width: 900px; height: 500px;'
+            f' border: 0" sandbox="{sandbox}" srcdoc="{page}"></iframe>',
+            encoding="utf-8",
+        )
+        frame = self.open("notebook.html").page.frames[1]
+        frame.wait_for_selector(".status")
+        return frame
+
+    def back(self):
+        self.page.evaluate(
+            """() => new Promise((done) => {
+              addEventListener("hashchange", () => done(), { once: true });
+              history.back();
+            })"""
+        )
+
+    def search(self, query):
+        """Returns what the search field answers."""
+        self.page.fill(".search input", query)
+        self.page.wait_for_selector(".search output:has-text('Searching')", state="detached")
+        return self.text(".search output")
 
     def go(self, fragment):
         """As if the user had edited the address."""

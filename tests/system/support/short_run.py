@@ -15,6 +15,10 @@ KEPT_VERSIONS = {
     },
     "test_native_stacks.py": {"test_callbacks_interleave": [*LINKINGS, "3.8", "3.13", "system"]},
     "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
+    "test_view_moving.py": {
+        "test_a_pattern_that_never_ends_is_given_up": [],
+        "test_an_address_chooses_no_thread_or_file_of_another_profile": [],
+    },
     "test_record_processes.py": {"test_short_lived_workers_all_count": ["3.8", "3.14t"]},
 }
 

@@ -9,7 +9,6 @@ import xml.etree.ElementTree as ElementTree
 from collections import Counter
 from pathlib import Path
 
-import browsing
 import pytest
 import recording
 from harness import ROOT, report, truestack
@@ -47,19 +46,6 @@ PROGRAM = """
         worker.join()
     asyncio.run(main())
 """
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with browsing.chromium() as browser:
-        yield browsing.Viewer(browser)
-
-
-@pytest.fixture
-def viewer(tab):
-    tab.faults.clear()
-    yield tab
-    assert tab.faults == []
 
 
 @pytest.fixture(scope="module")
@@ -153,7 +139,9 @@ def test_tasks_and_findings_are_those_of_the_report(viewer, recorded):
 def test_findings_never_pass_for_those_of_a_range(viewer, recorded):
     viewer.view(recorded, fragment="view=summary")
     assert viewer.text(".summary header") == "Findings in the whole recording"
-    for choice in ("range=0-100000000", "threads=0", "mode=cpu", "fold=true"):
+    viewer.go("view=threads").page.get_by_role("gridcell", name="cruncher-1").click()
+    thread = viewer.fragment()["threads"]
+    for choice in ("range=0-100000000", f"threads={thread}", "mode=cpu", "fold=true"):
         viewer.go(f"view=summary&{choice}")
         assert "don't change the findings" in viewer.text(".summary header")
     viewer.view(recorded, "--from", "10ms", fragment="view=summary")
@@ -234,8 +222,10 @@ def test_filters_on_the_command_line_leave_samples_out(viewer, recorded):
 def test_other_formats_equal_the_report_in_every_view(viewer, shared, name):
     viewer.view(shared / "corpus" / name, fragment="view=functions")
     assert_same_functions(viewer, report(shared / "corpus" / name))
+    viewer.press("ArrowDown")
+    chosen = viewer.fragment()["fn"]
     for view in ("flame", "source", "threads", "summary"):
-        assert viewer.go(f"view={view}&fn=2").text("main")
+        assert viewer.go(f"view={view}&fn={chosen}").text("main")
 
 
 def test_flame_graph_zooms_inverts_and_folds(viewer):
@@ -278,8 +268,7 @@ def test_search_counts_each_sample_once(viewer):
         ("/(/", "Unfinished pattern"),
         ("nothing", "No match"),
     ]:
-        viewer.page.fill(".search input", query)
-        assert viewer.text(".search output") == answer
+        assert viewer.search(query) == answer
     assert viewer.colour_at(0.2, 2) != unmatched
 
 
@@ -322,7 +311,7 @@ def test_a_call_graph_has_exact_tables_and_an_estimated_flame_graph(viewer):
     functions = [("app.py", "main", 1, 10, {"work": 90}), ("app.py", "work", 5, 90, {})]
     viewer.view(callgrind("counts.txt", functions))
     assert "An estimate" in viewer.text("main")
-    assert "Total 90 opcodes" in viewer.tooltip_at(0.5, 2)
+    assert "Total ≈90 opcodes" in viewer.tooltip_at(0.5, 2)
     viewer.page.mouse.click(*viewer.flame_point(0.5, 2))
     assert viewer.entries("Callers") == {"main ×1": 90}  # noqa: RUF001
 
