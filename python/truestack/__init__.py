@@ -31,6 +31,20 @@ __all__ = [
     "record",
 ]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext truestack`, which adds `%%truestack` and `%truestack`."""
+    from ._magic import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    from ._magic import unload
+
+    unload(shell)
+
+
 if TYPE_CHECKING:
     from ._count import Counts, count, exclude
     from ._errors import Error, ProfileWarning

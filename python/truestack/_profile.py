@@ -200,6 +200,20 @@ class Profile:
     def __repr__(self) -> str:
         return f"<Profile: {self.total:g} {self.unit} in {len(self.functions)} functions>"
 
+    def __str__(self) -> str:
+        """What `truestack report` prints."""
+        from ._display import columns
+
+        return _capi.take_text(_capi.call("profile_text", self._handle, columns())).rstrip("\n")
+
+    def _repr_pretty_(self, printer: Any, _is_cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        from ._display import as_html
+
+        return as_html(str(self), self)
+
 
 def _flatten(sample: Sample) -> dict[str, Any]:
     row = sample._asdict()

@@ -11,7 +11,7 @@ import ctypes
 import os
 import threading
 import warnings
-from typing import TYPE_CHECKING, Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
 from . import _capi
 from ._capi import AnyPath
@@ -151,6 +151,26 @@ class Recording:
         from ._decorator import wrap
 
         return wrap(function, self._calls)
+
+    def __repr__(self) -> str:
+        state = "running" if self.is_running else "stopped" if self._is_saved else "not started"
+        return f"<Recording to {self.path}: {state}>" if self.path else f"<Recording: {state}>"
+
+    def __str__(self) -> str:
+        return self.summary or repr(self)
+
+    def _repr_pretty_(self, printer: Any, _is_cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str | None:
+        from ._display import as_html
+
+        if not self._is_saved:
+            return None
+        try:
+            return as_html(self.summary, self.profile)
+        except Error:  # its format can't be read, or its file is gone
+            return as_html(self.summary, None)
 
     def _wait_for(self, event: str) -> bool:
         # The wait ends early for a signal, so that Python can run its handler.

@@ -77,6 +77,15 @@ TRUESTACK_EXPORT char* truestack_profile_warnings(const HeldProfile* held, char*
   });
 }
 
+// Fails where saving would for want of a format.
+TRUESTACK_EXPORT bool truestack_format_check(const char* path, const char* format_name,
+                                             char** error) {
+  return guarded(error, [&] {
+    choose_output_format(format_name, path);
+    return true;
+  });
+}
+
 // An empty `format_name` leaves the choice to the path. With `is_own_count`, the source is taken
 // from this process. Returns the warnings in the same way.
 TRUESTACK_EXPORT char* truestack_profile_save(const HeldProfile* held, const char* path,

@@ -42,6 +42,10 @@ Command record_command() {
               {"--hosted", "", "", &arguments->host.is_hosted},
               {"--host-file", "FILE", "", &arguments->host.own_files},
               {"--host-wrapper", "FILE", "", &arguments->host.wrappers},
+              {"--host-width", "COLUMNS", "", &arguments->host.width},
+              {"--cell-thread", "TID", "", &arguments->host.cell.thread},
+              {"--cell-title", "TEXT", "", &arguments->host.cell.title},
+              {"--cell-runner", "FILE", "", &arguments->host.cell.runner},
           },
       .run = [arguments] { return run_record(*arguments); },
   };

@@ -4,6 +4,7 @@
 
 #include "cpython/objects/line_cache.h"
 #include "record/recorded_thread.h"
+#include "source/cell_files.h"
 #include "source/keeper.h"
 
 namespace truestack {
@@ -50,6 +51,7 @@ RecordedProcess::RecordedProcess(Recording& recording, TargetProcess& process)
 
 RecordedProcess::~RecordedProcess() {
   if (account_->runs_python()) --recording_.python_processes;
+  recording_.interner.cells()->dismiss(process_.pid(), runtime_.get());
   if (recording_.options.source)
     recording_.options.source->dismiss(process_.pid(), process_.program().identity());
 }
@@ -73,13 +75,16 @@ void RecordedProcess::start_python() {
   is_described_ = false;
   if (account_->row) row();
   recording_.deaths.watch(pid);
+  runtime_ = std::make_shared<Runtime>(python.runtime());
+  const std::shared_ptr<CellLabels>& cells = recording_.interner.cells();
+  cells->admit(pid, runtime_);
   if (!recording_.options.source) return;
-  recording_.options.source->admit(
-      pid, process_.program().identity(),
-      [pid, own = std::make_shared<Runtime>(python.runtime())](const std::string& name) {
-        ProcessMemory memory(pid);
-        return read_line_cache(*own, memory, name);
-      });
+  recording_.options.source->admit(pid, process_.program().identity(),
+                                   [pid, cells, runtime = runtime_](const std::string& name) {
+                                     if (is_cell_label(name)) return cells->text_of(name);
+                                     ProcessMemory memory(pid);
+                                     return read_line_cache(*runtime, memory, name);
+                                   });
 }
 
 const Held<ProcessId>& RecordedProcess::row() {

@@ -37,6 +37,7 @@ class RecordedProcess final : public ProcessSink {
   Recording& recording_;
   TargetProcess& process_;
   std::shared_ptr<ProgramAccount> account_;
+  std::shared_ptr<const Runtime> runtime_;  // a copy, for the thread that reads source
   bool is_described_ = false;
   std::optional<TaskSampler> tasks_;
   LoopFinder loops_;

@@ -8,6 +8,7 @@
 #include "os/memory/view.h"
 #include "os/process/proc.h"
 #include "os/self/clock.h"
+#include "source/cell_files.h"
 
 namespace truestack {
 namespace {
@@ -62,7 +63,8 @@ bool is_as_loaded(const Loader& loader, const std::string& path, const OpenedFil
 std::vector<std::string> paths_for(const Loader& loader, const std::string& name) {
   if (name.starts_with('/')) return {name};
   // The names in debug information are relative to a folder on the machine that compiled.
-  if (name.empty() || name.starts_with('<') || is_compiled_source(name)) return {};
+  if (name.empty() || name.starts_with('<') || is_compiled_source(name) || is_cell_label(name))
+    return {};
   std::vector<std::string> paths{loader.view.working_folder + "/" + name};
   if (loader.first_folder && loader.first_folder != loader.view.working_folder)
     paths.push_back(*loader.first_folder + "/" + name);

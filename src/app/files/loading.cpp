@@ -22,9 +22,15 @@ TimeRange FilterOptions::range() const {
 
 LoadedProfile::LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
                              bool needs_stacks, const Tell& warn)
+    : LoadedProfile([&](Profile& profile, Sink& sink,
+                        const ModeChoice& choice) { read_profiles(paths, profile, sink, choice); },
+                    options, needs_stacks, warn) {}
+
+LoadedProfile::LoadedProfile(const Read& read, const FilterOptions& options, bool needs_stacks,
+                             const Tell& warn)
     : tally_(profile_.info, options.range()) {
   WaitAnalysis waits(profile_, tally_.range(), {&tally_});
-  read_profiles(paths, profile_, waits, {options.mode, true});
+  read(profile_, waits, {options.mode, true});
   for (const Notice& warning : profile_.warnings) warn(warning);
   Filter filter = options.filter;
   if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {

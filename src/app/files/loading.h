@@ -25,6 +25,10 @@ class LoadedProfile {
   // With `needs_stacks`, or a filter that does, stacks are estimated for a call graph.
   LoadedProfile(const std::vector<std::string>& paths, const FilterOptions& options,
                 bool needs_stacks, const Tell& warn);
+  // For one that is not in a file.
+  using Read = std::function<void(Profile&, Sink&, const ModeChoice&)>;
+  LoadedProfile(const Read& read, const FilterOptions& options, bool needs_stacks,
+                const Tell& warn);
   LoadedProfile(const LoadedProfile&) = delete;
   LoadedProfile& operator=(const LoadedProfile&) = delete;
 

@@ -41,15 +41,23 @@ Tell telling(HostSignal signal) {
   return [signal](const Notice& notice) { tell_host(signal, as_line(notice)); };
 }
 
+// Returns what could be taken.
+uint64_t take_from(std::optional<uint64_t>& figure, uint64_t amount) {
+  const uint64_t taken = std::min(figure.value_or(0), amount);
+  figure = figure.value_or(0) - taken;
+  return taken;
+}
+
 }  // namespace
 
 bool record_for_host(const RecordRequest& request) {
   const Tell warn = telling(HostSignal::Warning);
   const Tell fail = telling(HostSignal::Failure);
   const Tell summarise = telling(HostSignal::Summary);
+  Terminal terminal = Terminal::of(STDIN_FILENO);
+  terminal.width = parse_integer<size_t>(request.host.width).value_or(terminal.width);
   try {
-    const Outcome outcome =
-        record(request, {warn, fail, warn, [] { return Terminal::of(STDIN_FILENO); }});
+    const Outcome outcome = record(request, {warn, fail, warn, [&] { return terminal; }});
     if (outcome.has_failed) return false;
     for (std::string_view rest = outcome.summary; !rest.empty();) summarise(take_until(rest, '\n'));
     std::ranges::for_each(outcome.notes, summarise);
@@ -83,8 +91,12 @@ void listen_to_host(pid_t pid) {
   if (pollfd host{STDIN_FILENO, POLLIN}; poll(&host, 1, 0) > 0) raise(SIGTERM);
 }
 
-HostFilter::HostFilter(const HostOptions& options, Profile& profile, Sink& next)
-    : ForwardingSink({&next}), stacks_(profile.stacks), info_(profile.info) {
+HostFilter::HostFilter(const HostOptions& options, pid_t pid, Profile& profile, Sink& next)
+    : ForwardingSink({&next}),
+      stacks_(profile.stacks),
+      info_(profile.info),
+      title_(options.cell.title) {
+  if (options.cell.thread) cell_.emplace(options.cell, pid, profile);
   for (const std::string& file : options.own_files) own_files_.push_back(stacks_.intern(file));
   for (const std::string& file : options.wrappers) wrappers_.push_back(stacks_.intern(file));
 }
@@ -92,15 +104,27 @@ HostFilter::HostFilter(const HostOptions& options, Profile& profile, Sink& next)
 void HostFilter::add_sample(const Sample& sample) {
   while (cleaned_.size() <= index_of(sample.stack)) clean_next_stack();
   const Cleaned& cleaned = cleaned_[index_of(sample.stack)];
-  if (cleaned.is_own) {
-    if (info_.is_in(Mode::Cpu, sample))
-      own_cpu_ns_ +=
-          static_cast<uint64_t>(sample.weight * info_.measure().nanoseconds().value_or(0));
-    return;
-  }
   Sample kept = sample;
   kept.stack = cleaned.stack;
+  if (cleaned.is_own || (cell_ && !cell_->sift(kept))) return leave_out(sample);
+  if (!info_[sample.measure].is_task_time()) outside_cell_.erase(sample.thread);
   ForwardingSink::add_sample(kept);
+}
+
+void HostFilter::add_loss(const Loss& loss) {
+  if (!outside_cell_.contains(loss.thread)) return ForwardingSink::add_loss(loss);
+  take_from(info_.quality.lost, loss.count);
+}
+
+void HostFilter::leave_out(const Sample& sample) {
+  if (info_.is_in(Mode::Cpu, sample)) {
+    left_out_cpu_ns_ +=
+        static_cast<uint64_t>(sample.weight * info_.measure().nanoseconds().value_or(0));
+  }
+  // A kernel's idle threads have most of its samples, and those say nothing of the cell's quality.
+  if (!cell_ || info_[sample.measure].is_task_time()) return;
+  take_from(info_.quality.observations, sample.count);
+  outside_cell_.insert(sample.thread);
 }
 
 void HostFilter::clean_next_stack() {
@@ -114,10 +138,8 @@ void HostFilter::clean_next_stack() {
 }
 
 void HostFilter::flush() {
-  uint64_t& kernel_cpu_ns = *info_.quality.kernel_cpu_ns;
-  const uint64_t taken = std::min(own_cpu_ns_, kernel_cpu_ns);
-  kernel_cpu_ns -= taken;
-  own_cpu_ns_ -= taken;
+  left_out_cpu_ns_ -= take_from(info_.quality.kernel_cpu_ns, left_out_cpu_ns_);
+  if (cell_) info_.command = title_;
   ForwardingSink::flush();
   if (!std::exchange(has_started_, true)) tell_host(HostSignal::HasStarted);
 }

@@ -5,9 +5,11 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
+#include "app/recording/cell_filter.h"
 #include "model/sink.h"
 
 namespace truestack {
@@ -16,6 +18,8 @@ struct HostOptions {
   bool is_hosted = false;
   std::vector<std::string> own_files;  // a sample in these is the profiler's own time
   std::vector<std::string> wrappers;   // their frames only lead on to the user's code
+  CellOptions cell;
+  std::string width;  // of the summary; empty for no limit
 };
 
 // Gets the right to read the host, if we lack it.
@@ -27,13 +31,14 @@ bool ask_host_for_agent(const std::string& folder);
 // After those two: turns its request to stop into SIGTERM.
 void listen_to_host(pid_t pid);
 
-// Keeps the profiler out of its own recording's samples and books, and tells the host when that has
-// begun.
+// Keeps the profiler out of its own recording's samples and books, and for a cell all that is not
+// its work. Tells the host when the recording has begun.
 class HostFilter final : public ForwardingSink {
  public:
-  HostFilter(const HostOptions& options, Profile& profile, Sink& next);
+  HostFilter(const HostOptions& options, pid_t pid, Profile& profile, Sink& next);
 
   void add_sample(const Sample& sample) override;
+  void add_loss(const Loss& loss) override;
   void flush() override;
 
  private:
@@ -43,13 +48,17 @@ class HostFilter final : public ForwardingSink {
   };
 
   void clean_next_stack();
+  void leave_out(const Sample& sample);
 
   Stacks& stacks_;
   Info& info_;
-  uint64_t own_cpu_ns_ = 0;  // that is still to be taken from the kernel's figure
+  uint64_t left_out_cpu_ns_ = 0;  // that is still to be taken from the kernel's figure
   std::vector<StringId> own_files_;
   std::vector<StringId> wrappers_;
   std::vector<Cleaned> cleaned_ = std::vector<Cleaned>(1);  // by StackId
+  std::optional<CellFilter> cell_;
+  std::string title_;
+  std::set<ThreadId> outside_cell_;  // those whose last sample was left out
   bool has_started_ = false;
 };
 

@@ -37,7 +37,7 @@ std::string save_recording(const RecordJob& job, Profile& profile, RecordingFile
   ModeFilter some(profile.info, job.mode, {&all});
   Sink& sink = job.mode == Mode::Wall ? all : some;
   {
-    HostFilter hosted(job.request.host, profile, sink);
+    HostFilter hosted(job.request.host, job.pid.value_or(0), profile, sink);
     Recorder recorder(job.options, profile, job.request.host.is_hosted ? hosted : sink);
     recorder.report_deaths([&](const Death& death) { obituaries.add(death); });
     if (child != nullptr)

@@ -37,6 +37,10 @@ class Code {
   const std::string& file() const { return file_; }
   uint64_t function_key() const { return function_key_; }  // as in a Sighting
 
+  // The file may be given another name until a frame has been interned.
+  bool is_interned() const { return function_ != FunctionId::None; }
+  void rename_file(std::string file) { file_ = std::move(file); }
+
   // `unit` is -1 before the first instruction.
   int32_t line_at(int32_t unit) const;
 

@@ -22,6 +22,10 @@ Interner::Interner(Profile& profile, Sink& sink, const RecordOptions& options)
   if (options.native) namer_.emplace(profile, stacks_, options.debuginfod);
 }
 
+void Interner::label_if_cell(Code& code) {
+  if (auto label = cells_->label_for(code.file())) code.rename_file(std::move(*label));
+}
+
 Held<StackId> Interner::push(const Held<StackId>& outer, const ThreadStack& stack, bool in_gc,
                              std::vector<Sighting>& new_code) {
   Stacks& stacks = profile_.stacks;
@@ -30,6 +34,7 @@ Held<StackId> Interner::push(const Held<StackId>& outer, const ThreadStack& stac
       stack, in_gc,
       [&](const PythonFrame& frame) {
         Code& code = frame.code->code;
+        if (!code.is_interned()) label_if_cell(code);
         code.report_sighting(new_code);
         id = stacks.push(id, code.intern_frame(stacks, frame.unit, with_instructions_, edition_));
       },
@@ -39,8 +44,10 @@ Held<StackId> Interner::push(const Held<StackId>& outer, const ThreadStack& stac
 
 Held<StackId> Interner::push(const Held<StackId>& outer, std::span<const TaskFrame> frames) {
   StackId id = stacks_[outer];
-  for (const TaskFrame& frame : frames)
+  for (const TaskFrame& frame : frames) {
+    if (frame.code != nullptr && !frame.code->is_interned()) label_if_cell(*frame.code);
     id = profile_.stacks.push(id, frame.intern(profile_.stacks, with_instructions_, edition_));
+  }
   return stacks_.hold(id);
 }
 

@@ -6,6 +6,7 @@
 #include "cpython/suspended/task_reader.h"
 #include "model/copier.h"
 #include "model/sink.h"
+#include "record/ids/cell_labels.h"
 #include "record/ids/native_namer.h"
 #include "record/session.h"
 #include "target/program.h"
@@ -37,6 +38,7 @@ class Interner {
   Interner(Profile& profile, Sink& sink, const RecordOptions& options);
 
   NativeNamer* namer() { return namer_ ? &*namer_ : nullptr; }  // null without native frames
+  const std::shared_ptr<CellLabels>& cells() { return cells_; }
 
   // Each gives `outer` with more frames inside it.
   Held<StackId> push(const Held<StackId>& outer, const ThreadStack& stack, bool in_gc,
@@ -76,6 +78,7 @@ class Interner {
   void renew_if_grown(const std::function<void(const ProfileCopier&)>& on_renewed);
 
  private:
+  void label_if_cell(Code& code);
   void write_thread_sample(Sample sample, const std::optional<TaskPlace>& task);
 
   Profile& profile_;
@@ -89,6 +92,7 @@ class Interner {
   Holdings<ThreadId> threads_;
   Holdings<TaskId> tasks_;
   std::optional<NativeNamer> namer_;
+  std::shared_ptr<CellLabels> cells_ = std::make_shared<CellLabels>();
   std::vector<FrameId> frames_;
 };
 

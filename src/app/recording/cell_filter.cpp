@@ -1,0 +1,61 @@
+#include "app/recording/cell_filter.h"
+
+#include <fmt/core.h>
+
+#include "base/text_fields.h"
+#include "os/process/proc.h"
+#include "os/process/thread_activity.h"
+
+namespace truestack {
+namespace {
+
+// A cell that awaits is in no thread's stack.
+constexpr std::string_view kAwaitingMarker = "[awaiting]";
+
+}  // namespace
+
+CellFilter::CellFilter(const CellOptions& options, pid_t pid, Profile& profile)
+    : profile_(profile),
+      cuts_(profile.stacks, profile.stacks.intern(options.runner)),
+      tid_(parse_integer<uint64_t>(options.thread.value_or("")).value_or(0)) {
+  note_elders(pid);
+}
+
+void CellFilter::note_elders(pid_t pid) {
+  for (std::vector<pid_t> family{pid}; !family.empty();) {
+    const pid_t member = family.back();
+    family.pop_back();
+    for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", member)))
+      elders_[static_cast<uint64_t>(tid)] = Elder::Unseen;
+    for (const pid_t child : list_children(member)) {
+      if (!elders_.contains(static_cast<uint64_t>(child))) family.push_back(child);
+    }
+  }
+}
+
+bool CellFilter::sift(Sample& sample) {
+  using enum CellStacks::Place;
+  const CellStacks::Cut cut = cuts_[sample.stack];
+  const uint64_t tid = profile_.threads[sample.thread].tid;
+  // To the kernel's loop a cell is one long callback, which is no stall.
+  if (cut.place == Cell && !cut.has_own_loop) sample.callback = 0;
+  if (tid == tid_) return sift_own_thread(sample, cut);
+
+  const bool is_in_shell = cut.place != Program && cut.place != Cell;
+  if (!is_in_shell) sample.stack = cut.stack;
+  const auto elder = elders_.find(tid);
+  if (elder == elders_.end()) return true;
+  if (elder->second == Elder::Unseen)
+    elder->second = cut.runs_cell ? Elder::RunsEarlierCell : Elder::WasIdle;
+  return elder->second == Elder::WasIdle && !is_in_shell &&
+         (cut.runs_cell || sample.state.is(StateBit::OnCpu));
+}
+
+bool CellFilter::sift_own_thread(Sample& sample, const CellStacks::Cut& cut) {
+  Stacks& stacks = profile_.stacks;
+  const bool is_awaiting = cut.place == CellStacks::Place::Loop;
+  sample.stack = is_awaiting ? stacks.push({}, stacks.marker(kAwaitingMarker)) : cut.stack;
+  return sample.stack != StackId::None;
+}
+
+}  // namespace truestack
