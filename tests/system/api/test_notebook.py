@@ -112,9 +112,10 @@ def test_an_exception_has_its_usual_traceback_and_a_profile(kernel):
     assert "spin" in cell.displays[0]["text/plain"]
 
 
-@pytest.mark.parametrize("wait", ["time.sleep(100)", "await asyncio.sleep(100)"])
+# With or without the magic, the kernel's loop hears of an interrupt only when it next wakes.
+@pytest.mark.parametrize("wait", ["time.sleep(0.01)", "await asyncio.sleep(0.01)"])
 def test_an_interrupted_cell_has_a_profile(kernel, wait):
-    cell = kernel.run(f"%%truestack\nspin()\nprint('now', flush=True); {wait}", "now")
+    cell = kernel.run(f"%%truestack\nspin()\nprint('now', flush=True)\nwhile True: {wait}", "now")
     assert cell.status == "error"
     assert re.search("KeyboardInterrupt|CancelledError", cell.traceback)
     assert "spin" in cell.displays[0]["text/plain"]
@@ -159,8 +160,8 @@ def test_a_saved_file_has_the_labels_and_the_source(kernel):
     text = harness.truestack("report", "a b.truestack", "--lines").stdout
     assert all(part in text for part in (cell.label, kernel.helpers, "spin(0.2)", SPIN_LINE[1]))
     assert not MACHINERY.search(harness.truestack("report", "a b.truestack", "-n0").stdout)
-    cell = kernel.run("%%truestack -o $folder/cell.html\nspin()")
-    assert cell.label in Path("cell.html").read_text()
+    cell = kernel.run("%%truestack -o $folder/cell.txt -f collapsed\nspin()")
+    assert f"({cell.label}:2);spin ({kernel.helpers}:4) " in Path("cell.txt").read_text()
 
 
 def test_a_cell_that_is_too_short_says_so(kernel):
@@ -222,8 +223,8 @@ def test_a_recording_and_a_profile_display_themselves(kernel):
 
 
 def test_the_terminal_gets_text():
-    typed = f"%load_ext truestack\nexec({HELPERS!r})\n%%truestack\nx = 4\nspin()\nx + 1\n\n"
-    typed += "%unload_ext truestack\n%%truestack\n1\n\n"
+    typed = f"%load_ext truestack\nexec({HELPERS!r})\n%%truestack\nx = 4\nspin()\nx + 1\n \n"
+    typed += "%unload_ext truestack\n%%truestack\n1\n \n"
     said = subprocess.run(
         [sys.executable, "-m", "IPython", "--simple-prompt", "--no-banner", "--colors=nocolor"],
         input=typed,
