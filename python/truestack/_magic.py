@@ -87,7 +87,8 @@ class _Magics:
 
         source = "".join(linecache.getlines(caller.f_code.co_filename))
         # Without its task, a cell that awaits has no line to show.
-        if options.get("mode", "wall") == "wall" and _awaits(shell, source):
+        may_have_tasks = sys.version_info >= (3, 11) and options.get("mode", "wall") == "wall"
+        if may_have_tasks and _awaits(shell, source):
             options["tasks"] = True
         _Run(shell, options).last_until_cell_ends()
         return None
@@ -232,8 +233,8 @@ def _find_caller() -> FrameType:
 
 def _running_number(shell: Any) -> int:
     """Of the cell that is running. Versions of IPython differ in when they count it."""
-    result = shell.displayhook.exec_result
-    return int(result.execution_count if result else shell.execution_count)
+    number = getattr(shell.displayhook.exec_result, "execution_count", None)
+    return int(number or shell.execution_count)
 
 
 def _awaits(shell: Any, source: str) -> bool:

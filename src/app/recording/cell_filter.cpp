@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/quantity.h"
 #include "base/text_fields.h"
 #include "os/process/proc.h"
 #include "os/process/thread_activity.h"
@@ -11,6 +12,10 @@ namespace {
 
 // A cell that awaits is in no thread's stack.
 constexpr std::string_view kAwaitingMarker = "[awaiting]";
+
+// The shell's work around a cell comes in pieces that are shorter than a CPU timer's tick, so up to
+// about this much of it is missed. In a cell that only waits, that would be all of the CPU time.
+constexpr double kShellsMissedNs = 10 * kMillisecond;
 
 }  // namespace
 
@@ -35,6 +40,7 @@ void CellFilter::note_elders(pid_t pid) {
 
 bool CellFilter::sift(Sample& sample) {
   using enum CellStacks::Place;
+  if (is_shells_missed_time(sample)) return false;
   const CellStacks::Cut cut = cuts_[sample.stack];
   const uint64_t tid = profile_.threads[sample.thread].tid;
   // To the kernel's loop a cell is one long callback, which is no stall.
@@ -49,6 +55,13 @@ bool CellFilter::sift(Sample& sample) {
     elder->second = cut.runs_cell ? Elder::RunsEarlierCell : Elder::WasIdle;
   return elder->second == Elder::WasIdle && !is_in_shell &&
          (cut.runs_cell || sample.state.is(StateBit::OnCpu));
+}
+
+bool CellFilter::is_shells_missed_time(const Sample& sample) {
+  const Stacks& stacks = profile_.stacks;
+  if (!stacks.is_marker(stacks[sample.stack].frame, kMissedMarker)) return false;
+  missed_ns_ += sample.weight * profile_.info.measure().nanoseconds().value_or(0);
+  return missed_ns_ <= kShellsMissedNs;
 }
 
 bool CellFilter::sift_own_thread(Sample& sample, const CellStacks::Cut& cut) {

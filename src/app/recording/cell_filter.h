@@ -28,11 +28,13 @@ class CellFilter {
   enum class Elder : uint8_t { Unseen, WasIdle, RunsEarlierCell };
 
   void note_elders(pid_t pid);
+  bool is_shells_missed_time(const Sample& sample);
   bool sift_own_thread(Sample& sample, const CellStacks::Cut& cut);
 
   Profile& profile_;
   CellStacks cuts_;
   uint64_t tid_;
+  double missed_ns_ = 0;
   std::map<uint64_t, Elder> elders_;  // the threads that are older than the cell, by id
 };
 

@@ -123,7 +123,8 @@ void HostFilter::leave_out(const Sample& sample) {
   }
   // A kernel's idle threads have most of its samples, and those say nothing of the cell's quality.
   if (!cell_ || info_[sample.measure].is_task_time()) return;
-  take_from(info_.quality.observations, sample.count);
+  if (!stacks_.is_marker(stacks_[sample.stack].frame, kMissedMarker))
+    take_from(info_.quality.observations, sample.count);
   outside_cell_.insert(sample.thread);
 }
 

@@ -99,6 +99,8 @@ def test_a_cell_may_await(kernel):
     assert (cell.status, cell.value) == ("ok", "3")
     roots = {stack[0].partition(" ")[0] for _, stack in stacks_of(kernel)}
     assert {"job", "[awaiting]"} <= roots
+    if sys.version_info < (3, 11):
+        return
     tasks = "p.filter(mode='tasks')"
     assert [cell.label, 4, "await asyncio.sleep(0.3)"] in lines_of(kernel, tasks)
     assert not any(MACHINERY.search(stack[0]) for _, stack in stacks_of(kernel, tasks))
@@ -129,6 +131,19 @@ def test_ipythons_own_syntax_works_in_the_cell(kernel):
     cell = kernel.run("%%truestack\n%%time\nspin()")
     assert "Wall time" in cell.text
     assert "spin" in cell.displays[0]["text/plain"]
+
+
+def test_the_magic_may_stand_under_another(kernel):
+    assert kernel.run("%%capture said\n%%truestack\nspin()").traceback == ""
+    assert "spin" in kernel.value("said.outputs[0].data['text/plain']")
+
+
+def test_two_cells_of_one_number_keep_their_own_source(kernel):
+    kernel.run("%%truestack -v p\nfor t in ('0.11', '0.12'): get_ipython().run_cell(f'spin({t})')")
+    files = {source: file for file, _, source in lines_of(kernel)}
+    assert files["spin(0.11)"].startswith("In [")
+    assert files["spin(0.12)"].startswith("In [")
+    assert files["spin(0.11)"] != files["spin(0.12)"]
 
 
 def test_a_statement_gives_its_value_and_sees_local_variables(kernel):
@@ -223,8 +238,9 @@ def test_a_recording_and_a_profile_display_themselves(kernel):
 
 
 def test_the_terminal_gets_text():
-    typed = f"%load_ext truestack\nexec({HELPERS!r})\n%%truestack\nx = 4\nspin()\nx + 1\n \n"
-    typed += "%unload_ext truestack\n%%truestack\n1\n \n"
+    typed = f"%load_ext truestack\nexec({HELPERS!r})\n"
+    typed += "%%truestack\nx = 4\nspin(); time.sleep(0.1)\nx + 1\n\n\n"
+    typed += "%unload_ext truestack\n%%truestack\n1\n\n\n"
     said = subprocess.run(
         [sys.executable, "-m", "IPython", "--simple-prompt", "--no-banner", "--colors=nocolor"],
         input=typed,
