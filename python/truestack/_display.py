@@ -16,8 +16,8 @@ _NOTEBOOK_COLUMNS = 100
 
 # The page may run its scripts, but as a stranger to the notebook, whose origin can run code.
 _FRAME = (
-    '<iframe sandbox="allow-scripts" title="Flame graph" srcdoc="{}" '
-    'style="box-sizing:border-box;width:100%;height:680px;border:1px solid #8886"></iframe>'
+    '<iframe sandbox="allow-scripts allow-downloads" title="Flame graph" srcdoc="{}" '
+    'style="box-sizing:border-box;width:100%;height:560px;border:1px solid #8886"></iframe>'
 )
 
 

@@ -55,7 +55,8 @@ def test_a_cell_shows_its_own_lines_and_nothing_of_the_kernel(kernel):
     assert display["text/plain"].startswith(cell.label)
     assert kernel.helpers in display["text/plain"]
     summary, page = re.fullmatch(
-        r'<pre [^>]*>([^<]*)</pre>\s*<iframe sandbox="allow-scripts" [^>]*srcdoc="([^"]*)".*',
+        r'<pre [^>]*>([^<]*)</pre>\s*<iframe sandbox="allow-scripts allow-downloads" '
+        r'[^>]*srcdoc="([^"]*)".*',
         display["text/html"],
     ).groups()
     assert html.unescape(summary) == display["text/plain"]
