@@ -106,14 +106,19 @@ void HostFilter::add_sample(const Sample& sample) {
   const Cleaned& cleaned = cleaned_[index_of(sample.stack)];
   Sample kept = sample;
   kept.stack = cleaned.stack;
-  if (cleaned.is_own || (cell_ && !cell_->sift(kept))) return leave_out(sample);
+  if (cleaned.is_own || (cell_ && !cell_->sift(kept))) {
+    leave_out(sample);
+    return;
+  }
   if (!info_[sample.measure].is_task_time()) outside_cell_.erase(sample.thread);
   ForwardingSink::add_sample(kept);
 }
 
 void HostFilter::add_loss(const Loss& loss) {
-  if (!outside_cell_.contains(loss.thread)) return ForwardingSink::add_loss(loss);
-  take_from(info_.quality.lost, loss.count);
+  if (outside_cell_.contains(loss.thread))
+    take_from(info_.quality.lost, loss.count);
+  else
+    ForwardingSink::add_loss(loss);
 }
 
 void HostFilter::leave_out(const Sample& sample) {
