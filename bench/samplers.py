@@ -105,7 +105,9 @@ def sample_from_inside(pid: int, seconds: float, rate: int, native: bool) -> Run
         start = order(pid, {"path": str(out), "duration": seconds, "rate": rate, "native": native})
         time.sleep(seconds + 0.05)
         order(pid, {})
-        return Run(read_collapsed(out.read_text()), start, start + seconds, math.nan)
+        # The handler that starts the recording is no part of the program.
+        rows = [row for row in out.read_text().splitlines() if "sitecustomize.py" not in row]
+        return Run(read_collapsed("\n".join(rows)), start, start + seconds, math.nan)
 
 
 def sample(sampler: str, python: str, pid: int, seconds: float, rate: int) -> Run:

@@ -12,7 +12,7 @@ import sys
 import time
 from statistics import median
 
-from samplers import interpreter, sample
+from samplers import interpreter, python_for, sample
 
 SECONDS = 1.5
 WINDOW = 0.05
@@ -40,7 +40,10 @@ def bounce() -> None:
 def measure(sampler: str, python: str) -> tuple[float, float]:
     """Round trips a second before the sampler starts, and the share of them that it costs."""
     with subprocess.Popen(
-        [python, __file__, "--bounce"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        [*python_for(sampler, python), __file__, "--bounce"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
     ) as target:
         assert target.stdout
         target.stdout.readline()
@@ -58,8 +61,8 @@ def main() -> None:
     if parser.parse_args().bounce:
         bounce()
         return
-    samplers = ["bpf", "pause", "peek"]
-    rounds = [[measure(sampler, interpreter("3.15")) for sampler in samplers] for _ in range(3)]
+    samplers = ["bpf", "timer", "peek", "pause"]
+    rounds = [[measure(sampler, interpreter("3.15")) for sampler in samplers] for _ in range(5)]
     for sampler, results in zip(samplers, zip(*rounds)):
         rates, costs = zip(*results)
         print(f"{sampler:6} {median(rates):8.0f} round trips a second, {median(costs):.1%} fewer")

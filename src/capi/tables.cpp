@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
+#include "model/books.h"
 #include "os/io/descriptor.h"
 #include "present/json/json_values.h"
 #include "present/json/report_json.h"
@@ -91,12 +92,14 @@ static_assert(sizeof(PackedSample) == 56);
 
 class SamplePacker final : public Sink {
  public:
-  explicit SamplePacker(int fd) : fd_(fd) {}
+  SamplePacker(const Profile& profile, int fd) : profile_(profile), fd_(fd) {}
 
   void add_sample(const Sample& sample) override {
     constexpr size_t kBlockBytes = 64 * 1024;
+    const uint64_t observations =
+        is_from_books(profile_.stacks, profile_.threads[sample.thread]) ? 0 : sample.count;
     const PackedSample packed{
-        sample.time_ns, sample.duration_ns, sample.count, sample.weight,
+        sample.time_ns, sample.duration_ns, observations, sample.weight,
         sample.thread,  sample.stack,       sample.task,  static_cast<uint32_t>(sample.wait),
         sample.state};
     block_.append(reinterpret_cast<const char*>(&packed), sizeof packed);
@@ -112,6 +115,7 @@ class SamplePacker final : public Sink {
   }
 
  private:
+  const Profile& profile_;
   int fd_;
   std::string block_;
 };
@@ -144,7 +148,7 @@ TRUESTACK_EXPORT char* truestack_profile_tables(const HeldProfile* held, char** 
 TRUESTACK_EXPORT bool truestack_profile_samples(const HeldProfile* held, int fd, char** error) {
   return guarded(error, [&] {
     Profile profile = held->copy();
-    SamplePacker packer(fd);
+    SamplePacker packer(profile, fd);
     held->replay_as_shown(profile, packer);
     packer.flush();
     return true;

@@ -53,7 +53,7 @@ def running(statement):
 
 def is_whole(stack):
     """A thread that can't be stopped in time has only its Python frames."""
-    return stack[-1] not in (GAP, "[unsure]")
+    return stack[-1] not in (GAP, "[unsure]", "[missed]")
 
 
 def is_paused(stack):
@@ -135,7 +135,8 @@ def test_threads_without_python_frames(exact_engine):
         idle = chains(target, "work.so", ending="doze", mode="wall")
         assert harness.report(OUT)["threads"] == 3
         attach(target.pid)
-        assert harness.report(OUT)["threads"] == 1
+        assert harness.report(OUT, "--focus", "main")["threads"] == 1
+        assert harness.report(OUT, "--focus", "[native threads]")["total"] > 0
     assert busy == {("busy_thread", "forever", *SPIN)}
     assert idle == {("idle_thread", "doze")}
 

@@ -192,7 +192,7 @@ def test_the_kernels_own_worker_in_a_process_is_not_given_its_creators_stack():
     """)
     if launch(python(), program).stdout != "True\n":
         pytest.skip("io_uring is not allowed here")
-    assert report(OUT)["threads"] == 1
+    assert report(OUT, "--focus", "<module>")["threads"] == 1
 
 
 @pytest.mark.parametrize("sees_arrivals", [True, False])

@@ -31,7 +31,8 @@ def test_record_says_how_the_command_died(each_engine, name):
     number = getattr(signal, name)
     done = launch(*NO_CORE, python(), script(DYING), int(number), status=128 + number)
     expected = rf"the command was killed by {name} \([\w ]+\)\. {SEEN}"
-    assert re.match(f"truestack: {expected}", done.stderr)
+    after_the_run = re.sub(r"\A.* the pause engine has a risk.*\n", "", done.stderr)
+    assert re.match(f"truestack: {expected}", after_the_run)
     assert "Quality" in done.stderr
     assert re.search(expected, truestack("report", OUT).stderr)
 

@@ -22,12 +22,17 @@ def mean(results, figure):
     return sum(abs(getattr(verdict, figure)) for verdict in results.values()) / len(results)
 
 
-def bias_beyond_chance(verdict):
+def periods_in_a_sample(engine):
+    return max(1, 1000 * time.clock_getres(6)) if engine == "timer" else 1  # the kernel's tick
+
+
+def bias_beyond_chance(verdict, engine):
     """In points. Chance is four standard errors of a share near a half, and the lost samples.
 
     Those are lost in runs, while the profiler has no CPU, so they need not be spread evenly.
     """
-    return abs(verdict.bias) - 4 * 50 / math.sqrt(verdict.samples) - verdict.lost / 2
+    observations = verdict.samples / periods_in_a_sample(engine)
+    return abs(verdict.bias) - 4 * 50 / math.sqrt(observations) - verdict.lost / 2
 
 
 @pytest.mark.parametrize("version", harness.VERSIONS)
@@ -37,8 +42,8 @@ def test_an_exact_engine_shows_no_impossible_stack(version, exact_engine):
         results
     )
     assert mean(results, "unsure") <= 1, results
-    assert max(map(bias_beyond_chance, results.values())) <= 0, results
-    assert mean(results, "bias") <= 5, results
+    assert max(bias_beyond_chance(each, exact_engine) for each in results.values()) <= 0, results
+    assert mean(results, "bias") <= 5 * math.sqrt(periods_in_a_sample(exact_engine)), results
 
 
 @pytest.mark.parametrize("version", harness.VERSIONS)

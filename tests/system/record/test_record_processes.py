@@ -16,8 +16,8 @@ def keep_to_one_cpu():
 
 
 def assert_cpu_ms(function, expected):
-    """Within a tenth, once the samples that the recording admits to have lost are allowed for."""
-    lost = report(OUT)["quality"]["lost"]
+    """Within a tenth, once the time that the recording admits to have lost is allowed for."""
+    lost = max(report(OUT)["quality"]["lost"], totals()["[missed]"])
     assert 0.9 * expected - lost <= totals("--mode", "cpu")[function] <= 1.1 * expected + 5
 
 
@@ -198,7 +198,7 @@ def test_threads_that_come_and_go_keep_their_names(exact_engine):
     )
     launch(harness.python("3.10"), program)
     names = {thread["name"] for thread in report(OUT, "--focus", "burn")["thread_list"]}
-    if exact_engine == "bpf":
+    if exact_engine != "pause":
         names.discard("python3")  # the kernel's name, for one that was gone before we had a CPU
     assert names <= {f"job {i}" for i in range(30)}
     assert len(names) >= 25
@@ -227,9 +227,9 @@ def test_shared_short_workers(shared, method):
 
 def test_shared_reexec_and_raw_epoll(shared, exact_engine):
     launch(python(), shared / "programs/reexec.py", status=7)
-    lost = report(OUT)["quality"]["lost"]
-    # bpf rounds each wait for a CPU to ticks at random, which under load adds up to about 5.
-    least = 475 if exact_engine == "bpf" else 490
+    lost = report(OUT)["quality"]["lost"] + totals()["[missed]"]
+    # Each wait for a CPU is rounded to ticks at random, which under load adds up to about 5.
+    least = 490 if exact_engine == "pause" else 475
     assert all(least - lost <= totals()[name] <= 550 for name in ("before", "after"))
     assert launch(python(), shared / "programs/raw_epoll.py").stdout == "0\n"
 

@@ -109,7 +109,7 @@ STATES = """
 @pytest.mark.parametrize("version", VERSIONS)
 def test_modes_select_by_what_each_thread_was_doing(version):
     with ready(harness.python(version), script(STATES)) as target:
-        summary = attach(target.pid, duration="250ms").stderr
+        attach(target.pid, duration="250ms")
     wall, cpu, gil, gil_wait, exception = (
         totals("--mode", mode) for mode in ("wall", "cpu", "gil", "gil-wait", "exception")
     )
@@ -123,7 +123,7 @@ def test_modes_select_by_what_each_thread_was_doing(version):
         assert gil_wait["victim"] > wall["victim"] / 2
     assert set(exception) & {"hog", "victim", "sleeper", "handler", "handled"} == {"handler"}
     assert exception["nested"] == wall["nested"]
-    assert "sleep    sleeper" in summary
+    assert len(report(OUT)["idle_threads"]) == 4
 
 
 def test_recording_one_mode_discards_the_rest_and_says_so():
@@ -249,7 +249,7 @@ def test_deep_stacks_are_whole_or_marked(version, depth):
         attach(target.pid, "-r", "50", duration="200ms")
     # A thread that gets its CPU back during a long read is marked, and keeps its outer frames.
     assert all(stack[0].startswith("<module>") for stack in stacks() if stack[-1] == "[unsure]")
-    lengths = {(s[0].split()[0], len(s)) for s in stacks() if s[-1] != "[unsure]"}
+    lengths = {(s[0].split()[0], len(s)) for s in stacks() if s[-1] not in ("[unsure]", "[missed]")}
     assert lengths == ({("<module>", 5002)} if depth == 5000 else {("[truncated]", 65_537)})
     quality = report(OUT)["quality"]
     assert quality["truncated"] == (

@@ -106,6 +106,7 @@ def test_the_cap_deletes_only_what_rolling_wrote(with_pause, sleeper):
 
 def test_a_failed_write_costs_a_period_and_not_the_recording(with_pause, sleeper):
     with rolling(sleeper.pid) as profiler:
+        assert "the pause engine has a risk" in profiler.stderr.readline()
         wait_until(files)
         resource.prlimit(profiler.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
         assert "Recording goes on" in profiler.stderr.readline()

@@ -114,7 +114,11 @@ def test_each_engine_and_each_rolled_file_has_it(each_engine):
     options = ["--engine", each_engine, "--every", "100ms", "-o", "rolled"]
     truestack("record", *options, "--", python(), script(WORK + "work()"))
     os.remove("app.py")
-    files = [path for path in Path("rolled").glob("*.truestack") if "work" in str(report(path))]
+    files = [
+        path
+        for path in Path("rolled").glob("*.truestack")
+        if any(each["name"] == "work" for each in report(path)["functions"])
+    ]
     assert len(files) >= 3
     assert {shown(path) for path in files} == {LINE}
     assert shown(*files) == LINE

@@ -158,7 +158,7 @@ def test_the_running_task_keeps_its_native_callees():
 @pytest.mark.usefixtures("recorded_workers")
 def test_task_time_is_labelled_and_never_mixed_with_thread_time():
     threads, tasks = harness.report(OUT), harness.report(OUT, "--mode", "tasks")
-    assert threads["total"] == threads["quality"]["observations"]
+    assert threads["total"] == pytest.approx(threads["duration_ns"] / 1e6, rel=0.2)
     assert tasks["total"] == threads["tasks"]["total"] > 2 * threads["total"]
     assert tasks["tasks"]["task_seconds"] == pytest.approx(tasks["total"] / 1000)
     assert not any("[task]" in stack for stack in stacks())

@@ -11,12 +11,27 @@ import harness
 import native_code
 import pytest
 from harness import VERSIONS, report
-from recording import FEW_VERSIONS, OUT, TARGETS, launch, profiler, python, script, stacks, totals
+from recording import (
+    FEW_VERSIONS,
+    OUT,
+    TARGETS,
+    launch,
+    profiler,
+    python,
+    script,
+    stacks,
+    totals,
+    wait_until,
+)
 from timing import FALLBACK, WAYS, cpu_ms, neighbours, program, timed
 from users import AS_NOBODY, SYSTEM_PYTHON
 
 each_way = pytest.mark.parametrize("way", WAYS)
 TIMER = ["--engine", "timer"]
+
+
+def thread_names():
+    return {thread["name"] for thread in report(OUT)["thread_list"]}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -25,7 +40,8 @@ def test_running_stacks_equal_the_interpreters_own(version):
         *TIMER, "--", harness.python(version), TARGETS / "standing.py", "spin"
     ) as recorder:
         truth = json.loads(recorder.stdout.readline())
-        time.sleep(0.5)
+        wait_until(lambda: os.path.exists(OUT) and set(truth) <= thread_names())
+        time.sleep(0.2)
         assert FALLBACK not in recorder.communicate()[1]
     recorded = stacks("--prefix", "thread", "--mode", "cpu")
     seen = set()
@@ -168,12 +184,14 @@ def test_a_long_system_call_is_counted_once():
     """
     done = timed("launched", source)
     assert FALLBACK not in done.stderr
-    assert cpu_ms("long_call") == pytest.approx(float(done.stdout), rel=0.2)
+    spent = float(done.stdout)
+    assert cpu_ms("long_call") > spent / 2
+    assert cpu_ms("long_call") + cpu_ms("[missed]") == pytest.approx(spent, rel=0.2)
 
 
 def test_a_killed_process_loses_nothing():
-    timed("launched", "def doomed(): burn(0.1)\ndoomed(); os.kill(os.getpid(), 9)", status=137)
-    assert cpu_ms("doomed") == pytest.approx(100, abs=20)
+    timed("launched", "def doomed(): burn(0.3); os.kill(os.getpid(), 9)\ndoomed()", status=137)
+    assert cpu_ms("doomed") == pytest.approx(300, abs=45)
 
 
 def test_waits_are_read_from_outside():

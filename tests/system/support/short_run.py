@@ -14,6 +14,7 @@ KEPT_VERSIONS = {
         "test_peek_marks_what_it_cannot_confirm": LINKINGS,
     },
     "test_native_stacks.py": {"test_callbacks_interleave": [*LINKINGS, "3.8", "3.13", "system"]},
+    "test_timer_neighbours.py": {"test_a_go_runtime_in_the_process": []},
     "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
     "test_view_moving.py": {
         "test_a_pattern_that_never_ends_is_given_up": [],
