@@ -123,7 +123,7 @@ def test_modes_select_by_what_each_thread_was_doing(version):
         assert gil_wait["victim"] > wall["victim"] / 2
     assert set(exception) & {"hog", "victim", "sleeper", "handler", "handled"} == {"handler"}
     assert exception["nested"] == wall["nested"]
-    assert len(report(OUT)["idle_threads"]) == 4
+    assert len(report(OUT)["idle_threads"]) == 3  # a main thread is never set aside
 
 
 def test_recording_one_mode_discards_the_rest_and_says_so():
