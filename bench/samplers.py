@@ -99,10 +99,11 @@ def order(pid: int, options: dict[str, object]) -> float:
 
 
 def sample_from_inside(pid: int, seconds: float, rate: int, native: bool) -> Run:
-    """The recorder shares the target's CPU. It is no child of ours, so its time is not known."""
+    """The recorder is no child of ours, so its CPU time is not known."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "stacks.txt"
-        start = order(pid, {"path": str(out), "duration": seconds, "rate": rate, "native": native})
+        options = {"path": str(out), "duration": seconds, "rate": rate, "native": native}
+        start = order(pid, {**options, "cpu": min(os.sched_getaffinity(0))})
         time.sleep(seconds + 0.05)
         order(pid, {})
         # The handler that starts the recording is no part of the program.

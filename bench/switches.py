@@ -5,21 +5,21 @@ from __future__ import annotations
 
 import argparse
 import os
-import select
 import socket
 import subprocess
-import sys
+import tempfile
 import time
-from statistics import median
+from statistics import median, quantiles
 
-from samplers import interpreter, python_for, sample
+from busy import LAUNCHERS, OURS
+from samplers import interpreter
 
-SECONDS = 1.5
 WINDOW = 0.05
+WINDOWS = 9
 
 
 def bounce() -> None:
-    """Sends a byte to a child and back. Prints the end and the round trips of each window."""
+    """Sends a byte to a child and back. Prints the round trips a second of its median window."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     near, far = socket.socketpair()
     if os.fork() == 0:
@@ -27,45 +27,40 @@ def bounce() -> None:
         while far.recv(1):
             far.send(b"x")
         os._exit(0)
-    print(flush=True)
-    while not select.select([sys.stdin], [], [], 0)[0]:
+    windows = []
+    for _ in range(WINDOWS):
         trips, end = 0, time.monotonic() + WINDOW
         while time.monotonic() < end:
             near.send(b"x")
             near.recv(1)
             trips += 1
-        print(end, trips)
+        windows.append(trips / WINDOW)
+    print(median(windows))
 
 
-def measure(sampler: str, python: str) -> tuple[float, float]:
-    """Round trips a second before the sampler starts, and the share of them that it costs."""
-    with subprocess.Popen(
-        [*python_for(sampler, python), __file__, "--bounce"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as target:
-        assert target.stdout
-        target.stdout.readline()
-        time.sleep(0.5)
-        run = sample(sampler, python, target.pid, SECONDS, 1000)
-        rows = [tuple(map(float, row.split())) for row in target.communicate("\n")[0].splitlines()]
-    before = median(trips for at, trips in rows if at < run.start)
-    during = median(trips for at, trips in rows if run.start + 0.5 < at < run.start + SECONDS)
-    return before / WINDOW, 1 - during / before
+def round_trips(launcher: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        start = launcher.format(python=interpreter("3.15"), out=f"{folder}/out.truestack").split()
+        done = subprocess.run([*start, __file__, "--bounce"], capture_output=True, check=True)
+    return float(done.stdout)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bounce", action="store_true", help="be the target")
-    if parser.parse_args().bounce:
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args()
+    if options.bounce:
         bounce()
         return
-    samplers = ["bpf", "timer", "peek", "pause"]
-    rounds = [[measure(sampler, interpreter("3.15")) for sampler in samplers] for _ in range(5)]
-    for sampler, results in zip(samplers, zip(*rounds)):
-        rates, costs = zip(*results)
-        print(f"{sampler:6} {median(rates):8.0f} round trips a second, {median(costs):.1%} fewer")
+    for sampler in [*OURS, "perf"]:
+        plain, costs = [round_trips("{python}")], []
+        for _ in range(options.rounds):
+            sampled = round_trips(LAUNCHERS[sampler])
+            plain.append(round_trips("{python}"))
+            costs.append(100 - 200 * sampled / sum(plain[-2:]))
+        low, middle, high = quantiles(costs)
+        print(f"{sampler:6} {middle:5.1f}% ({low:.1f} to {high:.1f}) fewer of {median(plain):.0f}")
 
 
 if __name__ == "__main__":

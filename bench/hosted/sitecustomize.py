@@ -23,7 +23,10 @@ def obey(_number: int, _frame: object) -> None:
         recordings.pop().stop()
     else:
         options = json.loads(orders.read_text())
+        own_cpus = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {options.pop("cpu")})  # for the recorder to inherit
         recordings.append(truestack.record(**options, engine="timer", format="collapsed").start())
+        os.sched_setaffinity(0, own_cpus)
     orders.write_text(f"{time.monotonic()}\n")
 
 

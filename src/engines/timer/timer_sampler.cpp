@@ -64,7 +64,8 @@ std::vector<Notice> TimerSampler::warnings(uint64_t /*observations*/) const {
     warnings.emplace_back(
         "the timer could not run in {}, so the peek engine read what ran there, and some stacks "
         "may end in [unsure]. The usual causes are a Python that is linked statically, to musl or "
-        "with dlopen, a start through a setuid program, and a sandbox of its own.",
+        "with dlopen, a start through a setuid program or before the recording, and a sandbox of "
+        "its own.",
         name_processes(shortfall_.peeked));
   }
   if (shortfall_.dropped != 0) {
