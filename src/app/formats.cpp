@@ -1,5 +1,6 @@
 #include "app/formats.h"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,6 +26,8 @@
 #include "formats/transform/table_limits.h"
 #include "formats/truestack/truestack.h"
 #include "formats/vmprof/vmprof.h"
+#include "os/memory/view.h"
+#include "os/process/proc.h"
 #include "present/text/spelling.h"
 
 namespace truestack {
@@ -179,7 +182,18 @@ std::string names_with(Function Format::* ability) {
   return join(names, ", ");
 }
 
+void refuse_core(Input& input) {
+  const std::string_view start = input.peek(sizeof(Elf64_Ehdr));
+  if (start.size() < sizeof(Elf64_Ehdr) || !start.starts_with(ELFMAG) ||
+      View(start).get<Elf64_Ehdr>(0).e_type != ET_CORE)
+    return;
+  const std::string path = input.path().empty() ? "FILE" : input.path();
+  throw Error("{} is a core file, not a profile. To see its stacks, run: truestack dump --core {}",
+              input.name(), join_command({&path, 1}));
+}
+
 const Format& recognise(Input& input) {
+  refuse_core(input);
   refuse_legacy_pprof(input);
   for (const Format& format : kFormats) {
     if (format.is_text) input.decode_as_text();

@@ -8,6 +8,7 @@
 #include "dump/core.h"
 #include "dump/live.h"
 #include "native/elf/debuginfod.h"
+#include "os/process/proc.h"
 #include "os/process/tracer.h"
 #include "present/json/dump_json.h"
 #include "present/text/dump_text.h"
@@ -22,9 +23,18 @@ struct DumpArguments {
   DumpOptions options;
   bool never_stops = false;
   bool json = false;
+  bool shows_all = false;
+  std::optional<std::string> stray;  // a pid or a file, without its option
 };
 
 void check(const DumpArguments& arguments) {
+  if (const auto& stray = arguments.stray) {
+    std::error_code ignored;
+    if (parse_integer<pid_t>(*stray) && !std::filesystem::is_regular_file(*stray, ignored))
+      throw Error("a process id needs -p. Run: truestack dump -p {}", *stray);
+    throw Error("a core file needs --core. Run: truestack dump --core {}",
+                join_command({&*stray, 1}));
+  }
   if (arguments.pid.has_value() == arguments.core.has_value())
     throw Error("dump takes either -p PID or --core FILE. See 'truestack dump --help'.");
   if (!arguments.core && !arguments.binaries.empty())
@@ -52,7 +62,8 @@ int run_dump(const DumpArguments& arguments) {
   if (options.stops) print_warning(fmt::format("--stop has a risk: {}.", kRiskOfStops));
   const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
                                    : dump_process_tree(parse_pid(*arguments.pid), options);
-  print_text(arguments.json ? dump_json(dump) : dump_text(dump, Terminal::of(STDOUT_FILENO)));
+  print_text(arguments.json ? dump_json(dump)
+                            : dump_text(dump, Terminal::of(STDOUT_FILENO), arguments.shows_all));
   for (const std::string& warning : dump.warnings) print_warning(warning);
   if (dump.damage) throw Error(*dump.damage);
   return 0;
@@ -64,7 +75,7 @@ Command dump_command() {
   auto arguments = std::make_shared<DumpArguments>();
   return {
       .name = "dump",
-      .summary = "Show every thread's stack now, and who waits for whom",
+      .summary = "Say why a program hangs or crashed, and show every thread's stack",
       .examples =
           "  truestack dump -p 1234\n"
           "  truestack dump -p 1234 --native --tasks --locals\n"
@@ -73,6 +84,9 @@ Command dump_command() {
           {
               {"-p,--pid", "PID", "Dump this process and its descendants", &arguments->pid},
               {"--core", "FILE", "Dump a core file, from the kernel or gcore", &arguments->core},
+              {"target", "", "", &arguments->stray},
+              {"--all", "", "Show every process, thread and frame; group and fold nothing",
+               &arguments->shows_all},
               {"--locals", "", "Show each frame's variables", &arguments->options.locals},
               {"--native", "", "Add native frames", &arguments->options.native},
               {"--show-plumbing", "", "With --native: keep the interpreter's own call machinery",

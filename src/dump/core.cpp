@@ -12,7 +12,10 @@
 #include "dump/source_lines.h"
 #include "dump/stack_reader.h"
 #include "dump/tasks.h"
+#include "dump/verdict/marks.h"
+#include "dump/verdict/verdicts.h"
 #include "dump/waits/explain.h"
+#include "model/native_names.h"
 
 namespace truestack {
 namespace {
@@ -60,39 +63,46 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
   PythonProcess python(find_python(core, memory), memory);
   Heap heap(python.runtime().layout, memory);
 
-  Dump dump;
+  Dump dump{.is_core = true};
   DumpProcess& process = dump.processes.emplace_back(DumpProcess{
       .pid = core.process().pr_pid,
       .parent_pid = core.process().pr_ppid,
       .command = command_of(core, heap.memory()),
       .python_version = python.runtime().version.text(),
       .signal = fatal_signal(core.threads().front()),
+      .is_forked = (core.process().pr_flag & kForkedWithoutExec) != 0,
   });
   std::vector<SeenThread> threads = list_threads(core, memory, python);
   StackReader reader(python, heap, dump.stacks);
   CodeLibrary library(options.uses_debuginfod);
   std::optional<AddressSpace> space;
-  if (options.native)
+  if (options.native || process.signal)
     reader.unwind_in(
         space.emplace(library, memory, all_mappings(core, memory), debug_root(binaries)));
   for (size_t i = 0; i < threads.size(); ++i) {
     threads[i].stack = reader.read_still(threads[i], options.locals);
-    if (!options.native) continue;
+    // The thread that got the signal is the first.
+    if (!space || (!options.native && i != 0)) continue;
     reader.copy_native(registers_of(core.threads()[i]));
     threads[i].merge = reader.merge_native();
   }
   Descriptors descriptors(std::nullopt);
   explain_threads(python, heap, dump.stacks, descriptors, threads, process);
-  if (options.tasks) add_tasks(python, memory, threads, options.locals, dump, process);
-  if (options.native) {
-    add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
+  mark_threads(dump.stacks, process);
+  add_wanted_tasks(python, memory, threads, options, dump, process);
+  if (options.native) add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
+  if (process.signal) process.signal->frames = with_native_frames(dump.stacks, threads.front());
+  const auto is_gap = [&](const DumpFrame& each) {
+    return dump.stacks.is_marker(each.id, kGapMarker);
+  };
+  if (options.native || (process.signal && std::ranges::any_of(process.signal->frames, is_gap)))
     warn_of_libraries(memory, dump);
-  }
   Loader loader = loader_in_core(core, path);
   loader.generated = [&](const std::string& name) {
     return read_line_cache(python.runtime(), memory, name);
   };
   add_source_lines(loader, options.source_folders, true, dump.stacks, process);
+  add_verdicts(dump, options, [](const DumpProcess*, int64_t) { return true; });
 
   if (const auto cut = core.why_incomplete())
     dump.damage = *cut + " This dump may lack threads, frames and values.";

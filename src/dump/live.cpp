@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -12,7 +13,11 @@
 #include "dump/native_frames.h"
 #include "dump/source_lines.h"
 #include "dump/tasks.h"
+#include "dump/verdict/marks.h"
+#include "dump/verdict/verdicts.h"
+#include "dump/waits/call_waits.h"
 #include "dump/waits/explain.h"
+#include "dump/waits/process_waits.h"
 #include "os/process/access.h"
 #include "os/self/tuning.h"
 #include "target/process_tree.h"
@@ -23,10 +28,18 @@ namespace {
 constexpr std::string_view kNotPython = "not Python";
 constexpr std::string_view kExited = "exited";
 constexpr int kLooksAtCycle = 5;
+constexpr int kFlagsField = 9;
 
 // A thread that is exiting has lost its memory before /proc calls it dead.
 bool has_exited(pid_t pid) {
   return std::ranges::none_of(list_ids(fmt::format("/proc/{}/task", pid)), has_memory);
+}
+
+// One that started after they were listed may be all that another waits for.
+bool has_same_threads(const DumpProcess& process) {
+  std::set<int64_t> read;
+  for (const DumpThread& thread : process.threads) read.insert(thread.tid);
+  return std::ranges::equal(read, list_ids(fmt::format("/proc/{}/task", process.pid)));
 }
 
 class TreeDumper {
@@ -44,6 +57,7 @@ class TreeDumper {
       return is_new;
     });
     warn_of_gaps();
+    if (!dump_.processes.empty()) judge();
     return std::exchange(dump_, {});
   }
 
@@ -58,6 +72,7 @@ class TreeDumper {
     const Program::Origin origin = program.origin();
     DumpProcess process{
         .pid = pid, .parent_pid = is_root ? origin.parent_pid : parent, .command = origin.command};
+    process.is_forked = (stat_field(read_proc(pid, "stat"), kFlagsField) & kForkedWithoutExec) != 0;
     std::string obstacle(kNotPython);
     try {
       if (live.find_python(is_root ? Program::Search::Everywhere : Program::Search::InExecutable)) {
@@ -78,10 +93,39 @@ class TreeDumper {
       process.threads.clear();
       obstacle = kExited;
     }
-    if (process.threads.empty())
-      dump_.skipped.push_back({pid, process.parent_pid, process.command, obstacle});
-    else
+    if (!process.threads.empty()) {
       dump_.processes.push_back(std::move(process));
+      return;
+    }
+    dump_.skipped.push_back({pid, process.parent_pid, process.command, obstacle});
+    if (obstacle == kNotPython) dump_.skipped.back().thread = read_foreign(live);
+  }
+
+  // A Python program often waits for such a one, which may in turn wait for it.
+  DumpThread read_foreign(TargetProcess& live) {
+    const SeenThread seen = glance_at(live.thread(live.pid()));
+    sleeps_[seen.tid] = seen.sleeps;
+    DumpThread thread{.tid = seen.tid, .name = seen.system_name};
+    if (is_busy(seen.state)) thread.state = DumpState::Running;
+    if (seen.state == RunState::Stopped) thread.state = DumpState::Stopped;
+    // On a futex, it waits for its other threads, of which we know nothing.
+    if (seen.call && awaited_futex(seen.call) == Address::Null) {
+      Descriptors descriptors(seen.tid);
+      thread.wait = explain_call(*seen.call, live.program().memory(), descriptors);
+    }
+    return thread;
+  }
+
+  void judge() {
+    link_processes(dump_);
+    std::map<int64_t, bool> has_same;  // by pid
+    add_verdicts(dump_, options_, [&](const DumpProcess* process, int64_t tid) {
+      const int64_t pid = process == nullptr ? tid : process->pid;
+      if (!has_same.contains(pid)) has_same[pid] = process == nullptr || has_same_threads(*process);
+      ThreadActivity now(static_cast<pid_t>(pid), static_cast<pid_t>(tid));
+      now.poll();
+      return has_same[pid] && now.state() == RunState::Sleeping && now.sleeps() == sleeps_[tid];
+    });
   }
 
   void read(TargetProcess& live, DumpProcess& process) {
@@ -103,6 +147,7 @@ class TreeDumper {
       process.threads.clear();
       explain_threads(python, heap, dump_.stacks, descriptors, seen, process);
       unconfirmed = std::erase_if(process.deadlocks, [&](const Deadlock& deadlock) {
+        if (deadlock.is_from_fork && !has_same_threads(process)) return true;
         return !std::ranges::all_of(deadlock.threads, [&](int64_t member) {
           return threads.is_still_waiting(*std::ranges::find(seen, member, &SeenThread::tid));
         });
@@ -113,8 +158,12 @@ class TreeDumper {
       process.threads.clear();
       return;
     }
-    for (const SeenThread& thread : seen) note_gaps(thread, live.pid());
-    if (options_.tasks) add_tasks(python, memory, seen, options_.locals, dump_, process);
+    for (const SeenThread& thread : seen) {
+      note_gaps(thread, live.pid());
+      sleeps_[thread.tid] = thread.sleeps;
+    }
+    mark_threads(dump_.stacks, process);
+    add_wanted_tasks(python, memory, seen, options_, dump_, process);
     // Last, because symbols are slow to read and the target moves on.
     if (options_.native) add_native_frames(dump_.stacks, seen, options_.shows_plumbing, process);
     std::optional<Loader> loader = loader_of(tid);
@@ -168,6 +217,7 @@ class TreeDumper {
   Target target_{Tracer(LiveThreads::kPatienceNs)};
   Dump dump_;
   Gaps gaps_;
+  std::map<int64_t, uint64_t> sleeps_;  // by tid, when each was read
 };
 
 }  // namespace

@@ -26,12 +26,14 @@ SeenThread outline_of(const TargetThread& thread) {
   SeenThread seen{.tid = thread.tid(),
                   .namespace_tid = thread.namespace_tid,
                   .system_name = thread.activity.name(),
-                  .state = thread.activity.state()};
+                  .state = thread.activity.state(),
+                  .sleeps = thread.activity.sleeps()};
   for (const Binding& binding : thread.bindings) seen.states.push_back(binding.state);
   return seen;
 }
 
-// All but its stack.
+}  // namespace
+
 SeenThread glance_at(TargetThread& thread) {
   thread.activity.poll();
   SeenThread seen = outline_of(thread);
@@ -39,8 +41,6 @@ SeenThread glance_at(TargetThread& thread) {
   thread.activity.rest();
   return seen;
 }
-
-}  // namespace
 
 std::vector<SeenThread> LiveThreads::read_all() {
   process_.doubt_listing();

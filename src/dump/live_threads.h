@@ -10,6 +10,9 @@
 
 namespace truestack {
 
+// All but its stack.
+SeenThread glance_at(TargetThread& thread);
+
 // Reads the threads of a live Python process one at a time. Unlike a sample, a dump may try again
 // for a better reading: nothing is counted, so nothing is favoured.
 class LiveThreads {

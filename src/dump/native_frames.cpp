@@ -12,8 +12,24 @@ namespace {
 
 class Interleaver {
  public:
-  explicit Interleaver(Stacks& stacks) : stacks_(stacks) {}
+  Interleaver(Stacks& stacks, bool shows_plumbing)
+      : stacks_(stacks), folder_(stacks), shows_plumbing_(shows_plumbing) {}
 
+  std::vector<DumpFrame> frames_of(const SeenThread& thread) {
+    const StackId stack = stack_of(thread);
+    std::vector<FrameId> ids;
+    stacks_.unfold(shows_plumbing_ ? stack : folder_.fold(stack), ids);
+    // Python frames are never folded away, so each gets its variables back in turn.
+    std::vector<DumpFrame> frames;
+    auto python = thread.stack.frames.begin();
+    for (const FrameId id : ids) {
+      const bool is_known = python != thread.stack.frames.end() && python->id == id;
+      frames.push_back(is_known ? *python++ : DumpFrame{id});
+    }
+    return frames;
+  }
+
+ private:
   StackId stack_of(const SeenThread& thread) {
     std::vector<FrameId> python(thread.stack.frames.size());
     std::ranges::transform(thread.stack.frames, python.begin(), &DumpFrame::id);
@@ -31,7 +47,6 @@ class Interleaver {
     return stack;
   }
 
- private:
   const std::vector<FrameId>& frames_at(const NativeFrame& native) {
     std::vector<FrameId>& frames = named_[{native.source, native.address}];
     if (!frames.empty()) return frames;
@@ -41,6 +56,8 @@ class Interleaver {
   }
 
   Stacks& stacks_;
+  PlumbingFolder folder_;
+  bool shows_plumbing_;
   std::map<std::pair<CodeSource*, uint64_t>, std::vector<FrameId>> named_;
 };
 
@@ -48,22 +65,14 @@ class Interleaver {
 
 void add_native_frames(Stacks& stacks, std::span<const SeenThread> seen, bool shows_plumbing,
                        DumpProcess& process) {
-  Interleaver interleaver(stacks);
-  PlumbingFolder folder(stacks);
-  std::vector<FrameId> ids;
-  for (DumpThread& thread : process.threads) {
-    const SeenThread& source = *std::ranges::find(seen, thread.tid, &SeenThread::tid);
-    const StackId stack = interleaver.stack_of(source);
-    stacks.unfold(shows_plumbing ? stack : folder.fold(stack), ids);
-    // Python frames are never folded away, so each gets its variables back in turn.
-    thread.frames.clear();
-    auto python = source.stack.frames.begin();
-    for (const FrameId id : ids) {
-      const bool is_known = python != source.stack.frames.end() && python->id == id;
-      thread.frames.push_back(is_known ? *python++ : DumpFrame{id});
-    }
-  }
+  Interleaver interleaver(stacks, shows_plumbing);
+  for (DumpThread& thread : process.threads)
+    thread.frames = interleaver.frames_of(*std::ranges::find(seen, thread.tid, &SeenThread::tid));
   add_native_callees(stacks, process);
+}
+
+std::vector<DumpFrame> with_native_frames(Stacks& stacks, const SeenThread& thread) {
+  return Interleaver(stacks, false).frames_of(thread);
 }
 
 }  // namespace truestack

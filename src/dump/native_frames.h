@@ -10,4 +10,7 @@ namespace truestack {
 void add_native_frames(Stacks& stacks, std::span<const SeenThread> seen, bool shows_plumbing,
                        DumpProcess& process);
 
+// The same for one thread, whose frames it returns.
+std::vector<DumpFrame> with_native_frames(Stacks& stacks, const SeenThread& thread);
+
 }  // namespace truestack

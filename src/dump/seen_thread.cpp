@@ -25,13 +25,24 @@ bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread) {
 
 std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-std::string_view method_of(const Stacks& stacks, const FramePlace& place) {
-  return last_part(stacks[stacks[stacks[place.id].function].name]);
+std::string_view method_of(const Stacks& stacks, FrameId frame) {
+  return last_part(stacks[stacks[stacks[frame].function].name]);
 }
 
-bool is_in(const Stacks& stacks, const FramePlace& place, std::string_view file_end) {
-  const std::string& file = stacks[stacks[stacks[place.id].function].file];
-  return file == file_end || file.ends_with("/" + std::string(file_end));
+bool is_in(const Stacks& stacks, FrameId frame, std::string_view file_end) {
+  std::string_view file = stacks[stacks[stacks[frame].function].file];
+  if (!file.ends_with(file_end)) return false;
+  file.remove_suffix(file_end.size());
+  return file.empty() || file.ends_with('/');
+}
+
+const FramePlace* find_call(const Stacks& stacks, const SeenStack& stack, std::string_view file_end,
+                            std::string_view method) {
+  const auto found =
+      std::find_if(stack.places.rbegin(), stack.places.rend(), [&](const auto& each) {
+        return is_in(stacks, each.id, file_end) && method_of(stacks, each.id) == method;
+      });
+  return found == stack.places.rend() ? nullptr : &*found;
 }
 
 }  // namespace truestack

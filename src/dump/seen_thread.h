@@ -9,6 +9,9 @@
 
 namespace truestack {
 
+// PF_FORKNOEXEC, among the kernel's flags of a process.
+constexpr uint64_t kForkedWithoutExec = 0x40;
+
 // Where a Python frame was when its thread was read.
 struct FramePlace {
   Address frame{};
@@ -39,6 +42,7 @@ struct SeenThread {
   SeenStack stack;
   std::vector<MergeStep> merge;  // empty if its native stack was not read
   bool was_read_running = false;
+  uint64_t sleeps = 0;  // how often it had gone to sleep before it was read
 };
 
 // The futex, if the call is a wait on one; else null.
@@ -50,8 +54,12 @@ bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread);
 std::string_view last_part(std::string_view name);
 
 // The function's name without its class.
-std::string_view method_of(const Stacks& stacks, const FramePlace& place);
+std::string_view method_of(const Stacks& stacks, FrameId frame);
 
-bool is_in(const Stacks& stacks, const FramePlace& place, std::string_view file_end);
+bool is_in(const Stacks& stacks, FrameId frame, std::string_view file_end);
+
+// The innermost call of a function in a stack. Null if there is none.
+const FramePlace* find_call(const Stacks& stacks, const SeenStack& stack, std::string_view file_end,
+                            std::string_view method);
 
 }  // namespace truestack

@@ -67,6 +67,8 @@ void add_source_lines(const Loader& loader, const std::vector<std::string>& fold
   for (DumpTask& task : process.tasks) {
     for (DumpFrame& frame : task.frames) finder.add_to(frame);
   }
+  if (!process.signal) return;
+  for (DumpFrame& frame : process.signal->frames) finder.add_to(frame);
 }
 
 }  // namespace truestack

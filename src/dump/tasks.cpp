@@ -90,6 +90,14 @@ void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread
   });
 }
 
+void add_wanted_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
+                      const DumpOptions& options, Dump& dump, DumpProcess& process) {
+  const bool has_idle_loop =
+      std::ranges::count(process.threads, Idleness::EventLoop, &DumpThread::idleness) != 0;
+  if (options.tasks || (has_idle_loop && TaskReader(python.runtime(), memory).is_supported()))
+    add_tasks(python, memory, threads, options.tasks && options.locals, dump, process);
+}
+
 void add_native_callees(const Stacks& stacks, DumpProcess& process) {
   for (DumpTask& task : process.tasks) {
     if (task.state != DumpState::Running) continue;

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "cpython/python_process.h"
+#include "dump/options.h"
 #include "dump/seen_thread.h"
 
 namespace truestack {
@@ -10,6 +11,10 @@ namespace truestack {
 // Adds asyncio's unfinished tasks to `process`. The target is not stopped for it.
 void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
                bool with_locals, Dump& dump, DumpProcess& process);
+
+// If they were asked for, or the verdict needs them: an idle loop's thread says nothing of a hang.
+void add_wanted_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
+                      const DumpOptions& options, Dump& dump, DumpProcess& process);
 
 // Gives running tasks the native frames that their threads have got since.
 void add_native_callees(const Stacks& stacks, DumpProcess& process);

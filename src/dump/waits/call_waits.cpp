@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -33,6 +34,8 @@ int int_argument(const BlockedCall& call, size_t index) {
 
 Wait sleep_wait() { return {.kind = WaitKind::Sleep, .what = "a sleep to end", .is_timed = true}; }
 
+constexpr std::string_view kRoomToWrite = "room to write to";
+
 std::string_view aim_of(int64_t number) {
   switch (number) {
     case SYS_accept:
@@ -47,7 +50,7 @@ std::string_view aim_of(int64_t number) {
     case SYS_sendmsg:
     case SYS_sendmmsg:
     case SYS_sendfile:
-      return "room to write to";
+      return kRoomToWrite;
     default:
       return "data from";
   }
@@ -63,7 +66,10 @@ Wait io_wait(const BlockedCall& call, Memory& memory, Descriptors& descriptors) 
   const std::set<int64_t> socket_calls{SYS_accept,  SYS_accept4, SYS_connect, SYS_recvfrom,
                                        SYS_recvmsg, SYS_sendto,  SYS_sendmsg};
   return {.kind = socket_calls.contains(call.number) ? WaitKind::Socket : file.kind,
-          .what = fmt::format("{} {}", aim_of(call.number), file.text)};
+          .what = fmt::format("{} {}", aim_of(call.number), file.text),
+          .is_writing = aim_of(call.number) == kRoomToWrite,
+          .is_input = int_argument(call, 0) == STDIN_FILENO,
+          .pipe = file.pipe};
 }
 
 std::vector<int> selected(const BlockedCall& call, Memory& memory) {
@@ -136,7 +142,8 @@ Wait child_wait(const BlockedCall& call) {
   return {.kind = WaitKind::Child,
           .what = pid > 0 ? fmt::format("child process {} to exit", pid)
                           : fmt::format("a child process to {}", is_starting ? "start" : "exit"),
-          .is_timed = false};
+          .is_timed = false,
+          .child = pid > 0 ? pid : kAnyChild};
 }
 
 }  // namespace

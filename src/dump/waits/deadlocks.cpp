@@ -39,4 +39,35 @@ std::vector<Deadlock> find_deadlocks(std::span<const DumpThread> threads) {
   return deadlocks;
 }
 
+bool all_wait_alike(const DumpProcess& process) {
+  return std::ranges::all_of(process.threads, [&](const DumpThread& thread) {
+    const std::optional<Wait>& wait = thread.wait;
+    return wait && wait->is_private && wait->is_timed == false &&
+           wait->address == process.threads.front().wait->address;
+  });
+}
+
+std::vector<int64_t> find_abandoned(const DumpProcess& process) {
+  const bool is_hopeless = all_wait_alike(process);
+  std::vector<int64_t> found;
+  for (const DumpThread& thread : process.threads) {
+    const std::optional<Wait>& wait = thread.wait;
+    if (!wait || wait->is_timed != false) continue;
+    // After a fork, a lock of native code is as likely to be lost, such as that of a file's buffer.
+    const bool is_lock = wait->kind == WaitKind::Lock || wait->kind == WaitKind::RLock ||
+                         wait->kind == WaitKind::ImportLock ||
+                         (wait->kind == WaitKind::NativeLock && process.is_forked);
+    if (is_lock && (wait->holder ? wait->holder->tid == 0 : is_hopeless))
+      found.push_back(thread.tid);
+  }
+  return found;
+}
+
+void add_fork_deadlocks(DumpProcess& process) {
+  if (!process.is_forked) return;
+  const bool is_certain = all_wait_alike(process);
+  for (const int64_t tid : find_abandoned(process))
+    process.deadlocks.push_back({.threads = {tid}, .is_certain = is_certain, .is_from_fork = true});
+}
+
 }  // namespace truestack

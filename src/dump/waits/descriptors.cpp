@@ -32,7 +32,30 @@ std::string spell_endpoint(std::string_view field) {
                : fmt::format("{}:{}", text.data(), port);
 }
 
+// 0 unless a descriptor's link is to a pipe.
+uint64_t pipe_named(std::string_view target) {
+  constexpr std::string_view kPipe = "pipe:[";
+  return target.starts_with(kPipe) ? number_in(target.substr(kPipe.size())) : 0;
+}
+
 }  // namespace
+
+// A descriptor's link has the permissions with which it was opened.
+std::set<PipeEnd> open_pipes(pid_t pid) {
+  namespace fs = std::filesystem;
+  std::set<PipeEnd> ends;
+  std::error_code failure;
+  std::error_code ignored;
+  for (fs::directory_iterator link(fmt::format("/proc/{}/fd", pid), failure);
+       !failure && link != fs::directory_iterator(); link.increment(failure)) {
+    const uint64_t inode = pipe_named(fs::read_symlink(*link, ignored).native());
+    if (inode == 0) continue;
+    const fs::perms mode = fs::symlink_status(*link, ignored).permissions();
+    if ((mode & fs::perms::owner_read) != fs::perms::none) ends.insert({inode, false});
+    if ((mode & fs::perms::owner_write) != fs::perms::none) ends.insert({inode, true});
+  }
+  return ends;
+}
 
 OpenFile Descriptors::describe(int fd) {
   const std::string link = fmt::format("/proc/{}/fd/{}", tid_.value_or(0), fd);
@@ -40,7 +63,7 @@ OpenFile Descriptors::describe(int fd) {
   const std::string target = tid_ ? std::filesystem::read_symlink(link, ignored).string() : "";
   if (target.empty()) return {WaitKind::File, fmt::format("descriptor {}", fd)};
   OpenFile file{WaitKind::File, target};
-  if (target.starts_with("pipe:[")) file = {WaitKind::Pipe, "a pipe"};
+  if (const uint64_t inode = pipe_named(target)) file = {WaitKind::Pipe, "a pipe", inode};
   if (target.starts_with("socket:["))
     file = {WaitKind::Socket,
             describe_socket(link, number_in(target.substr(target.find('[') + 1)))};

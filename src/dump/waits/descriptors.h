@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,17 @@ namespace truestack {
 struct OpenFile {
   WaitKind kind = WaitKind::File;  // or Socket, or Pipe
   std::string text;                // "TCP socket 127.0.0.1:80 (descriptor 3)"
+  uint64_t pipe = 0;               // its inode
 };
+
+struct PipeEnd {
+  uint64_t inode = 0;
+  bool is_for_writing = false;
+
+  auto operator<=>(const PipeEnd&) const = default;
+};
+
+std::set<PipeEnd> open_pipes(pid_t pid);
 
 // What a process's descriptors refer to. A core file doesn't say, and has no `tid`.
 class Descriptors {

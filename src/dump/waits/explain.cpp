@@ -8,6 +8,8 @@
 #include "dump/waits/call_waits.h"
 #include "dump/waits/deadlocks.h"
 #include "dump/waits/lock_waits.h"
+#include "dump/waits/pool_waits.h"
+#include "dump/waits/process_waits.h"
 
 namespace truestack {
 namespace {
@@ -45,6 +47,8 @@ void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
                      DumpProcess& process) {
   heap.forget();
   LockWaits locks(python, heap, stacks, threads);
+  process.pools.clear();
+  PoolWaits pools(heap, stacks, threads, process.pools);
   for (const SeenThread& thread : threads) {
     std::optional<Wait> wait = locks.gil_wait(thread);
     if (!wait && thread.call) {
@@ -54,6 +58,10 @@ void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
     }
     if (thread.state == RunState::OnDisk && (!wait || wait->kind == WaitKind::Other))
       wait = Wait{.kind = WaitKind::Disk, .what = "a disk or another device"};
+    if (wait && wait->kind != WaitKind::Gil) {
+      pools.refine(thread, *wait);
+      refine_process_wait(heap, stacks, thread, *wait);
+    }
     process.threads.push_back({
         .tid = thread.tid,
         .name = name_of(python, thread, process.pid),
@@ -66,8 +74,14 @@ void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
   std::ranges::sort(process.threads, {}, [&](const DumpThread& thread) {
     return std::pair(thread.tid != process.pid, thread.tid);
   });
+  // A damaged core can list a thread twice.
+  const auto is_same = [](const DumpThread& a, const DumpThread& b) { return a.tid == b.tid; };
+  // NOLINTNEXTLINE(modernize-use-ranges): clang 14, which builds the fuzzers, has no subrange
+  process.threads.erase(std::unique(process.threads.begin(), process.threads.end(), is_same),
+                        process.threads.end());
   tell_namesakes_apart(process.threads);
   process.deadlocks = find_deadlocks(process.threads);
+  add_fork_deadlocks(process);
 }
 
 }  // namespace truestack

@@ -9,7 +9,7 @@
 
 namespace truestack {
 
-// Fills in the threads of `process`, with their names and waits, and its deadlocks.
+// Fills in the threads of `process`, with their names and waits, and its pools and deadlocks.
 void explain_threads(PythonProcess& python, Heap& heap, const Stacks& stacks,
                      Descriptors& descriptors, std::span<const SeenThread> threads,
                      DumpProcess& process);

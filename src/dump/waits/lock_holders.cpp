@@ -49,21 +49,4 @@ std::optional<Holder> LockHolders::infer(const SeenThread& waiter, Address lock)
   return holder == nullptr ? std::nullopt : std::optional(Holder{.tid = holder->tid});
 }
 
-std::optional<Holder> LockHolders::runner_of(Address future) {
-  if (!runners_) {
-    runners_.emplace();
-    for (const SeenThread& thread : threads_) {
-      for (const FramePlace& place : thread.stack.places) {
-        if (method_of(stacks_, place) != "run" ||
-            !is_in(stacks_, place, "concurrent/futures/thread.py"))
-          continue;
-        const Address item = FrameValues(heap_, place.frame).scope().variable("self");
-        runners_->emplace(heap_.attribute(item, "future"), thread.tid);
-      }
-    }
-  }
-  if (!runners_->contains(future)) return std::nullopt;
-  return Holder{.tid = runners_->at(future), .is_certain = true};
-}
-
 }  // namespace truestack

@@ -10,9 +10,8 @@ namespace truestack {
 // Finds which of a process's threads holds what another waits for.
 class LockHolders {
  public:
-  LockHolders(Heap& heap, const Stacks& stacks, std::span<const SeenThread> threads,
-              std::string_view python_version)
-      : heap_(heap), stacks_(stacks), threads_(threads), claim_finder_(heap, python_version) {}
+  LockHolders(Heap& heap, std::span<const SeenThread> threads, std::string_view python_version)
+      : heap_(heap), threads_(threads), claim_finder_(heap, python_version) {}
 
   // For a lock that records its owner.
   std::optional<Holder> by_pthread(Address pthread) const;
@@ -20,19 +19,14 @@ class LockHolders {
   // For a plain Lock: the one thread with the strongest claim.
   std::optional<Holder> infer(const SeenThread& waiter, Address lock);
 
-  // The worker of a ThreadPoolExecutor that is making the call whose result this is.
-  std::optional<Holder> runner_of(Address future);
-
  private:
   Address awaited_lock(const SeenThread& thread);
 
   Heap& heap_;
-  const Stacks& stacks_;
   std::span<const SeenThread> threads_;
   ClaimFinder claim_finder_;
 
-  // Each is made when it is first needed.
-  std::optional<std::map<Address, pid_t>> runners_;
+  // Made when it is first needed.
   std::optional<std::multimap<Address, std::pair<const SeenThread*, Evidence>>> claims_;
 };
 

@@ -1,5 +1,7 @@
 #include "dump/waits/lock_objects.h"
 
+#include <algorithm>
+
 namespace truestack {
 namespace {
 
@@ -31,6 +33,30 @@ Address builtin_receiver(Heap& heap, Address method) {
 
 Address owner_of_rlock(Heap& heap, Address rlock) {
   return heap.field(rlock, heap.layout().object_body + kPointerSize);
+}
+
+// After its lock comes a flag and a list, or from 3.13 a ring. See Modules/_queuemodule.c.
+std::vector<Address> items_of_simple_queue(Heap& heap, Address queue, size_t most) {
+  if (!heap.is_instance(queue, "_queue.SimpleQueue")) return {};
+  const Address body = queue + heap.layout().object_body;
+  if (const Address list = heap.field(body, 2 * kPointerSize); heap.type_name(list) == "list") {
+    std::vector<Address> items = heap.objects().sequence_items(list);
+    const auto taken = std::min<size_t>(value_of(heap.field(body, 3 * kPointerSize)), items.size());
+    items.erase(items.begin(), items.begin() + static_cast<ptrdiff_t>(taken));
+    items.resize(std::min(items.size(), most));
+    return items;
+  }
+  struct Ring {
+    uint64_t put, get;
+    Address items;
+    uint64_t capacity, count;
+  };
+  const Ring ring = heap.memory().read<Ring>(body + kPointerSize).value_or(Ring{});
+  std::vector<Address> items;
+  for (uint64_t i = 0; i < std::min<uint64_t>({ring.count, ring.capacity, most}); ++i)
+    items.push_back(
+        heap.memory().pointer(ring.items + (ring.get + i) % ring.capacity * kPointerSize));
+  return items;
 }
 
 Address parked_for(Heap& heap, Address futex) {

@@ -30,6 +30,9 @@ bool is_plain_lock(Heap& heap, Address object);
 // The pthread that owns an RLock. Null if none does.
 Address owner_of_rlock(Heap& heap, Address rlock);
 
+// At most the first `most` that wait in a queue.SimpleQueue.
+std::vector<Address> items_of_simple_queue(Heap& heap, Address queue, size_t most);
+
 // The object that a method written in C is bound to. Null if it is no such method.
 Address builtin_receiver(Heap& heap, Address method);
 

@@ -40,7 +40,7 @@ LockWaits::LockWaits(PythonProcess& python, Heap& heap, const Stacks& stacks,
       stacks_(stacks),
       threads_(threads),
       names_(heap),
-      holders_(heap, stacks, threads, python.runtime().version.text()) {}
+      holders_(heap, threads, python.runtime().version.text()) {}
 
 Wait LockWaits::explain(const SeenThread& thread, const BlockedCall& call) {
   const Address futex = awaited_futex(call);
@@ -51,6 +51,7 @@ Wait LockWaits::explain(const SeenThread& thread, const BlockedCall& call) {
   if (!wait) wait = lock ? lock_wait(thread, *lock) : native_wait(call);
   if (!lock && thread.stack.is_unsure) wait->what = "a lock or condition";
   wait->is_timed = is_timed(call);
+  wait->is_private = (call.arguments[1] & FUTEX_PRIVATE_FLAG) != 0;
   return *wait;
 }
 
@@ -116,7 +117,7 @@ std::optional<Wait> LockWaits::join_wait(Address awaited) {
 
 std::optional<Wait> LockWaits::import_wait(const SeenThread& thread) {
   const auto& places = thread.stack.places;
-  if (places.empty() || method_of(stacks_, places.back()) != "acquire") return std::nullopt;
+  if (places.empty() || method_of(stacks_, places.back().id) != "acquire") return std::nullopt;
   const Address self = FrameValues(heap_, places.back().frame).scope().variable("self");
   if (heap_.type_name(self) != "_ModuleLock") return std::nullopt;
   const std::string module = heap_.text(heap_.attribute(self, "name"));
@@ -131,7 +132,7 @@ std::optional<Wait> LockWaits::import_wait(const SeenThread& thread) {
 // Condition.wait sleeps on a lock of its own, which a notifier releases.
 std::optional<Wait> LockWaits::condition_wait(const SeenThread& thread, Address lock) {
   const auto& places = thread.stack.places;
-  if (places.empty() || !is_in(stacks_, places.back(), "threading.py") ||
+  if (places.empty() || !is_in(stacks_, places.back().id, "threading.py") ||
       FrameValues(heap_, places.back().frame).scope().variable("waiter") != lock)
     return std::nullopt;
   const Primitive* outermost = nullptr;
@@ -140,16 +141,14 @@ std::optional<Wait> LockWaits::condition_wait(const SeenThread& thread, Address 
     const Address self = FrameValues(heap_, place->frame).scope().variable("self");
     const auto* primitive = std::ranges::find_if(kPrimitives, [&](const Primitive& each) {
       return heap_.is_instance(self, each.type) &&
-             (each.method.empty() || each.method == method_of(stacks_, *place));
+             (each.method.empty() || each.method == method_of(stacks_, place->id));
     });
     if (primitive == kPrimitives.end()) break;
     outermost = primitive;
     object = self;
   }
   if (outermost == nullptr) return std::nullopt;
-  Wait wait = named_wait(outermost->kind, outermost->pattern, object, thread);
-  if (wait.kind == WaitKind::Future) wait.holder = holders_.runner_of(object);
-  return wait;
+  return named_wait(outermost->kind, outermost->pattern, object, thread);
 }
 
 Wait LockWaits::lock_wait(const SeenThread& thread, LockObject lock) {
@@ -202,8 +201,8 @@ Wait LockWaits::named_wait(WaitKind kind, std::string_view pattern, Address obje
 }
 
 bool LockWaits::is_in_primitive(const FramePlace& place) const {
-  return is_in(stacks_, place, "threading.py") || is_in(stacks_, place, "queue.py") ||
-         is_in(stacks_, place, "concurrent/futures/_base.py");
+  return is_in(stacks_, place.id, "threading.py") || is_in(stacks_, place.id, "queue.py") ||
+         is_in(stacks_, place.id, "concurrent/futures/_base.py");
 }
 
 }  // namespace truestack

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "present/dump/advice.h"
+#include "present/dump/verdict_words.h"
 #include "present/json/json_values.h"
 #include "present/json/report_json.h"
 #include "present/text/dump_text.h"
@@ -19,26 +21,34 @@ constexpr std::array kWaitKinds{"lock",  "rlock",     "import_lock", "native_loc
                                 "file",  "poll",      "sleep",       "signal",      "child",
                                 "disk",  "other"};
 static_assert(kWaitKinds.size() == static_cast<size_t>(WaitKind::Other) + 1);
+constexpr std::array kVerdictKinds{
+    "crash",     "killed",       "cycle",    "forked_lock", "abandoned_lock", "no_other_thread",
+    "full_pipe", "starved_pool", "lost_job", "stopped",     "pool",           "running",
+    "waiting",   "idle"};
+static_assert(kVerdictKinds.size() == static_cast<size_t>(VerdictKind::Idle) + 1);
 
 // As text, because a JSON reader may keep only 53 bits of a number.
 std::optional<std::string> hex(std::optional<uint64_t> address) {
   return address ? std::optional(fmt::format("{:#x}", *address)) : std::nullopt;
 }
 
+void write_frame(JsonWriter& json, const Stacks& stacks, const DumpFrame& frame) {
+  const Frame& place = stacks[frame.id];
+  write_identity(json, stacks, place.function, place.line);
+  if (place.source_file != StringId::None) json.field("source_file", stacks[place.source_file]);
+  if (!frame.source.empty()) {
+    json.field("source", frame.source);
+    if (frame.source_may_differ) json.field("source_changed", true);
+  }
+  if (!frame.locals) return;
+  json.key("locals").begin_object();
+  for (const DumpVariable& each : *frame.locals) json.field(each.name, each.value);
+  json.end_object();
+}
+
 void write_frames(JsonWriter& json, const Stacks& stacks, const std::vector<DumpFrame>& frames) {
-  write_objects(json, "frames", frames, [&](const DumpFrame& frame) {
-    const Frame& place = stacks[frame.id];
-    write_identity(json, stacks, place.function, place.line);
-    if (place.source_file != StringId::None) json.field("source_file", stacks[place.source_file]);
-    if (!frame.source.empty()) {
-      json.field("source", frame.source);
-      if (frame.source_may_differ) json.field("source_changed", true);
-    }
-    if (!frame.locals) return;
-    json.key("locals").begin_object();
-    for (const DumpVariable& each : *frame.locals) json.field(each.name, each.value);
-    json.end_object();
-  });
+  write_objects(json, "frames", frames,
+                [&](const DumpFrame& frame) { write_frame(json, stacks, frame); });
 }
 
 void write_wait(JsonWriter& json, const DumpProcess& process, const Wait& wait) {
@@ -50,6 +60,7 @@ void write_wait(JsonWriter& json, const DumpProcess& process, const Wait& wait) 
     json.field("pid", holder.pid == 0 ? process.pid : holder.pid);
     json.field("certain", holder.is_certain);
   });
+  json.field("pool", wait.pool);
 }
 
 void write_process(JsonWriter& json, const Stacks& stacks, const DumpProcess& process) {
@@ -59,6 +70,7 @@ void write_process(JsonWriter& json, const Stacks& stacks, const DumpProcess& pr
     json.field("number", signal.number).field("name", signal_name(signal.number));
     json.field("tid", signal.tid).field("sender", signal.sender);
     json.field("address", hex(signal.fault_address));
+    write_frames(json, stacks, signal.frames);
   });
   write_objects(json, "threads", process.threads, [&](const DumpThread& thread) {
     json.field("tid", thread.tid).field("name", thread.name);
@@ -78,6 +90,28 @@ void write_process(JsonWriter& json, const Stacks& stacks, const DumpProcess& pr
     write_array(json, "threads", deadlock.threads);
     json.field("certain", deadlock.is_certain);
     write_array(json, "behind", deadlock.behind);
+    json.field("cause", deadlock.is_from_fork ? "fork" : "cycle");
+  });
+  write_objects(json, "pools", process.pools, [&](const WorkerPool& pool) {
+    json.field("type", pool.type);
+    write_array(json, "workers", pool.workers);
+  });
+}
+
+void write_verdict(JsonWriter& json, const Dump& dump, const ThreadWords& threads,
+                   const DumpVerdict& verdict) {
+  const VerdictWords words(dump, threads, verdict);
+  json.field("kind", kVerdictKinds.at(static_cast<size_t>(verdict.kind)));
+  json.field("certain", verdict.is_certain).field("summary", words.summary());
+  json.field("advice", advice_on(dump, threads.index(), verdict)).field("lead", verdict.lead);
+  write_objects(json, "steps", verdict.steps, [&](const VerdictStep& step) {
+    json.field("text", words.sentence(step))
+        .field("depth", step.depth)
+        .field("behind", step.is_behind);
+    write_array(json, "threads", step.threads);
+    write_array(json, "tasks", step.tasks);
+    write_optional(json, "place", step.place,
+                   [&](const DumpFrame& frame) { write_frame(json, dump.stacks, frame); });
   });
 }
 
@@ -86,6 +120,9 @@ void write_process(JsonWriter& json, const Stacks& stacks, const DumpProcess& pr
 std::string dump_json(const Dump& dump) {
   const auto write = [&](JsonWriter& json) {
     json.field("schema", 1);
+    const ThreadWords threads(dump);
+    write_objects(json, "verdicts", dump.verdicts,
+                  [&](const DumpVerdict& verdict) { write_verdict(json, dump, threads, verdict); });
     write_objects(json, "processes", dump.processes,
                   [&](const DumpProcess& process) { write_process(json, dump.stacks, process); });
     write_objects(json, "skipped", dump.skipped, [&](const SkippedProcess& each) {

@@ -4,205 +4,181 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <map>
-#include <unordered_map>
 
-#include "analysis/code/origin.h"
+#include "base/grouping.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "present/dump/stack_text.h"
+#include "present/dump/verdict_text.h"
 #include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
 
-constexpr size_t kShownRepeats = 3;
-constexpr size_t kLongValue = 80;
-constexpr size_t kMostTaskNames = 8;
+constexpr size_t kMostNames = 8;
 
-// Groups in the order of their first members.
-template <typename Item, typename Key>
-std::vector<std::vector<Item>> group_by(const std::vector<Item>& items, Key key_of) {
-  std::vector<std::vector<Item>> groups;
-  std::unordered_map<std::string, size_t> places;
-  for (const Item& item : items) {
-    const auto [place, is_new] = places.try_emplace(key_of(item), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[place->second].push_back(item);
+class ProcessText {
+ public:
+  ProcessText(const Dump& dump, const ThreadWords& words, const Terminal& terminal, bool shows_all)
+      : stacks_(dump.stacks),
+        words_(words),
+        terminal_(terminal),
+        shows_all_(shows_all),
+        most_names_(shows_all ? SIZE_MAX : kMostNames),
+        stack_text_(dump.stacks, terminal, shows_all) {}
+
+  std::string write(const std::vector<DumpProcess>& processes) {
+    const auto key_of = [&](const DumpProcess* process) { return process_key(*process); };
+    for (const auto& group : group_alike(pointers_to(processes), key_of)) add_processes(group);
+    return std::move(text_);
   }
-  return groups;
-}
 
-template <typename Item>
-std::vector<std::vector<const Item*>> group_by_stack(const std::vector<Item>& items) {
-  std::vector<const Item*> pointers;
-  pointers.reserve(items.size());
-  for (const Item& item : items) pointers.push_back(&item);
-  return group_by(pointers, [](const Item* item) {
+  bool has_left_out() const { return has_left_out_ || stack_text_.has_folded(); }
+
+ private:
+  // Of such a thread, the stack tells nothing more.
+  bool is_set_aside(const DumpThread& thread) const {
+    return !shows_all_ &&
+           (thread.idleness == Idleness::Worker || thread.idleness == Idleness::Helper);
+  }
+
+  const std::vector<DumpFrame>& frames_of(const DumpThread& thread) const {
+    const std::optional<FatalSignal>& signal = words_.index()[thread.tid].process->signal;
+    const auto is_native = [&](const DumpFrame& frame) {
+      return stacks_[stacks_[frame.id].function].kind == FrameKind::Native;
+    };
+    const bool adds_native =
+        signal && signal->tid == thread.tid && std::ranges::none_of(thread.frames, is_native);
+    return adds_native ? signal->frames : thread.frames;
+  }
+
+  // Equal for stacks that read the same.
+  std::string stack_key(const std::vector<DumpFrame>& frames) const {
     std::string key;
-    for (const DumpFrame& frame : item->frames) {
-      key += fmt::format("{}\n", static_cast<uint32_t>(frame.id));
+    for (const DumpFrame& frame : frames) {
+      if (frame.author == Author::Launch) continue;
+      key += fmt::format("{}:{}\n", index_of(stacks_[frame.id].function), stacks_[frame.id].line);
       for (const DumpVariable& each : frame.locals.value_or(std::vector<DumpVariable>()))
         key += fmt::format("{}={}\n", each.name, each.value);
     }
     return key;
-  });
-}
-
-class ProcessText {
- public:
-  ProcessText(const Stacks& stacks, const DumpProcess& process, const Terminal& terminal)
-      : stacks_(stacks), process_(process), terminal_(terminal) {
-    for (const DumpThread& thread : process.threads) threads_[thread.tid] = &thread;
-    for (const DumpTask& task : process.tasks) tasks_[task.address] = &task;
   }
 
-  std::string write() {
-    text_ =
-        terminal_.bold(fmt::format("Process {}: {}", process_.pid, printable(process_.command)));
-    text_ += fmt::format("\nPython {}, {}", process_.python_version,
-                         format_count(process_.threads.size(), "thread", "threads"));
-    if (!process_.tasks.empty())
-      text_ += ", " + format_count(process_.tasks.size(), "task", "tasks");
-    text_ += '\n';
-    if (process_.signal) add_signal(*process_.signal);
-    for (const Deadlock& deadlock : process_.deadlocks) add_deadlock(deadlock);
-    for (const auto& group : group_by_stack(process_.threads)) add_threads(group);
-    for (const auto& group : group_by_stack(process_.tasks)) add_tasks(group);
-    return std::move(text_);
+  std::string thread_key(const DumpThread& thread) const {
+    if (shows_all_) return std::to_string(thread.tid);
+    if (is_set_aside(thread)) return thread.idleness == Idleness::Worker ? "worker" : "helper";
+    return stack_key(frames_of(thread));
   }
 
- private:
-  std::string label(int64_t tid) const {
-    const auto thread = threads_.find(tid);
-    if (thread == threads_.end() || thread->second->name.empty()) return std::to_string(tid);
-    return fmt::format("{} ({})", printable(thread->second->name), tid);
-  }
-
-  std::string spell_holder(const Holder& holder) const {
-    const std::string_view held = holder.is_certain ? "held by" : "probably held by";
-    if (holder.pid != 0) return fmt::format("{} process {}", held, holder.pid);
-    if (holder.tid != 0) return fmt::format("{} {}", held, label(holder.tid));
-    return fmt::format("{} a thread that has ended or was left behind by a fork", held);
-  }
-
-  std::string spell_wait(const Wait& wait) const {
-    if (wait.kind == WaitKind::Sleep) return "sleeps";
-    std::string text = "waits for " + printable(wait.what);
-    if (wait.holder && wait.kind == WaitKind::Future) {
-      text += ", run by " + label(wait.holder->tid);
-    } else if (wait.holder && wait.kind != WaitKind::Join) {
-      text += ", " + spell_holder(*wait.holder);
-    }
-    if (!wait.holder && wait.kind == WaitKind::Lock) {
-      text += threads_.size() == 1 ? ", which no other thread is left to release"
-                                   : ", whose holder is not known";
-    }
-    return wait.is_timed == true ? text + ", with a timeout" : text;
-  }
-
-  std::string spell_state(const DumpThread& thread) const {
-    std::vector<std::string> parts;
-    if (process_.signal && process_.signal->tid == thread.tid)
-      parts.push_back("got " + signal_name(process_.signal->number));
-    if (thread.state == DumpState::Stopped) parts.emplace_back("stopped");
-    if (thread.wait) {
-      parts.push_back(spell_wait(*thread.wait));
-    } else if (thread.state != DumpState::Stopped) {
-      parts.emplace_back(thread.state == DumpState::Running ? "running" : "waiting");
-    }
-    if (thread.holds_gil) parts.emplace_back("holds the GIL");
-    return join(parts, ", ");
+  // Commands are left out, because each spawned worker has its own.
+  std::string process_key(const DumpProcess& process) const {
+    if (!process.tasks.empty()) return fmt::format("process {}", process.pid);
+    std::vector<std::string> keys;
+    keys.reserve(process.threads.size());
+    for (const DumpThread& thread : process.threads) keys.push_back(thread_key(thread));
+    std::ranges::sort(keys);
+    return process.python_version + "\n" + join(keys, "\n");
   }
 
   void add_heading(std::string_view heading) { text_ += "\n" + terminal_.bold(heading); }
 
-  void add_signal(const FatalSignal& signal) {
-    add_heading(fmt::format("Killed by {}", signal_name(signal.number)));
-    text_ += fmt::format(" ({}) in thread {}", strsignal(signal.number), label(signal.tid));
-    if (signal.fault_address) text_ += fmt::format(", at address {:#x}", *signal.fault_address);
-    if (signal.sender && signal.sender != process_.pid)
-      text_ += fmt::format(", sent by process {}", *signal.sender);
+  void add_processes(const std::vector<const DumpProcess*>& group) {
+    const DumpProcess& first = *group.front();
+    std::vector<std::string> pids;
+    std::vector<const DumpThread*> threads;
+    bool is_same_command = true;
+    for (const DumpProcess* process : group) {
+      pids.push_back(std::to_string(process->pid));
+      std::ranges::copy(pointers_to(process->threads), std::back_inserter(threads));
+      is_same_command = is_same_command && process->command == first.command;
+    }
+    constexpr size_t kShownCommand = 120;
+    const std::string command =
+        cut_end(printable(first.command), shows_all_ ? SIZE_MAX : kShownCommand);
+    add_heading(group.size() == 1
+                    ? fmt::format("Process {}: {}", first.pid, command)
+                    : fmt::format("{} equal processes ({}){} {}", format_count(group.size()),
+                                  spell_some(pids, kMostNames), is_same_command ? ":" : ", such as",
+                                  command));
+    text_ += fmt::format("\nPython {}, {}{}", first.python_version,
+                         format_count(first.threads.size(), "thread", "threads"),
+                         group.size() == 1 ? "" : " each");
+    if (!first.tasks.empty()) text_ += ", " + format_count(first.tasks.size(), "task", "tasks");
     text_ += '\n';
-  }
 
-  // The innermost line of the program's own code, which is where a fix goes.
-  std::string own_place(const DumpThread& thread) const {
-    FrameId own{};
-    for (const DumpFrame& frame : thread.frames) {
-      const Function& function = stacks_[stacks_[frame.id].function];
-      if (function.kind == FrameKind::Python && !origin_of(stacks_, function).is_library())
-        own = frame.id;
-    }
-    if (own == FrameId::None) return "";
-    const Label place = label_of(stacks_, stacks_[own].function, stacks_[own].line);
-    return fmt::format("    in {}  {}\n", place.name, terminal_.dim(place.place));
-  }
+    // The thread that got a fatal signal comes first, and those that are idle last.
+    std::ranges::stable_sort(threads, {}, [&](const DumpThread* thread) {
+      return std::pair(!first.signal || first.signal->tid != thread->tid, is_set_aside(*thread));
+    });
+    for (const auto& alike :
+         group_alike(threads, [&](const DumpThread* each) { return thread_key(*each); }))
+      add_threads(alike);
 
-  std::string advice(const Deadlock& deadlock) const {
-    const auto any = [&](WaitKind kind) {
-      return std::ranges::any_of(deadlock.threads,
-                                 [&](int64_t tid) { return threads_.at(tid)->wait->kind == kind; });
+    tasks_.clear();
+    for (const DumpTask& task : first.tasks) tasks_[task.address] = &task;
+    const auto task_key = [&](const DumpTask* task) {
+      return shows_all_ ? std::to_string(task->address) : stack_key(task->frames);
     };
-    std::string text = "To fix it, make every thread take these locks in the same order.";
-    if (deadlock.threads.size() == 1) text = "To fix it, release the lock first, or use an RLock.";
-    if (any(WaitKind::Join) || any(WaitKind::Future))
-      text = "To fix it, don't wait for a thread that in turn needs the waiting one.";
-    if (any(WaitKind::Gil)) text = "To fix it, native code must release the GIL before it waits.";
-    if (deadlock.is_certain) return text;
-    return text + " It is only probable because " +
-           (any(WaitKind::Lock)
-                ? "a plain Lock doesn't record its holder, and any thread may release it."
-                : "the holder of a native mutex is inferred.");
+    for (const auto& alike : group_alike(pointers_to(first.tasks), task_key)) add_tasks(alike);
   }
 
-  void add_deadlock(const Deadlock& deadlock) {
-    add_heading(deadlock.is_certain ? "Deadlock" : "Probable deadlock");
-    text_ += deadlock.threads.size() == 1
-                 ? ": a thread waits for itself\n"
-                 : fmt::format(": {} threads wait for each other\n", deadlock.threads.size());
-    for (const int64_t tid : deadlock.threads) {
-      const DumpThread& thread = *threads_.at(tid);
-      text_ += fmt::format("  {} {}\n{}", label(tid), spell_wait(*thread.wait), own_place(thread));
+  // "a (1), b (2) and 5 more", on lines of its own.
+  std::string labels(const std::vector<const DumpThread*>& threads) {
+    std::vector<std::string> pieces;
+    for (const DumpThread* thread : first_of(threads, kMostNames))
+      pieces.push_back(words_.label(thread->tid) + ",");
+    pieces.back().pop_back();
+    if (threads.size() > kMostNames) {
+      pieces.push_back(fmt::format("and {} more", format_count(threads.size() - kMostNames)));
+      has_left_out_ = true;
     }
-    if (!deadlock.behind.empty()) {
-      std::vector<std::string> pieces{"Stuck behind it:"};
-      for (const int64_t tid : deadlock.behind) pieces.push_back(label(tid) + ",");
-      pieces.back().pop_back();
-      text_ += wrap_pieces(pieces, terminal_.width, "  ");
-    }
-    text_ += wrap(advice(deadlock), std::min<size_t>(terminal_.width, 100), "  ");
+    return wrap_pieces(pieces, terminal_.width, "  ");
   }
 
   void add_threads(const std::vector<const DumpThread*>& group) {
     const DumpThread& first = *group.front();
+    const bool are_processes = std::ranges::all_of(group, [&](const DumpThread* thread) {
+      return words_.index()[thread->tid].pid == thread->tid;
+    });
+    if (is_set_aside(first)) {
+      has_left_out_ = true;
+      const bool is_worker = first.idleness == Idleness::Worker;
+      add_heading(is_worker ? format_count(group.size(), "idle worker", "idle workers")
+                            : format_count(group.size(), "idle helper", "idle helpers"));
+      text_ += is_worker ? " of a pool\n" : " of multiprocessing or a pool\n";
+      if (!are_processes) text_ += labels(group);
+      return;
+    }
+    const auto states =
+        group_alike(group, [&](const DumpThread* each) { return words_.state(each->tid); });
     if (group.size() == 1) {
-      add_heading("Thread " + label(first.tid));
-      text_ += ": " + spell_state(first) + "\n";
+      add_heading("Thread " + words_.label(first.tid));
+      text_ += ": " + words_.state(first.tid) + "\n";
+    } else if (are_processes && states.size() == 1) {
+      add_heading("The main thread of each");
+      text_ += ": " + words_.state(first.tid) + "\n";
     } else {
       add_heading(fmt::format("{} threads with the same stack", format_count(group.size())));
       text_ += '\n';
-      for (const auto& alike :
-           group_by(group, [&](const DumpThread* thread) { return spell_state(*thread); })) {
-        std::vector<std::string> pieces;
-        pieces.reserve(alike.size());
-        for (const DumpThread* thread : alike) pieces.push_back(label(thread->tid) + ",");
-        pieces.back().back() = ':';
-        std::string names = wrap_pieces(pieces, terminal_.width, "  ");
-        names.back() = ' ';
-        text_ += names + spell_state(*alike.front()) + "\n";
+      size_t rest = group.size();
+      for (const auto& alike : first_of(states, kMostNames)) {
+        std::string names = labels(alike);
+        names.back() = ':';
+        text_ += names + " " + words_.state(alike.front()->tid) + "\n";
+        rest -= alike.size();
       }
+      if (rest != 0) text_ += fmt::format("  and {} more\n", format_count(rest));
+      has_left_out_ = has_left_out_ || rest != 0;
     }
-    if (first.frames.empty()) text_ += terminal_.dim("    no Python frames") + "\n";
-    add_frames(first.frames);
+    text_ += stack_text_.write(frames_of(first));
   }
 
-  static std::string some_names(const std::vector<const DumpTask*>& tasks) {
+  std::string some_names(const std::vector<const DumpTask*>& tasks) const {
     std::vector<std::string> names;
-    for (const DumpTask* task : first_of(tasks, kMostTaskNames))
-      names.push_back(printable(task->name));
-    const size_t rest = tasks.size() - names.size();
-    return join(names, ", ") + (rest == 0 ? "" : fmt::format(" and {} more", format_count(rest)));
+    names.reserve(tasks.size());
+    for (const DumpTask* task : tasks) names.push_back(printable(task->name));
+    return spell_some(names, most_names_);
   }
 
   void add_tasks(const std::vector<const DumpTask*>& group) {
@@ -226,57 +202,37 @@ class ProcessText {
     awaiting.reserve(parents.size());
     for (const auto& [address, task] : parents) awaiting.push_back(task);
     text_ += awaiting.empty() ? "\n" : "; awaited by " + some_names(awaiting) + "\n";
-    add_frames(group.front()->frames);
-  }
-
-  void add_frames(const std::vector<DumpFrame>& frames) {
-    for (auto frame = frames.begin(); frame != frames.end();) {
-      const auto next = std::find_if(frame, frames.end(),
-                                     [&](const DumpFrame& other) { return other != *frame; });
-      const auto count = static_cast<size_t>(next - frame);
-      for (size_t i = 0; i < std::min(count, kShownRepeats); ++i)
-        add_frame(*frame, frame == frames.begin() ? nullptr : &*std::prev(frame));
-      if (count > kShownRepeats) {
-        text_ += terminal_.dim(
-                     fmt::format("    [the same frame {}]",
-                                 format_count(count - kShownRepeats, "more time", "more times"))) +
-                 "\n";
-      }
-      frame = next;
-    }
-  }
-
-  void add_frame(const DumpFrame& frame, const DumpFrame* caller) {
-    Label place = label_of(stacks_, stacks_[frame.id].function, stacks_[frame.id].line);
-    if (const StringId file = stacks_[frame.id].source_file; file != StringId::None) {
-      place.place = spell_path(stacks_[file], stacks_[frame.id].line);
-      place.short_place.clear();
-    }
-    text_ += "    " + fit(place, terminal_, std::max<size_t>(terminal_.width, 44) - 4) + "\n";
-    if (!frame.source.empty()) {
-      text_ += "      " + printable(frame.source);
-      if (frame.source_may_differ)
-        text_ += terminal_.dim("  [the file has changed; this may be another line]");
-      text_ += '\n';
-    }
-    if (!frame.locals) return;
-    for (const DumpVariable& each : *frame.locals) {
-      // As `self` is, through a chain of methods.
-      const bool is_repeat = each.value.size() > kLongValue && caller != nullptr &&
-                             caller->locals &&
-                             std::ranges::find(*caller->locals, each) != caller->locals->end();
-      text_ += fmt::format("        {} {}\n", terminal_.dim(printable(each.name) + " ="),
-                           is_repeat ? terminal_.dim("(as above)") : printable(each.value));
-    }
+    text_ += stack_text_.write(group.front()->frames);
   }
 
   const Stacks& stacks_;
-  const DumpProcess& process_;
+  const ThreadWords& words_;
   const Terminal& terminal_;
-  std::map<int64_t, const DumpThread*> threads_;
-  std::map<uint64_t, const DumpTask*> tasks_;
+  bool shows_all_;
+  size_t most_names_;
+  StackText stack_text_;
+  std::map<uint64_t, const DumpTask*> tasks_;  // of the current process
+  bool has_left_out_ = false;
   std::string text_;
 };
+
+std::string skipped_text(const std::vector<SkippedProcess>& skipped, bool shows_all) {
+  const auto key_of = [&](const SkippedProcess* each) {
+    return shows_all ? std::to_string(each->pid) : each->command + "\n" + each->reason;
+  };
+  std::string text;
+  for (const auto& group : group_alike(pointers_to(skipped), key_of)) {
+    const SkippedProcess& first = *group.front();
+    std::vector<std::string> pids;
+    pids.reserve(group.size());
+    for (const SkippedProcess* each : group) pids.push_back(std::to_string(each->pid));
+    const std::string command =
+        first.command.empty() ? "" : " (" + cut_end(printable(first.command), 60) + ")";
+    text += fmt::format("  {} {}{}: {}\n", group.size() == 1 ? "process" : "processes",
+                        spell_some(pids, kMostNames), command, printable(first.reason));
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -290,19 +246,19 @@ std::string signal_name(int number) {
   return names.contains(number) ? names.at(number) : fmt::format("signal {}", number);
 }
 
-std::string dump_text(const Dump& dump, const Terminal& terminal) {
-  std::vector<std::string> parts;
-  parts.reserve(dump.processes.size() + 1);
-  for (const DumpProcess& process : dump.processes)
-    parts.push_back(ProcessText(dump.stacks, process, terminal).write());
-  std::string skipped;
-  for (const SkippedProcess& each : dump.skipped) {
-    const std::string command =
-        each.command.empty() ? "" : " (" + cut_end(printable(each.command), 60) + ")";
-    skipped += fmt::format("  process {}{}: {}\n", each.pid, command, printable(each.reason));
-  }
-  if (!skipped.empty()) parts.push_back(terminal.bold("Not shown") + "\n" + skipped);
-  return join(parts, "\n");
+std::string dump_text(const Dump& dump, const Terminal& terminal, bool shows_all) {
+  const ThreadWords words(dump);
+  std::vector<std::string> verdicts;
+  verdicts.reserve(dump.verdicts.size());
+  for (const DumpVerdict& verdict : dump.verdicts)
+    verdicts.push_back(verdict_text(dump, words, verdict, terminal, shows_all));
+  ProcessText processes(dump, words, terminal, shows_all);
+  std::string text = join(verdicts, "\n") + processes.write(dump.processes);
+  if (!dump.skipped.empty())
+    text += "\n" + terminal.bold("Not shown") + "\n" + skipped_text(dump.skipped, shows_all);
+  if (processes.has_left_out())
+    text += "\n" + terminal.dim("--all shows every process, thread and frame.") + "\n";
+  return text;
 }
 
 }  // namespace truestack

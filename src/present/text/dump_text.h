@@ -7,7 +7,9 @@
 
 namespace truestack {
 
-std::string dump_text(const Dump& dump, const Terminal& terminal);
+// The verdicts, and then the stacks. Unless it `shows_all`, what is equal is shown once, and what
+// is inside libraries is folded.
+std::string dump_text(const Dump& dump, const Terminal& terminal, bool shows_all);
 
 // "SIGSEGV"
 std::string signal_name(int number);
