@@ -31,6 +31,8 @@ struct Command {
   std::function<int()> run;  // owns what the options point to; returns the exit status
   // If set, takes everything after `--`, unparsed.
   std::vector<std::string>* launched = nullptr;
+  // If set, gets the first word that no option takes, and may throw a more helpful Error.
+  std::function<void(const std::string&)> explain_extra;
 };
 
 Command completion_command(const std::vector<Command>& commands);

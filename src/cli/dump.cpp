@@ -24,17 +24,18 @@ struct DumpArguments {
   bool never_stops = false;
   bool json = false;
   bool shows_all = false;
-  std::optional<std::string> stray;  // a pid or a file, without its option
 };
 
-void check(const DumpArguments& arguments) {
-  if (const auto& stray = arguments.stray) {
-    std::error_code ignored;
-    if (parse_integer<pid_t>(*stray) && !std::filesystem::is_regular_file(*stray, ignored))
-      throw Error("a process id needs -p. Run: truestack dump -p {}", *stray);
+void point_to_option(const std::string& word) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(word, ignored) || base_name(word).starts_with("core"))
     throw Error("a core file needs --core. Run: truestack dump --core {}",
-                join_command({&*stray, 1}));
-  }
+                join_command({&word, 1}));
+  if (parse_integer<pid_t>(word))
+    throw Error("a process id needs -p. Run: truestack dump -p {}", word);
+}
+
+void check(const DumpArguments& arguments) {
   if (arguments.pid.has_value() == arguments.core.has_value())
     throw Error("dump takes either -p PID or --core FILE. See 'truestack dump --help'.");
   if (!arguments.core && !arguments.binaries.empty())
@@ -84,7 +85,7 @@ Command dump_command() {
           {
               {"-p,--pid", "PID", "Dump this process and its descendants", &arguments->pid},
               {"--core", "FILE", "Dump a core file, from the kernel or gcore", &arguments->core},
-              {"target", "", "", &arguments->stray},
+
               {"--all", "", "Show every process, thread and frame; group and fold nothing",
                &arguments->shows_all},
               {"--locals", "", "Show each frame's variables", &arguments->options.locals},
@@ -105,6 +106,7 @@ Command dump_command() {
                &arguments->options.source_folders},
           },
       .run = [arguments] { return run_dump(*arguments); },
+      .explain_extra = point_to_option,
   };
 }
 

@@ -80,6 +80,10 @@ int run(std::vector<std::string> arguments) {
   } catch (const CLI::ExtrasError&) {
     // CLI11's own message lists them backwards.
     std::vector<std::string> extras = app.remaining(true);
+    for (const Command& command : commands) {
+      if (command.explain_extra && !extras.empty() && app.got_subcommand(command.name))
+        command.explain_extra(extras.front());
+    }
     std::ranges::reverse(extras);
     const std::string message = CLI::ExtrasError(extras).what();
     print_error(message + (launcher == commands.end()

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 
 #include "cpython/objects/line_cache.h"
@@ -39,6 +40,16 @@ Loader loader_in_core(const CoreFile& core, const std::string& path) {
                                         : user_with(core.process().pr_uid, core.process().pr_gid),
                .working_folder = std::filesystem::current_path(ignored)},
       .began_unix_ns = core.modified_unix_ns()};
+}
+
+// A handler such as faulthandler's raises the signal again, from a stack of its own. But a handler
+// of another signal may also call abort, and is then the place of the crash.
+Registers registers_at_fault(const DumpProcess& process, const Registers& last,
+                             AddressSpace& space) {
+  if (process.signal->sender != process.pid) return last;
+  std::string buffer;
+  const auto before = registers_before_signal(space, {last, copy_stack(space, last.sp(), buffer)});
+  return before && (process.signal->number != SIGABRT || before->pc == last.pc) ? *before : last;
 }
 
 void warn_of_libraries(const CoreMemory& memory, Dump& dump) {
@@ -81,8 +92,7 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
         space.emplace(library, memory, all_mappings(core, memory), debug_root(binaries)));
   for (size_t i = 0; i < threads.size(); ++i) {
     threads[i].stack = reader.read_still(threads[i], options.locals);
-    // The thread that got the signal is the first.
-    if (!space || (!options.native && i != 0)) continue;
+    if (!options.native) continue;
     reader.copy_native(registers_of(core.threads()[i]));
     threads[i].merge = reader.merge_native();
   }
@@ -91,7 +101,13 @@ Dump dump_core(const std::string& path, const std::vector<std::string>& binaries
   mark_threads(dump.stacks, process);
   add_wanted_tasks(python, memory, threads, options, dump, process);
   if (options.native) add_native_frames(dump.stacks, threads, options.shows_plumbing, process);
-  if (process.signal) process.signal->frames = with_native_frames(dump.stacks, threads.front());
+  if (process.signal) {
+    SeenThread first = threads.front();  // is the one that got the signal
+    first.stack = reader.read_still(first, options.locals);
+    reader.copy_native(registers_at_fault(process, registers_of(core.threads().front()), *space));
+    first.merge = reader.merge_native();
+    process.signal->frames = with_native_frames(dump.stacks, first);
+  }
   const auto is_gap = [&](const DumpFrame& each) {
     return dump.stacks.is_marker(each.id, kGapMarker);
   };

@@ -23,19 +23,6 @@ bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread) {
          });
 }
 
-std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
-
-std::string_view method_of(const Stacks& stacks, FrameId frame) {
-  return last_part(stacks[stacks[stacks[frame].function].name]);
-}
-
-bool is_in(const Stacks& stacks, FrameId frame, std::string_view file_end) {
-  std::string_view file = stacks[stacks[stacks[frame].function].file];
-  if (!file.ends_with(file_end)) return false;
-  file.remove_suffix(file_end.size());
-  return file.empty() || file.ends_with('/');
-}
-
 const FramePlace* find_call(const Stacks& stacks, const SeenStack& stack, std::string_view file_end,
                             std::string_view method) {
   const auto found =

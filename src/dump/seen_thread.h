@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cpython/python_process.h"
-#include "model/dump.h"
+#include "model/dump_frames.h"
 #include "os/process/thread_activity.h"
 #include "target/native_stacks.h"
 
@@ -49,14 +49,6 @@ struct SeenThread {
 Address awaited_futex(const std::optional<BlockedCall>& call);
 
 bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread);
-
-// What follows the last dot.
-std::string_view last_part(std::string_view name);
-
-// The function's name without its class.
-std::string_view method_of(const Stacks& stacks, FrameId frame);
-
-bool is_in(const Stacks& stacks, FrameId frame, std::string_view file_end);
 
 // The innermost call of a function in a stack. Null if there is none.
 const FramePlace* find_call(const Stacks& stacks, const SeenStack& stack, std::string_view file_end,

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "dump/verdict/marks.h"
 #include "dump/waits/deadlocks.h"
+#include "model/dump_frames.h"
 
 namespace truestack {
 namespace {
@@ -132,7 +132,8 @@ class FaultFinder {
     const Wait& wait = *thread.wait;
     // The feeders of one queue take turns by a lock, which the one that is writing keeps.
     const bool is_feeder =
-        wait.kind == WaitKind::Semaphore && is_queue_feeder(graph_.dump().stacks, thread);
+        wait.kind == WaitKind::Semaphore &&
+        is_in_call(graph_.dump().stacks, thread, "multiprocessing/queues.py", "_feed");
     if (!is_feeder && (wait.pipe != pipe || !wait.is_writing)) {
       const std::vector<int64_t> awaited = graph_.awaited_by(tid);
       const auto is_stuck = [&](int64_t other) {
@@ -163,11 +164,10 @@ class FaultFinder {
         stuck, [&](int64_t tid) { return index_.thread(tid).wait->kind == WaitKind::Semaphore; });
     // A forked process may share the pipe with a sibling, which is not in the dump.
     const bool is_certain = !is_inferred && !graph_.dump().processes.front().is_forked;
-    std::vector<int64_t> readers;
-    for (const int64_t pid : wait.peers) {
-      if (pid != writer && stuck.contains(pid)) readers.push_back(pid);
-    }
-    std::vector<VerdictStep> steps = graph_.steps_of(readers);
+    std::vector<int64_t> waiting;
+    std::ranges::copy_if(stuck, std::back_inserter(waiting),
+                         [&](int64_t tid) { return tid != writer && index_[tid].pid == tid; });
+    std::vector<VerdictStep> steps = graph_.steps_of(waiting);
     steps.push_back(graph_.step_of({writer}));
     add(VerdictKind::FullPipe, is_certain, std::move(steps));
     faults_.back().lead = faults_.back().steps.size() - 1;

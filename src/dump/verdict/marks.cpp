@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/code/origin.h"
-#include "dump/seen_thread.h"
+#include "model/dump_frames.h"
 
 namespace truestack {
 namespace {
@@ -115,13 +115,6 @@ std::optional<DumpFrame> place_in(const std::vector<DumpFrame>& frames) {
     return place;
   }
   return std::nullopt;
-}
-
-bool is_queue_feeder(const Stacks& stacks, const DumpThread& thread) {
-  return std::ranges::any_of(thread.frames, [&](const DumpFrame& frame) {
-    return is_in(stacks, frame.id, "multiprocessing/queues.py") &&
-           method_of(stacks, frame.id) == "_feed";
-  });
 }
 
 }  // namespace truestack

@@ -14,7 +14,4 @@ void mark_threads(const Stacks& stacks, DumpProcess& process);
 // that, of the standard library.
 std::optional<DumpFrame> place_in(const std::vector<DumpFrame>& frames);
 
-// Whether it is the thread that writes to a multiprocessing.Queue's pipe.
-bool is_queue_feeder(const Stacks& stacks, const DumpThread& thread);
-
 }  // namespace truestack

@@ -40,6 +40,8 @@ class Walk {
       frames_.emplace_back();
   }
 
+  const std::optional<Registers>& before_signal() const { return before_signal_; }
+
  private:
   enum class Outcome : uint8_t { Caller, Root, Lost };
 
@@ -110,6 +112,7 @@ class Walk {
     if (rule.kind == UnwindRule::Kind::Root) return Outcome::Root;
     if (rule.kind == UnwindRule::Kind::Signal) {
       registers_ = interrupted_registers(registers_.sp(), capture_);
+      if (!before_signal_) before_signal_ = registers_;
       is_interrupted_ = true;
       return Outcome::Caller;
     }
@@ -251,6 +254,7 @@ class Walk {
 
   bool was_in_fragment_ = false;
   bool has_guessed_ = false;
+  std::optional<Registers> before_signal_;
 };
 
 }  // namespace
@@ -265,6 +269,14 @@ void unwind(AddressSpace& space, const Capture& capture, std::vector<NativeFrame
     if (space.confirm()) return;
   }
   frames.assign(1, {});
+}
+
+std::optional<Registers> registers_before_signal(AddressSpace& space, const Capture& capture) {
+  std::vector<NativeFrame> frames;
+  space.begin_capture(capture.time_ns);
+  Walk walk(space, capture, frames, Address::Null);
+  walk.run();
+  return walk.before_signal();
 }
 
 std::string_view copy_stack(AddressSpace& space, Address sp, std::string& buffer) {

@@ -25,6 +25,9 @@ struct NativeFrame {
 void unwind(AddressSpace& space, const Capture& capture, std::vector<NativeFrame>& frames,
             Address evaluator = Address::Null);
 
+// If the thread is in a signal handler, the registers of the code that the signal interrupted.
+std::optional<Registers> registers_before_signal(AddressSpace& space, const Capture& capture);
+
 // Copies the stack of a thread that is not running into `buffer`, and returns the copy.
 std::string_view copy_stack(AddressSpace& space, Address sp, std::string& buffer);
 

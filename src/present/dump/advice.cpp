@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "model/dump_frames.h"
+
 namespace truestack {
 namespace {
 
@@ -129,8 +131,17 @@ std::string advice_on_situation(const Dump& dump, const DumpIndex& index,
     return dump.is_core
                ? "A core holds one process. To see the workers too, use dump -p while it runs."
                : again;
-  const std::string advice =
-      thread.wait && thread.idleness == Idleness::None ? advice_on_wait(lead) : "";
+  if (is_in_call(dump.stacks, index.thread(verdict.steps[0].threads[0]), "threading.py",
+                 "_shutdown") &&
+      verdict.kind != VerdictKind::Pool)
+    return "The main thread has finished, but Python waits for all other threads before it exits. "
+           "Tell them to stop, or start them with daemon=True.";
+  if (is_in_call(dump.stacks, thread, "asyncio/base_events.py", "_run_once") && thread.wait)
+    return "This call blocks the event loop, so no other task runs. Await it, or move it to "
+           "asyncio.to_thread().";
+  std::string advice = thread.wait && thread.idleness == Idleness::None ? advice_on_wait(lead) : "";
+  if (lead.process == nullptr && advice.empty())
+    advice = "Check why that program has not finished.";
   return advice.empty() || again.empty() ? advice + again : advice + " " + again;
 }
 
@@ -138,9 +149,6 @@ std::string advice_on_situation(const Dump& dump, const DumpIndex& index,
 
 std::string advice_on(const Dump& dump, const DumpIndex& index, const DumpVerdict& verdict) {
   const auto& [thread, process, pid] = index[verdict.lead_thread()];
-  const std::string without_fork =
-      "start processes before any thread, or with multiprocessing's \"spawn\" or \"forkserver\" "
-      "method.";
   switch (verdict.kind) {
     case VerdictKind::Crash:
       return advice_on_crash(*process->signal);
@@ -149,21 +157,27 @@ std::string advice_on(const Dump& dump, const DumpIndex& index, const DumpVerdic
     case VerdictKind::Cycle:
       return advice_on_cycle(index, verdict);
     case VerdictKind::ForkedLock:
-      return "A fork copies a held lock but not the thread that would release it. To fix it, " +
-             without_fork + " If the parent had no other thread, look for a missing release.";
+      return fmt::format(
+          "A fork copies a held lock{} but not the thread that would release it. To fix it, start "
+          "processes before any thread, or with multiprocessing's \"spawn\" method. If it was not "
+          "held at the fork, the child has failed to release it.",
+          thread->wait->kind == WaitKind::NativeLock ? " (print and logging take one too)" : "");
     case VerdictKind::AbandonedLock:
       return "Whoever took it has ended or gone on without releasing it. To fix it, take the lock "
              "only in with blocks, which release it even after an exception.";
     case VerdictKind::NoOtherThread:
-      return process->is_forked
-                 ? "A fork copies no other threads, and what threading, queue and thread pools "
-                   "offer doesn't reach across processes. Use multiprocessing's own, or " +
-                       without_fork
-                 : "Only a signal can end this wait. Check whether the thread that should end it "
-                   "was started, or has died of an exception.";
+      if (process->is_forked)
+        return "A fork copies no other threads, and a queue.Queue or a thread pool doesn't reach "
+               "across processes. Use a multiprocessing.Queue, and make pools in the process that "
+               "uses them.";
+      return "Only a signal can end this wait. Check whether the thread that should end it was "
+             "started, or has died of an exception.";
     case VerdictKind::FullPipe:
-      return "To fix it, read before you wait: use communicate() or subprocess.run() in place of "
-             "wait(), and empty a multiprocessing queue before join().";
+      if (is_in_call(dump.stacks, *thread, "multiprocessing/queues.py", "_feed"))
+        return "A process can't exit until all that it has put on a queue is read. To fix it, get "
+               "the items before you join it.";
+      return "To fix it, read while the child runs: use communicate() or subprocess.run() in place "
+             "of wait(), read() and write().";
     case VerdictKind::StarvedPool:
       return "No worker is free to run those jobs. To fix it, don't wait inside a job for another "
              "one, or give the inner jobs a pool of their own.";

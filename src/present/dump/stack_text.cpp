@@ -26,10 +26,16 @@ std::string StackText::write(std::span<const DumpFrame> frames) {
     add_frames(frames);
     return std::exchange(text_, "");
   }
-  if (const auto launch = std::ranges::count(frames, Author::Launch, &DumpFrame::author)) {
-    add_fold(format_count(static_cast<size_t>(launch), "frame", "frames") +
-             " that started this process");
-    frames = frames.subspan(static_cast<size_t>(launch));
+  if (frames.front().author == Author::Launch) {
+    auto job = std::ranges::find_if(
+        frames, [](const DumpFrame& each) { return each.author != Author::Launch; });
+    // The loop of a pool that calls the job is part of that.
+    const auto code = std::find_if(
+        job, frames.end(), [](const DumpFrame& each) { return each.author != Author::Standard; });
+    if (code != frames.end() && code->author != Author::Unknown) job = code;
+    const auto count = static_cast<size_t>(job - frames.begin());
+    add_fold(format_count(count, "frame", "frames") + " that started this process");
+    frames = frames.subspan(count);
   }
   // A program that is installed has no code but that of its packages.
   const bool has_own = std::ranges::count(frames, Author::Own, &DumpFrame::author) != 0;
@@ -99,6 +105,7 @@ void StackText::add_frame(const DumpFrame& frame, const DumpFrame* caller) {
     place.place = spell_path(stacks_[file], stacks_[frame.id].line);
     place.short_place.clear();
   }
+  if (!shows_all_ && !place.short_place.empty()) place.place = place.short_place;
   text_ += "    " + fit(place, terminal_, std::max<size_t>(terminal_.width, 44) - 4) + "\n";
   if (!frame.source.empty()) {
     text_ += "      " + printable(frame.source);

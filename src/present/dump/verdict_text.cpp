@@ -53,7 +53,9 @@ std::string verdict_text(const Dump& dump, const ThreadWords& threads, const Dum
     const std::string indent(2 + 2 * std::min(step.depth, kDeepestIndent), ' ');
     std::string text =
         hanging((step.is_behind ? "Behind it: " : "") + words.sentence(step), width, indent);
-    if (step.place) text += place_line(dump.stacks, *step.place, {.width = width}, indent + "  ");
+    // A line of the standard library is shown only for want of any other.
+    if (step.place && (step.place->author != Author::Standard || &step == verdict.steps.data()))
+      text += place_line(dump.stacks, *step.place, {.width = width}, indent + "  ");
     return text;
   };
   std::string text = terminal.bold(words.summary()) + "\n";

@@ -34,6 +34,8 @@ std::string_view awaited_thing(const Wait& wait) {
       return "a lock";
     case NativeLock:
       return "something in native code";
+    case Event:
+      return "an Event";
     case Queue:
       return "a queue";
     case Socket:
@@ -58,10 +60,11 @@ std::string_view awaited_thing(const Wait& wait) {
 std::string VerdictWords::summary() const {
   const std::string deadlock = verdict_.is_certain ? "Deadlock: " : "Probable deadlock: ";
   const std::vector<int64_t>& first = verdict_.steps.front().threads;
-  const std::string some_wait =
-      are_processes(index_, first) && (first.size() > 1 || verdict_.kind == VerdictKind::ForkedLock)
-          ? format_count(first.size(), "process waits", "processes wait")
-          : format_count(first.size(), "thread waits", "threads wait");
+  const bool by_pid = are_processes(index_, first) &&
+                      (first.size() > 1 || verdict_.kind == VerdictKind::ForkedLock);
+  const std::string some = by_pid ? format_count(first.size(), "process", "processes")
+                                  : format_count(first.size(), "thread", "threads");
+  const std::string some_wait = some + (first.size() == 1 ? " waits" : " wait");
   const std::string times =
       verdict_.count == 1 ? "" : fmt::format(" ({} times)", format_count(verdict_.count));
   const std::string none = "No deadlock found: ";
@@ -77,8 +80,10 @@ std::string VerdictWords::summary() const {
              times;
     }
     case VerdictKind::ForkedLock:
-      return fmt::format("{}{} for a lock that was held at fork{}", deadlock, some_wait,
-                         verdict_.is_certain ? ", and can never go on" : "");
+      if (!verdict_.is_certain)
+        return deadlock + some_wait + " for a lock that was likely held at fork";
+      return fmt::format("{}{} can never go on; most likely a lock was held at fork", deadlock,
+                         some);
     case VerdictKind::AbandonedLock:
       return deadlock + some_wait + " for a lock that was never released";
     case VerdictKind::NoOtherThread:
@@ -132,8 +137,7 @@ std::string VerdictWords::pool_summary() const {
   }
   if (seen == 0) return text + "its workers are not in this dump";
   const size_t all = pool->workers.size();
-  if (busy == all)
-    return text + (all == 1 ? "its worker is busy" : fmt::format("all {} workers are busy", all));
+  if (busy == all && all > 2) return text + fmt::format("all {} workers are busy", all);
   text += fmt::format("{} of {} {} busy", busy, format_count(all, "worker", "workers"),
                       busy == 1 ? "is" : "are");
   return seen == all ? text : text + fmt::format(", and {} could not be read", all - seen);
@@ -142,7 +146,7 @@ std::string VerdictWords::pool_summary() const {
 std::string VerdictWords::waiting_summary() const {
   const auto& [thread, process, pid] = index_[verdict_.lead_thread()];
   if (process == nullptr)
-    return "the program waits for another program, " + printable(thread->name);
+    return fmt::format("the program waits for another one ({})", printable(thread->name));
   if (!thread->wait) return "the program waits";
   if (thread->wait->kind == WaitKind::Sleep && thread->wait->child == 0)
     return "the program sleeps";
@@ -186,8 +190,8 @@ std::string VerdictWords::sentence(const VerdictStep& step) const {
     if (step.tasks.size() == 1) return fmt::format("Task {} awaits", printable(step.tasks[0]));
     return fmt::format("{} tasks await", format_count(step.tasks.size()));
   }
-  if (verdict_.kind == VerdictKind::Crash || verdict_.kind == VerdictKind::Killed)
-    return subject(step) + " got the signal";
+  if (verdict_.kind == VerdictKind::Crash) return subject(step) + " crashed";
+  if (verdict_.kind == VerdictKind::Killed) return subject(step) + " got the signal";
   const std::string first = doing(step.threads.front());
   const bool are_equal =
       std::ranges::all_of(step.threads, [&](int64_t tid) { return doing(tid) == first; });
@@ -200,11 +204,6 @@ std::string VerdictWords::native_place() const {
   std::vector<FunctionId> calls;  // since the last Python frame
   for (const DumpFrame& frame : dump_.processes.front().signal->frames) {
     const FunctionId id = stacks[frame.id].function;
-    // What follows is a handler, such as faulthandler's, which has raised the signal again.
-    const std::string& name = stacks[stacks[id].name];
-    if (name == "__restore_rt" || name == "__kernel_rt_sigreturn" ||
-        name == "faulthandler_fatal_error")
-      break;
     if (stacks[id].kind == FrameKind::Python) calls.clear();
     if (stacks[id].kind == FrameKind::Native) calls.push_back(id);
   }
