@@ -115,7 +115,7 @@ void PoolWaits::find_executors() {
   if (std::exchange(has_executors_, true)) return;
   for (const SeenThread& thread : threads_) {
     if (const auto* call = find_call(stacks_, thread.stack, kThreadExecutorFile, "_worker"))
-      add_thread_worker(thread, FrameValues(heap_, call->frame).scope());
+      add_thread_worker(thread, *call);
     // A worker that the manager has forked is no manager.
     if (find_call(stacks_, thread.stack, kProcessExecutorFile, "_process_worker") != nullptr)
       continue;
@@ -130,7 +130,8 @@ void PoolWaits::find_executors() {
   }
 }
 
-void PoolWaits::add_thread_worker(const SeenThread& thread, const Scope& scope) {
+void PoolWaits::add_thread_worker(const SeenThread& thread, const FramePlace& call) {
+  const Scope scope = FrameValues(heap_, call.frame).scope();
   const Address queue = scope.variable("work_queue");
   const auto [known, is_new] = by_object_.try_emplace(queue, pools_.size());
   const size_t index = known->second;
@@ -146,8 +147,10 @@ void PoolWaits::add_thread_worker(const SeenThread& thread, const Scope& scope) 
   pool.is_full = heap_.objects().unsigned_int(heap_.attribute(executor, "_max_workers")) ==
                  pool.workers.size();
   by_thread_[thread.tid] = index;
-  const Address future =
-      heap_.attribute(variable(thread, kThreadExecutorFile, "run", "self"), "future");
+  // While it has a job, it calls that work item's `run`.
+  if (&call == &thread.stack.places.back()) return;
+  const Address item = FrameValues(heap_, std::next(&call)->frame).scope().variable("self");
+  const Address future = heap_.attribute(item, "future");
   if (future == Address::Null) return;
   by_future_[future] = index;
   runners_[future] = thread.tid;

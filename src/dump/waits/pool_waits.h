@@ -30,7 +30,7 @@ class PoolWaits {
   int64_t pid_of(Address process);
 
   void find_executors();
-  void add_thread_worker(const SeenThread& thread, const Scope& scope);
+  void add_thread_worker(const SeenThread& thread, const FramePlace& call);
   void add_process_executor(pid_t manager, Address processes, Address items);
   void add_queued_futures(Address queue, size_t pool);
   std::optional<size_t> pool_of_all(Address futures);

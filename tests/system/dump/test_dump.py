@@ -135,7 +135,8 @@ def test_text_groups_equal_stacks_and_shows_source():
         text = truestack("dump", "-p", target.pid).stdout
     assert "\x1b" not in text
     assert text.count("5 threads with the same stack\n") == 1
-    assert text.count("waits for an item from Queue jobs") == text.count("Queue.get") == 1
+    stacks = text.partition("\n\n")[2]
+    assert stacks.count("waits for an item from Queue jobs") == stacks.count("Queue.get") == 1
     assert all(f"w\\x1b[2J{i} (" in text for i in range(5))
     assert "    descend  app.py:5\n      return descend(depth - 1) if" in text
     assert "[the same frame 48 more times]" in text
@@ -268,6 +269,7 @@ def test_mistakes_get_their_remedy():
 
     assert "either -p PID or --core FILE" in error()
     assert "either -p PID or --core FILE" in error("-p", 1, "--core", "core")
+    assert "Run: truestack dump -p 1234\n" in error(1234)
     assert "not a process id" in error("-p", "python")
     assert "Add --core" in error("-p", os.getpid(), "--binaries", ".")
     assert "contradict" in error("-p", os.getpid(), "--stop", "--no-stop")

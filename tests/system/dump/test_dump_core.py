@@ -11,7 +11,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from dumping import all_wait, allow_core, dump, dump_when, gcore, kernel_core, names, spelled
+from dumping import all_wait, allow_core, dump, dump_all, dump_when, gcore, kernel_core, names, spelled
 from harness import VERSIONS, truestack
 from recording import TARGETS, python, ready, script
 
@@ -60,6 +60,8 @@ def test_a_crash_names_its_signal_address_and_thread():
         core = kernel_core(target, None)
     process = dump("--core", core)
     crasher = process["named"]["crasher"]
+    native = process["signal"].pop("frames")
+    assert ("crash" in names(native), native[-1]["kind"]) == (True, "native")
     assert process["signal"] == {
         "number": signal.SIGSEGV,
         "name": "SIGSEGV",
@@ -69,8 +71,43 @@ def test_a_crash_names_its_signal_address_and_thread():
     }
     assert (names(crasher["frames"])[-1], crasher["state"]) == ("crash", "running")
     text = truestack("dump", "--core", core).stdout
-    assert "Killed by SIGSEGV (Segmentation fault) in thread crasher (" in text
+    assert text.startswith("Crash: killed by SIGSEGV (Segmentation fault) in thread crasher (")
     assert f"({crasher['tid']}), at address 0x1234\n" in text
+
+
+@pytest.mark.parametrize("handler", ["-B", "-Xfaulthandler"])
+@pytest.mark.parametrize(("function", "name"), [("faults", "SIGSEGV"), ("aborts", "SIGABRT")])
+def test_a_crash_is_traced_to_its_line_and_its_native_function(function, name, handler):
+    source = """
+        #include <stdlib.h>
+        void faults(int *null) { *null = 1; }
+        void aborts(void) { abort(); }
+    """
+    subprocess.run(["cc", "-shared", "-fPIC", script(source, "bad.c"), "-o", "bad.so"], check=True)
+    line = f"ctypes.CDLL('./bad.so').{function}(None)"
+    program = script(f"import ctypes, sys\nprint(flush=True); sys.stdin.read()\n{line}")
+    with ready(python(), handler, program, preexec_fn=allow_core()) as target:
+        core = kernel_core(target, None)
+    verdict, _, stacks = truestack("dump", "--core", core).stdout.partition("\n\n")
+    summary, _, place, native, *_ = verdict.splitlines()
+    assert summary.startswith(f"Crash: killed by {name} ")
+    assert place == f"    at app.py:3 in <module>: {line}"
+    assert native.endswith(f" {function} (bad.so)")
+    assert f"\n    {function}  " in stacks
+    assert "[gap]" not in stacks
+
+
+def test_a_program_that_another_killed_is_judged_as_a_hang():
+    with ready(python(), script(IDLE), preexec_fn=allow_core()) as target:
+        dump_when(all_wait, "-p", target.pid)
+        core = kernel_core(target)
+    killed, waiting = dump_all("--core", core)["verdicts"]
+    assert (killed["kind"], waiting["kind"]) == ("killed", "waiting")
+    assert killed["summary"].endswith(f"sent by process {os.getpid()}")
+
+    for command in ["report"], ["view"], ["convert", "-o", "out.pprof"], ["dump"]:
+        refusal = truestack(*command, core, status=2).stderr
+        assert refusal.endswith(f" truestack dump --core {core}\n")
 
 
 @pytest.mark.parametrize("make", [kernel_core, gcore])

@@ -117,7 +117,7 @@ def test_the_shared_deadlock_gives_its_stated_result(shared):
     main, reader, writer = (f"{t['name']} ({t['tid']})" for t in process["threads"])
     assert cycles(process) == {"reader writer": False}
     assert (
-        "\nProbable deadlock: 2 threads wait for each other\n"
+        "Probable deadlock: 2 threads wait for each other\n"
         f"  {reader} waits for Lock table_lock, probably held by {writer}\n"
     ) in text
     assert f"  {writer} waits for RLock index_lock, held by {reader}\n" in text
@@ -199,20 +199,3 @@ def test_a_lone_thread_that_acquires_twice_waits_for_itself():
     with ready(python(), "-c", program) as target:
         assert cycles(dump_when(all_wait, "-p", target.pid)) == {"MainThread": False}
         assert "or use an RLock" in truestack("dump", "-p", target.pid).stdout
-
-
-def test_a_lock_that_a_fork_left_behind_says_so():
-    program = script("""
-        import os, signal, sys, threading
-        lock = threading.Lock()
-        taker = threading.Thread(target=lock.acquire); taker.start(); taker.join()
-        child = os.fork() or lock.acquire()
-        print(child, flush=True); sys.stdin.read(); os.kill(child, signal.SIGKILL)
-    """)
-    with ready(python(), "-Wignore", program) as target:
-        try:
-            assert dump_when(all_wait, "-p", int(target.greeting))["deadlocks"] == []
-            text = truestack("dump", "-p", target.pid).stdout
-        finally:
-            target.communicate("")
-    assert "waits for Lock lock, which no other thread is left to release\n" in text

@@ -15,6 +15,10 @@ KEPT_VERSIONS = {
     },
     "test_native_stacks.py": {"test_callbacks_interleave": [*LINKINGS, "3.8", "3.13", "system"]},
     "test_timer_neighbours.py": {"test_a_go_runtime_in_the_process": []},
+    "test_dump_verdicts.py": {
+        "test_pools_and_forks": ["3.8", "3.14t"],
+        "test_a_healthy_program_never_gets_a_fault": ["3.14t"],
+    },
     "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
     "test_view_moving.py": {
         "test_a_pattern_that_never_ends_is_given_up": [],

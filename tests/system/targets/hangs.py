@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures as futures
+import io
 import logging
 import multiprocessing
 import multiprocessing.pool
@@ -123,7 +124,6 @@ def forked_rlock():
 
 def forked_logging():
     """logging renews its own locks after a fork, but not that of its file's buffer."""
-    import io
 
     class Slow(io.RawIOBase):
         def writable(self):
@@ -197,7 +197,7 @@ def slow_child():
 
 
 def spin():
-    for _ in iter(int, 1): pass  # spin  # fmt: skip  # noqa: E701
+    any(False for _ in iter(int, 1))  # spin
 
 
 def busy_thread():
@@ -214,6 +214,17 @@ def idle_loop():
         await asyncio.gather(handle(), handle())
 
     asyncio.run(serve())  # idle_loop
+
+
+def blocked_loop():
+    async def handle():
+        fetch()
+
+    asyncio.run(handle())
+
+
+def no_exit():
+    threading.Thread(target=fetch).start()
 
 
 def until_interrupted():
