@@ -91,12 +91,12 @@ std::string advice_on_wait(const DumpIndex::Entry& lead) {
     case WaitKind::Semaphore:
       return "Look for whoever took it and has not released it, such as a process that was killed.";
     case WaitKind::Queue:
-      return "Check that the other side of the queue is still at work.";
+      return "That is normal while there is no work. Otherwise, check the other side of the queue.";
     case WaitKind::Event:
     case WaitKind::Condition:
     case WaitKind::Barrier:
     case WaitKind::Future:
-      return "Check that the thread that should end this wait is still at work.";
+      return "If this wait should have ended, check the thread that is meant to end it.";
     case WaitKind::NativeLock:
     case WaitKind::Other:
       return lead.process == nullptr ? "" : "Add --native to see which native code waits.";

@@ -11,7 +11,17 @@ from pathlib import Path
 
 import harness
 import pytest
-from dumping import all_wait, allow_core, dump, dump_all, dump_when, gcore, kernel_core, names, spelled
+from dumping import (
+    all_wait,
+    allow_core,
+    dump,
+    dump_all,
+    dump_when,
+    gcore,
+    kernel_core,
+    names,
+    spelled,
+)
 from harness import VERSIONS, truestack
 from recording import TARGETS, python, ready, script
 

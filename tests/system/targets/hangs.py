@@ -1,4 +1,4 @@
-"""Hangs in the way that its first argument names. A comment marks each line that a verdict names."""
+"""Hangs in the way that its argument names. A comment marks each line that a verdict names."""
 
 import asyncio
 import concurrent.futures as futures
