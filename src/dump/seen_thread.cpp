@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/find_last.h"
+
 namespace truestack {
 
 Address awaited_futex(const std::optional<BlockedCall>& call) {
@@ -25,11 +27,9 @@ bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread) {
 
 const FramePlace* find_call(const Stacks& stacks, const SeenStack& stack, std::string_view file_end,
                             std::string_view method) {
-  const auto found =
-      std::find_if(stack.places.rbegin(), stack.places.rend(), [&](const auto& each) {
-        return is_in(stacks, each.id, file_end) && method_of(stacks, each.id) == method;
-      });
-  return found == stack.places.rend() ? nullptr : &*found;
+  return find_last(stack.places, [&](const FramePlace& each) {
+    return is_in(stacks, each.id, file_end) && method_of(stacks, each.id) == method;
+  });
 }
 
 }  // namespace truestack

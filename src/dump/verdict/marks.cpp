@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/code/origin.h"
+#include "base/find_last.h"
 #include "model/dump_frames.h"
 
 namespace truestack {
@@ -62,10 +63,11 @@ class AuthorMarker {
   AuthorMarker(const Stacks& stacks, bool is_forked) : stacks_(stacks), is_forked_(is_forked) {}
 
   void mark(std::vector<DumpFrame>& frames) {
-    bool is_launch = false;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-      is_launch = is_launch || launches(frame->id);
-      frame->author = is_launch ? Author::Launch : author_of(stacks_[frame->id].function);
+    const DumpFrame* launch =
+        find_last(frames, [&](const DumpFrame& frame) { return launches(frame.id); });
+    for (DumpFrame& frame : frames) {
+      const bool is_launch = launch != nullptr && &frame <= launch;
+      frame.author = is_launch ? Author::Launch : author_of(stacks_[frame.id].function);
     }
   }
 
@@ -107,9 +109,9 @@ void mark_threads(const Stacks& stacks, DumpProcess& process) {
 
 std::optional<DumpFrame> place_in(const std::vector<DumpFrame>& frames) {
   for (const Author author : {Author::Own, Author::Installed, Author::Standard}) {
-    const auto found = std::find_if(frames.rbegin(), frames.rend(),
-                                    [&](const DumpFrame& frame) { return frame.author == author; });
-    if (found == frames.rend()) continue;
+    const DumpFrame* found =
+        find_last(frames, [&](const DumpFrame& frame) { return frame.author == author; });
+    if (found == nullptr) continue;
     DumpFrame place = *found;
     place.locals.reset();
     return place;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/find_last.h"
 #include "dump/waits/lock_objects.h"
 
 namespace truestack {
@@ -45,11 +46,10 @@ std::optional<size_t> PoolWaits::awaited_pool(const SeenThread& thread, Wait& wa
     return std::nullopt;
 
   // Only the caller of threading counts: a forked worker has its parent's frames further out.
-  const auto& places = thread.stack.places;
-  const auto caller = std::find_if(places.rbegin(), places.rend(), [&](const FramePlace& place) {
+  const FramePlace* caller = find_last(thread.stack.places, [&](const FramePlace& place) {
     return !is_in(stacks_, place.id, "threading.py");
   });
-  if (caller == places.rend()) return std::nullopt;
+  if (caller == nullptr) return std::nullopt;
   const auto local = [&](std::string_view name) {
     return FrameValues(heap_, caller->frame).scope().variable(name);
   };

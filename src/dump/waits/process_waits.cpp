@@ -92,6 +92,7 @@ void refine_process_wait(Heap& heap, const Stacks& stacks, const SeenThread& thr
 
 void link_processes(Dump& dump) {
   std::vector<pid_t> pids;
+  pids.reserve(dump.processes.size() + dump.skipped.size() + 1);
   for (const DumpProcess& each : dump.processes) pids.push_back(static_cast<pid_t>(each.pid));
   for (const SkippedProcess& each : dump.skipped) pids.push_back(static_cast<pid_t>(each.pid));
   PidTranslator translator(pids);

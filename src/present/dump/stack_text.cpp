@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/code/origin.h"
+#include "base/find_last.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "present/dump/thread_words.h"
@@ -42,15 +43,14 @@ std::string StackText::write(std::span<const DumpFrame> frames) {
   const auto is_library = [&](const DumpFrame& frame) {
     return frame.author == Author::Standard || (has_own && frame.author == Author::Installed);
   };
-  const auto last_python = std::find_if(frames.rbegin(), frames.rend(), [](const DumpFrame& frame) {
-                             return frame.author != Author::Unknown;
-                           }).base();
+  const DumpFrame* innermost =
+      find_last(frames, [](const DumpFrame& frame) { return frame.author != Author::Unknown; });
   for (auto first = frames.begin(); first != frames.end();) {
     const auto end = std::find_if(first, frames.end(), [&](const DumpFrame& frame) {
       return is_library(frame) != is_library(*first);
     });
     if (is_library(*first)) {
-      add_library({first, end}, first != frames.begin(), end == last_python);
+      add_library({first, end}, first != frames.begin(), &*std::prev(end) == innermost);
     } else {
       add_frames({first, end});
     }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "analysis/code/plumbing.h"
+#include "base/find_last.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/text_fields.h"
@@ -212,11 +213,11 @@ std::string VerdictWords::native_place() const {
     return fmt::format("{} ({})", label_of(stacks, id).name, printable(library(id)));
   };
   // The C library is seldom at fault, so what counts is the call into it.
-  const auto caller = std::find_if(calls.rbegin(), calls.rend(),
-                                   [&](FunctionId id) { return !is_c_library(library(id)); });
+  const FunctionId* caller =
+      find_last(calls, [&](FunctionId id) { return !is_c_library(library(id)); });
   if (calls.empty()) return "";
-  if (caller == calls.rend() || caller == calls.rbegin()) return spell(calls.back());
-  return fmt::format("{}, called from {}", spell(*std::prev(caller)), spell(*caller));
+  if (caller == nullptr || caller == &calls.back()) return spell(calls.back());
+  return fmt::format("{}, called from {}", spell(*std::next(caller)), spell(*caller));
 }
 
 }  // namespace truestack
