@@ -7,6 +7,7 @@ set -eu
 tools="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/tools"
 python_packages="vmprof==0.6.0 austin-python==2.4.0 jsonschema==4.23.0"
 server_packages="aiohttp==3.12.15 uvloop==0.21.0"
+framework_packages="django==5.2.7 fastapi==0.170.4 flask==3.1.3"
 count_packages="coverage==7.10.7 greenlet==3.2.4 pytest-randomly==5.1.0"
 # What --native is tried on, and its peer in the benchmark.
 native_packages="numpy==2.5.5 numba==0.68.1 orjson==3.13.0 py-spy==0.4.4"
@@ -38,6 +39,15 @@ if ! is_current servers "$server_packages"; then
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --target "$tools/servers" \
     --python-version 3.13 --only-binary :all: $server_packages
   echo "$server_packages" >"$tools/servers/installed"
+fi
+
+if ! is_current frameworks "$framework_packages"; then
+  rm -rf "$tools/frameworks"
+  # shellcheck disable=SC2086
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-compile \
+    --target "$tools/frameworks/site-packages" --python-version 3.13 --only-binary :all: \
+    $framework_packages
+  echo "$framework_packages" >"$tools/frameworks/installed"
 fi
 
 # What the counter must run beside, for Python 3.12.

@@ -8,12 +8,13 @@ _MODULES = {
     "_errors": ("Error", "ProfileWarning"),
     "_profile": ("Profile", "load"),
     "_recording": ("Recording", "record"),
-    "_rows": ("Call", "Frame", "Function", "Line", "Node", "Process", "Sample", "Thread"),
+    "_rows": ("Call", "Entry", "Frame", "Function", "Line", "Node", "Process", "Sample", "Thread"),
 }
 
 __all__ = [
     "Call",
     "Counts",
+    "Entry",
     "Error",
     "Frame",
     "Function",
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
     from ._errors import Error, ProfileWarning
     from ._profile import Profile, load
     from ._recording import Recording, record
-    from ._rows import Call, Frame, Function, Line, Node, Process, Sample, Thread
+    from ._rows import Call, Entry, Frame, Function, Line, Node, Process, Sample, Thread
 else:
 
     def __getattr__(name):

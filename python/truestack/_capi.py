@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "profile_save": (c_void_p, c_void_p, c_char_p, c_char_p, c_bool, c_bool),
     "profile_report": (c_void_p, c_void_p),
     "profile_text": (c_void_p, c_void_p, c_size_t),
+    "profile_entries": (c_void_p, c_void_p),
     "profile_lines": (c_void_p, c_void_p),
     "profile_calls": (c_void_p, c_void_p),
     "profile_tables": (c_void_p, c_void_p),

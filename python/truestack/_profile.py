@@ -11,11 +11,13 @@ from typing import IO, Any, Iterable, Iterator, Literal, NoReturn, TypeVar
 from . import _capi
 from ._capi import AnyPath
 from ._errors import Error, ProfileWarning
-from ._rows import Call, Function, Line, Node, Process, Sample, Thread
+from ._rows import Call, Entry, Function, Line, Node, Process, Sample, Thread
 from ._tables import Tables
 
-_Row = TypeVar("_Row", Function, Line, Process, Thread)
-Table = Literal["functions", "lines", "calls", "threads", "processes", "memory", "samples"]
+_Row = TypeVar("_Row", Entry, Function, Line, Process, Thread)
+Table = Literal[
+    "functions", "lines", "calls", "entries", "threads", "processes", "memory", "samples"
+]
 
 
 def load(source: AnyPath | IO[bytes], *more: AnyPath) -> Profile:
@@ -113,6 +115,16 @@ class Profile:
         return sorted(calls, key=lambda call: -call.total)
 
     @cached_property
+    def entries(self) -> list[Entry]:
+        """What `report --by entry` lists, largest total first."""
+        return _as_rows(Entry, self._with_stacks()._ask("entries")["groups"])
+
+    def _with_stacks(self) -> Profile:
+        if self._tables.has_stacks:
+            return self
+        return Profile(_Handle("profile_filter", self._handle, _capi.strings([]), True))
+
+    @cached_property
     def threads(self) -> list[Thread]:
         return _as_rows(Thread, self._report["thread_list"])
 
@@ -125,9 +137,7 @@ class Profile:
 
         From caller-callee totals it is an estimate, and all under a node called `[estimated]`.
         """
-        if self._tables.has_stacks:
-            return self._tables.tree()
-        return Profile(_Handle("profile_filter", self._handle, _capi.strings([]), True)).tree()
+        return self._with_stacks()._tables.tree()
 
     def samples(self) -> Iterator[Sample]:
         """Streams the samples, in order per thread. Raises Error if the profile has only totals."""
@@ -147,10 +157,10 @@ class Profile:
             return [dict(reading) for reading in self._report["memory"]]
         if table == "samples":
             return [_flatten(sample) for sample in self.samples()]
-        if table not in ("functions", "lines", "calls", "threads", "processes"):
+        if table not in ("functions", "lines", "calls", "entries", "threads", "processes"):
             raise ValueError(
-                f"{table!r} is not a table. Choose functions, lines, calls, threads, processes, "
-                "memory or samples."
+                f"{table!r} is not a table. Choose functions, lines, calls, entries, threads, "
+                "processes, memory or samples."
             )
         return [row._asdict() for row in getattr(self, table)]
 

@@ -41,6 +41,16 @@ class Call(NamedTuple):
     calls: int | None
 
 
+class Entry(NamedTuple):
+    """A function that a framework calls to do one job: a view, a task, a test, a fixture."""
+
+    name: str
+    file: str | None
+    line: int | None  # where it is defined
+    total: float
+    on_cpu: float | None
+
+
 class Thread(NamedTuple):
     pid: int | None
     tid: int | None

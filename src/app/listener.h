@@ -28,6 +28,7 @@ struct Outcome {
   std::string summary;
   std::vector<Notice> notes;  // to follow the summary
   std::string path;           // empty unless one file was saved
+  std::string next_step;      // a line that suggests a command, to come last
 };
 
 }  // namespace truestack

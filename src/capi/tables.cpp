@@ -122,7 +122,7 @@ class SamplePacker final : public Sink {
 
 }  // namespace
 
-// Each of these returns a JSON object. The first two hold what `report --json` prints.
+// Each of these returns a JSON object. The first three hold what `report --json` prints.
 
 TRUESTACK_EXPORT char* truestack_profile_report(const HeldProfile* held, char** error) {
   return describe(*held, error, write_report);
@@ -132,6 +132,12 @@ TRUESTACK_EXPORT char* truestack_profile_lines(const HeldProfile* held, char** e
   return describe(*held, error, [](JsonWriter& json, const Selection& selection) {
     SourceFiles sources(selection.profile, {});
     write_lines(json, selection, sources);
+  });
+}
+
+TRUESTACK_EXPORT char* truestack_profile_entries(const HeldProfile* held, char** error) {
+  return describe(*held, error, [](JsonWriter& json, const Selection& selection) {
+    write_groups(json, selection, Grouping::Entry);
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include "capi/boundary.h"
 #include "capi/held_profile.h"
-#include "present/text/report_text.h"
+#include "present/text/summary.h"
 
 namespace truestack::capi {
 
@@ -13,9 +13,12 @@ TRUESTACK_EXPORT char* truestack_profile_text(const HeldProfile* held, size_t wi
       profile = held->copy();
       held->replay(choice, profile, sink);
     };
-    const FilterOptions options{.filter = {.stacks = {.show_plumbing = held->shows_plumbing}}};
+    const FilterOptions options{
+        .filter = {.stacks = {.show_plumbing = held->shows_plumbing, .folds_imports = true}}};
     const LoadedProfile loaded(read, options, false, [](const Notice&) {});
-    return hand_over(render_functions(loaded.selection(), {}, {.width = width}));
+    SourceFiles sources(loaded.selection().profile, {});
+    return hand_over(
+        render_report(Overview(loaded.selection()), sources, {}, {}, {.width = width}));
   });
 }
 

@@ -31,6 +31,7 @@ int conclude(const Outcome& outcome, bool is_quiet) {
   for (const Notice& note : outcome.notes) text += wrap(worded(note), printer().terminal().width);
   if (!outcome.path.empty() && outcome.path != "-")
     text += "Saved " + printable(outcome.path) + "\n";
+  text += outcome.next_step;
   if (!is_quiet) std::fputs(text.c_str(), stderr);
   return outcome.status == 0 && outcome.has_failed ? kFailure : outcome.status;
 }

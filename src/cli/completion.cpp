@@ -46,7 +46,7 @@ Words values_of(const Option& option) {
   if (option.value_name == "ENGINE") return {"auto", "bpf", "timer", "peek", "pause"};
   if (option.value_name == "MODE") return {"wall", "cpu", "gil", "gil-wait", "exception", "tasks"};
   if (option.value_name == "GROUP")
-    return {"function", "thread", "process", "file", "package", "library"};
+    return {"function", "entry", "thread", "process", "file", "package", "library"};
   if (option.value_name == "COLUMN") return {"self", "total"};
   if (option.value_name == "html") return {"html"};
   return {};

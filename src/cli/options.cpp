@@ -69,8 +69,25 @@ void add_filter_options(Command& command, FilterOptions& chosen) {
        {"--hide", "PATTERN", "Give these frames' time to their callers", &filter.stacks.hide},
        {"--fold-libraries", "", "Give the time of libraries to your code that called them",
         &filter.stacks.fold_libraries},
-       {"--show-plumbing", "", "Show the interpreter's own frames in a --native recording",
+       {"--show-plumbing", "", "Show importlib's frames, and the interpreter's own of --native",
         &filter.stacks.show_plumbing}});
+}
+
+std::vector<std::string> as_arguments(const FilterOptions& chosen) {
+  std::vector<std::string> words;
+  const auto add = [&](const char* option, const std::vector<std::string>& values) {
+    for (const std::string& value : values) words.insert(words.end(), {option, value});
+  };
+  const auto& [mode, from, to, filter] = chosen;
+  if (!mode.empty()) add("--mode", {mode});
+  if (from) add("--from", {*from});
+  if (to) add("--to", {*to});
+  add("--thread", filter.threads);
+  add("--process", filter.processes);
+  add("--focus", filter.stacks.focus);
+  add("--hide", filter.stacks.hide);
+  if (filter.stacks.fold_libraries) words.emplace_back("--fold-libraries");
+  return words;
 }
 
 void OutputOptions::add_to(std::vector<Option>& options) {

@@ -28,6 +28,9 @@ void check_target(const SamplingOptions& chosen, std::string_view verb);
 
 void add_filter_options(Command& command, FilterOptions& chosen);
 
+// The options that choose the same again.
+std::vector<std::string> as_arguments(const FilterOptions& chosen);
+
 // The options that say where a report goes and how long it is.
 struct OutputOptions {
   std::string path = "-";

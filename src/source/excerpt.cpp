@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/code/function_names.h"
 #include "analysis/code/origin.h"
 #include "base/text.h"
 #include "base/text_fields.h"
@@ -20,6 +21,7 @@ constexpr int32_t kReachInCompiledCode = 2;
 // "run", of "Job.run", "ns::Job<T>::run(int)" or another profiler's "run app.py:12". Empty for
 // "<module>", "Job.run.<locals>.<lambda>" and others that no definition spells.
 std::string_view plain_name(std::string_view name, bool is_python) {
+  if (is_module_body(name)) return "";
   name = name.substr(0, name.find_first_of(is_python ? " (:" : "("));
   if (!is_python && name.ends_with('>')) name = name.substr(0, name.find('<'));
   name.remove_prefix(name.find_last_of(".: ") + 1);
@@ -72,7 +74,7 @@ Fit fit_of(const SourceText& text, const Stacks& stacks, const Frame& frame) {
     return !each.is_class && frame.line > each.header_end;
   };
   const bool is_misplaced =
-      full_name == "<module>" && find_around(text, frame.line, has_it_in_body) != nullptr;
+      is_module_body(full_name) && find_around(text, frame.line, has_it_in_body) != nullptr;
   return is_misplaced || !has_code(text, frame.line) ? Fit::Contradicted : Fit::Possible;
 }
 

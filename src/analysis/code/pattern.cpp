@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "analysis/code/function_names.h"
+#include "analysis/code/imports.h"
 #include "analysis/code/origin.h"
 #include "base/text_fields.h"
 
@@ -11,6 +13,14 @@ namespace {
 bool matches_end(std::string_view pattern, std::string_view text, std::string_view separator) {
   return matches(pattern, text) ||
          matches(std::string("*").append(separator).append(pattern), text);
+}
+
+// A path doesn't tell where the name of one of the user's modules begins.
+bool is_import_of(std::string_view pattern, const Origin& origin) {
+  if (!pattern.starts_with(kImportPrefix)) return false;
+  pattern.remove_prefix(kImportPrefix.size());
+  const std::string module = dotted_name(origin.path);
+  return origin.is_library() ? matches(pattern, module) : matches_end(pattern, module, ".");
 }
 
 }  // namespace
@@ -31,7 +41,8 @@ bool matches(std::string_view pattern, std::string_view text) {
 }
 
 bool matches(std::string_view pattern, const Stacks& stacks, const Function& function) {
-  const std::string_view name = stacks[function.name];
+  const std::string_view name =
+      is_module_body(stacks[function.name]) ? kModuleBody : std::string_view(stacks[function.name]);
   const std::string_view without_parameters = name.substr(0, name.find('(', 1));
   if (matches_end(pattern, name, ".") || matches_end(pattern, without_parameters, "::"))
     return true;
@@ -39,6 +50,7 @@ bool matches(std::string_view pattern, const Stacks& stacks, const Function& fun
   const bool may_be_a_path = pattern.find_first_of("./") != std::string_view::npos;
   if (may_be_a_path && matches_end(pattern, stacks[function.file], "/")) return true;
   const Origin origin = origin_of(stacks, function);
+  if (name == kModuleBody && is_import_of(pattern, origin)) return true;
   return pattern == origin.package || pattern == origin.library ||
          (!stacks[function.file].empty() && pattern == base_name(stacks[function.file]));
 }

@@ -26,14 +26,21 @@ void check_range(const Profile& profile, const Tally& tally) {
 
 Selection::Selection(Profile& source, const Tally& tally, const Filter& filter)
     : profile(source),
+      unfiltered(tally),
       memory(tally.memory()),
       measure(source.info.measure()),
       range(tally.range()),
       is_estimate(source.call_graph && !tally.rows().empty()),
-      rows(tally.rows()) {
+      is_narrowed(!filter.threads.empty() || !filter.stacks.focus.empty()) {
   check_range(source, tally);
-  for (const Tally::Row& row : rows) unfiltered_total += row.weight;
-  Sieve(source, filter).sift(rows);
+  Sieve sieve(source, filter);
+  for (const Tally::Row& whole : tally.rows()) {
+    unfiltered_total += whole.weight;
+    if (Tally::Row row = whole; sieve.sift(row)) {
+      rows.push_back(row);
+      whole_stacks.push_back(whole.stack);
+    }
+  }
   if (graph() != nullptr) {
     total = unfiltered_total = graph()->total;
     observations = source.info.quality.observations;
@@ -55,6 +62,22 @@ Selection::Selection(Profile& source, const Tally& tally, const Filter& filter)
   }
   census = take_census(source, rows, memory);
   observations = weights.observations();
+}
+
+void Selection::keep_rows(const std::vector<bool>& is_wanted) {
+  size_t kept = 0;
+  weights.clear();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (!is_wanted[i]) continue;
+    weights.add_sample(rows[i]);
+    rows[kept] = rows[i];
+    whole_stacks[kept++] = whole_stacks[i];
+  }
+  rows.resize(kept);
+  whole_stacks.resize(kept);
+  total = weights.total();
+  observations = weights.observations();
+  functions = function_totals(profile.stacks, weights);
 }
 
 }  // namespace truestack

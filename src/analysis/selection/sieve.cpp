@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/code/origin.h"
 #include "analysis/code/pattern.h"
 #include "base/error.h"
 
@@ -31,10 +30,17 @@ std::vector<bool> find_threads(const Profile& profile, const std::string& noun,
 }  // namespace
 
 Sieve::Sieve(Stacks& stacks, const StackFilter& filter) : stacks_(stacks) {
-  if (!filter.is_empty()) choose_stacks(filter);
+  if (!filter.is_empty()) choose_stacks(filter, OwnCode(stacks));
 }
 
-Sieve::Sieve(Profile& profile, const Filter& filter) : Sieve(profile.stacks, filter.stacks) {
+Sieve::Sieve(Profile& profile, const Filter& filter) : stacks_(profile.stacks) {
+  if (filter.stacks.folds_imports && !filter.stacks.show_plumbing) {
+    ImportFolder folder(stacks_);
+    with_imports_folded_.resize(stacks_.stack_count());
+    for (uint32_t i = 1; i < with_imports_folded_.size(); ++i)
+      with_imports_folded_[i] = folder.fold(StackId{i});
+  }
+  if (!filter.stacks.is_empty()) choose_stacks(filter.stacks, OwnCode(profile));
   if (!filter.threads.empty() || !filter.processes.empty()) choose_threads(profile, filter);
   if (!filter.stacks.show_plumbing && has_plumbing(profile)) plumbing_.emplace(stacks_);
 }
@@ -58,7 +64,7 @@ void Sieve::choose_threads(const Profile& profile, const Filter& filter) {
   }
 }
 
-void Sieve::choose_stacks(const StackFilter& filter) {
+void Sieve::choose_stacks(const StackFilter& filter, const OwnCode& own) {
   std::vector<bool> is_focus(stacks_.function_count());
   std::vector<bool> is_hidden(stacks_.function_count());
   for (uint32_t i = 1; i < stacks_.function_count(); ++i) {
@@ -68,7 +74,7 @@ void Sieve::choose_stacks(const StackFilter& filter) {
     };
     is_focus[i] = std::ranges::any_of(filter.focus, fits);
     is_hidden[i] = std::ranges::any_of(filter.hide, fits) ||
-                   (filter.fold_libraries && origin_of(stacks_, function).is_library());
+                   (filter.fold_libraries && own.origin(function).is_library());
   }
 
   is_in_focus_.assign(stacks_.stack_count(), filter.focus.empty());
@@ -83,8 +89,9 @@ void Sieve::choose_stacks(const StackFilter& filter) {
 }
 
 std::optional<StackId> Sieve::sift(StackId stack) {
+  if (!is_in_focus_.empty() && !is_in_focus_[index_of(stack)]) return std::nullopt;
+  if (!with_imports_folded_.empty()) stack = with_imports_folded_[index_of(stack)];
   if (!shortened_.empty()) {
-    if (!is_in_focus_[index_of(stack)]) return std::nullopt;
     StackId& left = shortened_[index_of(stack)];
     if (left == StackId::None && stack != StackId::None)
       left = stacks_.push({}, stacks_.marker(kHiddenMarker));

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/code/imports.h"
+#include "analysis/code/own_code.h"
 #include "analysis/code/plumbing.h"
 #include "analysis/selection/tally.h"
 #include "model/profile.h"
@@ -19,6 +21,7 @@ struct StackFilter {
   std::vector<std::string> hide;   // their callers take over their self time
   bool fold_libraries = false;     // hides all but the user's own code
   bool show_plumbing = false;      // of the interpreter, which is otherwise folded
+  bool folds_imports = false;      // for a reader: see ImportFolder
 
   bool is_empty() const { return focus.empty() && hide.empty() && !fold_libraries; }
 };
@@ -39,6 +42,8 @@ class Sieve {
   // Leaves the plumbing as it is.
   Sieve(Stacks& stacks, const StackFilter& filter);
 
+  void keep_plumbing() { plumbing_.reset(); }
+
   bool keeps(ThreadId thread) const { return threads_.empty() || threads_[index_of(thread)]; }
   bool keeps(ProcessId process) const {
     return processes_.empty() || processes_[index_of(process)];
@@ -53,7 +58,7 @@ class Sieve {
 
  private:
   void choose_threads(const Profile& profile, const Filter& filter);
-  void choose_stacks(const StackFilter& filter);
+  void choose_stacks(const StackFilter& filter, const OwnCode& own);
 
   Stacks& stacks_;
   // By id. Each is empty if the filter leaves all as they are.
@@ -61,6 +66,7 @@ class Sieve {
   std::vector<bool> processes_;
   std::vector<bool> is_in_focus_;
   std::vector<StackId> shortened_;
+  std::vector<StackId> with_imports_folded_;
   std::optional<PlumbingFolder> plumbing_;
 };
 

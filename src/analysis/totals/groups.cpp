@@ -4,31 +4,34 @@
 #include <array>
 #include <map>
 
-#include "analysis/code/origin.h"
+#include "analysis/code/own_code.h"
+#include "analysis/overview/entry_finder.h"
 #include "analysis/totals/stack_tree.h"
 #include "base/error.h"
 
 namespace truestack {
 namespace {
 
-constexpr std::array<std::string_view, 6> kNames{"function", "thread",  "process",
+constexpr std::array<std::string_view, 7> kNames{"function", "thread",  "process", "entry",
                                                  "file",     "package", "library"};
 
-std::string group_name(const Stacks& stacks, const Function& function, Grouping grouping) {
+std::string group_name(const Stacks& stacks, const OwnCode& own, const Function& function,
+                       Grouping grouping) {
   if (grouping == Grouping::File && function.file != StringId::None) return stacks[function.file];
-  const Origin origin = origin_of(stacks, function);
+  const Origin origin = own.origin(function);
   if (grouping == Grouping::File && origin.kind == Origin::Kind::Own) return "[no file]";
   return grouping == Grouping::Package ? origin.package : origin.library;
 }
 
 std::vector<Group> group_code(const Selection& selection, Grouping grouping) {
   const Stacks& stacks = selection.profile.stacks;
+  const OwnCode own(selection.profile);
   std::vector<Group> groups;
   std::map<std::string, uint32_t> numbers;
   std::vector<uint32_t> group_of(stacks.function_count());
   for (const CallGraph::Node& node : selection.functions) {
-    const auto [entry, is_new] =
-        numbers.try_emplace(group_name(stacks, stacks[node.function], grouping), groups.size());
+    const auto [entry, is_new] = numbers.try_emplace(
+        group_name(stacks, own, stacks[node.function], grouping), groups.size());
     if (is_new) groups.push_back({.name = entry->first});
     group_of[index_of(node.function)] = entry->second;
     if (node.self != 0) groups[entry->second].functions.emplace_back(node.function, node.self);
@@ -47,6 +50,45 @@ void add_state(std::optional<double>& sum, const Tally::Row& row, StateBit bit) 
   if (row.state.knows(bit)) sum = sum.value_or(0) + (row.state.is(bit) ? row.weight : 0);
 }
 
+// `group_of(index)` gives the group of a row, if it has one, and may add it.
+template <typename GroupOf>
+void sum_rows(const Selection& selection, std::vector<Group>& groups, GroupOf group_of) {
+  std::map<std::pair<size_t, FunctionId>, double> selves;
+  for (size_t i = 0; i < selection.rows.size(); ++i) {
+    const Tally::Row& row = selection.rows[i];
+    const std::optional<size_t> index = group_of(i);
+    if (!index) continue;
+    Group& group = groups[*index];
+    group.self = group.total += row.weight;
+    add_state(group.on_cpu, row, StateBit::OnCpu);
+    add_state(group.holding_gil, row, StateBit::HoldsGil);
+    add_state(group.waiting_for_gil, row, StateBit::WaitsForGil);
+    if (row.stack != StackId::None)
+      selves[{*index, selection.profile.stacks.innermost_function(row.stack)}] += row.weight;
+  }
+  for (const auto& [key, self] : selves) groups[key.first].functions.emplace_back(key.second, self);
+}
+
+std::vector<Group> group_entries(const Selection& selection) {
+  const Profile& profile = selection.profile;
+  const PlaceFinder places(profile);
+  const EntryFinder finder(profile, places, selection.unfiltered.rows());
+  std::vector<Group> groups;
+  std::map<FunctionId, size_t> indices;
+  sum_rows(selection, groups, [&](size_t row) -> std::optional<size_t> {
+    const FunctionId entry = finder.entry_of(selection.whole_stacks[row]);
+    if (entry == FunctionId::None) return std::nullopt;
+    const auto [known, is_new] = indices.try_emplace(entry, groups.size());
+    if (is_new) {
+      groups.push_back(entry == kCollection
+                           ? Group{std::string(kCollectionName)}
+                           : Group{profile.stacks[profile.stacks[entry].name], entry});
+    }
+    return known->second;
+  });
+  return groups;
+}
+
 std::vector<Group> group_threads(const Selection& selection, Grouping grouping) {
   const Profile& profile = selection.profile;
   const Census& census = selection.census;
@@ -58,10 +100,10 @@ std::vector<Group> group_threads(const Selection& selection, Grouping grouping) 
   };
   if (grouping == Grouping::Thread) {
     for (const auto& thread : census.threads)
-      add({profile.stacks[thread.name], thread.pid, thread.tid}, thread.members);
+      add({profile.stacks[thread.name], {}, thread.pid, thread.tid}, thread.members);
   } else {
     for (const auto& entry : census.processes)
-      add({profile.stacks[entry.process.command], entry.process.pid}, entry.members);
+      add({profile.stacks[entry.process.command], {}, entry.process.pid}, entry.members);
   }
   if (groups.empty() && (selection.total != 0 || profile.call_graph)) {
     throw Error("this profile doesn't tell one {} from another. {} {}.", name_of(grouping),
@@ -69,20 +111,11 @@ std::vector<Group> group_threads(const Selection& selection, Grouping grouping) 
   }
   // For samples merged in from a format that doesn't say.
   const size_t unknown = groups.size();
-
-  std::map<std::pair<size_t, FunctionId>, double> selves;
-  for (const Tally::Row& row : selection.rows) {
-    const size_t index = std::min(group_of[index_of(row.thread)], unknown);
+  sum_rows(selection, groups, [&](size_t row) {
+    const size_t index = std::min(group_of[index_of(selection.rows[row].thread)], unknown);
     if (index == groups.size()) groups.emplace_back();
-    Group& group = groups[index];
-    group.self = group.total += row.weight;
-    add_state(group.on_cpu, row, StateBit::OnCpu);
-    add_state(group.holding_gil, row, StateBit::HoldsGil);
-    add_state(group.waiting_for_gil, row, StateBit::WaitsForGil);
-    if (row.stack != StackId::None)
-      selves[{index, profile.stacks.innermost_function(row.stack)}] += row.weight;
-  }
-  for (const auto& [key, self] : selves) groups[key.first].functions.emplace_back(key.second, self);
+    return index;
+  });
   return groups;
 }
 
@@ -93,13 +126,19 @@ std::string_view name_of(Grouping grouping) { return kNames.at(static_cast<size_
 Grouping parse_grouping(std::string_view name) {
   const auto* found = std::ranges::find(kNames, name);
   if (found != kNames.end()) return static_cast<Grouping>(found - kNames.begin());
-  throw Error("cannot group by '{}'. Choose function, thread, process, file, package or library.",
-              name);
+  throw Error(
+      "cannot group by '{}'. Choose function, entry, thread, process, file, package or library.",
+      name);
 }
 
 std::vector<Group> group_by(const Selection& selection, Grouping grouping) {
-  std::vector<Group> groups =
-      groups_code(grouping) ? group_code(selection, grouping) : group_threads(selection, grouping);
+  std::vector<Group> groups;
+  if (grouping == Grouping::Entry) {
+    groups = group_entries(selection);
+  } else {
+    groups = groups_code(grouping) ? group_code(selection, grouping)
+                                   : group_threads(selection, grouping);
+  }
   for (Group& group : groups)
     std::ranges::stable_sort(group.functions, std::greater{}, [](auto row) { return row.second; });
   std::ranges::stable_sort(groups, std::greater{}, [](const Group& group) {

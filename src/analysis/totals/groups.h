@@ -9,18 +9,21 @@
 
 namespace truestack {
 
-enum class Grouping : uint8_t { Function, Thread, Process, File, Package, Library };
+enum class Grouping : uint8_t { Function, Thread, Process, Entry, File, Package, Library };
 
 std::string_view name_of(Grouping grouping);
 
-// Whether it sums functions, which takes stacks to do without counting any twice.
+// Whether it sums functions, and not whole samples.
 constexpr bool groups_code(Grouping grouping) { return grouping >= Grouping::File; }
+
+constexpr bool needs_stacks(Grouping grouping) { return grouping >= Grouping::Entry; }
 
 // Throws Error.
 Grouping parse_grouping(std::string_view name);
 
 struct Group {
   std::string name;  // empty for a thread or process that has none
+  FunctionId entry{};
   int64_t pid = 0;
   uint64_t tid = 0;
   double self = 0;
@@ -31,7 +34,8 @@ struct Group {
   std::vector<std::pair<FunctionId, double>> functions;  // with their self, largest first
 };
 
-// Largest self first. Throws Error if the profile doesn't know threads or processes.
+// Largest self first. Throws Error if the profile doesn't know threads or processes. Samples
+// outside all entries are in no group of those.
 std::vector<Group> group_by(const Selection& selection, Grouping grouping);
 
 }  // namespace truestack

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
 
 #include "analysis/waits/coverage.h"
+#include "analysis/waits/long_waits.h"
 #include "analysis/waits/stalls.h"
 
 namespace truestack {
@@ -34,6 +36,10 @@ struct Findings {
     std::vector<TaskGroup> groups;
     std::vector<Place> places;  // their `wait` is Other, Child or, while they run, None
     double ready = 0;
+    // The places in the user's code that wait for more than another task of the program. Where
+    // entries have any, only theirs.
+    std::vector<Place> awaits;
+    std::map<FunctionId, double> entries;  // for how long each was suspended
   };
 
   struct Loop {
@@ -70,6 +76,7 @@ struct Findings {
   std::optional<Tasks> tasks;  // if they were recorded
   std::vector<Loop> loops;
   std::vector<Stall> stalls;         // one for each function that was most of one
+  std::vector<LongWait> long_waits;  // one for each line of the user's, longest first
   std::vector<Place> blocking;       // calls in which a callback slept or waited
   std::vector<GilThread> gil;        // by waiting
   std::vector<Place> gil_holders;    // while any of those waited

@@ -156,7 +156,7 @@ void NativeWork::charge(const Wait& wait) {
 std::vector<NativeWork::Candidate> NativeWork::candidates(Sieve& sieve,
                                                           const std::set<ThreadId>& idle) const {
   const Stacks& stacks = profile_.stacks;
-  PlaceFinder finder(stacks);
+  const PlaceFinder finder(profile_);
   std::map<std::tuple<FunctionId, int32_t, WaitReason>, Candidate> by_line;
   for (const auto& [key, overlap] : overlaps_) {
     const auto [thread, whole_stack, reason] = key;

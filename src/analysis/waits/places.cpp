@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/code/origin.h"
-#include "analysis/code/plumbing.h"
-#include "base/text_fields.h"
-
 namespace truestack {
 namespace {
 
@@ -13,18 +9,37 @@ bool is_task_marker(const Stacks& stacks, StackId stack) {
   return stacks.is_marker(stacks[stack].frame, kTaskMarker);
 }
 
-// Its line only says that some package's program was started: an installer's console script,
-// Django's manage.py, or the `python -c` that starts a worker.
-bool is_launcher(const Stacks& stacks, const Function& function) {
-  const std::string_view file = stacks[function.file];
-  const std::string_view name = base_name(file);
-  if (name == "manage.py") return true;
-  const bool is_script = name.find('.') == std::string_view::npos &&
-                         file.substr(0, file.size() - name.size()).ends_with("/bin/");
-  return stacks[function.name] == "<module>" && (is_script || file == "<string>");
+}  // namespace
+
+bool PlaceFinder::starts_afresh(FunctionId id) const {
+  if (index_of(id) >= starts_afresh_.size()) starts_afresh_.resize(stacks_.function_count());
+  std::optional<bool>& known = starts_afresh_[index_of(id)];
+  if (!known) {
+    const Function& function = stacks_[id];
+    const std::string& name = stacks_[function.name];
+    known = name == kTaskMarker || calls_callbacks(stacks_, function) ||
+            (name.ends_with("_bootstrap") && stacks_[function.file].ends_with("/process.py"));
+  }
+  return *known;
 }
 
-bool is_in_idle_loop(const Stacks& stacks, StackId stack) {
+StackId PlaceFinder::stack_to(StackId stack) const {
+  using Rank = OwnCode::Rank;
+  StackId best = stack;
+  Rank best_rank = Rank::System;
+  for (StackId at = stack; at != StackId::None && best_rank != Rank::Own; at = stacks_[at].caller) {
+    const FunctionId function = stacks_.innermost_function(at);
+    if (own_.rank(function) > best_rank && !is_task_marker(stacks_, at)) {
+      best = at;
+      best_rank = own_.rank(function);
+    }
+    if (starts_afresh(function)) break;
+  }
+  return best;
+}
+
+bool is_idle_loop(const Stacks& stacks, StackId stack, WaitReason wait) {
+  if (wait != WaitReason::Poll) return false;
   for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
     const Function& function = stacks[stacks.innermost_function(at)];
     const std::string& file = stacks[function.file];
@@ -34,45 +49,9 @@ bool is_in_idle_loop(const Stacks& stacks, StackId stack) {
   return false;
 }
 
-}  // namespace
-
-PlaceFinder::Traits PlaceFinder::traits_of(FunctionId id) {
-  const auto known = traits_.find(id);
-  return known != traits_.end() ? known->second : traits_[id] = find_traits(stacks_[id]);
-}
-
-PlaceFinder::Traits PlaceFinder::find_traits(const Function& function) const {
-  Rank rank = Rank::Library;
-  const Origin::Kind kind = origin_of(stacks_, function).kind;
-  if (kind == Origin::Kind::Own) rank = is_launcher(stacks_, function) ? Rank::Package : Rank::Own;
-  if (kind == Origin::Kind::Installed) rank = Rank::Package;
-  // Native waits all end in these.
-  if (function.kind == FrameKind::Kernel || is_c_library(base_name(stacks_[function.file])))
-    rank = Rank::System;
-  return {rank, function.kind == FrameKind::Marker && stacks_[function.name] == kTaskMarker,
-          calls_callbacks(stacks_, function)};
-}
-
-FrameId PlaceFinder::frame_of(StackId stack) {
-  FrameId best = stacks_[stack].frame;
-  Rank best_rank = Rank::System;
-  for (StackId at = stack; at != StackId::None && best_rank != Rank::Own; at = stacks_[at].caller) {
-    const Traits traits = traits_of(stacks_.innermost_function(at));
-    if (traits.is_task_marker) break;
-    if (traits.rank > best_rank) {
-      best = stacks_[at].frame;
-      best_rank = traits.rank;
-    }
-    // The line that started an event loop says nothing about its callbacks.
-    if (traits.calls_callbacks) break;
-  }
-  return best;
-}
-
 std::string_view excuse_for(const Stacks& stacks, StackId stack, WaitReason wait) {
   if (wait == WaitReason::Cpu) return "any code: it was ready, but had no CPU";
-  const bool is_idle = wait == WaitReason::Poll && is_in_idle_loop(stacks, stack);
-  return is_idle ? "an event loop with nothing ready to run" : "";
+  return is_idle_loop(stacks, stack, wait) ? "an event loop with nothing ready to run" : "";
 }
 
 std::string_view cause_of_wait(const Stacks& stacks, const Findings& findings, const Frame& place,

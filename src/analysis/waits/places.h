@@ -2,42 +2,44 @@
 
 #include <map>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
+#include "analysis/code/own_code.h"
 #include "analysis/waits/findings.h"
 
 namespace truestack {
 
 // Finds the frame of a stack that a user can best act on: see Findings::Place. It looks no further
-// out than the innermost task or callback.
+// out than the innermost task, callback or forked worker.
 class PlaceFinder {
  public:
-  explicit PlaceFinder(const Stacks& stacks) : stacks_(stacks) {}
+  explicit PlaceFinder(const Stacks& stacks) : stacks_(stacks), own_(stacks) {}
+  explicit PlaceFinder(const Profile& profile) : stacks_(profile.stacks), own_(profile) {}
 
-  FrameId frame_of(StackId stack);
-  bool is_own(FunctionId id) { return traits_of(id).rank == Rank::Own; }
+  const Stacks& stacks() const { return stacks_; }
+  const OwnCode& own() const { return own_; }
+
+  // The part of the stack that ends with that frame.
+  StackId stack_to(StackId stack) const;
+  FrameId frame_of(StackId stack) const { return stacks_[stack_to(stack)].frame; }
+
+  // Whether what it calls is a job of its own, of which its callers know nothing: a task, a loop's
+  // callback, or a forked worker.
+  bool starts_afresh(FunctionId id) const;
 
  private:
-  // From the least telling to the most.
-  enum class Rank : uint8_t { System, Library, Package, Own };
-
-  struct Traits {
-    Rank rank = Rank::Library;
-    bool is_task_marker = false;
-    bool calls_callbacks = false;
-  };
-
-  Traits traits_of(FunctionId id);
-  Traits find_traits(const Function& function) const;
-
   const Stacks& stacks_;
-  std::unordered_map<FunctionId, Traits> traits_;
+  OwnCode own_;
+  mutable std::vector<std::optional<bool>> starts_afresh_;  // by function
 };
 
+// For a single stack: it surveys the whole table.
 inline FrameId telling_frame(const Stacks& stacks, StackId stack) {
   return PlaceFinder(stacks).frame_of(stack);
 }
+
+// Whether an event loop waits because it has nothing ready to run.
+bool is_idle_loop(const Stacks& stacks, StackId stack, WaitReason wait);
 
 // Why no code is to blame for a wait; empty if some is. The line that started an idle event loop is
 // the same for a whole program, and would pass for the cause of its waits.
@@ -57,7 +59,7 @@ FunctionId coroutine_of(const Stacks& stacks, StackId stack);
 // Sums weights by line, wait reason and thread.
 class PlaceTotals {
  public:
-  explicit PlaceTotals(const Stacks& stacks) : stacks_(stacks), finder_(stacks) {}
+  explicit PlaceTotals(const PlaceFinder& finder) : stacks_(finder.stacks()), finder_(finder) {}
 
   // A different `detail` makes a different place. Null if nothing was added.
   Findings::Place* add(StackId stack, double weight, WaitReason wait = {}, ThreadId thread = {},
@@ -71,7 +73,7 @@ class PlaceTotals {
   };
 
   const Stacks& stacks_;
-  PlaceFinder finder_;
+  const PlaceFinder& finder_;
   std::map<StackId, FrameId> frames_;
   std::map<std::tuple<FunctionId, int32_t, WaitReason, ThreadId, FunctionId>, Entry> entries_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/waits/bounded_time.h"
 #include "base/quantity.h"
 
 namespace truestack {
@@ -9,9 +10,6 @@ namespace {
 
 constexpr int64_t kShortestStallNs = 3 * kMillisecond;
 constexpr size_t kMostParts = 256;
-
-// Times come from files, and sums of them must not overflow.
-int64_t bounded(int64_t time_ns) { return std::clamp<int64_t>(time_ns, 0, INT64_MAX / 8); }
 
 }  // namespace
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/waits/places.h"
+#include "analysis/code/function_names.h"
+#include "analysis/overview/awaits.h"
 
 namespace truestack {
 namespace {
@@ -20,11 +21,11 @@ StackId cause_of_collection(const Stacks& stacks, StackId stack) {
 }
 
 // One function is one part, whichever of its lines the samples fell on.
-std::vector<StallPart> join_parts(const Stacks& stacks, const std::vector<StallPart>& parts) {
+std::vector<StallPart> join_parts(const PlaceFinder& finder, const std::vector<StallPart>& parts) {
   std::vector<StallPart> joined;
   std::map<std::pair<FunctionId, WaitReason>, size_t> indices;
   for (const StallPart& part : parts) {
-    const FunctionId function = stacks[telling_frame(stacks, part.stack)].function;
+    const FunctionId function = finder.stacks()[finder.frame_of(part.stack)].function;
     const auto [entry, is_new] = indices.try_emplace({function, part.wait}, joined.size());
     if (is_new) joined.push_back({part.stack, part.wait});
     joined[entry->second].weight += part.weight;
@@ -91,29 +92,50 @@ void WaitAnalysis::add_thread(const Sample& sample) {
     times.busy += sample.weight;
   if (collects) collections_.add_sample(sample);
   if (profile_.info.mode() != Mode::Wall) return;
-  if (sample.callback != 0) callbacks_.add_sample(sample);
-  if (profile_.info.has_times) stalls_.add(sample, profile_.info);
   ledger_.add(sample);
+  Sample own_loops = sample;
+  if (sample.callback != 0 && is_in_notebook_cell(sample.stack)) own_loops.callback = 0;
+  if (own_loops.callback != 0) callbacks_.add_sample(sample);
+  if (profile_.info.has_times) stalls_.add(own_loops, profile_.info);
+  long_waits_.add(own_loops, profile_.info);
+}
+
+// A kernel runs each cell as one callback of its loop, and nobody's tasks suffer from that.
+bool WaitAnalysis::is_in_notebook_cell(StackId stack) {
+  const Stacks& stacks = profile_.stacks;
+  if (is_in_cell_.empty()) is_in_cell_.push_back(false);
+  for (auto next = static_cast<uint32_t>(is_in_cell_.size()); next <= index_of(stack); ++next) {
+    const Function& function = stacks[stacks.innermost_function(StackId{next})];
+    const std::string_view name = bare_name(stacks[function.name]);
+    // A loop that the cell runs is the user's.
+    const bool is_inside =
+        is_in_cell_[index_of(stacks[StackId{next}].caller)] && !calls_callbacks(stacks, function);
+    is_in_cell_.push_back(is_inside ||
+                          (name == "execute_request" &&
+                           stacks[function.file].find("/ipykernel/") != std::string::npos));
+  }
+  return is_in_cell_[index_of(stack)];
 }
 
 Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
   Findings findings{.coverage = coverage_.conclude(range_)};
   if (profile.call_graph || (threads_.empty() && !profile.info.has_tasks())) return findings;
-  Filter unfolded = filter;
-  unfolded.stacks.show_plumbing = true;
-  Sieve sieve(profile, unfolded);
+  Sieve sieve(profile, filter);
+  sieve.keep_plumbing();
+  const PlaceFinder finder(profile);
   const Mode mode = profile.info.mode();
   if (profile.info.has_tasks() && (mode == Mode::Wall || mode == Mode::Tasks))
-    findings.tasks = find_tasks(sieve);
-  find_collections(sieve, findings);
+    findings.tasks = find_tasks(sieve, finder);
+  find_collections(sieve, finder, findings);
   if (mode == Mode::Wall) findings.idle_threads = idle_.conclude(sieve);
   findings.native_threads = native_work_.conclude(sieve, findings.idle_threads);
   if (mode != Mode::Wall) return findings;
-  find_loops(sieve, findings);
-  find_stalls(sieve, findings);
+  find_loops(sieve, finder, findings);
+  find_stalls(sieve, finder, findings);
+  find_long_waits(sieve, finder, findings);
   // Times are kept by thread, and not by the stack that waited.
   if (!filter.stacks.focus.empty()) return findings;
-  find_gil(sieve, findings);
+  find_gil(sieve, finder, findings);
   find_runnable(sieve, findings);
   return findings;
 }
@@ -153,10 +175,10 @@ uint64_t WaitAnalysis::most_at_once(FunctionId coroutine,
   return most;
 }
 
-Findings::Tasks WaitAnalysis::find_tasks(Sieve& sieve) const {
+Findings::Tasks WaitAnalysis::find_tasks(Sieve& sieve, const PlaceFinder& finder) const {
   const Stacks& stacks = profile_.stacks;
   Findings::Tasks tasks;
-  PlaceTotals places(stacks);
+  PlaceTotals places(finder);
   std::map<FunctionId, std::map<ThreadId, double>> weights;
   for (const Tally::Row& row : tasks_.rows()) {
     const StackId stack = sifted(sieve, row);
@@ -179,11 +201,12 @@ Findings::Tasks WaitAnalysis::find_tasks(Sieve& sieve) const {
   }
   std::ranges::stable_sort(tasks.groups, std::greater{}, &Findings::TaskGroup::weight);
   tasks.places = places.sorted();
+  find_awaits(profile_, tasks_.rows(), sieve, finder, tasks);
   return tasks;
 }
 
-void WaitAnalysis::find_loops(Sieve& sieve, Findings& findings) const {
-  PlaceTotals blocking(profile_.stacks);
+void WaitAnalysis::find_loops(Sieve& sieve, const PlaceFinder& finder, Findings& findings) const {
+  PlaceTotals blocking(finder);
   std::map<ThreadId, double> weights;
   for (const Tally::Row& row : callbacks_.rows()) {
     const StackId stack = sifted(sieve, row);
@@ -197,30 +220,45 @@ void WaitAnalysis::find_loops(Sieve& sieve, Findings& findings) const {
   findings.blocking = blocking.sorted();
 }
 
-void WaitAnalysis::find_stalls(Sieve& sieve, Findings& findings) const {
+void WaitAnalysis::find_stalls(Sieve& sieve, const PlaceFinder& finder, Findings& findings) const {
   const Stacks& stacks = profile_.stacks;
   std::map<FunctionId, Stall> by_function;
   for (Stall& stall : stalls_.stalls()) {
     for (StallPart& part : stall.parts) part.stack = sieve.sift(part.stack).value_or(StackId::None);
     std::erase_if(stall.parts, [](const StallPart& part) { return part.stack == StackId::None; });
     if (stall.parts.empty() || !sieve.keeps(stall.thread)) continue;
-    stall.parts = join_parts(stacks, stall.parts);
-    Stall& kept = by_function[stacks[telling_frame(stacks, stall.parts[0].stack)].function];
+    stall.parts = join_parts(finder, stall.parts);
+    Stall& kept = by_function[stacks[finder.frame_of(stall.parts[0].stack)].function];
     kept.absorb(std::move(stall));
   }
   for (auto& [function, stall] : by_function) findings.stalls.push_back(std::move(stall));
   std::ranges::stable_sort(findings.stalls, std::greater{}, &Stall::duration_ns);
 }
 
-void WaitAnalysis::find_gil(Sieve& sieve, Findings& findings) {
+void WaitAnalysis::find_long_waits(Sieve& sieve, const PlaceFinder& finder,
+                                   Findings& findings) const {
   const Stacks& stacks = profile_.stacks;
-  PlaceTotals all(stacks);
+  std::map<std::tuple<FunctionId, int32_t, WaitReason>, LongWait> by_line;
+  for (LongWait& wait : long_waits_.waits()) {
+    if (!sieve.keeps(wait.thread) || findings.idle_threads.contains(wait.thread)) continue;
+    wait.place = finder.frame_of(sieve.sift(wait.stack).value_or(StackId::None));
+    const Frame& frame = stacks[wait.place];
+    if (finder.own().is_own(frame.function) && !is_idle_loop(stacks, wait.stack, wait.wait))
+      by_line[{frame.function, frame.line, wait.wait}].absorb(wait);
+  }
+  for (auto& [line, wait] : by_line) findings.long_waits.push_back(std::move(wait));
+  std::ranges::stable_sort(findings.long_waits, std::greater{}, &LongWait::duration_ns);
+}
+
+void WaitAnalysis::find_gil(Sieve& sieve, const PlaceFinder& finder, Findings& findings) {
+  const Stacks& stacks = profile_.stacks;
+  PlaceTotals all(finder);
   std::map<ThreadId, PlaceTotals> by_waiter;
   for (const auto& [debt, weight] : ledger_.settle()) {
     if (!sieve.keeps(debt.waiter)) continue;
     const StackId stack = sieve.sift(debt.stack).value_or(StackId::None);
     all.add(stack, weight, {}, debt.holder);
-    by_waiter.try_emplace(debt.waiter, stacks).first->second.add(stack, weight, {}, debt.holder);
+    by_waiter.try_emplace(debt.waiter, finder).first->second.add(stack, weight, {}, debt.holder);
   }
   findings.gil_holders = all.sorted();
 
@@ -255,8 +293,9 @@ void WaitAnalysis::find_runnable(Sieve& sieve, Findings& findings) const {
   }
 }
 
-void WaitAnalysis::find_collections(Sieve& sieve, Findings& findings) const {
-  PlaceTotals causes(profile_.stacks);
+void WaitAnalysis::find_collections(Sieve& sieve, const PlaceFinder& finder,
+                                    Findings& findings) const {
+  PlaceTotals causes(finder);
   for (const Tally::Row& row : collections_.rows())
     causes.add(cause_of_collection(profile_.stacks, sifted(sieve, row)), row.weight);
   findings.collections = causes.sorted();

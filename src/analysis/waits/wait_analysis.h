@@ -8,6 +8,7 @@
 #include "analysis/waits/gil_ledger.h"
 #include "analysis/waits/idle_threads.h"
 #include "analysis/waits/native_work.h"
+#include "analysis/waits/places.h"
 
 namespace truestack {
 
@@ -48,12 +49,14 @@ class WaitAnalysis : public ForwardingSink {
   void add_thread(const Sample& sample);
   uint64_t most_on_thread(const Crowd& crowd, double weight) const;
   uint64_t most_at_once(FunctionId coroutine, const std::map<ThreadId, double>& weights) const;
-  Findings::Tasks find_tasks(Sieve& sieve) const;
-  void find_loops(Sieve& sieve, Findings& findings) const;
-  void find_stalls(Sieve& sieve, Findings& findings) const;
-  void find_gil(Sieve& sieve, Findings& findings);
+  bool is_in_notebook_cell(StackId stack);
+  Findings::Tasks find_tasks(Sieve& sieve, const PlaceFinder& finder) const;
+  void find_loops(Sieve& sieve, const PlaceFinder& finder, Findings& findings) const;
+  void find_stalls(Sieve& sieve, const PlaceFinder& finder, Findings& findings) const;
+  void find_long_waits(Sieve& sieve, const PlaceFinder& finder, Findings& findings) const;
+  void find_gil(Sieve& sieve, const PlaceFinder& finder, Findings& findings);
   void find_runnable(Sieve& sieve, Findings& findings) const;
-  void find_collections(Sieve& sieve, Findings& findings) const;
+  void find_collections(Sieve& sieve, const PlaceFinder& finder, Findings& findings) const;
 
   const Profile& profile_;
   TimeRange range_;
@@ -63,7 +66,9 @@ class WaitAnalysis : public ForwardingSink {
   Tally collections_;
   std::vector<ThreadTimes> threads_;
   std::map<std::pair<ThreadId, FunctionId>, Crowd> crowds_;
+  std::vector<bool> is_in_cell_;  // by stack
   StallFinder stalls_;
+  LongWaitFinder long_waits_;
   GilLedger ledger_{profile_};
   CoverageCounter coverage_{profile_};
   IdleFinder idle_{profile_};

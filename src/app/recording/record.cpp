@@ -10,7 +10,7 @@
 namespace truestack {
 namespace {
 
-constexpr size_t kSummaryRows = 5;
+constexpr size_t kSummaryRows = 6;
 
 // Task time is saved beside thread time only in a format that keeps the two apart.
 void warn_of_unsaved_tasks(const RecordJob& job) {
@@ -26,12 +26,27 @@ void warn_of_unsaved_tasks(const RecordJob& job) {
   }
 }
 
-// Returns the summary.
-std::string save_recording(const RecordJob& job, Profile& profile, RecordingFile& file,
-                           Obituaries& obituaries, Child* child) {
+// The file is written, so the profile is free to change.
+void summarise_recording(const RecordJob& job, Profile& profile, const Tally& tally,
+                         WaitAnalysis& waits, const RecordingFile& file, Outcome& outcome) {
+  const Filter filter{.stacks = {.folds_imports = true}};
+  Selection selection(profile, tally, filter);
+  selection.findings = waits.conclude(profile, filter);
+  const Overview overview(selection);
+  // We may have more rights than the target, so only what was read with its own is shown.
+  profile.info.has_source = true;
+  SourceFiles sources(profile, {});
+  const FirstScreen screen = word_first_screen(overview, sources, kSummaryRows);
+  outcome.summary = "\n" + render_summary(overview, screen, job.listener.terminal());
+  const bool is_readable = job.file.format().read != nullptr && !file.output().is_stream();
+  outcome.next_step = render_next_step(
+      screen, profile,
+      is_readable ? std::vector{file.output().path()} : std::vector<std::string>());
+}
+
+void save_recording(const RecordJob& job, Profile& profile, RecordingFile& file,
+                    WaitAnalysis& waits, Obituaries& obituaries, Child* child) {
   survive_failed_writes();
-  Summary summary(profile);
-  WaitAnalysis waits(profile, {}, {&summary});
   SourceSink with_source(*job.options.source, profile, file);
   ForwardingSink all({&with_source, &waits});
   ModeFilter some(profile.info, job.mode, {&all});
@@ -46,7 +61,6 @@ std::string save_recording(const RecordJob& job, Profile& profile, RecordingFile
       recorder.record(*job.pid);
   }
   sink.finish();
-  return summary.render_briefly(job.listener.terminal(), kSummaryRows, waits.conclude(profile));
 }
 
 // Returns the message of a failure, with what was saved in spite of it.
@@ -73,9 +87,10 @@ Outcome record_once(const RecordJob& job) {
   Child* child = job.pid ? nullptr : &launched.emplace(given.command, given.keeps_root);
 
   Obituaries obituaries(profile, child);
-  std::string summary;
+  Tally tally;
+  WaitAnalysis waits(profile, {}, {&tally});
   auto failure =
-      attempt(file, [&] { summary = save_recording(job, profile, file, obituaries, child); });
+      attempt(file, [&] { save_recording(job, profile, file, waits, obituaries, child); });
   // The summary waits for the command, so that it doesn't land in the middle of its output.
   const bool goes_on = child != nullptr && !child->poll();
   if (goes_on && failure) listener.fail(*failure);
@@ -90,7 +105,9 @@ Outcome record_once(const RecordJob& job) {
   for (const Notice& warning : profile.warnings) listener.warn(warning);
   if (failure) return {.status = status, .has_failed = true};
   warn_of_unsaved_tasks(job);
-  return {status, false, "\n" + summary, file.notes(), file.output().path()};
+  Outcome outcome{.status = status, .notes = file.notes(), .path = file.output().path()};
+  summarise_recording(job, profile, tally, waits, file, outcome);
+  return outcome;
 }
 
 }  // namespace

@@ -79,9 +79,12 @@ void add_gil(const Wording& words, std::vector<Finding>& result) {
   finding.title = fmt::format("The GIL: threads waited {} for it", words.amount(total));
   const std::string name = words.spell(waiter->thread);
   const std::string share = spell_share(waiter->waiting, waiter->total);
-  finding.sentences = {"Only the thread that holds the GIL can run Python code.",
-                       fmt::format("Thread {} waited for it for {} of its time.", name, share)};
-  finding.headline = fmt::format("Thread {} waited for the GIL for {} of its time.", name, share);
+  finding.sentences = {
+      "Only the thread that holds the GIL can run Python code.",
+      fmt::format("Thread {} waited for the GIL for {} of its time.", name, share)};
+  finding.headline = finding.sentences.back();
+  finding.leads =
+      4 * waiter->waiting > waiter->total && words.lasts(waiter->waiting, kNoticeableNs);
   if (!waiter->holders.empty())
     finding.headline += " " + finding.sentences.emplace_back(blame(words, *waiter));
   if (!waited_long(*waiter)) finding.headline.clear();

@@ -10,10 +10,9 @@ namespace {
 
 // Any short program misses a little as it starts and ends.
 bool is_long_enough(const Wording& words, double weight) {
-  constexpr double kShortestNs = 100 * kMillisecond;
   constexpr double kFewestPeriods = 10;
-  return weight >= kFewestPeriods &&
-         weight * words.measure.nanoseconds().value_or(0) >= kShortestNs;
+  return weight >= kFewestPeriods && words.measure.nanoseconds() &&
+         words.lasts(weight, 100 * kMillisecond);
 }
 
 std::string remedy_for_losses(const Info& info) {
@@ -31,7 +30,7 @@ void add_losses(const Wording& words, std::vector<Finding>& result) {
   if (info.engine.empty() || coverage.loss_share < kDistortingShare ||
       !is_long_enough(words, coverage.unseen()))
     return;
-  Finding finding{.kind = "lost"};
+  Finding finding{.kind = "lost", .leads = true};
   if (coverage.missed > 0 && coverage.missed >= kDistortingShare * coverage.on_cpu) {
     const std::string share = spell_share(coverage.missed, coverage.on_cpu);
     finding.title =

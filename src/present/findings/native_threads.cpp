@@ -34,9 +34,12 @@ void add_native_threads(const Wording& words, std::vector<Finding>& result) {
         "A report of all samples, in mode wall, shows which lines waited meanwhile.");
   }
   finding.headline += ".";
-  if (!threads->has_frames)
-    finding.headline +=
-        " " + finding.sentences.emplace_back("'record --native' shows what they run.");
+  finding.leads = 4 * threads->total > threads->on_cpu;
+  if (!threads->has_frames) {
+    finding.sentences.emplace_back("'record --native' shows what they run.");
+    // Otherwise that is the next step.
+    if (!finding.leads) finding.headline += " " + finding.sentences.back();
+  }
   result.push_back(std::move(finding));
 }
 

@@ -60,21 +60,21 @@ std::string doing_in(const Wording& words, const Place& place) {
   return "waiting for " + awaited_in(words, place);
 }
 
-void explain_tasks(const Wording& words, Finding& finding) {
+// `whole` is what `places` add up to, and `of_what` its name.
+void explain_tasks(const Wording& words, const std::vector<Place>& places, double whole,
+                   std::string_view of_what, Finding& finding) {
   const Findings::Tasks& tasks = *words.findings.tasks;
-  for (const Place& place : tasks.places) {
+  for (const Place& place : places) {
     if (place.wait == WaitReason::Child) continue;  // their own waits are the explanation
-    if (place.weight < kNotableShare * tasks.total) break;
-    const char* lead =
-        2 * place.weight > tasks.total ? "Most task time" : "The largest part of task time";
-    const bool is_first = finding.sentences.empty();
-    finding.sentences.push_back(fmt::format(
-        "{} ({}) is spent in {}, {}.", is_first ? lead : "The next most",
-        spell_share(place.weight, tasks.total), words.spell(place.frame), doing_in(words, place)));
-    if (!is_first) break;
+    if (place.weight < kNotableShare * whole) break;
+    finding.sentences.push_back(fmt::format("{} of {} ({}) is spent in {}, {}.",
+                                            2 * place.weight > whole ? "Most" : "The largest part",
+                                            of_what, spell_share(place.weight, whole),
+                                            words.spell(place.frame), doing_in(words, place)));
     if (const KnownWait* known = known_wait(words, place);
         known != nullptr && !known->advice.empty())
       finding.sentences.emplace_back(known->advice);
+    break;
   }
   if (tasks.ready < kOverloadedShare * tasks.total) return;
   finding.sentences.push_back(fmt::format(
@@ -96,21 +96,26 @@ void add_tasks(const Wording& words, std::vector<Finding>& result) {
   }
   Measure measure = words.measure;
   measure.mode = Mode::Tasks;
+  const bool has_awaits = !tasks.awaits.empty();
+  const std::vector<Place>& places = has_awaits ? tasks.awaits : tasks.places;
+  const double whole = has_awaits ? sum_of(places) : tasks.total;
   Finding waits{"tasks",
-                fmt::format("Tasks: {}, summed over all tasks", spell_amount(measure, tasks.total)),
+                fmt::format("{}: {}, summed over all tasks", has_awaits ? "Your awaits" : "Tasks",
+                            spell_amount(measure, whole)),
                 {{{"share"}, {"time", 1}, {"waiting for"}}, "in"}};
-  for (const Place& place : words.shown(tasks.places)) {
+  for (const Place& place : words.shown(places)) {
     words.add_row(waits, place.frame,
-                  {spell_share(place.weight, tasks.total), spell_number(measure, place.weight),
+                  {spell_share(place.weight, whole), spell_number(measure, place.weight),
                    awaited_in(words, place)});
   }
-  explain_tasks(words, waits);
-  waits.headline = fmt::format("Tasks: {}. {}", spell_amount(measure, tasks.total),
-                               waits.sentences.empty() ? "" : waits.sentences.front());
+  explain_tasks(words, places, whole, has_awaits ? "your awaiting" : "the task time", waits);
+  waits.headline = waits.sentences.empty() ? waits.title + "." : waits.sentences.front();
+  waits.leads = true;
   result.push_back(std::move(waits));
 
-  Finding groups{
-      "task_groups", "Tasks by coroutine", {{{"share"}, {"time", 1}, {"at once"}}, "coroutine"}};
+  Finding groups{"task_groups",
+                 fmt::format("Tasks by coroutine: {}", spell_amount(measure, tasks.total)),
+                 {{{"share"}, {"time", 1}, {"at once"}}, "coroutine"}};
   for (const Findings::TaskGroup& group : first_of(tasks.groups, words.rows)) {
     if (group.weight < kSmallestShare / 10 * tasks.total && !groups.table.rows.empty()) break;
     groups.table.add_row(

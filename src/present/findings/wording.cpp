@@ -6,8 +6,6 @@
 #include <numeric>
 #include <set>
 
-#include "analysis/code/origin.h"
-#include "analysis/waits/places.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -19,16 +17,19 @@ double sum_of(const std::vector<Place>& places) {
 }
 
 bool Wording::matters(double weight, double whole) const {
-  constexpr double kShortestTimeNs = 10 * kMillisecond;
-  return weight > 0 && weight >= kSmallestShare * whole &&
-         (!measure.nanoseconds() || weight * *measure.nanoseconds() >= kShortestTimeNs);
+  return weight > 0 && weight >= kSmallestShare * whole && lasts(weight, 10 * kMillisecond);
 }
 
-std::span<const Place> Wording::shown(const std::vector<Place>& places) const {
-  const double total = sum_of(places);
+bool Wording::lasts(double weight, int64_t shortest_ns) const {
+  return !measure.nanoseconds() ||
+         weight * *measure.nanoseconds() >= static_cast<double>(shortest_ns);
+}
+
+std::span<const Place> Wording::shown(const std::vector<Place>& all) const {
+  const double total = sum_of(all);
   const auto count = static_cast<size_t>(std::ranges::count_if(
-      places, [&](const Place& place) { return place.weight >= kSmallestShare * total; }));
-  return first_of(places, std::clamp<size_t>(count, 1, rows));
+      all, [&](const Place& place) { return place.weight >= kSmallestShare * total; }));
+  return first_of(all, std::clamp<size_t>(count, 1, rows));
 }
 
 TextTable::Row& Wording::add_row(Finding& finding, FrameId id,
@@ -50,14 +51,14 @@ std::string Wording::spell(ThreadId id) const {
 
 std::string Wording::spell_stack(StackId stack) const {
   constexpr size_t kMostFrames = 6;
-  const FrameId telling = telling_frame(stacks, stack);
+  const FrameId telling = places.frame_of(stack);
   std::vector<std::string> parts;
   for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
     const Function& function = stacks[stacks.innermost_function(at)];
     if (at != stack && calls_callbacks(stacks, function)) break;
     const bool is_shown =
         parts.size() < kMostFrames &&
-        (at == stack || stacks[at].frame == telling || !origin_of(stacks, function).is_library());
+        (at == stack || stacks[at].frame == telling || !places.own().origin(function).is_library());
     if (is_shown) parts.push_back(spell(stacks[at].frame));
     if (!is_shown && parts.back() != "…") parts.emplace_back("…");
   }
@@ -69,19 +70,42 @@ std::string Wording::spell_stack(StackId stack) const {
 }  // namespace truestack::wording
 
 namespace truestack {
+namespace {
 
-std::vector<Finding> word_findings(const Profile& profile, const Measure& measure,
-                                   const Findings& findings, size_t rows) {
-  using namespace wording;
+wording::Wording wording_of(const Profile& profile, const Measure& measure,
+                            const Findings& findings, const PlaceFinder& places, size_t rows) {
   std::set<int64_t> pids;
   for (uint32_t i = 1; i < profile.threads.size(); ++i)
     pids.insert(profile.processes[profile.threads[ThreadId{i}].process].pid);
-  const Wording words{profile,        profile.stacks, measure, findings, std::max<size_t>(rows, 1),
-                      pids.size() > 1};
-  std::vector<Finding> result;
+  return {profile,        profile.stacks, measure, findings, places, std::max<size_t>(rows, 1),
+          pids.size() > 1};
+}
+
+void add_findings(const wording::Wording& words, std::vector<Finding>& result) {
+  using namespace wording;
   for (const auto add : {add_losses, add_native_threads, add_frameless_time, add_tasks, add_stalls,
                          add_blocking_calls, add_gil, add_cpu_waits, add_collections})
     add(words, result);
+}
+
+}  // namespace
+
+std::vector<Finding> word_findings(const Profile& profile, const Measure& measure,
+                                   const Findings& findings, size_t rows) {
+  const PlaceFinder places(profile);
+  std::vector<Finding> result;
+  add_findings(wording_of(profile, measure, findings, places, rows), result);
+  return result;
+}
+
+std::vector<Finding> word_all_findings(const Overview& overview, size_t rows) {
+  using namespace wording;
+  const Selection& active = overview.active;
+  const Wording words =
+      wording_of(active.profile, active.measure, active.findings, overview.places, rows);
+  std::vector<Finding> result;
+  add_findings(words, result);
+  for (const auto add : {add_idle_loop, add_long_waits, add_imports}) add(words, overview, result);
   return result;
 }
 

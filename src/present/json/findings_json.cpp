@@ -1,6 +1,6 @@
 #include "present/json/findings_json.h"
 
-#include "present/findings/finding.h"
+#include "present/findings/first_screen.h"
 #include "present/json/json_values.h"
 #include "present/json/report_json.h"
 
@@ -52,6 +52,18 @@ void write_task_time(JsonWriter& json, const Selection& selection, const Finding
     write_place(json, selection.profile, place);
     json.field("state", task_state(place.wait)).field("ready", place.ready);
   });
+  write_objects(json, "awaits", first_of(tasks.awaits, kMostPlaces), [&](const Place& place) {
+    write_place(json, selection.profile, place).field("ready", place.ready);
+  });
+}
+
+void write_long_wait(JsonWriter& json, const Profile& profile, const LongWait& wait) {
+  const Frame& frame = profile.stacks[wait.place];
+  write_identity(json, profile.stacks, frame.function, frame.line);
+  write_thread(json, profile, wait.thread);
+  json.field("wait", name_of(wait.wait)).field("start_ns", wait.start_ns);
+  json.field("duration_ns", wait.duration_ns).field("at_least", wait.is_lower_bound);
+  json.field("times", wait.sum().times).field("total_ns", wait.sum().total_ns);
 }
 
 void write_loops(JsonWriter& json, const Profile& profile, const Findings& findings) {
@@ -80,11 +92,12 @@ void write_findings(JsonWriter& json, const Selection& selection) {
   const Profile& profile = selection.profile;
   const Findings& findings = selection.findings;
   const auto write_plain_place = [&](const Place& place) { write_place(json, profile, place); };
-  const auto in_words = word_findings(profile, selection.measure, findings, kMostOfOne);
-  write_objects(json, "findings", in_words, [&](const Finding& finding) {
-    json.field("kind", finding.kind).field("title", finding.title);
-    json.field("text", join(finding.sentences, " "));
-  });
+  const Overview overview(selection);
+  write_objects(
+      json, "findings", word_all_findings(overview, kMostOfOne), [&](const Finding& finding) {
+        json.field("kind", finding.kind).field("title", finding.title);
+        json.field("text", join(finding.sentences, " ")).field("headline", known(finding.headline));
+      });
   write_optional(json, "native_threads", findings.native_threads, [&](const auto& threads) {
     json.field("total", threads.total);
     write_objects(json, "waits", threads.waits, [&](const Place& place) {
@@ -96,6 +109,8 @@ void write_findings(JsonWriter& json, const Selection& selection) {
   write_optional(json, "tasks", findings.tasks,
                  [&](const auto& tasks) { write_task_time(json, selection, tasks); });
   write_loops(json, profile, findings);
+  write_objects(json, "long_waits", first_of(overview.long_waits, kMostPlaces),
+                [&](const LongWait& wait) { write_long_wait(json, profile, wait); });
   write_objects(json, "gil", findings.gil, [&](const Findings::GilThread& thread) {
     write_thread(json, profile, thread.thread);
     json.field("total", thread.total)

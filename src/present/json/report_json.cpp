@@ -1,5 +1,6 @@
 #include "present/json/report_json.h"
 
+#include <array>
 #include <map>
 
 #include "analysis/code/opcode_names.h"
@@ -123,6 +124,11 @@ void write_groups(JsonWriter& json, const Selection& selection, Grouping groupin
   json.field("by", name_of(grouping));
   write_objects(json, "groups", group_by(selection, grouping), [&](const Group& group) {
     json.field("name", known(group.name));
+    if (grouping == Grouping::Entry) {
+      const Stacks& stacks = selection.profile.stacks;
+      json.field("file", known(stacks[stacks[group.entry].file]));
+      json.field("line", unless(kUnknown, stacks[group.entry].line));
+    }
     json.field("pid", unless(0, group.pid)).field("tid", unless(0, group.tid));
     json.field("self", group.self).field("total", group.total).field("on_cpu", group.on_cpu);
     json.field("holding_gil", group.holding_gil).field("waiting_for_gil", group.waiting_for_gil);
@@ -148,6 +154,19 @@ void write_graph(JsonWriter& json, const Selection& selection, const TreeOptions
     json.end_object();
   }
   json.end_array();
+}
+
+void write_tree(JsonWriter& json, const Selection& selection, const TreeLimits& limits) {
+  constexpr std::array kRoles{"function", "call", "line", "package", "rest"};
+  const Stacks& stacks = selection.profile.stacks;
+  const Overview overview(selection);
+  write_objects(json, "tree", folded_tree(overview, limits).rows, [&](const TreeRow& row) {
+    json.field("role", kRoles.at(static_cast<size_t>(row.kind))).field("depth", row.depth);
+    json.field("total", row.spent.total).field("waiting", row.spent.waiting);
+    write_identity(json, stacks, row.function);
+    json.field("at_file", known(stacks[stacks.file_of(stacks[row.site])]));
+    json.field("at_line", unless(kUnknown, stacks[row.site].line));
+  });
 }
 
 void write_lines(JsonWriter& json, const Selection& selection, SourceFiles& sources) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/selection/selection.h"
+#include "analysis/overview/folded_tree.h"
 #include "analysis/totals/call_tree.h"
 #include "analysis/totals/groups.h"
 #include "base/json_writer.h"
@@ -22,6 +22,7 @@ void write_report(JsonWriter& json, const Selection& selection);
 
 void write_groups(JsonWriter& json, const Selection& selection, Grouping grouping);
 void write_graph(JsonWriter& json, const Selection& selection, const TreeOptions& options);
+void write_tree(JsonWriter& json, const Selection& selection, const TreeLimits& limits);
 void write_lines(JsonWriter& json, const Selection& selection, SourceFiles& sources);
 
 }  // namespace truestack

@@ -4,7 +4,7 @@
 
 #include "analysis/code/markers.h"
 #include "analysis/code/opcode_names.h"
-#include "analysis/code/origin.h"
+#include "analysis/code/own_code.h"
 #include "analysis/selection/sieve.h"
 #include "analysis/totals/stack_tree.h"
 #include "base/text_fields.h"
@@ -123,8 +123,9 @@ void CodeTables::write_functions(JsonWriter& json) {
     json.value(std::max(function.line, 0)).end_array();
   }
   json.end_array().key("homes").begin_array();
+  const OwnCode own(profile_);
   for (const Function& function : homes) {
-    const Origin origin = origin_of(stacks, function);
+    const Origin origin = own.origin(function);
     json.begin_object().field("file", number(function.file, function.kind));
     json.field("category", category_of(function, origin)).field("isLibrary", origin.is_library());
     json.field("meaning", meaning_of_marker(stacks, function));

@@ -83,6 +83,7 @@ class PageWriter final : public Sink {
     CodeTables code(profile_);
     Tally tally(profile_.info, options_.range);
     Filter filter = options_.filter;
+    filter.stacks.folds_imports = !profile_.call_graph;
     if (profile_.call_graph) {
       if (filter.stacks.is_empty())
         write_graph(Selection(profile_, tally, filter), code, payload_.json());

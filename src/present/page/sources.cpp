@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/code/function_names.h"
 #include "analysis/code/origin.h"
 #include "source/source_files.h"
 
@@ -37,7 +38,7 @@ std::vector<Wanted> wanted_files(const Selection& selection, const std::vector<F
     if (is_new) wanted.is_own = !origin_of(stacks, function).is_library();
     wanted.weight = std::max(wanted.weight, totals[index_of(frame.function)]);
     wanted.lines.insert(frame.line);
-    if (stacks[function.name] != "<module>") wanted.lines.insert(function.line);
+    if (!is_module_body(stacks[function.name])) wanted.lines.insert(function.line);
   }
   std::vector<Wanted> files;
   files.reserve(by_file.size());

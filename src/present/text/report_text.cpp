@@ -6,25 +6,22 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "present/findings/finding.h"
+#include "present/findings/first_screen.h"
 #include "present/text/quality.h"
-#include "present/text/summary.h"
 #include "present/text/text_table.h"
 
 namespace truestack {
 namespace {
 
 std::string describe_total(const Selection& selection) {
-  const std::string& column = selection.profile.column;
-  const std::string_view title = column.empty() ? title_of(selection.measure.mode) : column;
-  std::vector<std::string> parts{
-      fmt::format("{}: {}", printable(title), spell_amount(selection.measure, selection.total))};
-  if (selection.measure.unit.is_percent()) parts[0] += " of the profile";
+  std::vector<std::string> parts{describe_amount(selection)};
   if (selection.observations && !selection.measure.is_bare_count())
     parts.push_back(format_count(*selection.observations, "sample", "samples"));
   const Census& census = selection.census;
   if (selection.measure.mode == Mode::Tasks) {
     parts.emplace_back("summed over all tasks");
+  } else if (selection.idle.weight > 0) {
+    return join(parts, ", ");
   } else if (census.thread_count > 1) {
     parts.push_back(fmt::format("summed over {} threads", format_count(census.thread_count)));
   }
@@ -38,45 +35,24 @@ std::string render_quality(const Selection& selection, const Terminal& terminal)
   return render_quality(selection.profile.info, selection.findings.coverage, terminal, 2);
 }
 
-// Empty unless some threads waited, because it would only repeat the table.
-std::string render_summary(const Selection& selection, size_t rows, const Terminal& terminal) {
-  const auto is_waiting = [](const Tally::Row& row) {
-    return row.state.knows(StateBit::OnCpu) && !row.state.is(StateBit::OnCpu);
-  };
-  if (selection.measure.mode != Mode::Wall || std::ranges::none_of(selection.rows, is_waiting))
-    return "";
-  Summary summary(selection.profile);
-  for (const Tally::Row& row : selection.rows) summary.add_sample(row);
-  for (const MemoryReading& reading : selection.memory.readings()) summary.add_memory(reading);
-  return summary.render(terminal, rows, selection.findings);
-}
-
 std::vector<std::string> describe_filters(const Selection& selection) {
   std::vector<std::string> sentences;
   if (const TimeRange& range = selection.range; !range.is_everything()) {
     sentences.push_back(fmt::format("Only from {} to {}.", spell_time(range.from_ns.value_or(0)),
                                     range.to_ns ? spell_time(*range.to_ns) : "the end"));
   }
-  if (selection.total < selection.unfiltered_total * (1 - 1e-9)) {
+  const double kept = selection.total + selection.idle.weight;
+  if (kept < selection.unfiltered_total * (1 - 1e-9)) {
     sentences.push_back(fmt::format("The filters keep {} of {}; shares are of what they keep.",
-                                    spell_share(selection.total, selection.unfiltered_total),
+                                    spell_share(kept, selection.unfiltered_total),
                                     spell_amount(selection.measure, selection.unfiltered_total)));
   }
+  if (selection.idle.weight > 0) sentences.push_back(word_idleness(selection));
   if (selection.measure.mode == Mode::GilWait)
     sentences.emplace_back("A report of all samples, in mode wall, shows who held it meanwhile.");
   if (selection.is_estimate)
     sentences.emplace_back("An estimate: this profile has caller-callee totals, but no stacks.");
   return sentences;
-}
-
-std::string render_filters(const Selection& selection, const Terminal& terminal) {
-  return wrap(join(describe_filters(selection), " "), terminal.width);
-}
-
-std::string render_total(const Selection& selection, const Terminal& terminal) {
-  std::string lines = wrap(describe_total(selection), terminal.width);
-  lines.pop_back();
-  return terminal.bold(lines) + "\n";
 }
 
 // Each amount and its share, in two cells. Percentages are their own share.
@@ -128,6 +104,17 @@ std::vector<CallGraph::Node> ordered_functions(const Selection& selection, const
   return nodes;
 }
 
+std::string describe_amount(const Selection& selection) {
+  const std::string& column = selection.profile.column;
+  const std::string_view title = column.empty() ? title_of(selection.measure.mode) : column;
+  return fmt::format("{}: {}{}", printable(title), spell_amount(selection.measure, selection.total),
+                     selection.measure.unit.is_percent() ? " of the profile" : "");
+}
+
+std::string render_filters(const Selection& selection, const Terminal& terminal) {
+  return wrap(join(describe_filters(selection), " "), terminal.width);
+}
+
 std::vector<std::string> describe(const Selection& selection) {
   std::vector<std::string> sentences = describe_filters(selection);
   sentences.insert(sentences.begin(), describe_total(selection));
@@ -142,32 +129,48 @@ std::string describe_rest(size_t all, size_t shown, const Terminal& terminal) {
 
 std::string render_heading(const Selection& selection, const Terminal& terminal) {
   const std::string command = spell_command(selection.profile.info.command, terminal.width);
-  return (command.empty() ? "" : command + "\n") + render_total(selection, terminal) +
+  return (command.empty() ? "" : command + "\n") + wrap_bold(describe_total(selection), terminal) +
          render_filters(selection, terminal);
 }
 
-std::string render_functions(const Selection& selection, const Listing& listing,
-                             const Terminal& terminal) {
-  constexpr size_t kSummaryRows = 8;
+std::string render_function_table(const Selection& selection, const Listing& listing,
+                                  const Terminal& terminal) {
   TextTable table{{{"self", 1}, {"self%"}, {"total", 2}, {"total%"}, {"calls", 3}}, "function"};
   const std::vector<CallGraph::Node> nodes = ordered_functions(selection, listing);
   for (const CallGraph::Node& node : first_of(nodes, listing.rows)) {
+    if (listing.is_brief && node.self == 0) break;
     std::vector<std::string> cells = amount_cells(selection, {node.self, node.total});
     cells.push_back(node.calls ? format_count(*node.calls) : "");
     table.add_row(cells, label_of(selection.profile.stacks, node.function));
   }
-  const std::string body =
-      nodes.empty() ? "No samples.\n"
-                    : table.render(terminal) + describe_rest(nodes.size(), listing.rows, terminal);
-  const size_t rows = std::min(listing.rows, kSummaryRows);
-  const std::string summary = render_summary(selection, rows, terminal);
-  if (!summary.empty())
-    return render_filters(selection, terminal) + summary + "\n" +
-           render_total(selection, terminal) + body;
-  const std::string findings = render_findings(
-      word_findings(selection.profile, selection.measure, selection.findings, rows), terminal);
-  return render_heading(selection, terminal) + findings + "\n" + body +
-         render_quality(selection, terminal);
+  if (nodes.empty()) return "No samples.\n";
+  return table.render(terminal) +
+         (listing.is_brief ? "" : describe_rest(nodes.size(), listing.rows, terminal));
+}
+
+std::string render_functions(const Selection& selection, const Listing& listing,
+                             const Terminal& terminal) {
+  return render_heading(selection, terminal) + "\n" +
+         render_function_table(selection, listing, terminal) + render_quality(selection, terminal);
+}
+
+std::string render_entries(const Overview& overview, SourceFiles& sources, const Listing& listing,
+                           const Terminal& terminal) {
+  const Selection& active = overview.active;
+  double outside = active.total;
+  for (const Overview::Entry& entry : overview.entries) outside -= entry.spent.total;
+  std::string body = word_entries(overview, sources, listing.rows).table.render(terminal) +
+                     describe_rest(overview.entries.size(), listing.rows, terminal);
+  if (overview.entries.empty()) {
+    body = wrap(
+        "No entries: no framework was seen to call a function of yours, such as a view, a "
+        "task or a test. --tree shows what called what.",
+        terminal.width);
+  } else if (outside > 1e-9 * active.total) {
+    body += wrap(fmt::format("{} is in no entry.", spell_share(outside, active.total)),
+                 terminal.width, "  ");
+  }
+  return render_heading(active, terminal) + "\n" + body + render_quality(active, terminal);
 }
 
 std::string render_groups(const Selection& selection, Grouping grouping, const Listing& listing,

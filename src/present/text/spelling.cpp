@@ -74,6 +74,12 @@ std::string spell_path(const std::string& path, int32_t line) {
   return line == kUnknown || path.empty() ? text : fmt::format("{}:{}", text, line);
 }
 
+std::string last_of_path(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  if (slash == 0 || slash == std::string::npos) return path;
+  return path.substr(path.rfind('/', slash - 1) + 1);
+}
+
 std::string spell_command(const std::string& command, size_t width) {
   constexpr size_t kLongestCommand = 200;
   return cut_end(printable(command), std::min(width, kLongestCommand));
@@ -112,8 +118,7 @@ std::string fit(const Label& label, const Terminal& terminal, size_t width, size
   std::string name = cut_end(label.name, width);
   const size_t used = display_width(name);
   const size_t start = std::max(used, name_width) + kGap;
-  const std::string& place =
-      terminal.width < Terminal::kUnlimited ? label.shortest_place() : label.place;
+  const std::string& place = label.shortest_place();
   if (place.empty() || start + std::min(kShortestPlace, place.size()) > width) return name;
   return name.append(start - used, ' ') + terminal.dim(cut_start(place, width - start));
 }
@@ -135,6 +140,13 @@ std::string wrap(std::string_view text, size_t width, std::string_view prefix) {
   std::vector<std::string> words;
   while (!text.empty()) words.emplace_back(take_until(text, ' '));
   return wrap_pieces(words, width, prefix);
+}
+
+std::string wrap_bold(std::string_view text, const Terminal& terminal) {
+  std::string lines = wrap(text, terminal.width);
+  if (lines.empty()) return lines;
+  lines.pop_back();
+  return terminal.bold(lines) + "\n";
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

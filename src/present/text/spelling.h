@@ -27,6 +27,9 @@ std::string_view title_of(Mode mode);  // "On CPU"
 // Relative to the current folder if inside it.
 std::string spell_path(const std::string& path, int32_t line = kUnknown);
 
+// The file and its folder.
+std::string last_of_path(const std::string& path);
+
 // Cut to fit one line.
 std::string spell_command(const std::string& command, size_t width);
 
@@ -34,7 +37,7 @@ std::string spell_command(const std::string& command, size_t width);
 struct Label {
   std::string name;
   std::string place;
-  std::string short_place;  // if not empty, what a terminal gets instead
+  std::string short_place;  // if not empty, what text shows instead
 
   const std::string& shortest_place() const { return short_place.empty() ? place : short_place; }
 };
@@ -51,6 +54,7 @@ std::string fit(const Label& label, const Terminal& terminal, size_t width, size
 
 // `text` broken at spaces into lines that each start with `prefix`.
 std::string wrap(std::string_view text, size_t width, std::string_view prefix = "");
+std::string wrap_bold(std::string_view text, const Terminal& terminal);
 
 // The same, broken only between the pieces.
 std::string wrap_pieces(const std::vector<std::string>& pieces, size_t width,

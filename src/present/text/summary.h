@@ -1,49 +1,28 @@
 #pragma once
 
+// The first screen: what `record` prints, and what `report` begins with.
+
 #include <string>
 #include <vector>
 
-#include "analysis/selection/tally.h"
-#include "analysis/totals/stack_weights.h"
-#include "present/findings/finding.h"
-#include "present/text/terminal.h"
+#include "present/findings/first_screen.h"
+#include "present/text/report_text.h"
 
 namespace truestack {
 
-// Each begins with an empty line.
-std::string render_findings(const std::vector<Finding>& findings, const Terminal& terminal);
+// The answer, and how far to trust it. It has only the headlines of findings.
+std::string render_summary(const Overview& overview, const FirstScreen& screen,
+                           const Terminal& terminal);
 
-// One screen about a profile: where CPU went, where threads waited and why, and how far to trust
-// that.
-class Summary : public Sink {
- public:
-  explicit Summary(const Profile& profile) : profile_(profile) {}
+// The default report: the same, with each finding's details, the table of functions, and the next
+// step. `rows` limits each table.
+std::string render_report(const Overview& overview, SourceFiles& sources,
+                          std::optional<size_t> rows, const std::vector<std::string>& arguments,
+                          const Terminal& terminal);
 
-  void add_sample(const Sample& sample) override;
-  void add_memory(const MemoryReading& reading) override;
-
-  // `rows` limits each table.
-  std::string render(const Terminal& terminal, size_t rows, const Findings& findings) const;
-
-  // No longer than that is without findings, of which it gives only the headlines. It is
-  // for a recording, and folds the plumbing of one with native frames.
-  std::string render_briefly(const Terminal& terminal, size_t rows, const Findings& findings) const;
-
- private:
-  // `worded` is the text of the findings.
-  std::string render_with(const Terminal& terminal, size_t rows, const Findings& findings,
-                          const std::string& worded) const;
-  std::string render_folded(const Terminal& terminal, size_t rows, const Findings& findings,
-                            const std::string& worded) const;
-  std::string heading() const;
-  std::string busy_table(const Terminal& terminal, size_t rows) const;
-
-  const Profile& profile_;
-  StackWeights busy_;  // on a CPU, or not known to be off one
-  bool knows_cpu_ = false;
-  Tally waits_;
-  std::vector<bool> thread_seen_;
-  uint64_t peak_resident_bytes_ = 0;
-};
+// One line, or nothing. `arguments` are those with which `report` reads the same samples; without
+// any, there is no next step.
+std::string render_next_step(const FirstScreen& screen, const Profile& profile,
+                             const std::vector<std::string>& arguments);
 
 }  // namespace truestack

@@ -21,6 +21,8 @@ struct TextTable {
     Label label;
     FunctionId function{};             // that the label names, if a page is to link to it
     std::vector<std::string> details;  // paragraphs under its line
+    std::string code;                  // the source of the label's line
+    std::string callee;                // the library's function that it calls
   };
 
   // Missing cells are empty.

@@ -232,7 +232,7 @@ def test_a_recording_and_a_profile_display_themselves(kernel):
     made, profile, unstarted = cell.displays
     assert made["text/plain"] == kernel.value("made.summary")
     report = harness.truestack("report", path, env={**api.ENVIRONMENT, "COLUMNS": "100"}).stdout
-    assert profile["text/plain"] == report.rstrip("\n")
+    assert profile["text/plain"] == report.partition("\n\nNext, ")[0]
     assert "<iframe" in made["text/html"]
     assert "<iframe" in profile["text/html"]
     assert unstarted == {"text/plain": "<Recording: not started>"}

@@ -150,7 +150,8 @@ def test_without_an_output_each_recording_gets_a_new_name():
     program = script("import time; time.sleep(0.05)", "job.py")
     for name in ("job.truestack", "job-2.truestack"):
         summary = truestack("record", "--", python(), program).stderr
-        assert summary.endswith(f"Saved {name}\n")
+        assert summary.splitlines()[-2] == f"Saved {name}"
+        assert f"truestack report {name} --" in summary.splitlines()[-1]
         assert len(summary.splitlines()) <= 24
         assert report(name)["total"] > 0
 

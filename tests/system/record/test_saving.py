@@ -1,5 +1,6 @@
 """ "Saved" means that the file is there, whole, and that nothing else was destroyed."""
 
+import json
 import os
 import stat
 import subprocess
@@ -26,14 +27,18 @@ def is_whole(path):
 
 
 def has_function(path, name):
-    done = subprocess.run([harness.TRUESTACK, "report", path], capture_output=True, text=True)
-    return name in done.stdout
+    done = subprocess.run(
+        [harness.TRUESTACK, "report", "--json", path], capture_output=True, text=True
+    )
+    return done.returncode == 0 and name in {
+        f["name"] for f in json.loads(done.stdout)["functions"]
+    }
 
 
 def saved_name(process):
     said = process.communicate()[1]
     assert process.returncode == 0, said
-    return said.splitlines()[-1].removeprefix("Saved ")
+    return said.rpartition("\nSaved ")[2].splitlines()[0]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +77,7 @@ def test_a_file_that_the_program_removes_is_saved_all_the_same(mischief):
         f"while not os.path.exists(OUT): nap()\n{mischief}\ndef later(): nap()\nlater()"
     )
     said = truestack("record", "-o", "out/a.truestack", "--", python(), program).stderr
-    assert said.endswith("Saved out/a.truestack\n")
+    assert "\nSaved out/a.truestack\n" in said
     assert is_whole("out/a.truestack")
     assert {"nap", "later"} <= names("out/a.truestack")
 
@@ -84,7 +89,7 @@ def test_a_file_that_the_program_writes_is_left_to_it():
     )
     said = launch(python(), program).stderr
     assert f"something else wrote {OUT}" in said
-    assert said.endswith("Saved out-2.truestack\n")
+    assert "\nSaved out-2.truestack\n" in said
     assert Path(OUT).read_text() == "its own"
     assert is_whole("out-2.truestack")
     assert "nap" in names("out-2.truestack")

@@ -306,7 +306,7 @@ def test_what_cannot_be_recorded_is_said():
 def test_the_report_explains_a_queue_for_connections(shared):
     launch(harness.python("3.14"), shared / "programs/queueing.py", options=["--tasks"])
     text = truestack("report", OUT).stdout
-    assert re.search(r"task time \(.*\) is spent in handle .*, waiting for a semaphore", text)
+    assert re.search(r"your awaiting \(.*\) is spent in handle .*, waiting for a semaphore", text)
     assert re.search(r"12 tasks +client", text)
     assert re.search(r"blocking_call \(.*\) stalls the loop", text)
     assert "Task-" not in text

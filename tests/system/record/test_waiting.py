@@ -175,7 +175,7 @@ def test_the_report_names_a_hog_and_its_victim(shared):
     launch(harness.python("3.13"), shared / "programs/gil_hog.py")
     (finding,) = [each for each in harness.report(OUT)["findings"] if each["kind"] == "gil"]
     assert re.search(
-        r"Thread victim waited for it .* Thread hog held it .* in hog", finding["text"]
+        r"Thread victim waited for the GIL .* Thread hog held it .* in hog", finding["text"]
     )
     sleeper = next(row for row in harness.report(OUT)["gil"] if row["thread"] == "sleeper")
     assert sleeper["waiting"] + sleeper["holding"] < 0.2 * sleeper["total"]
@@ -204,9 +204,9 @@ def test_the_summary_leads_to_the_line_that_waits_for_native_threads(options):
         os._exit(0)
     """
     summary = launch(harness.python("3.13"), script(source), options=options).stderr
-    assert re.search(r"% +native +hand_over", summary)
+    assert re.search(r"s native +\S+ +hand_over", summary)
     assert re.search(r"run no Python used .* while hand_over \(app.py:\d+\) waited", summary)
-    assert ("'record --native'" in summary) == (not options)
+    assert ("record --native" in summary) == (not options)
     assert [wait["name"] for wait in harness.report(OUT)["native_threads"]["waits"]] == [
         "hand_over"
     ]

@@ -21,7 +21,15 @@ LIB = "/opt/py/lib/python3.12"
 DUMPS = f"dumps ({LIB}/json/__init__.py:231)"
 ENCODE = f"encode ({LIB}/json/encoder.py:200)"
 DOT = f"dot ({LIB}/site-packages/numpy/core/multiarray.py:7)"
-VIEWS = [[], ["--graph"], ["--callers"], ["--lines"], ["--by", "file"], ["--by", "package"]]
+VIEWS = [
+    ["--tree"],
+    [],
+    ["--graph"],
+    ["--callers"],
+    ["--lines"],
+    ["--by", "file"],
+    ["--by", "package"],
+]
 
 
 @pytest.fixture
@@ -307,6 +315,8 @@ def test_every_view_fits_the_terminal(columns):
     before, after = collapsed("before.txt", {"main": 1}), collapsed(f"{wide[:60]}.txt", rows)
     for command in [*(["report", after, *view] for view in VIEWS), ["diff", before, after]]:
         lines = in_terminal(*command, columns=columns, NO_COLOR="1").splitlines()
+        # A command to paste must stay in one piece.
+        lines = [line for line in lines if not line.startswith("Next, ")]
         widths = [sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line) for line in lines]
         assert columns - 2 <= max(widths) <= columns, command
 
@@ -316,7 +326,7 @@ def test_colour_is_only_for_terminals_that_want_it(app):
     assert "\x1b" not in in_terminal("report", app, columns=80, NO_COLOR="1")
     piped = truestack("report", app, env={}).stdout
     assert "\x1b" not in piped
-    assert f"{LIB}/site-packages/numpy/core/multiarray.py" in piped
+    assert " …/numpy/core/multiarray.py" in piped
 
 
 def test_names_cannot_steer_a_terminal():
@@ -351,5 +361,7 @@ def test_the_summary_of_times_names_the_lines_that_led_into_libraries():
     )
     Path("austin").write_text(f"# austin: 3.7.0\n# mode: full\n{rows}")
     text = truestack("report", "austin").stdout
-    assert "On CPU: 10 ms" in text
-    assert "In libraries: 60.0% from label (etl.py:8), 30.0% from load (etl.py:4)\n" in text
+    assert "Total: 12 ms (10 ms on CPU, 2 ms waiting)" in text
+    assert re.search(
+        r"50.0% +6 ms +srv/etl.py:8 +label +→ apply\n +25.0% .*:4 +load +→ parse\n", text
+    )

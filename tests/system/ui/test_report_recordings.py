@@ -42,7 +42,9 @@ def record(version, *options):
 def test_the_default_report_tells_running_from_waiting():
     recording = record("3.13")
     text = truestack("report", recording).stdout
-    assert re.search(r"On CPU: .*spin.*Waiting: .*wait.*Quality: .*Total: ", text, re.DOTALL)
+    assert re.search(
+        r"Total: .* on CPU, .* waiting\)\nLeft out: 1 idle thread.*spin.*Quality: ", text, re.DOTALL
+    )
     groups = {group["name"]: group for group in report(recording, "--by", "thread")["groups"]}
     assert groups["sleeper"]["on_cpu"] < groups["sleeper"]["total"] / 2
     assert report(recording, "--mode", "cpu")["total"] == sum(g["on_cpu"] for g in groups.values())

@@ -26,10 +26,10 @@ class Waits : public testing::Test {
 
   ThreadId thread(ProcessId in) { return profile.threads.add({in, profile.threads.size()}); }
 
-  StackId stack(std::string_view name) {
+  StackId stack(std::string_view name, int32_t line = kUnknown) {
     Stacks& stacks = profile.stacks;
     const Function function{.name = stacks.intern(name), .file = stacks.intern("app.py")};
-    return stacks.push({}, stacks.intern(Frame{stacks.intern(function)}));
+    return stacks.push({}, stacks.intern(Frame{stacks.intern(function), line}));
   }
 
   static Sample run(ThreadId thread, StackId stack, int64_t first_tick, int64_t ticks) {
@@ -54,9 +54,11 @@ class Waits : public testing::Test {
   }
 
   std::string summary() {
-    Summary screen(profile);
-    for (const Tally::Row& row : threads.rows()) screen.add_sample(row);
-    return screen.render_briefly(Terminal(), 5, analysis.conclude(profile));
+    Selection selection(profile, threads, {});
+    selection.findings = analysis.conclude(profile);
+    const Overview overview(selection);
+    SourceFiles sources(profile, {});
+    return render_summary(overview, word_first_screen(overview, sources, 5), Terminal());
   }
 
   void add_wait(Sample sample, WaitReason reason) {
@@ -199,10 +201,11 @@ TEST_F(Waits, OnlyALongWaitForTheGilHasAHeadline) {
 }
 
 TEST_F(Waits, AStallWithoutACpuSaysSo) {
-  const Stall stall{.duration_ns = 20 * kMillisecond,
-                    .parts = {{stack("serve"), WaitReason::Cpu, 20}}};
+  const Stall stall{.duration_ns = 200 * kMillisecond,
+                    .parts = {{stack("serve"), WaitReason::Cpu, 200}}};
   EXPECT_EQ(word_findings(profile, profile.info.measure(), {.stalls = {stall}}, 8).at(0).headline,
-            "The longest loop stall was 20 ms, mostly waiting for a CPU in serve (app.py).");
+            "The longest loop stall was 200 ms, mostly waiting for a CPU in serve (app.py). No "
+            "other task ran meanwhile.");
 }
 
 TEST_F(Waits, AWeighedWaitIsChargedToTheHolderThatWasSeenNearestToIt) {
@@ -241,16 +244,17 @@ TEST_F(Waits, SleepersNeitherHideALossNorLeadTheSummary) {
   const ThreadId busy = thread(process);
   add(run(busy, stack("busy"), 0, 500), StateBit::OnCpu);
   analysis.add_loss({.thread = busy, .count = 500});
-  add_wait(run(busy, stack("read"), 990, 10), WaitReason::Io);
+  add_wait(run(busy, stack("read", 7), 990, 10), WaitReason::Io);
   for (int i = 0; i < 100; ++i) {
     const ThreadId sleeper = thread(process);
     add(run(sleeper, stack("start"), 0, 1), StateBit::OnCpu);
     add_wait(run(sleeper, stack("nap"), 1, 999), WaitReason::Sleep);
   }
   profile.info.quality = {.observations = 100'510, .lost = 500};
-  EXPECT_THAT(summary(), AllOf(HasSubstr("Threads that ran lost 45.0% of their samples"),
-                               HasSubstr("45.0% lost"), ContainsRegex("100.0% +io +read"),
-                               HasSubstr("Left out: 100 idle threads")));
+  EXPECT_THAT(summary(),
+              AllOf(HasSubstr("Threads that ran lost 45.0% of their samples"),
+                    HasSubstr("45.0% lost"), ContainsRegex("10 ms io +app.py:7 +read"),
+                    Not(ContainsRegex("sleep +")), HasSubstr("Left out: 100 idle threads")));
 }
 
 TEST_F(Waits, AThreadIsIdleOnlyIfItsWaitNeverEndsWhileOthersGoOn) {
@@ -282,19 +286,19 @@ TEST_F(Waits, NativeThreadsLeadToTheLineThatWaitedWhileTheyWorked) {
   const ThreadId stranger = thread(profile.processes.add({.pid = 2}));
   const ThreadId native = thread(process);
   for (int64_t tick = 0; tick < 10'000; tick += 500) {
-    add_wait(run(caller, stack("compute"), tick, 300), WaitReason::Lock);
-    add_wait(run(caller, stack("acquire"), tick + 300, 200), WaitReason::Lock);
+    add_wait(run(caller, stack("compute", 1), tick, 300), WaitReason::Lock);
+    add_wait(run(caller, stack("acquire", 2), tick + 300, 200), WaitReason::Lock);
     add_wait(run(bystander, stack("stand by"), tick, 500), WaitReason::Lock);
     add_wait(run(stranger, stack("elsewhere"), tick, 300), WaitReason::Lock);
     add(weighed(native, marker(kNativeThreadsMarker), tick, 300), StateBit::OnCpu);
   }
   const auto found = analysis.conclude(profile).native_threads;
   ASSERT_EQ(found->waits.size(), 1);
-  EXPECT_EQ(found->waits[0].stack, stack("compute"));
+  EXPECT_EQ(found->waits[0].stack, stack("compute", 1));
   EXPECT_NEAR(found->waits[0].weight, 6000, 1);
-  EXPECT_THAT(summary(), AllOf(ContainsRegex("native +compute"), ContainsRegex("lock +acquire"),
-                               HasSubstr("100.0% of that while compute (app.py) waited"),
-                               HasSubstr("--native")));
+  EXPECT_THAT(summary(), AllOf(ContainsRegex("native +app.py:1 +compute"),
+                               ContainsRegex("lock +app.py:2 +acquire"),
+                               HasSubstr("100.0% of that while compute (app.py:1) waited")));
 }
 
 // The index of the telling frame among `name@file`, outermost first.

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/overview/overview.h"
+#include "present/findings/finding.h"
+#include "source/source_files.h"
+
+namespace truestack {
+
+// The command that would tell most next.
+struct NextStep {
+  bool records_again = false;        // or else reports on the same profile, with the same filters
+  std::vector<std::string> options;  // as on the command line
+  std::string purpose;               // "what your tasks await"
+};
+
+// What to tell first about a profile, in words. All its text is printable but the options.
+struct FirstScreen {
+  std::vector<Finding> findings;
+  std::optional<Finding> entries;
+  std::optional<Finding> lines;  // without those that the entries show
+  std::optional<NextStep> next;
+};
+
+// Those of word_findings, and then those that need an overview.
+std::vector<Finding> word_all_findings(const Overview& overview, size_t rows);
+
+// Each table has at most `rows`.
+FirstScreen word_first_screen(const Overview& overview, SourceFiles& sources, size_t rows);
+
+// All entries, up to `rows`.
+Finding word_entries(const Overview& overview, SourceFiles& sources, size_t rows);
+
+// "Left out: 3 idle threads…". Empty if nothing was.
+std::string word_idleness(const Selection& selection);
+
+// "250 ms sleep". Empty if that is a small part of `spent`.
+std::string spell_waiting(const Measure& measure, const Spent& spent);
+
+// What a column of such amounts is called: "time", "bytes".
+std::string title_of_amounts(const Measure& measure);
+
+// The place of a frame, with no more than its last folder, and its line of source.
+std::string spell_line(const Stacks& stacks, FrameId frame);
+std::string source_of(SourceFiles& sources, const Stacks& stacks, FrameId frame);
+
+}  // namespace truestack
