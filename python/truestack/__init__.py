@@ -8,12 +8,13 @@ _MODULES = {
     "_errors": ("Error", "ProfileWarning"),
     "_profile": ("Profile", "load"),
     "_recording": ("Recording", "record"),
-    "_rows": ("Call", "Frame", "Function", "Line", "Node", "Process", "Sample", "Thread"),
+    "_rows": ("Call", "Entry", "Frame", "Function", "Line", "Node", "Process", "Sample", "Thread"),
 }
 
 __all__ = [
     "Call",
     "Counts",
+    "Entry",
     "Error",
     "Frame",
     "Function",
@@ -31,12 +32,26 @@ __all__ = [
     "record",
 ]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext truestack`, which adds `%%truestack` and `%truestack`."""
+    from ._magic import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    from ._magic import unload
+
+    unload(shell)
+
+
 if TYPE_CHECKING:
     from ._count import Counts, count, exclude
     from ._errors import Error, ProfileWarning
     from ._profile import Profile, load
     from ._recording import Recording, record
-    from ._rows import Call, Frame, Function, Line, Node, Process, Sample, Thread
+    from ._rows import Call, Entry, Frame, Function, Line, Node, Process, Sample, Thread
 else:
 
     def __getattr__(name):

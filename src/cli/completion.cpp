@@ -48,7 +48,7 @@ Words values_of(const Option& option) {
     return {"wall",  "cpu",  "gil",  "gil-wait",  "exception",
             "tasks", "peak", "held", "allocated", "growth"};
   if (option.value_name == "GROUP")
-    return {"function", "thread", "process", "file", "package", "library"};
+    return {"function", "entry", "thread", "process", "file", "package", "library"};
   if (option.value_name == "COLUMN") return {"self", "total"};
   if (option.value_name == "html") return {"html"};
   return {};

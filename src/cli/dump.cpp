@@ -8,6 +8,7 @@
 #include "dump/core.h"
 #include "dump/live.h"
 #include "native/elf/debuginfod.h"
+#include "os/process/proc.h"
 #include "os/process/tracer.h"
 #include "present/json/dump_json.h"
 #include "present/text/dump_text.h"
@@ -22,7 +23,17 @@ struct DumpArguments {
   DumpOptions options;
   bool never_stops = false;
   bool json = false;
+  bool shows_all = false;
 };
+
+void point_to_option(const std::string& word) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(word, ignored) || base_name(word).starts_with("core"))
+    throw Error("a core file needs --core. Run: truestack dump --core {}",
+                join_command({&word, 1}));
+  if (parse_integer<pid_t>(word))
+    throw Error("a process id needs -p. Run: truestack dump -p {}", word);
+}
 
 void check(const DumpArguments& arguments) {
   if (arguments.pid.has_value() == arguments.core.has_value())
@@ -52,7 +63,8 @@ int run_dump(const DumpArguments& arguments) {
   if (options.stops) print_warning(fmt::format("--stop has a risk: {}.", kRiskOfStops));
   const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
                                    : dump_process_tree(parse_pid(*arguments.pid), options);
-  print_text(arguments.json ? dump_json(dump) : dump_text(dump, Terminal::of(STDOUT_FILENO)));
+  print_text(arguments.json ? dump_json(dump)
+                            : dump_text(dump, Terminal::of(STDOUT_FILENO), arguments.shows_all));
   for (const std::string& warning : dump.warnings) print_warning(warning);
   if (dump.damage) throw Error(*dump.damage);
   return 0;
@@ -64,7 +76,7 @@ Command dump_command() {
   auto arguments = std::make_shared<DumpArguments>();
   return {
       .name = "dump",
-      .summary = "Show every thread's stack now, and who waits for whom",
+      .summary = "Say why a program hangs or crashed, and show every thread's stack",
       .examples =
           "  truestack dump -p 1234\n"
           "  truestack dump -p 1234 --native --tasks --locals\n"
@@ -73,6 +85,9 @@ Command dump_command() {
           {
               {"-p,--pid", "PID", "Dump this process and its descendants", &arguments->pid},
               {"--core", "FILE", "Dump a core file, from the kernel or gcore", &arguments->core},
+
+              {"--all", "", "Show every process, thread and frame; group and fold nothing",
+               &arguments->shows_all},
               {"--locals", "", "Show each frame's variables", &arguments->options.locals},
               {"--native", "", "Add native frames", &arguments->options.native},
               {"--show-plumbing", "", "With --native: keep the interpreter's own call machinery",
@@ -91,6 +106,7 @@ Command dump_command() {
                &arguments->options.source_folders},
           },
       .run = [arguments] { return run_dump(*arguments); },
+      .explain_extra = point_to_option,
   };
 }
 

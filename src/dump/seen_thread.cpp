@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "base/find_last.h"
+
 namespace truestack {
 
 Address awaited_futex(const std::optional<BlockedCall>& call) {
@@ -23,15 +25,11 @@ bool sleeps_on_gil(PythonProcess& python, const SeenThread& thread) {
          });
 }
 
-std::string_view last_part(std::string_view name) { return name.substr(name.rfind('.') + 1); }
-
-std::string_view method_of(const Stacks& stacks, const FramePlace& place) {
-  return last_part(stacks[stacks[stacks[place.id].function].name]);
-}
-
-bool is_in(const Stacks& stacks, const FramePlace& place, std::string_view file_end) {
-  const std::string& file = stacks[stacks[stacks[place.id].function].file];
-  return file == file_end || file.ends_with("/" + std::string(file_end));
+const FramePlace* find_call(const Stacks& stacks, const SeenStack& stack, std::string_view file_end,
+                            std::string_view method) {
+  return find_last(stack.places, [&](const FramePlace& each) {
+    return is_in(stacks, each.id, file_end) && method_of(stacks, each.id) == method;
+  });
 }
 
 }  // namespace truestack

@@ -5,6 +5,7 @@
 #include "cpython/objects/line_cache.h"
 #include "os/memory/residence.h"
 #include "record/recorded_thread.h"
+#include "source/cell_files.h"
 #include "source/keeper.h"
 #include "target/process_label.h"
 
@@ -52,6 +53,7 @@ RecordedProcess::RecordedProcess(Recording& recording, TargetProcess& process)
 
 RecordedProcess::~RecordedProcess() {
   if (account_->runs_python()) --recording_.python_processes;
+  recording_.interner.cells()->dismiss(process_.pid(), runtime_.get());
   if (recording_.options.source)
     recording_.options.source->dismiss(process_.pid(), process_.program().identity());
 }
@@ -76,13 +78,16 @@ void RecordedProcess::start_python() {
   if (recording_.options.memory) share_notes();
   if (account_->row) row();
   recording_.deaths.watch(pid);
+  runtime_ = std::make_shared<Runtime>(python.runtime());
+  const std::shared_ptr<CellLabels>& cells = recording_.interner.cells();
+  cells->admit(pid, runtime_);
   if (!recording_.options.source) return;
-  recording_.options.source->admit(
-      pid, process_.program().identity(),
-      [pid, own = std::make_shared<Runtime>(python.runtime())](const std::string& name) {
-        ProcessMemory memory(pid);
-        return read_line_cache(*own, memory, name);
-      });
+  recording_.options.source->admit(pid, process_.program().identity(),
+                                   [pid, cells, runtime = runtime_](const std::string& name) {
+                                     if (is_cell_label(name)) return cells->text_of(name);
+                                     ProcessMemory memory(pid);
+                                     return read_line_cache(*runtime, memory, name);
+                                   });
 }
 
 void RecordedProcess::share_notes() {

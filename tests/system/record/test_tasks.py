@@ -158,7 +158,7 @@ def test_the_running_task_keeps_its_native_callees():
 @pytest.mark.usefixtures("recorded_workers")
 def test_task_time_is_labelled_and_never_mixed_with_thread_time():
     threads, tasks = harness.report(OUT), harness.report(OUT, "--mode", "tasks")
-    assert threads["total"] == threads["quality"]["observations"]
+    assert threads["total"] == pytest.approx(threads["duration_ns"] / 1e6, rel=0.2)
     assert tasks["total"] == threads["tasks"]["total"] > 2 * threads["total"]
     assert tasks["tasks"]["task_seconds"] == pytest.approx(tasks["total"] / 1000)
     assert not any("[task]" in stack for stack in stacks())
@@ -306,7 +306,7 @@ def test_what_cannot_be_recorded_is_said():
 def test_the_report_explains_a_queue_for_connections(shared):
     launch(harness.python("3.14"), shared / "programs/queueing.py", options=["--tasks"])
     text = truestack("report", OUT).stdout
-    assert re.search(r"task time \(.*\) is spent in handle .*, waiting for a semaphore", text)
+    assert re.search(r"your awaiting \(.*\) is spent in handle .*, waiting for a semaphore", text)
     assert re.search(r"12 tasks +client", text)
     assert re.search(r"blocking_call \(.*\) stalls the loop", text)
     assert "Task-" not in text

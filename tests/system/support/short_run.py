@@ -18,7 +18,16 @@ KEPT_VERSIONS = {
         "test_objects_are_charged_one_by_one_and_once": LINKINGS,
         "test_any_of_pythons_allocators_serves": ["3.14t"],
     },
+    "test_timer_neighbours.py": {"test_a_go_runtime_in_the_process": []},
+    "test_dump_verdicts.py": {
+        "test_pools_and_forks": ["3.8", "3.14t"],
+        "test_a_healthy_program_never_gets_a_fault": ["3.14t"],
+    },
     "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
+    "test_view_moving.py": {
+        "test_a_pattern_that_never_ends_is_given_up": [],
+        "test_an_address_chooses_no_thread_or_file_of_another_profile": [],
+    },
     "test_record_processes.py": {"test_short_lived_workers_all_count": ["3.8", "3.14t"]},
 }
 
