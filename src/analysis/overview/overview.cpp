@@ -95,7 +95,7 @@ void Overview::time_loops(const EntryFinder& finder) {
 
 void Overview::set_idle_waits_aside(const EntryFinder& finder) {
   const Stacks& stacks = places.stacks();
-  Idleness idle;
+  IdleWaits idle;
   std::set<ThreadId> threads;
   std::map<std::pair<FunctionId, bool>, double> by_place;
   double most = 0;

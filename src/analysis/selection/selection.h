@@ -17,7 +17,7 @@ namespace truestack {
 void check_range(const Profile& profile, const Tally& tally);
 
 // Waits that hold up none of the user's code.
-struct Idleness {
+struct IdleWaits {
   double weight = 0;
   size_t threads = 0;            // that did nothing else
   bool has_other_waits = false;  // of threads that also worked
@@ -53,7 +53,7 @@ struct Selection {
   Census census;
   double total = 0;
   double unfiltered_total = 0;  // before threads, processes and focus were chosen
-  Idleness idle;                // that is left out of the total
+  IdleWaits idle;               // that is left out of the total
   std::optional<uint64_t> observations;
   std::vector<CallGraph::Node> functions;  // largest self first
   Findings findings;  // from a WaitAnalysis of the same samples, if there was one

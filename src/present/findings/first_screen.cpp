@@ -219,8 +219,8 @@ std::string source_of(SourceFiles& sources, const Stacks& stacks, FrameId frame)
   return printable(trim(file != nullptr ? file->line(stacks[frame].line).value_or("") : ""));
 }
 
-std::string word_idleness(const Selection& selection) {
-  const Idleness& idle = selection.idle;
+std::string word_idle_waits(const Selection& selection) {
+  const IdleWaits& idle = selection.idle;
   if (idle.weight == 0) return "";
   const Stacks& stacks = selection.profile.stacks;
   std::vector<std::string> parts;

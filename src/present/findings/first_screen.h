@@ -35,7 +35,7 @@ FirstScreen word_first_screen(const Overview& overview, SourceFiles& sources, si
 Finding word_entries(const Overview& overview, SourceFiles& sources, size_t rows);
 
 // "Left out: 3 idle threads…". Empty if nothing was.
-std::string word_idleness(const Selection& selection);
+std::string word_idle_waits(const Selection& selection);
 
 // "250 ms sleep". Empty if that is a small part of `spent`.
 std::string spell_waiting(const Measure& measure, const Spent& spent);

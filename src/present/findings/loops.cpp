@@ -109,9 +109,9 @@ void add_blocking_calls(const Wording& words, std::vector<Finding>& result) {
   const int64_t longest_ns = longest_block(words, worst);
   finding.leads = true;
   finding.headline = fmt::format(
-      "{} stalls the loop: it blocked for {} in all{} instead of awaiting.",
+      "{} stalls the loop: it blocked for {} in all instead of awaiting{}.",
       words.spell(worst.frame), words.amount(worst.weight),
-      longest_ns == 0 ? "" : fmt::format(", up to {} at once,", spell_time(longest_ns)));
+      longest_ns == 0 ? "" : fmt::format(", in stalls of up to {}", spell_time(longest_ns)));
   finding.sentences = {
       worst.wait == WaitReason::Sleep
           ? "Use 'await asyncio.sleep', or run it with 'await asyncio.to_thread'."

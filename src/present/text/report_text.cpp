@@ -48,7 +48,7 @@ std::vector<std::string> describe_filters(const Selection& selection) {
                                     spell_share(kept, selection.unfiltered_total),
                                     spell_amount(selection.measure, selection.unfiltered_total)));
   }
-  if (selection.idle.weight > 0) sentences.push_back(word_idleness(selection));
+  if (selection.idle.weight > 0) sentences.push_back(word_idle_waits(selection));
   if (selection.measure.mode == Mode::GilWait)
     sentences.emplace_back("A report of all samples, in mode wall, shows who held it meanwhile.");
   if (selection.is_estimate)

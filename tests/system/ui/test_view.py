@@ -24,6 +24,9 @@ STACKS = {
     "main;walk;walk;walk": 20,
 }
 
+# With this, the page has importlib's frames and the names of modules as JSON has them.
+AS_JSON = "--show-plumbing"
+
 PROGRAM = """
     import asyncio, gc, json, threading, time
 
@@ -76,7 +79,7 @@ def assert_same_functions(viewer, expected):
 
 
 def test_every_mode_and_fold_equals_the_report(viewer, recorded):
-    viewer.view(recorded)
+    viewer.view(recorded, AS_JSON)
     for mode, folds in itertools.product(
         ["wall", "cpu", "gil", "gil-wait", "tasks"], [False, True]
     ):
@@ -86,8 +89,18 @@ def test_every_mode_and_fold_equals_the_report(viewer, recorded):
         assert_same_functions(viewer, expected)
 
 
+def test_modules_have_their_names_and_importlib_is_folded(viewer):
+    load = "_find_and_load (<frozen importlib._bootstrap>:1)"
+    rows = {f"main;{load};<module> ({LIBRARY}:1)": 30, "main": 10}
+    viewer.view(collapsed("imports.txt", rows), fragment="view=functions")
+    assert {row["Name"]: row["Total"] for row in viewer.table()} == {
+        "main": 40,
+        "import json.encoder": 30,
+    }
+
+
 def test_dragging_a_range_filters_every_view(viewer, recorded):
-    viewer.view(recorded, fragment="view=functions")
+    viewer.view(recorded, AS_JSON, fragment="view=functions")
     everything = viewer.total()
     mouse = viewer.page.mouse
     mouse.move(*viewer.timeline_point(0.31, 40))
@@ -157,17 +170,20 @@ def test_memory_is_shown_for_as_long_as_it_stands(viewer):
 
 
 @pytest.mark.parametrize("folds", [False, True])
-def test_waits_are_placed_as_in_the_report(viewer, folds):
+def test_waits_are_placed_at_the_lines_to_blame(viewer, folds):
     path = ROOT / "tests/fixtures/version-1-native.truestack"
-    text = " ".join(truestack("report", path, *["--fold-libraries"] * folds).stdout.split())
     viewer.view(path, fragment=f"view=summary&fold={str(folds).lower()}")
     rows = viewer.page.locator("[aria-label^='Where threads waited'] .entry").evaluate_all(
         "all => all.map(e => [e.lastChild, ...e.firstChild.childNodes].map(n => n.textContent))"
     )
-    assert (["21.3%", "poll", "an event loop with nothing ready to run"] in rows) != folds
     assert [row[1] for row in rows].count("cpu") == 1
-    for row in rows[:4]:
-        assert " ".join(" ".join(row).split()) in text
+    assert [" ".join(" ".join(row).split()) for row in rows[:4]] == [
+        "62.8% cpu any code: it was ready, but had no CPU",
+        "21.3% poll "
+        + ("<module> /srv/app.py:25" if folds else "an event loop with nothing ready to run"),
+        "6.4% gil pack /srv/app.py:5",
+        "5.3% sleep block /srv/app.py:16",
+    ]
 
 
 def test_source_has_the_reports_lines_and_instructions(viewer, recorded):
@@ -190,9 +206,11 @@ def test_source_has_the_reports_lines_and_instructions(viewer, recorded):
 
 
 def test_native_frames_are_folded_as_in_the_report(viewer):
-    script = recording.script("for _ in range(30):\n    sorted(map(str, range(50_000)))")
+    script = recording.script(
+        "def work(): sorted(map(str, range(50_000)))\nfor _ in range(30): work()"
+    )
     recording.launch(recording.python(), script, options=["--native"])
-    for flags in ([], ["--show-plumbing"]):
+    for flags in (["--focus", "work"], ["--show-plumbing"]):
         viewer.view(recording.OUT, *flags)
         assert "Native" in viewer.text("main .legend")
         assert_same_functions(viewer.go("view=functions"), report(recording.OUT, *flags))
@@ -220,7 +238,7 @@ def test_filters_on_the_command_line_leave_samples_out(viewer, recorded):
     ],
 )
 def test_other_formats_equal_the_report_in_every_view(viewer, shared, name):
-    viewer.view(shared / "corpus" / name, fragment="view=functions")
+    viewer.view(shared / "corpus" / name, AS_JSON, fragment="view=functions")
     assert_same_functions(viewer, report(shared / "corpus" / name))
     viewer.press("ArrowDown")
     chosen = viewer.fragment()["fn"]

@@ -135,7 +135,7 @@ def test_idle_threads_are_set_aside_until_a_click(viewer, server):
 
 def test_links_in_findings_lead_to_lines_with_a_cost(viewer, server):
     for choices in ("", "mode=cpu&range=0-1000000&search=nothing&fold=true"):
-        for card in ("Tasks:", "Tasks by"):
+        for card in ("Your awaits:", "Tasks by"):
             open_page(viewer, server, f"view=summary&{choices}")
             viewer.page.locator(f".card[aria-label^='{card}'] .link", has_text="nap").click()
             assert "%" in viewer.text(".line.hot:has-text('sleep(600)')")
