@@ -1,6 +1,7 @@
 // Holds the state and what follows from it. Views read from here, and change it through update().
 
 import { busiestThread, filterOf, isInTimeOrder } from "./data/filter.js";
+import { FlameTree } from "./data/flame_tree.js";
 import { Lanes } from "./data/lanes.js";
 import { Memo } from "./data/memo.js";
 import { Search } from "./data/search.js";
@@ -94,6 +95,11 @@ export class App {
     return mode !== this.profile.modes[0] || range !== null || threads.length > 0 || task !== 0;
   }
 
+  /** In the recorded mode, which is what the findings are of. */
+  get showsWholeRecording() {
+    return !this.isFiltered && !(this.isInTimeOrder && this.profile.samples.threads.length > 1);
+  }
+
   clearFilters() {
     this.update({ ...this.#unfiltered, lane: -1 });
   }
@@ -150,11 +156,12 @@ export class App {
 
   /**
    * The same for a finding, which is of the whole recording: no choice may hide what it names.
-   * @param {number} fn
-   * @param {number | undefined} line
-   * @param {boolean} isOfTasks
+   * @param {FindingRow} row
+   * @param {Finding} finding
    */
-  showFound(fn, line, isOfTasks) {
+  showFound({ fn, name, place }, { kind }) {
+    const line = Number((/:(\d+)\)?$/.exec(place) ?? /:(\d+)$/.exec(name))?.[1]) || undefined;
+    const isOfTasks = kind.startsWith("task");
     const { modes, taskMode = modes[0], functions } = this.profile;
     const fold = this.state.fold && !functions[fn].home.isLibrary;
     const [likely, other] = isOfTasks ? [taskMode, modes[0]] : [modes[0], taskMode];
@@ -167,6 +174,19 @@ export class App {
       this.#selectionOf({ ...this.state, ...each }).functions.some((cost) => cost.fn === fn),
     );
     this.show(fn, { line }, fitting ?? tries[0]);
+  }
+
+  /**
+   * Zooms the flame graph to a function's widest box.
+   * @param {number} fn
+   */
+  zoomTo(fn) {
+    const { tree, weights } = this.selection;
+    const flame = new FlameTree(this.selection, false, "both");
+    const pathOf = (/** @type {number} */ node) => tree.pathTo(node).map((each) => tree.fn[each]);
+    const nodes = tree.nodesOf(fn).filter((node) => weights.total[node] > 0);
+    const boxes = nodes.map((node) => flame.find(pathOf(node))).sort((a, b) => b.total - a.total);
+    this.update({ view: "flame", layout: "down", zoom: boxes[0]?.path ?? [], fn });
   }
 
   /** @param {number} weight */

@@ -108,13 +108,34 @@ interface Comparison {
   functions: FunctionChange[];
 }
 
+interface FindingRow {
+  fn: number;
+  name: string;
+  place: string;
+  code: string;
+  callee: string;
+  cells: string[];
+  details: string[];
+}
+
 interface Finding {
   kind: string;
   title: string;
+  headline: string; // empty if it is minor
+  leads: boolean;
   sentences: string[];
   columns: string[];
   labelTitle: string;
-  rows: { fn: number; name: string; place: string; cells: string[]; details: string[] }[];
+  rows: FindingRow[];
+}
+
+// The first screen of a report on all that the page holds, in the recorded mode.
+interface Answer {
+  total: string;
+  leftOut: string;
+  entries: Finding | null;
+  entryFunctions: number[];
+  lines: Finding | null;
 }
 
 interface Header {
@@ -143,6 +164,7 @@ interface Header {
   stepNs?: number;
   quality?: string[];
   findings?: Finding[];
+  answer?: Answer;
   waitPlaces?: WaitPlace[];
   states?: SampleState[];
   threads?: ThreadEntry[];

@@ -6,6 +6,7 @@ import { printable, spellCount } from "../data/words.js";
 import { button, el, fill, icon, swatch } from "../widgets/dom.js";
 import { giveFocus } from "../widgets/host.js";
 import { figures } from "../widgets/tooltip.js";
+import { answerOf } from "./answer.js";
 
 const MOST_ROWS = 12;
 const GUESSED_CALLS = "This profile has no stacks, so some of these calls may never have happened.";
@@ -117,6 +118,7 @@ export class Details {
       .sort((a, b) => b.total - a.total)
       .slice(0, MOST_ROWS);
     return [
+      ...answerOf(this.app),
       list(
         "Hottest, by self",
         hottest.map(({ fn, self }) => this.#entry(fn, self)),
@@ -240,7 +242,7 @@ export class Details {
   draw() {
     const { selection, state } = this.app;
     this.element.classList.toggle("has-function", state.fn !== 0);
-    this.#drawn.get([selection, state.fn], () => {
+    this.#drawn.get([selection, state.fn, this.app.showsWholeRecording], () => {
       const hadFocus = this.element.contains(document.activeElement);
       fill(this.element, this.#content());
       if (hadFocus) giveFocus(this.element);

@@ -56,12 +56,12 @@ export class SummaryView {
   }
 
   /**
-   * @param {Finding["rows"][number]} row
-   * @param {string} kind of its finding
+   * @param {FindingRow} row
+   * @param {Finding} finding
    */
-  #findingRow({ fn, name, place, cells, details }, kind) {
-    const line = Number(/:(\d+)$/.exec(place)?.[1]) || undefined;
-    const open = () => this.app.showFound(fn, line, kind.startsWith("task"));
+  #findingRow(row, finding) {
+    const { fn, name, place, cells, details } = row;
+    const open = () => this.app.showFound(row, finding);
     const label = el(
       "td",
       {},
@@ -76,15 +76,17 @@ export class SummaryView {
   }
 
   /** @param {Finding} finding */
-  #finding({ kind, title, sentences, columns, labelTitle, rows }) {
+  #finding(finding) {
+    const { title, headline, sentences, columns, labelTitle, rows } = finding;
     const heads = [...columns, labelTitle].map((text) => el("th", "muted", text));
     const table = el(
       "table",
       {},
       el("tr", {}, ...heads),
-      ...rows.map((row) => this.#findingRow(row, kind)),
+      ...rows.map((row) => this.#findingRow(row, finding)),
     );
-    const text = sentences.length > 0 && el("p", {}, sentences.join(" "));
+    const words = sentences.join(" ") || headline;
+    const text = words && el("p", {}, words);
     return card(title, text, rows.length > 0 && table);
   }
 

@@ -8,8 +8,8 @@
 #include "formats/common/naming.h"
 #include "formats/transform/estimate.h"
 #include "formats/transform/sample_log.h"
-#include "present/findings/finding.h"
 #include "present/json/json_values.h"
+#include "present/page/answer.h"
 #include "present/page/filter_words.h"
 #include "present/page/page.h"
 #include "present/page/samples.h"
@@ -19,8 +19,6 @@
 
 namespace truestack {
 namespace {
-
-constexpr size_t kFindingRows = 8;
 
 void write_graph_lines(const Selection& selection, CodeTables& code, JsonWriter& json) {
   const Stacks& stacks = selection.profile.stacks;
@@ -51,22 +49,6 @@ void write_graph(const Selection& selection, CodeTables& code, JsonWriter& json)
   json.key("lines").begin_array();
   write_graph_lines(selection, code, json);
   json.end_array().end_object();
-}
-
-void write_findings(const std::vector<Finding>& findings, CodeTables& code, JsonWriter& json) {
-  write_objects(json, "findings", findings, [&](const Finding& finding) {
-    json.field("kind", finding.kind).field("title", finding.title);
-    write_array(json, "sentences", finding.sentences);
-    json.field("labelTitle", finding.table.label_title).key("columns").begin_array();
-    for (const TextTable::Column& column : finding.table.columns) json.value(column.title);
-    json.end_array();
-    write_objects(json, "rows", finding.table.rows, [&](const TextTable::Row& row) {
-      json.field("fn", code.number(row.function)).field("name", row.label.name);
-      json.field("place", row.label.shortest_place());
-      write_array(json, "cells", row.cells);
-      write_array(json, "details", row.details);
-    });
-  });
 }
 
 class PageWriter final : public Sink {
@@ -105,8 +87,7 @@ class PageWriter final : public Sink {
     info.has_times = info.has_times && !profile_.call_graph;
     write_samples(selection, put_on_grid(replay, info, tally.last_time_ns().value_or(0)), code,
                   payload_);
-    write_findings(word_findings(profile_, selection.measure, selection.findings, kFindingRows),
-                   code, payload_.json());
+    write_answer(selection, options_, code, payload_.json());
     write_source(selection, code);
     write_overview(selection, info);
     code.write(payload_);

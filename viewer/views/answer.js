@@ -1,0 +1,123 @@
+// What the side panel leads with: the first screen of a report, or the user's lines in what they
+// have chosen since.
+
+import { ownLines } from "../data/own_lines.js";
+import { printable } from "../data/words.js";
+import { button, el } from "../widgets/dom.js";
+
+const MOST_LINES = 8;
+const SMALLEST_SHARE = 0.005;
+
+/**
+ * @typedef {import("../app.js").App} App
+ * @typedef {import("../widgets/dom.js").Child} Child
+ */
+
+/**
+ * @param {object} parts
+ * @param {Child[]} parts.label
+ * @param {string} parts.share
+ * @param {string} parts.amounts
+ * @param {Child} [parts.place] if the label is none
+ * @param {string} parts.code
+ * @param {string} parts.callee
+ */
+function cause({ label, share, amounts, place, code, callee }) {
+  return el(
+    "div",
+    { class: "cause", style: `--share: ${parseFloat(share) || 0}%` },
+    el("div", "entry", el("span", "clipped", ...label), el("b", "figure", share)),
+    place && el("div", "clipped", place),
+    code && el("code", { title: code }, code),
+    el("div", "muted detail", callee && `→ ${callee} · `, amounts),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {Child[]} content
+ */
+function section(title, content) {
+  if (content.length === 0) return null;
+  return el("section", { "aria-label": title }, el("h3", {}, title), ...content);
+}
+
+/**
+ * @param {App} app
+ * @param {Finding | null} table
+ * @param {number[]} [entries] the function of each row, if they are entries
+ */
+function wordedTable(app, table, entries) {
+  if (!table) return null;
+  const rows = table.rows.map((row, i) => {
+    const { fn, name, place, code, callee, cells } = row;
+    /** @param {string} text */
+    const toSource = (text) => (fn ? button("link", () => app.showFound(row, table), text) : text);
+    const amounts = cells.slice(1).map((cell, column) => {
+      const title = column === 0 ? "" : table.columns[column + 1];
+      return cell && [cell, title === "waiting" ? "(waiting)" : title].join(" ").trim();
+    });
+    const parts = { share: cells[0], amounts: amounts.filter(Boolean).join(", "), code, callee };
+    if (!entries) {
+      const label = [toSource(name), el("span", "muted", ` ${place}`)];
+      return cause({ ...parts, label });
+    }
+    const zoom = { class: "link", title: "Show it in the flame graph" };
+    const label = [entries[i] ? button(zoom, () => app.zoomTo(entries[i]), name) : name];
+    return cause({ ...parts, label, place: place && toSource(place) });
+  });
+  return section(table.title, rows);
+}
+
+/**
+ * @param {App} app
+ * @param {boolean} leading
+ */
+function headlines(app, leading) {
+  const findings = app.profile.header.findings ?? [];
+  const more = () => button("link", () => app.update({ view: "summary" }), "More");
+  return findings
+    .filter(({ headline, leads }) => headline && leads === leading)
+    .map(({ headline }) => el("p", "headline", headline, " ", more()));
+}
+
+/** @param {App} app */
+function chosenLines(app) {
+  const { profile, selection } = app;
+  if (profile.header.isEstimate) return null;
+  const lines = ownLines(selection).filter(
+    ({ weight }, i) => i < MOST_LINES && weight >= SMALLEST_SHARE * selection.total,
+  );
+  const rows = lines.map(({ fn, file, line, weight, callee }) => {
+    const place = profile.place(file, line).replace(/.*\//, "");
+    const link = button("link", () => app.show(fn, { file, line }), place);
+    return cause({
+      label: [link, el("span", "muted", ` ${profile.functions[fn].name}`)],
+      share: app.share(weight),
+      amounts: app.amount(weight),
+      code: printable(profile.sources.get(file)?.lines[line - 1]?.trim() ?? ""),
+      callee: callee ? profile.functions[callee].name : "",
+    });
+  });
+  return section("Your lines, in what you chose", rows);
+}
+
+/**
+ * @param {App} app
+ * @returns {Child[]}
+ */
+export function answerOf(app) {
+  const { answer } = app.profile.header;
+  if (!answer || !app.showsWholeRecording) return [chosenLines(app)];
+  const tables = [
+    wordedTable(app, answer.entries, answer.entryFunctions),
+    wordedTable(app, answer.lines),
+  ];
+  const base = `${answer.total}, of which these are shares. ${answer.leftOut}`;
+  return [
+    ...headlines(app, true),
+    ...tables,
+    answer.leftOut && tables.some(Boolean) && el("p", "muted detail base", base),
+    ...headlines(app, false),
+  ];
+}
