@@ -2,6 +2,8 @@
 
 import { ACTIVITIES } from "./words.js";
 
+const NEARBY = 32; // samples
+
 /** @typedef {{ sample: Uint32Array, start: Float64Array, stop: Float64Array }} Lane */
 
 /**
@@ -17,6 +19,26 @@ function firstAfter({ stop }, time) {
     else low = middle + 1;
   }
   return low;
+}
+
+/**
+ * A sample that weighs many periods is placed only roughly, so it covers a neighbour on one side
+ * and leaves a gap on the other. This spends the nearest overlaps on a gap.
+ * @param {number} gap
+ * @param {number[]} overlaps
+ * @param {number} place
+ * @returns {boolean} whether they were enough
+ */
+function makeUpFor(gap, overlaps, place) {
+  let left = gap;
+  for (let distance = 1; distance <= NEARBY && left > 0; distance++) {
+    for (const near of [place - distance, place + distance]) {
+      const spent = Math.min(overlaps[near] ?? 0, left);
+      if (spent > 0) overlaps[near] -= spent;
+      left -= spent;
+    }
+  }
+  return left <= 0;
 }
 
 export class Lanes {
@@ -53,20 +75,32 @@ export class Lanes {
         ? weight[i] * unit.scale
         : duration[i] + (header.periodNs ?? step);
 
-    // Samples of one step share it. Ticks are jittered, so a short gap is closed; a longer one is a
-    // time that nobody saw, and stays empty.
-    for (let from = 0, to = 0; from < size; from = to) {
-      let at = time[sample[from]];
-      let length = 0;
-      for (; to < size && time[sample[to]] === at; to++) length += lengthOf(sample[to]);
-      const room = to < size ? time[sample[to]] - at : Infinity;
+    // Samples of one step share it.
+    const firsts = /** @type {number[]} */ ([]);
+    const lengths = /** @type {number[]} */ ([]);
+    for (let i = 0; i < size; i++) {
+      if (i === 0 || time[sample[i]] !== time[sample[i - 1]]) {
+        firsts.push(i);
+        lengths.push(0);
+      }
+      lengths[lengths.length - 1] += lengthOf(sample[i]);
+    }
+    const times = firsts.map((i) => time[sample[i]]);
+    const rooms = times.map((at, group) => (times[group + 1] ?? Infinity) - at);
+    const overlaps = rooms.map((room, group) => Math.max(lengths[group] - room, 0));
+
+    // Ticks are jittered, so a short gap is closed, and so is one that overlaps nearby make up for.
+    // Any other is a time that nobody saw, and stays empty.
+    firsts.forEach((from, group) => {
+      const [room, length] = [rooms[group], lengths[group]];
       const period = lengthOf(sample[from]) / samples.moments(sample[from]);
-      const stretch = length > 0 && room <= length + 1.5 * period ? room / length : 1;
-      for (let i = from; i < to; i++) {
+      const isClosed = length > 0 && makeUpFor(room - length - 1.5 * period, overlaps, group);
+      const stretch = isClosed ? room / length : 1;
+      for (let i = from, at = times[group]; i < (firsts[group + 1] ?? size); i++) {
         start[i] = at;
         stop[i] = at += lengthOf(sample[i]) * stretch;
       }
-    }
+    });
     return { sample, start, stop };
   }
 
