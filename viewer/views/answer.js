@@ -53,11 +53,10 @@ function wordedTable(app, table, entries) {
     const { fn, name, place, code, callee, cells } = row;
     /** @param {string} text */
     const toSource = (text) => (fn ? button("link", () => app.showFound(row, table), text) : text);
-    const amounts = cells.slice(1).map((cell, column) => {
-      const title = column === 0 ? "" : table.columns[column + 1];
-      return cell && [cell, title === "waiting" ? "(waiting)" : title].join(" ").trim();
-    });
-    const parts = { share: cells[0], amounts: amounts.filter(Boolean).join(", "), code, callee };
+    const [share, total, ...rest] = cells;
+    const kinds = rest.flatMap((cell, n) => (cell ? `${table.columns[n + 2]}: ${cell}` : []));
+    const amounts = kinds.length > 0 ? `${total} (${kinds.join("; ")})` : total;
+    const parts = { share, amounts, code, callee };
     if (!entries) {
       const label = [toSource(name), el("span", "muted", ` ${place}`)];
       return cause({ ...parts, label });

@@ -36,7 +36,7 @@ void write_answer(const Selection& selection, const PageOptions& options, CodeTa
   const FirstScreen screen = word_first_screen(overview, sources, kFindingRows);
   write_objects(json, "findings", screen.findings, write_finding);
   json.key("answer").begin_object().field("total", describe_amount(overview.active));
-  json.field("leftOut", word_idleness(overview.active));
+  json.field("leftOut", word_idle_waits(overview.active));
   write_optional(json, "entries", screen.entries, write_finding);
   write_optional(json, "lines", screen.lines, write_finding);
   json.key("entryFunctions").begin_array();

@@ -139,6 +139,9 @@ class Viewer:
     def text(self, selector):
         return " ".join(self.page.inner_text(selector).split())
 
+    def texts(self, selector):
+        return [" ".join(text.split()) for text in self.page.locator(selector).all_inner_texts()]
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
