@@ -13,8 +13,9 @@ from IPython.core.error import UsageError
 # `truestack.record` as the argument of its name.
 _OPTIONS = (
     ("-r --rate", "HZ", "Samples a second (default: 1000)"),
-    ("--mode", "MODE", "Keep only: wall (all), cpu, gil, gil-wait, exception or tasks"),
+    ("--mode", "MODE", "Keep only cpu, gil, gil-wait, exception or tasks; or a mode of memory"),
     ("--engine", "NAME", "auto, timer, bpf, peek or pause"),
+    ("--memory", None, "Show which lines allocate and hold memory too"),
     ("--native", None, "Show C, C++ and Rust frames too"),
     ("--tasks", None, "Show what asyncio tasks wait for (default in a cell that awaits)"),
     ("--opcodes", None, "Record the instruction within each line"),

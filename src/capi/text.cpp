@@ -14,7 +14,8 @@ TRUESTACK_EXPORT char* truestack_profile_text(const HeldProfile* held, size_t wi
       held->replay(choice, profile, sink);
     };
     const FilterOptions options{
-        .filter = {.stacks = {.show_plumbing = held->shows_plumbing, .folds_imports = true}}};
+        .filter = {.stacks = {.show_plumbing = held->shows_plumbing, .folds_imports = true}},
+        .with_memory_use = true};
     const LoadedProfile loaded(read, options, false, [](const Notice&) {});
     SourceFiles sources(loaded.selection().profile, {});
     return hand_over(

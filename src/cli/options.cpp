@@ -59,7 +59,7 @@ void check_target(const SamplingOptions& chosen, std::string_view verb) {
 }
 
 void add_filter_options(Command& command, FilterOptions& chosen) {
-  auto& [mode, from, to, filter] = chosen;
+  auto& [mode, from, to, filter, with_memory_use] = chosen;
   command.options.insert(
       command.options.end(),
       {{"--mode", "MODE",
@@ -84,7 +84,7 @@ std::vector<std::string> as_arguments(const FilterOptions& chosen) {
   const auto add = [&](const char* option, const std::vector<std::string>& values) {
     for (const std::string& value : values) words.insert(words.end(), {option, value});
   };
-  const auto& [mode, from, to, filter] = chosen;
+  const auto& [mode, from, to, filter, with_memory_use] = chosen;
   if (!mode.empty()) add("--mode", {mode});
   if (from) add("--from", {*from});
   if (to) add("--to", {*to});

@@ -123,6 +123,9 @@ int report(const ReportArguments& arguments) {
   FilterOptions filter = arguments.filter;
   // Scripts get the names that Python has, and importlib is a package like any other.
   filter.filter.stacks.folds_imports = !arguments.output.json && !groups_code(view.grouping);
+  const bool is_first_screen = view.grouping == Grouping::Function && !view.graph && !view.lines &&
+                               !view.tree && !arguments.output.sort;
+  filter.with_memory_use = is_first_screen || arguments.output.json;
   const LoadedProfile loaded(arguments.inputs, filter, needs_stacks(view.grouping) || view.tree,
                              print_warning);
   const Selection& selection = loaded.selection();
@@ -144,7 +147,7 @@ Command report_command() {
   auto arguments = std::make_shared<ReportArguments>();
   Command command{
       .name = "report",
-      .summary = "Show where the time went",
+      .summary = "Show where the time or the memory went",
       .examples =
           "  truestack report app.truestack\n"
           "  truestack report app.truestack --tree\n"

@@ -48,6 +48,8 @@ class Archive {
         ModeFilter threads(copy.info, Mode::Wall, {&sink});
         log.replay(format_.holds_tasks() ? sink : threads, "Saving");
       });
+      if (copy.info.heap && !format_.holds_heap)
+        saved.notes.emplace_back("Only time was saved. A .truestack file holds memory too.");
       if (auto detour = output.publish()) profile_.warnings.emplace_back(std::move(*detour));
       saved.path = output.path();
       if (!output.is_stream()) next_ = std::make_unique<OutputFile>(saved.path);
@@ -86,7 +88,10 @@ Request watch(const SamplingPlan& plan, int64_t window_ns, Profile& profile, Arc
               Obituaries& obituaries, std::unique_ptr<Screen> screen, Child* child) {
   signal(SIGXFSZ, SIG_IGN);  // a failed write must be an error that we can report
   History history(profile, window_ns, plan.options.native);
-  Dashboard dashboard(profile, history, plan.mode, plan.options.tasks);
+  const bool starts_in_memory = plan.options.memory && plan.mode == Mode::Wall;
+  Dashboard dashboard(profile, history,
+                      starts_in_memory ? plan.memory_mode.value_or(Mode::Held) : plan.mode,
+                      plan.options.tasks);
   dashboard.has_running_command = child != nullptr;
   SourceSink with_source(*plan.options.source, profile, archive.log);
   LiveView view(*screen, dashboard, history, [&] { return archive.save(plan.name, with_source); });
@@ -153,7 +158,6 @@ int top(const TopArguments& arguments) {
   Archive archive(arguments.save, profile);
   check_target(arguments.sampling, "top");
   SamplingPlan plan(arguments.sampling);
-  if (plan.memory_mode) throw Error("top shows time. For memory, use 'truestack record --memory'.");
   arguments.save.check_against(arguments.sampling.command, plan.pid);
   plan.take_engine(arguments.sampling.engine, print_warning);
   plan.keep_source(!arguments.save.write.page.omits_source);
@@ -187,16 +191,17 @@ Command top_command() {
       .summary = "Watch the hottest functions and threads live, in the terminal",
       .examples =
           "  truestack top -p 1234\n"
-          "  truestack top --mode cpu --window 3s -- python app.py\n",
-      .options = {{"--mode", "MODE",
-                   "Start in this view: wall, cpu, gil, gil-wait, exception, tasks",
-                   &arguments->sampling.mode},
-                  {"--window", "TIME", "How far back the figures go (default: 10s)",
-                   &arguments->window},
-                  {"-o,--output", "FILE", "Where the key s saves (default: a new NAME.truestack)",
-                   &arguments->save.path},
-                  format_option(arguments->save.format_name),
-                  no_source_option(arguments->save.write)},
+          "  truestack top --mode cpu --window 3s -- python app.py\n"
+          "  truestack top --memory -- python app.py\n",
+      .options =
+          {{"--mode", "MODE",
+            "Start in wall, cpu, gil, gil-wait, exception, tasks; peak, held, allocated, growth",
+            &arguments->sampling.mode},
+           {"--window", "TIME", "How far back the figures go (default: 10s)", &arguments->window},
+           {"-o,--output", "FILE", "Where the key s saves (default: a new NAME.truestack)",
+            &arguments->save.path},
+           format_option(arguments->save.format_name),
+           no_source_option(arguments->save.write)},
       .run = [arguments] { return top(*arguments); },
   };
   add_sampling_options(command, arguments->sampling);

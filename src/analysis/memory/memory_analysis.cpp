@@ -18,15 +18,17 @@ bool MemoryAnalysis::is_in_import(StackId stack) {
   return is_in_import_[index_of(stack)];
 }
 
-// Start-up lasts for as long as imports have taken most of a process's time.
+void MemoryAnalysis::StartUp::add(const Sample& sample, bool is_import) {
+  work += sample.weight;
+  if (!is_import) return;
+  importing += sample.weight;
+  if (2 * importing >= work) ready_ns = std::max(ready_ns, sample.time_ns);
+}
+
 void MemoryAnalysis::add_sample(const Sample& sample) {
   ForwardingSink::add_sample(sample);
   if (!profile_.info.is_in(Mode::Cpu, sample)) return;
-  Life& life = lives_[profile_.threads[sample.thread].process];
-  life.running += sample.weight;
-  if (!is_in_import(sample.stack)) return;
-  life.importing += sample.weight;
-  if (2 * life.importing >= life.running) life.ready_ns = std::max(life.ready_ns, sample.time_ns);
+  lives_[profile_.threads[sample.thread].process].by_time.add(sample, is_in_import(sample.stack));
 }
 
 void MemoryAnalysis::add_memory(const MemoryReading& reading) {
@@ -36,8 +38,11 @@ void MemoryAnalysis::add_memory(const MemoryReading& reading) {
 
 void MemoryAnalysis::add_heap(const HeapChange& change) {
   ForwardingSink::add_heap(change);
-  if (const auto sample = as_sample(change, Mode::Allocated, {}))
+  if (const auto sample = as_sample(change, Mode::Allocated, {})) {
     findings_.allocated.add_sample(*sample);
+    lives_[profile_.threads[change.thread].process].by_bytes.add(*sample,
+                                                                 is_in_import(change.stack));
+  }
   if (const auto sample = as_sample(change, Mode::Growth, {}))
     findings_.touched.add_sample(*sample);
   if (!change.adds_alive() && !change.takes_back()) return;
@@ -66,9 +71,11 @@ void MemoryAnalysis::find_heap_growth() {
   if (ledger_.sampled_bytes() != 0)
     heap_.set(profile_.info.duration_ns.value_or(0), ledger_.sampled_bytes());
   // The start-up of a worker that comes late, or of a short command, is not that of the tree.
-  const auto busiest =
-      std::ranges::max_element(lives_, {}, [](const auto& entry) { return entry.second.running; });
-  const auto growth = heap_.find_growth(busiest == lives_.end() ? 0 : busiest->second.ready_ns);
+  const auto busiest = std::ranges::max_element(lives_, {}, [](const auto& entry) {
+    return std::pair(entry.second.by_time.work, entry.second.by_bytes.work);
+  });
+  const auto growth =
+      heap_.find_growth(busiest == lives_.end() ? 0 : busiest->second.start_up().ready_ns);
   if (!growth) return;
   HeapGrowth& found = findings_.heap_growth.emplace();
   found.span = *growth;
@@ -79,7 +86,7 @@ void MemoryAnalysis::find_resident_growth() {
   // Any of many short jobs grows while it runs.
   const int64_t shortest_ns = std::min(10 * kSecond, profile_.info.duration_ns.value_or(0) / 3);
   for (const auto& [process, life] : lives_) {
-    const auto growth = life.resident.find_growth(life.ready_ns);
+    const auto growth = life.resident.find_growth(life.start_up().ready_ns);
     if (growth && growth->to_ns - growth->from_ns >= shortest_ns)
       findings_.resident_growth.push_back({*growth, process});
   }

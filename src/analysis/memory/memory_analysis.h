@@ -53,11 +53,21 @@ class MemoryAnalysis final : public ForwardingSink {
   const MemoryFindings& conclude();
 
  private:
-  struct Life {
-    Trend resident;
-    double running = 0;
+  // It lasts for as long as imports have been most of a process's work.
+  struct StartUp {
+    void add(const Sample& sample, bool is_import);
+
+    double work = 0;
     double importing = 0;
-    int64_t ready_ns = 0;  // the last import that is still part of start-up
+    int64_t ready_ns = 0;  // the last import that is still part of it
+  };
+  struct Life {
+    // A file that is read in a mode of memory gives no samples of time.
+    const StartUp& start_up() const { return by_time.work > 0 ? by_time : by_bytes; }
+
+    Trend resident;
+    StartUp by_time;
+    StartUp by_bytes;
   };
 
   bool is_in_import(StackId stack);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,8 @@
 #include "model/profile.h"
 
 namespace truestack {
+
+struct MemoryUse;
 
 // Throws Error if the profile has no times, or none as late as the range of the tally.
 void check_range(const Profile& profile, const Tally& tally);
@@ -57,6 +60,7 @@ struct Selection {
   std::optional<uint64_t> observations;
   std::vector<CallGraph::Node> functions;  // largest self first
   Findings findings;  // from a WaitAnalysis of the same samples, if there was one
+  std::shared_ptr<const MemoryUse> memory_use;  // from a MemoryAnalysis, if there was one
 };
 
 }  // namespace truestack

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/memory/memory_use.h"
 #include "analysis/waits/wait_analysis.h"
 #include "app/formats.h"
 #include "base/quantity.h"
@@ -30,7 +31,14 @@ LoadedProfile::LoadedProfile(const Read& read, const FilterOptions& options, boo
                              const Tell& warn)
     : tally_(profile_.info, options.range()) {
   WaitAnalysis waits(profile_, tally_.range(), {&tally_});
-  read(profile_, waits, {.name = options.mode, .with_tasks = true, .range = tally_.range()});
+  MemoryAnalysis memory(profile_, {&waits});
+  const bool with_memory = options.with_memory_use && tally_.range().is_everything() &&
+                           options.filter.threads.empty() && options.filter.processes.empty();
+  read(profile_, with_memory ? static_cast<Sink&>(memory) : waits,
+       {.name = options.mode,
+        .with_tasks = true,
+        .with_heap = with_memory,
+        .range = tally_.range()});
   for (const Notice& warning : profile_.warnings) warn(warning);
   Filter filter = options.filter;
   if (profile_.call_graph && (needs_stacks || !filter.stacks.is_empty())) {
@@ -39,6 +47,10 @@ LoadedProfile::LoadedProfile(const Read& read, const FilterOptions& options, boo
   }
   selection_.emplace(profile_, tally_, filter);
   selection_->findings = waits.conclude(profile_, filter);
+  if (with_memory) {
+    selection_->memory_use =
+        sum_up_memory(profile_, memory.conclude(), filter.stacks, options.mode.empty());
+  }
 }
 
 std::vector<Notice> check_patterns(const StackFilter& filter,

@@ -15,6 +15,7 @@ struct FilterOptions {
   std::optional<std::string> from;
   std::optional<std::string> to;
   Filter filter;
+  bool with_memory_use = false;  // if they keep all threads and times
 
   TimeRange range() const;
 };

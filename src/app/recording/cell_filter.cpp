@@ -57,6 +57,20 @@ bool CellFilter::sift(Sample& sample) {
          (cut.runs_cell || sample.state.is(StateBit::OnCpu));
 }
 
+bool CellFilter::sift(HeapChange& change) {
+  using enum CellStacks::Place;
+  const CellStacks::Cut cut = cuts_[change.stack];
+  const uint64_t tid = profile_.threads[change.thread].tid;
+  const bool is_in_shell = cut.place != Program && cut.place != Cell;
+  if (tid == tid_ || !is_in_shell) change.stack = cut.stack;
+  if (tid == tid_) return change.stack != StackId::None;
+
+  const auto elder = elders_.find(tid);
+  if (elder == elders_.end()) return true;
+  if (elder->second == Elder::Unseen) elder->second = Elder::WasIdle;
+  return elder->second == Elder::WasIdle && !is_in_shell;
+}
+
 bool CellFilter::is_shells_missed_time(const Sample& sample) {
   const Stacks& stacks = profile_.stacks;
   if (!stacks.is_marker(stacks[sample.stack].frame, kMissedMarker)) return false;

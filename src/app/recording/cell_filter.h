@@ -24,6 +24,9 @@ class CellFilter {
   // Gives a sample the cell's part of its stack. False if the sample is not the cell's.
   bool sift(Sample& sample);
 
+  // The same for memory. A thread and stack always get one answer, so a free meets its allocation.
+  bool sift(HeapChange& change);
+
  private:
   enum class Elder : uint8_t { Unseen, WasIdle, RunsEarlierCell };
 

@@ -110,7 +110,7 @@ void HostFilter::add_heap(const HeapChange& change) {
   const Cleaned& cleaned = clean(change.stack);
   HeapChange kept = change;
   kept.stack = cleaned.stack;
-  if (!cleaned.is_own) ForwardingSink::add_heap(kept);
+  if (!cleaned.is_own && (!cell_ || cell_->sift(kept))) ForwardingSink::add_heap(kept);
 }
 
 void HostFilter::add_sample(const Sample& sample) {

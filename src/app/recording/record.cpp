@@ -1,3 +1,4 @@
+#include "analysis/memory/memory_use.h"
 #include "analysis/waits/wait_analysis.h"
 #include "app/recording/always_on.h"
 #include "app/recording/deaths.h"
@@ -26,31 +27,43 @@ void warn_of_unsaved_tasks(const RecordJob& job) {
   }
 }
 
+// What the summary is made from.
+struct Analyses {
+  explicit Analyses(const Profile& profile) : waits(profile, {}, {&tally}), memory(profile, {}) {}
+
+  Tally tally;
+  WaitAnalysis waits;
+  MemoryAnalysis memory;
+};
+
 // The file is written, so the profile is free to change.
-void summarise_recording(const RecordJob& job, Profile& profile, const Tally& tally,
-                         WaitAnalysis& waits, const RecordingFile& file, Outcome& outcome) {
+void summarise_recording(const RecordJob& job, Profile& profile, Analyses& analyses,
+                         const RecordingFile& file, Outcome& outcome) {
   const Filter filter{.stacks = {.folds_imports = true}};
-  Selection selection(profile, tally, filter);
-  selection.findings = waits.conclude(profile, filter);
+  Selection selection(profile, analyses.tally, filter);
+  selection.findings = analyses.waits.conclude(profile, filter);
+  selection.memory_use = sum_up_memory(profile, analyses.memory.conclude(), filter.stacks, true);
   const Overview overview(selection);
   // We may have more rights than the target, so only what was read with its own is shown.
   profile.info.has_source = true;
   SourceFiles sources(profile, {});
   const FirstScreen screen = word_first_screen(overview, sources, kSummaryRows);
   outcome.summary = "\n" + render_summary(overview, screen, job.listener.terminal());
-  const bool is_readable = job.file.format().read != nullptr && !file.output().is_stream();
+  const Format& format = job.file.format();
+  const bool has_answer = !selection.memory_use->lead || format.holds_heap || format.holds_columns;
+  const bool is_readable = format.read != nullptr && !file.output().is_stream() && has_answer;
   outcome.next_step = render_next_step(
       screen, profile,
       is_readable ? std::vector{file.output().path()} : std::vector<std::string>());
 }
 
-void save_recording(const RecordJob& job, Profile& profile, RecordingFile& file,
-                    WaitAnalysis& waits, Obituaries& obituaries, Child* child) {
+void save_recording(const RecordJob& job, Profile& profile, RecordingFile& file, Analyses& analyses,
+                    Obituaries& obituaries, Child* child) {
   survive_failed_writes();
   SourceSink with_source(*job.options.source, profile, file);
-  ForwardingSink all({&with_source, &waits});
+  ForwardingSink all({&with_source, &analyses.waits});
   ModeFilter some(profile.info, job.mode, {&all});
-  Sink& sink = job.mode == Mode::Wall ? all : some;
+  ForwardingSink sink({job.mode == Mode::Wall ? &all : &some, &analyses.memory});
   {
     HostFilter hosted(job.request.host, job.pid.value_or(0), profile, sink);
     Recorder recorder(job.options, profile, job.request.host.is_hosted ? hosted : sink);
@@ -88,10 +101,9 @@ Outcome record_once(const RecordJob& job) {
   Child* child = job.pid ? nullptr : &launched.emplace(given.command, given.keeps_root);
 
   Obituaries obituaries(profile, child);
-  Tally tally;
-  WaitAnalysis waits(profile, {}, {&tally});
+  Analyses analyses(profile);
   auto failure =
-      attempt(file, [&] { save_recording(job, profile, file, waits, obituaries, child); });
+      attempt(file, [&] { save_recording(job, profile, file, analyses, obituaries, child); });
   // The summary waits for the command, so that it doesn't land in the middle of its output.
   const bool goes_on = child != nullptr && !child->poll();
   if (goes_on && failure) listener.fail(*failure);
@@ -107,7 +119,7 @@ Outcome record_once(const RecordJob& job) {
   if (failure) return {.status = status, .has_failed = true};
   warn_of_unsaved_tasks(job);
   Outcome outcome{.status = status, .notes = file.notes(), .path = file.output().path()};
-  summarise_recording(job, profile, tally, waits, file, outcome);
+  summarise_recording(job, profile, analyses, file, outcome);
   return outcome;
 }
 

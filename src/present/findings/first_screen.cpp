@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/code/function_names.h"
+#include "analysis/memory/memory_use.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/text_fields.h"
@@ -41,8 +42,9 @@ class Tables {
                       {"on CPU", 1},
                       {"waiting"},
                       {"awaiting"}},
-                     of_tests ? "test or fixture, and its hottest line"
-                              : "entry (view, handler, task), and its hottest line"}};
+                     fmt::format("{}, and its {} line",
+                                 of_tests ? "test or fixture" : "entry (view, handler, task)",
+                                 active_.measure.is_memory() ? "largest" : "hottest")}};
     Measure of_tasks = active_.measure;
     of_tasks.mode = Mode::Tasks;
     for (const Overview::Entry& entry : first_of(overview_.entries, count)) {
@@ -79,13 +81,19 @@ class Tables {
       if (finding.table.rows.size() == count || line.spent.total < least) break;
       const Frame& frame = stacks_[line.frame];
       if (is_hottest_of_entry(frame, entries)) continue;
-      Label label{spell_line(stacks_, line.frame)};
-      if (has_own_name(frame.function)) label.place = short_name(stacks_, frame.function);
-      if (frame.line < 1 || !has_own_code) label = label_of(stacks_, frame.function, frame.line);
-      add_code(finding.table.add_row(cells(line.spent, &frame), label, frame.function), line);
+      add_line(finding.table, cells(line.spent, &frame), line);
     }
     add_outside(finding);
     return finding;
+  }
+
+  void add_line(TextTable& table, std::vector<std::string> amounts, const OwnLine& line) const {
+    const Frame& frame = stacks_[line.frame];
+    Label label{spell_line(stacks_, line.frame)};
+    if (has_own_name(frame.function)) label.place = short_name(stacks_, frame.function);
+    if (frame.line < 1 || !overview_.places.own().exists())
+      label = label_of(stacks_, frame.function, frame.line);
+    add_code(table.add_row(std::move(amounts), label, frame.function), line);
   }
 
  private:
@@ -123,7 +131,8 @@ class Tables {
   // Markers have rows of their own, and all libraries share one.
   void add_outside(Finding& finding) const {
     constexpr size_t kMostPackages = 3;
-    const double least = kNotableShare * active_.total;
+    const double least =
+        (active_.measure.is_memory() ? kSmallestShare : kNotableShare) * active_.total;
     Spent in_packages;
     std::vector<std::string> packages;
     std::vector<std::pair<Spent, Label>> rows;
@@ -176,6 +185,7 @@ std::optional<NextStep> choose_next_step(const Overview& overview, const FirstSc
   };
   const Selection& active = overview.active;
   const Stacks& stacks = active.profile.stacks;
+  if (active.memory_use && active.memory_use->lead) return next_step_in_memory(*active.memory_use);
   if (!(active.total > 0)) return std::nullopt;
   if (active.graph() != nullptr) return NextStep{false, {"--graph"}, "what calls what"};
   if (has("idle_loop", true)) return NextStep{true, {"--tasks"}, "what the tasks await"};
@@ -198,6 +208,7 @@ std::optional<NextStep> choose_next_step(const Overview& overview, const FirstSc
 }  // namespace
 
 std::string title_of_amounts(const Measure& measure) {
+  if (measure.is_memory()) return "size";
   return measure.nanoseconds() ? "time" : printable(measure.unit.name());
 }
 
@@ -236,6 +247,18 @@ std::string word_idle_waits(const Selection& selection) {
                      idle.is_event_loop ? "an event loop" : place);
 }
 
+void add_own_line(TextTable& table, std::vector<std::string> cells, const Overview& overview,
+                  SourceFiles& sources, const OwnLine& line) {
+  Tables(overview, sources).add_line(table, std::move(cells), line);
+}
+
+std::string spell_own_line(const Stacks& stacks, FrameId frame) {
+  const FunctionId function = stacks[frame].function;
+  const std::string& name = stacks[stacks[function].name];
+  if (is_module_body(name) || is_anonymous(name)) return spell_line(stacks, frame);
+  return fmt::format("{} ({})", short_name(stacks, function), spell_line(stacks, frame));
+}
+
 Finding word_entries(const Overview& overview, SourceFiles& sources, size_t rows) {
   return Tables(overview, sources).entries(rows);
 }
@@ -243,6 +266,11 @@ Finding word_entries(const Overview& overview, SourceFiles& sources, size_t rows
 FirstScreen word_first_screen(const Overview& overview, SourceFiles& sources, size_t rows) {
   const Tables tables(overview, sources);
   FirstScreen screen{word_all_findings(overview, rows)};
+  if (std::optional<Finding> memory = word_memory(overview, sources, rows)) {
+    constexpr size_t kRowsAfterMemory = 3;
+    screen.findings.insert(screen.findings.begin(), std::move(*memory));
+    rows = std::min(rows, kRowsAfterMemory);
+  }
   const size_t entries = notable_entries(overview, rows);
   if (entries > 0) screen.entries = tables.entries(entries);
   const bool has_lines = std::ranges::any_of(overview.lines, [&](const OwnLine& line) {

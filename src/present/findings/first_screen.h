@@ -19,7 +19,7 @@ struct NextStep {
 
 // What to tell first about a profile, in words. All its text is printable but the options.
 struct FirstScreen {
-  std::vector<Finding> findings;
+  std::vector<Finding> findings;  // that of `word_memory` is the first, if there is one
   std::optional<Finding> entries;
   std::optional<Finding> lines;  // without those that the entries show
   std::optional<NextStep> next;
@@ -30,6 +30,17 @@ std::vector<Finding> word_all_findings(const Overview& overview, size_t rows);
 
 // Each table has at most `rows`.
 FirstScreen word_first_screen(const Overview& overview, SourceFiles& sources, size_t rows);
+
+// Where the memory went, in all its modes. Nothing unless memory is to go ahead of time.
+std::optional<Finding> word_memory(const Overview& overview, SourceFiles& sources, size_t rows);
+std::optional<NextStep> next_step_in_memory(const MemoryUse& use);
+
+// Adds a row with the line's place, its source and what it calls.
+void add_own_line(TextTable& table, std::vector<std::string> cells, const Overview& overview,
+                  SourceFiles& sources, const OwnLine& line);
+
+// "merge (etl.py:17)", or only the place if its function has no name of its own.
+std::string spell_own_line(const Stacks& stacks, FrameId frame);
 
 // All entries, up to `rows`.
 Finding word_entries(const Overview& overview, SourceFiles& sources, size_t rows);

@@ -104,8 +104,12 @@ std::vector<Finding> word_all_findings(const Overview& overview, size_t rows) {
   const Wording words =
       wording_of(active.profile, active.measure, active.findings, overview.places, rows);
   std::vector<Finding> result;
-  add_findings(words, result);
-  for (const auto add : {add_idle_loop, add_long_waits, add_imports}) add(words, overview, result);
+  if (!active.measure.is_memory()) {
+    add_findings(words, result);
+    for (const auto add : {add_idle_loop, add_long_waits, add_imports})
+      add(words, overview, result);
+  }
+  add_memory_growth(words, overview, result);
   return result;
 }
 

@@ -55,6 +55,8 @@ void add_frameless_time(const Wording& words, std::vector<Finding>& result);
 void add_idle_loop(const Wording& words, const Overview& overview, std::vector<Finding>& result);
 void add_long_waits(const Wording& words, const Overview& overview, std::vector<Finding>& result);
 void add_imports(const Wording& words, const Overview& overview, std::vector<Finding>& result);
+void add_memory_growth(const Wording& words, const Overview& overview,
+                       std::vector<Finding>& result);
 void add_tasks(const Wording& words, std::vector<Finding>& result);
 void add_stalls(const Wording& words, std::vector<Finding>& result);
 void add_blocking_calls(const Wording& words, std::vector<Finding>& result);

@@ -1,5 +1,6 @@
 #include "present/json/findings_json.h"
 
+#include "analysis/memory/memory_use.h"
 #include "present/findings/first_screen.h"
 #include "present/json/json_values.h"
 #include "present/json/report_json.h"
@@ -86,6 +87,29 @@ void write_loops(JsonWriter& json, const Profile& profile, const Findings& findi
                 });
 }
 
+void write_span(JsonWriter& json, const SteadyGrowth& span) {
+  json.field("from_ns", span.from_ns).field("to_ns", span.to_ns).field("bytes", span.bytes);
+  json.field("bytes_per_second", span.bytes_per_second());
+}
+
+void write_growth(JsonWriter& json, const Profile& profile, const MemoryUse& use) {
+  const auto gain_of = [](const MemoryUse::Line& line) { return line.bytes[MemoryUse::kGained]; };
+  std::vector<MemoryUse::Line> lines = use.lines;
+  std::erase_if(lines, [&](const MemoryUse::Line& line) { return !(gain_of(line) > 0); });
+  std::ranges::stable_sort(lines, std::greater{}, gain_of);
+  write_optional(json, "heap_growth", use.heap_growth, [&](const SteadyGrowth& span) {
+    write_span(json, span);
+    write_objects(json, "lines", first_of(lines, kMostPlaces), [&](const MemoryUse::Line& line) {
+      const Frame& frame = profile.stacks[line.line.frame];
+      write_identity(json, profile.stacks, frame.function, frame.line);
+      json.field("bytes", gain_of(line));
+    });
+  });
+  write_objects(json, "resident_growth", use.resident_growth, [&](const ResidentGrowth& growth) {
+    write_span(json.field("pid", unless(0, profile.processes[growth.process].pid)), growth.span);
+  });
+}
+
 }  // namespace
 
 void write_findings(JsonWriter& json, const Selection& selection) {
@@ -122,6 +146,7 @@ void write_findings(JsonWriter& json, const Selection& selection) {
     json.field("total", runnable.total).field("waiting", runnable.waiting);
   });
   write_objects(json, "gc", first_of(findings.collections, kMostPlaces), write_plain_place);
+  if (selection.memory_use) write_growth(json, profile, *selection.memory_use);
 }
 
 }  // namespace truestack

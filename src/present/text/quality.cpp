@@ -64,6 +64,11 @@ std::vector<std::string> describe_quality(const Info& info, const Coverage& cove
   return parts;
 }
 
+std::string render_memory_quality(const Info& info, const Terminal& terminal) {
+  if (!info.heap || !info.heap->has_blocks) return "";
+  return wrap("Memory: " + join(describe_memory_sampling(info), ", "), terminal.width);
+}
+
 std::string render_quality(const Info& info, const Coverage& coverage, const Terminal& terminal,
                            size_t fewest_parts) {
   std::vector<std::string> parts = describe_quality(info, coverage);

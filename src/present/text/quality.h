@@ -20,4 +20,7 @@ std::vector<std::string> describe_quality(const Info& info, const Coverage& cove
 std::string render_quality(const Info& info, const Coverage& coverage, const Terminal& terminal,
                            size_t fewest_parts = 1);
 
+// A line to follow that of time, if blocks were sampled.
+std::string render_memory_quality(const Info& info, const Terminal& terminal);
+
 }  // namespace truestack

@@ -28,7 +28,10 @@ std::string describe_run(const Selection& selection) {
   for (const auto& process : census.processes)
     peak = std::max(peak, process.peak_resident_bytes.value_or(0));
   if (peak != 0) {
-    text += fmt::format(", {} {}", processes > 1 ? "largest process" : "peak memory",
+    text += fmt::format(", {} {}",
+                        processes > 1 ? "largest process"
+                        : info.heap   ? "peak resident memory"
+                                      : "peak memory",
                         format_bytes(static_cast<double>(peak)));
   }
   return text;
@@ -41,7 +44,7 @@ std::string describe_base(const Overview& overview) {
   std::string text = describe_amount(active);
   if (active.measure.is_task_time()) {
     text += ", summed over all tasks";
-  } else if (active.census.thread_count > 1) {
+  } else if (active.census.thread_count > 1 && !active.measure.is_memory()) {
     text += ", summed over threads";
   }
   if (active.measure.mode == Mode::Wall && spent.waiting > 0) {
@@ -51,18 +54,44 @@ std::string describe_base(const Overview& overview) {
   return text;
 }
 
-std::string render_top(const Overview& overview, const Terminal& terminal) {
+bool leads_with_memory(const FirstScreen& screen) {
+  return !screen.findings.empty() && screen.findings.front().kind == "memory";
+}
+
+bool is_told_with_memory(const FirstScreen& screen, const Finding& finding) {
+  return leads_with_memory(screen) && finding.kind == "memory_growth";
+}
+
+std::string render_memory(const FirstScreen& screen, const Terminal& terminal) {
+  const Finding& memory = screen.findings.front();
+  std::string text;
+  for (const std::string& sentence : memory.sentences)
+    text += text.empty() ? wrap_bold(sentence, terminal) : wrap(sentence, terminal.width);
+  for (const Finding& finding : screen.findings) {
+    if (is_told_with_memory(screen, finding)) text += wrap(finding.headline, terminal.width);
+  }
+  return "\n" + text + after_gap(memory.table.render(terminal)) + "\n";
+}
+
+std::string render_top(const Overview& overview, const FirstScreen& screen,
+                       const Terminal& terminal) {
   const Selection& active = overview.active;
   std::string text = spell_command(active.profile.info.command, terminal.width);
   if (!text.empty()) text += "\n";
   text += wrap(describe_run(active), terminal.width);
-  return text + wrap_bold(describe_base(overview), terminal) + render_filters(active, terminal);
+  std::string base = describe_base(overview);
+  if (leads_with_memory(screen)) {
+    text += render_memory(screen, terminal);
+    if (active.measure.mode == Mode::Wall) base.replace(0, base.find(':'), "Time");
+  }
+  return text + wrap_bold(base, terminal) + render_filters(active, terminal);
 }
 
 std::string render_headlines(const FirstScreen& screen, bool leading, const Terminal& terminal) {
   std::string text;
   for (const Finding& finding : screen.findings) {
-    if (finding.leads == leading) text += wrap(finding.headline, terminal.width);
+    if (finding.leads == leading && !is_told_with_memory(screen, finding))
+      text += wrap(finding.headline, terminal.width);
   }
   return after_gap(text);
 }
@@ -113,15 +142,17 @@ std::string render_summary(const Overview& overview, const FirstScreen& screen,
                            const Terminal& terminal) {
   constexpr size_t kFunctionRows = 5;
   const Selection& active = overview.active;
-  std::string text = render_top(overview, terminal) + render_answer(screen, terminal);
+  std::string text = render_top(overview, screen, terminal) + render_answer(screen, terminal);
   for (const Finding& finding : screen.findings) {
     if (active.measure.is_task_time() && finding.kind == "tasks")
       text += render_details(finding, terminal);
   }
-  if (needs_functions(overview, screen))
+  if (needs_functions(overview, screen) && !leads_with_memory(screen))
     text +=
         "\n" + render_function_table(active, {.rows = kFunctionRows, .is_brief = true}, terminal);
-  return text + render_quality(active.profile.info, active.findings.coverage, terminal);
+  text += render_quality(active.profile.info, active.findings.coverage, terminal);
+  if (leads_with_memory(screen)) text += render_memory_quality(active.profile.info, terminal);
+  return text;
 }
 
 std::string render_report(const Overview& overview, SourceFiles& sources,
@@ -130,7 +161,13 @@ std::string render_report(const Overview& overview, SourceFiles& sources,
   constexpr size_t kUsualRows = 8;
   const Selection& active = overview.active;
   const FirstScreen screen = word_first_screen(overview, sources, rows.value_or(kUsualRows));
-  std::string text = render_top(overview, terminal) + render_answer(screen, terminal);
+  if (leads_with_memory(screen)) {
+    std::string next = render_next_step(screen, active.profile, arguments);
+    if (!next.empty())
+      next += fmt::format("For the time in full, add --mode {}.\n", name_of(active.measure.mode));
+    return render_summary(overview, screen, terminal) + after_gap(next);
+  }
+  std::string text = render_top(overview, screen, terminal) + render_answer(screen, terminal);
   for (const Finding& finding : screen.findings) text += render_details(finding, terminal);
   Listing functions;
   if (rows || screen.lines || screen.entries) functions.rows = rows.value_or(kUsualRows);

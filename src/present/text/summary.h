@@ -15,7 +15,7 @@ std::string render_summary(const Overview& overview, const FirstScreen& screen,
                            const Terminal& terminal);
 
 // The default report: the same, with each finding's details, the table of functions, and the next
-// step. `rows` limits each table.
+// step. `rows` limits each table. Where memory leads, it adds only the next step.
 std::string render_report(const Overview& overview, SourceFiles& sources,
                           std::optional<size_t> rows, const std::vector<std::string>& arguments,
                           const Terminal& terminal);

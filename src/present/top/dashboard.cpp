@@ -32,7 +32,11 @@ uint64_t Dashboard::identity_of(size_t row) const {
 }
 
 void Dashboard::answer() {
-  figures_ = work_out(profile_, (shows_whole_ ? whole_ : recent_).rows, question_);
+  // Of a running process, only the pages may be known.
+  const std::optional<HeapInfo>& heap = profile_.info.heap;
+  if (is_of_memory(question_.mode) && heap && !heap->has(question_.mode))
+    question_.mode = Mode::Growth;
+  figures_ = work_out(profile_, stretch(), question_);
   cursor_ = followed_ && row_count() > 0 ? std::min(cursor_, row_count() - 1) : 0;
   for (size_t row = 0; followed_ && row < row_count(); ++row) {
     if (identity_of(row) == followed_) cursor_ = row;
@@ -113,6 +117,15 @@ void Dashboard::go_back() {
   show(Pane::Code);
 }
 
+void Dashboard::next_mode() {
+  std::vector<Mode> modes = modes_;
+  for (const Mode mode : kMemoryModes) {
+    if (profile_.info.heap && profile_.info.heap->has(mode)) modes.push_back(mode);
+  }
+  const auto index = std::ranges::find(modes, question_.mode) - modes.begin();
+  question_.mode = modes[(static_cast<size_t>(index) + 1) % modes.size()];
+}
+
 bool Dashboard::change_question(Key key) {
   switch (key) {
     case 'l':
@@ -123,14 +136,13 @@ bool Dashboard::change_question(Key key) {
       question_.folds_libraries = !question_.folds_libraries;
       return true;
     case 'o':
+      question_.sort = question_.shown_sort();
       question_.sort = static_cast<SortKey>((static_cast<int>(question_.sort) + 1) %
                                             (static_cast<int>(SortKey::Name) + 1));
       return true;
-    case 'm': {
-      const auto index = std::ranges::find(modes_, question_.mode) - modes_.begin();
-      question_.mode = modes_[(static_cast<size_t>(index) + 1) % modes_.size()];
+    case 'm':
+      next_mode();
       return true;
-    }
     case '/':
       is_typing_ = true;
       question_.trail.clear();

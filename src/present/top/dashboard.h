@@ -30,7 +30,7 @@ class Dashboard {
   const Figures& figures() const { return figures_; }
   Pane pane() const { return pane_; }
   size_t cursor() const { return cursor_; }
-  int64_t length_ns() const { return (shows_whole_ ? whole_ : recent_).length_ns; }
+  const Stretch& stretch() const { return shows_whole_ ? whole_ : recent_; }
   Coverage coverage() const { return history_.coverage(); }
   uint64_t resident_bytes() const { return history_.resident_bytes(); }
   bool shows_whole() const { return shows_whole_; }
@@ -48,6 +48,7 @@ class Dashboard {
   bool move(Key key, size_t page);
   void type(Key key);
   bool change_question(Key key);
+  void next_mode();
   void open_row();
   void go_back();
   void show(Pane pane);

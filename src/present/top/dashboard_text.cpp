@@ -26,7 +26,7 @@ constexpr auto kHelp = std::to_array<std::array<std::string_view, 2>>({
     {"o", "Sort by CPU, self, total or name"},
     {"/", "Filter by part of a name or file"},
     {"f", "Give the time of libraries to your code that called them"},
-    {"m", "Next mode: wall, cpu, gil, gil-wait, exception"},
+    {"m", "Next mode: wall, cpu, gil, gil-wait, exception; and memory, with --memory"},
     {"w", "The recent window, or all since the start"},
     {"Space", "Pause the view. Sampling goes on"},
     {"s", "Save all samples since the start"},
@@ -35,6 +35,7 @@ constexpr auto kHelp = std::to_array<std::array<std::string_view, 2>>({
     {"", ""},
     {"cpu", "The function's own share of all time on a CPU"},
     {"self, total", "Time in its own code, and with its callees, waiting included"},
+    {"", "In a mode of memory: what it allocated itself, and with its callees"},
     {"CPU, GIL, wait", "Shares of a thread's time: running, holding the GIL, waiting for it"},
 });
 
@@ -65,7 +66,9 @@ class Painter {
         question_(dashboard.question()),
         figures_(dashboard.figures()),
         terminal_(terminal),
-        measure_(profile_.info.measure()) {}
+        info_(profile_.info) {
+    if (is_of_memory(question_.mode)) info_.shown = info_.add_memory_measure(question_.mode);
+  }
 
   Lines render(size_t height) && {
     constexpr size_t kRoomForThreads = 14;
@@ -115,18 +118,26 @@ class Painter {
     return terminal_.bold(padded(cut_end(command, room), room)) + "  " + terminal_.dim(facts);
   }
 
+  std::string when() const {
+    const Stretch& stretch = dashboard_.stretch();
+    if (const auto found = stretch.moments_ns.find(question_.mode);
+        found != stretch.moments_ns.end())
+      return "At " + spell_time(found->second.value_or(0));
+    return (dashboard_.shows_whole() ? "All " : "Last ") + spell_time(stretch.length_ns);
+  }
+
   std::string status() const {
     std::vector<std::string> parts;
     if (!dashboard_.ending.empty()) parts.push_back(inverse(" " + dashboard_.ending + " "));
     if (dashboard_.is_paused()) parts.push_back(inverse(" Paused "));
-    const std::string length = format_duration(static_cast<double>(dashboard_.length_ns()));
-    parts.push_back(fmt::format("{} {}", dashboard_.shows_whole() ? "All" : "Last", length));
+    parts.push_back(when());
     parts.push_back(fmt::format("mode {}", name_of(question_.mode)));
+    if (is_of_memory(question_.mode)) parts.push_back(terminal_.bold(format_bytes(figures_.total)));
     if (question_.thread != ThreadId::None) parts.push_back("only " + name(question_.thread));
     if (!question_.filter.empty()) parts.push_back("filter " + printable(question_.filter));
     if (question_.folds_libraries) parts.emplace_back("libraries folded");
     std::string line = join(parts, " · ");
-    for (const std::string& part : describe_quality(profile_.info, dashboard_.coverage())) {
+    for (const std::string& part : describe_quality(info_, dashboard_.coverage())) {
       std::string longer = line + terminal_.dim(fmt::format(" · {}", part));
       if (display_width(without_styles(longer)) > terminal_.width) break;
       line = std::move(longer);
@@ -193,8 +204,8 @@ class Painter {
       const Figures::ThreadUse& use = figures_.threads[row];
       const Thread& thread = profile_.threads[use.thread];
       const bool has_no_place = use.mostly_in == FunctionId::None || thread.tid == 0;
-      const double window =
-          static_cast<double>(dashboard_.length_ns()) / measure_.nanoseconds().value_or(1);
+      const double window = static_cast<double>(dashboard_.stretch().length_ns) /
+                            profile_.info.measure().nanoseconds().value_or(1);
       const double whole = use.has_stacks || window <= 0 ? use.total : window;
       table.add_row({thread.tid == 0 ? "" : std::to_string(thread.tid), meter(use.on_cpu / whole),
                      share_cell(use.on_cpu, whole), share_cell(use.holding_gil, use.total),
@@ -215,7 +226,7 @@ class Painter {
   }
 
   std::string heading(std::string_view text, SortKey key) const {
-    return fmt::format("{}{}", text, question_.sort == key ? "▾" : "");
+    return fmt::format("{}{}", text, question_.shown_sort() == key ? "▾" : "");
   }
 
   std::string_view explain_emptiness() const {
@@ -238,18 +249,18 @@ class Painter {
 
     const auto add_row = [&](TextTable& table, size_t row) {
       const Figures::Code& code = figures_.code[row];
-      const auto time = [&](double weight) {
-        return fmt::format("{:>7}", weight == 0 ? "·" : spell_number(measure_, weight));
+      const auto amount = [&](double weight) {
+        return fmt::format("{:>7}", weight == 0 ? "·" : spell_number(info_.measure(), weight));
       };
       const auto line = code.line == kUnknown ? std::nullopt : std::optional(code.line);
-      table.add_row(
-          {share_cell(code.on_cpu, figures_.on_cpu), share_cell(code.self, figures_.total),
-           time(code.self), share_cell(code.total, figures_.total), time(code.total)},
-          label_of(profile_.stacks, code.function, line));
+      table.add_row({is_of_memory(question_.mode) ? "" : share_cell(code.on_cpu, figures_.on_cpu),
+                     share_cell(code.self, figures_.total), amount(code.self),
+                     share_cell(code.total, figures_.total), amount(code.total)},
+                    label_of(profile_.stacks, code.function, line));
     };
     // The column that sorts stays, however narrow the terminal.
     const auto column = [&](std::string_view text, SortKey key, int dispensable) {
-      return TextTable::Column{heading(text, key), question_.sort == key ? 0 : dispensable};
+      return TextTable::Column{heading(text, key), question_.shown_sort() == key ? 0 : dispensable};
     };
     add_table({{column("cpu%", SortKey::Cpu, 2),
                 column("self%", SortKey::Self, 0),
@@ -265,7 +276,7 @@ class Painter {
   const Question& question_;
   const Figures& figures_;
   const Terminal& terminal_;
-  Measure measure_;
+  Info info_;  // that shows the measure of the table
   Lines lines_;
 };
 

@@ -83,13 +83,19 @@ void arrange(const Stacks& stacks, const Question& question, std::vector<Figures
 
 }  // namespace
 
-Figures work_out(Profile& profile, std::vector<Tally::Row> rows, const Question& question) {
-  Sieve(profile.stacks, {.fold_libraries = question.folds_libraries}).sift(rows);
+Figures work_out(Profile& profile, const Stretch& stretch, const Question& question) {
+  std::vector<Tally::Row> rows = stretch.rows;
+  std::vector<Tally::Row> bytes;
+  if (stretch.bytes.contains(question.mode)) bytes = stretch.bytes.at(question.mode);
+  Sieve sieve(profile.stacks, {.fold_libraries = question.folds_libraries});
+  sieve.sift(rows);
+  sieve.sift(bytes);
+  const bool is_memory = is_of_memory(question.mode);
   const Stacks& stacks = profile.stacks;
   StackWeights all;
   StackWeights on_cpu;
-  for (const Tally::Row& row : rows) {
-    if (!profile.info.is_in(question.mode, row)) continue;
+  for (const Tally::Row& row : is_memory ? bytes : rows) {
+    if (!is_memory && !profile.info.is_in(question.mode, row)) continue;
     if (question.thread != ThreadId::None && row.thread != question.thread) continue;
     all.add_sample(row);
     if (row.state.is(StateBit::OnCpu)) on_cpu.add_sample(row);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/selection/tally.h"
 #include "model/profile.h"
+#include "present/top/history.h"
 
 namespace truestack {
 
@@ -20,6 +20,11 @@ struct Question {
   std::string filter;             // part of a name or file, in any case
   ThreadId thread{};              // None for all
   std::vector<FunctionId> trail;  // if not empty, the callers of its last are listed
+
+  // Memory has no column of CPU time.
+  SortKey shown_sort() const {
+    return is_of_memory(mode) && sort == SortKey::Cpu ? SortKey::Self : sort;
+  }
 };
 
 // The answer, in weights.
@@ -51,6 +56,6 @@ struct Figures {
 };
 
 // Folding adds shorter stacks to `stacks`.
-Figures work_out(Profile& profile, std::vector<Tally::Row> rows, const Question& question);
+Figures work_out(Profile& profile, const Stretch& stretch, const Question& question);
 
 }  // namespace truestack

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "analysis/code/plumbing.h"
+#include "analysis/memory/moment_ledger.h"
 #include "analysis/selection/tally.h"
 #include "analysis/waits/coverage.h"
 #include "model/profile.h"
@@ -15,6 +17,10 @@ namespace truestack {
 struct Stretch {
   int64_t length_ns = 0;
   std::vector<Tally::Row> rows;  // may repeat a thread and stack
+
+  // The rows of each mode of memory. Those of a moment are of the whole recording.
+  std::map<Mode, std::vector<Tally::Row>> bytes;
+  std::map<Mode, std::optional<int64_t>> moments_ns;
 };
 
 // Sums a running recording twice: all of it, and a recent window that moves at each flush.
@@ -26,10 +32,11 @@ class History final : public Sink {
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void add_loss(const Loss& loss) override { coverage_.add(loss); }
+  void add_heap(const HeapChange& change) override;
   void flush() override;
 
   Stretch recent() const;
-  Stretch whole() const { return {end_ns_, whole_.rows()}; }
+  Stretch whole() const;
 
   Coverage coverage() const { return coverage_.conclude(); }
   uint64_t flushes() const { return flushes_; }
@@ -41,7 +48,10 @@ class History final : public Sink {
   struct Slice {
     int64_t start_ns = 0;
     std::vector<Tally::Row> rows;
+    std::map<Mode, std::vector<Tally::Row>> bytes;
   };
+
+  void add_moments(Stretch& stretch) const;
 
   const Profile& profile_;
   int64_t window_ns_;
@@ -51,6 +61,9 @@ class History final : public Sink {
   std::unique_ptr<Tally> pending_ = std::make_unique<Tally>();
   std::deque<Slice> slices_;
   Tally whole_;
+  std::map<Mode, Tally> pending_bytes_;
+  std::map<Mode, Tally> whole_bytes_;
+  MomentLedger ledger_{profile_, {}};
   CoverageCounter coverage_{profile_};
   std::map<int64_t, MemoryReading> memory_;  // the latest, by pid
 };
