@@ -89,6 +89,22 @@ def test_the_threads_and_processes_that_work_for_a_cell_are_kept(kernel):
     assert forked == {f"<module> {cell.label}:5"}
 
 
+def test_a_cell_shows_its_memory_and_nothing_of_the_kernels(kernel):
+    cell = kernel.run(
+        "%%truestack --memory -v p\n"
+        "blob = b'x' * 30_000_000\n"
+        "print(len(b'x' * 60_000_000), flush=True)\n"
+        "spin()"
+    )
+    [display] = cell.displays
+    assert re.search(rf"^Peak: .* from {re.escape(cell.label)}:3", display["text/plain"], re.M)
+    held = kernel.value("{l.line: l.self for l in p.filter(mode='held').lines}")
+    assert held[2] == pytest.approx(30e6, rel=0.01)
+    assert held.get(3, 0) < 1e6
+    for _, stack in stacks_of(kernel, "p.filter(mode='allocated')"):
+        assert stack[0].startswith((f"<module> {cell.label}:", "["))
+
+
 def test_a_cell_may_await(kernel):
     cell = kernel.run(
         "%%truestack -v p\n"

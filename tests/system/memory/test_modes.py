@@ -39,7 +39,7 @@ def test_each_mode_weighs_its_bytes(mode):
 
 def test_sizes_read_as_sizes():
     done = truestack("report", job(), "--mode", "peak")
-    assert done.stdout.startswith("Peak: 310 MB at 2 s\n")
+    assert "Peak: 310 MB at 2 s" in done.stdout.splitlines()
     assert re.search(r"200 MB +64.5% .* merge", done.stdout)
     assert done.stderr == ""
     for view in (["--lines"], ["--by", "file"], ["--by", "process"], ["--graph"]):

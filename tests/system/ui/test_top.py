@@ -244,3 +244,30 @@ def test_without_a_terminal_it_points_to_record():
     done = truestack("top", "--", "touch", "ran", status=2, stdin=subprocess.DEVNULL)
     assert "truestack record" in done.stderr
     assert not Path("ran").exists()
+
+
+def test_memory_is_shown_live_in_each_mode(tmux):
+    source = """
+        import os, time
+        def burst(): return len(b"x" * 90_000_000)
+        def keep(): return b"x" * 40_000_000
+        burst()
+        kept = keep()
+        while not os.path.exists("end"): time.sleep(0.01)
+    """
+    program = recording.script(source)
+    tmux.top("--memory", "--window", "60s", "-o", recording.OUT, "--", recording.python(), program)
+    screen = tmux.wait_for(r"^At .* mode held(.|\n)* 40 MB +keep")
+    assert "burst" not in screen
+    assert "cpu%" not in screen
+    tmux.press("m")
+    tmux.wait_for(r"^Last .* mode allocated(.|\n)* 90 MB +burst(.|\n)* 40 MB +keep")
+    tmux.press("m")
+    tmux.wait_for(r"mode growth(.|\n)* MB +keep")
+    tmux.press("m")
+    tmux.wait_for(r"mode wall(.|\n)*cpu%")
+    tmux.press(*"mmmmm")
+    assert " keep" not in tmux.wait_for(r"mode peak(.|\n)* 90 MB +burst")
+    tmux.press("s")
+    tmux.wait_for("Saved")
+    assert recording.totals("--mode", "held")["keep"] == pytest.approx(40e6, rel=0.01)
