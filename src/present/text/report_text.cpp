@@ -92,6 +92,8 @@ void add_threads(TextTable& table, const Selection& selection, const Group& grou
   table.add_row(cells, std::move(label));
   for (const auto& [function, self] : first_of(group.functions, kFunctionsShown)) {
     Label inner = label_of(selection.profile.stacks, function);
+    // A marker's bytes have a row of their own, which is named as it is.
+    if (selection.measure.is_memory() && inner.name == group.name) continue;
     inner.name = fmt::format("{:>8}  {}", spell_share(self, group.total), inner.name);
     table.add_row({}, inner);
   }

@@ -99,8 +99,8 @@ def test_a_cell_shows_its_memory_and_nothing_of_the_kernels(kernel):
     [display] = cell.displays
     assert re.search(rf"^Peak: .* from {re.escape(cell.label)}:3", display["text/plain"], re.M)
     held = kernel.value("{l.line: l.self for l in p.filter(mode='held').lines}")
-    assert held[2] == pytest.approx(30e6, rel=0.01)
-    assert held.get(3, 0) < 1e6
+    assert held["2"] == pytest.approx(30e6, rel=0.01)
+    assert held.get("3", 0) < 1e6
     for _, stack in stacks_of(kernel, "p.filter(mode='allocated')"):
         assert stack[0].startswith((f"<module> {cell.label}:", "["))
 

@@ -23,6 +23,11 @@ LEAK = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _unwrapped(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+
+
 def lines_of(text):
     return [" ".join(line.split()) for line in text.splitlines() if line]
 
