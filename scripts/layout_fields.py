@@ -36,6 +36,7 @@ HEAP_FRAME = "PyFrameObject"
 FRAME = "_PyInterpreterFrame"
 CODE = "PyCodeObject"
 TYPE = "PyTypeObject"
+DEBUGGER = "_PyRemoteDebuggerSupport"
 KEYS = "PyDictKeysObject"
 # A bit field has no offset, so its position is found from a value with only that field set.
 STATE = "({{ PyASCIIObject s = {{0}}; s.state.{} = 1; unsigned v; memcpy(&v, &s.state, 4); v; }})"
@@ -57,6 +58,20 @@ FIELDS = [
     Field("interpreter_gc", {9: at(INTERP, "gc")}, {13: "interpreter_state.gc"}),
     Field("interpreter_stopper", {13: at(INTERP, "stoptheworld.requester")},
           moves_with="interpreter_modules", free_threaded_only=True),
+
+    Field("runtime_initialized", {14: at(RUNTIME, "initialized")}),
+    Field("interpreter_remote_debug", {14: at(INTERP, "config.remote_debug")},
+          {14: "debugger_support.remote_debugging_enabled"}),
+    Field("thread_eval_breaker", {14: at(THREAD, "eval_breaker")},
+          {14: "debugger_support.eval_breaker"}),
+    Field("thread_debugger", {14: at(THREAD, "remote_debugger_support")},
+          {14: "debugger_support.remote_debugger_support"}),
+    Field("debugger_pending", {14: at(DEBUGGER, "debugger_pending_call")},
+          {14: "debugger_support.debugger_pending_call"}),
+    Field("debugger_path", {14: at(DEBUGGER, "debugger_script_path")},
+          {14: "debugger_support.debugger_script_path"}),
+    Field("debugger_path_size", {14: f"sizeof((({DEBUGGER}*)0)->debugger_script_path)"},
+          {14: "debugger_support.debugger_script_path_size"}),
 
     Field("gil_size", {8: f"sizeof({GIL})"}),
     Field("gil_locked", {8: at(GIL, "locked")}),

@@ -91,6 +91,7 @@ void RecordedProcess::start_python() {
 }
 
 void RecordedProcess::share_notes() {
+  origins_.reset();
   notes_ = recording_.notes.of(process_.pid(), process_.program().identity());
   if (!account_->row) account_->row = notes_->process;
   notes_->process = row();
@@ -126,6 +127,12 @@ void RecordedProcess::read_memory(int64_t now, int64_t time_ns) {
   const uint64_t bytes = take_number(pages) * system_page_bytes();
   if (bytes != 0 && std::exchange(resident_bytes_, bytes) != bytes)
     recording_.interner.write_memory(time_ns, row(), bytes);
+}
+
+void RecordedProcess::add_growth(pid_t tid, const Reading& reading, uint64_t bytes, int64_t now) {
+  if (!notes_ || recording_.start_ns == 0) return;
+  if (!origins_) origins_.emplace(recording_, process_.program(), process_.pid(), *notes_);
+  recording_.heap.touch(origins_->of_reading(tid, reading, now), bytes, now - recording_.start_ns);
 }
 
 // Names can change, so each flush looks at some again, and the last one at all.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "record/heap/origins.h"
 #include "record/task_loops.h"
 #include "record/task_sampler.h"
 #include "target/process.h"
@@ -18,6 +19,7 @@ class RecordedProcess final : public ProcessSink {
   void start_python() override;
   void note_running() override { has_run_ = true; }
   void read_memory(int64_t now, int64_t time_ns) override;
+  void add_growth(pid_t tid, const Reading& reading, uint64_t bytes, int64_t now) override;
   TaskSampler* tasks() override { return tasks_ ? &*tasks_ : nullptr; }
   void flush(bool is_last) override;
 
@@ -41,6 +43,7 @@ class RecordedProcess final : public ProcessSink {
   std::shared_ptr<ProgramAccount> account_;
   std::shared_ptr<ProgramNotes> notes_;
   std::shared_ptr<const Runtime> runtime_;  // a copy, for the thread that reads source
+  std::optional<Origins> origins_;
   bool is_described_ = false;
   std::optional<TaskSampler> tasks_;
   LoopFinder loops_;

@@ -42,7 +42,7 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
   const bool has_blocks = options.memory->agents != nullptr;
   profile.info.heap = {has_blocks, has_blocks ? options.memory->gap_bytes : 0};
   heap_ = std::make_unique<HeapRecorder>(*recording_, *target_, *profile.info.heap);
-  sampler_->wake_every(HeapRecorder::kLongestPauseNs);
+  if (has_blocks) sampler_->wake_every(HeapRecorder::kLongestPauseNs);
 }
 
 Recorder::~Recorder() {
@@ -96,12 +96,12 @@ void Recorder::wait_for_python() {
 
 void Recorder::run() {
   const RecordOptions& options = recording_->options;
-  start_ns_ = sampler_->start();
+  recording_->start_ns = start_ns_ = sampler_->start();
   recording_->books.start(start_ns_, child_ == nullptr);
   profile_.info.start_unix_ns = unix_now_ns() - (now_ns() - start_ns_);
   const int64_t end = options.duration_ns ? start_ns_ + *options.duration_ns : INT64_MAX;
   int64_t next_flush = start_ns_;
-  if (heap_) heap_->start(start_ns_, end);
+  if (heap_) heap_->stop_at(end);
 
   for (int64_t now = start_ns_; now < end && !is_over(now);) {
     if (now >= next_death_search_ns_) {

@@ -78,7 +78,7 @@ class Recorder {
   std::unique_ptr<Target> target_;
   std::unique_ptr<Sampler> sampler_;
   std::unique_ptr<Survivors> survivors_;
-  std::unique_ptr<HeapRecorder> heap_;  // null unless agents sample memory
+  std::unique_ptr<HeapRecorder> heap_;  // null unless memory is recorded
   std::function<bool()> between_ticks_;
   std::function<void(const Death&)> on_death_;
   std::optional<Rolling> rolling_;

@@ -2,6 +2,7 @@
 
 #include "record/books/books.h"
 #include "record/death_watch.h"
+#include "record/heap/ledger.h"
 #include "record/heap/program_notes.h"
 #include "record/ids/interner.h"
 
@@ -27,6 +28,10 @@ struct Recording {
   Books books;
   DeathWatch deaths;
   NoteBoard notes{interner};  // empty unless memory is recorded
+  HeapLedger heap{[this](const HeapChange& change, const HeapOrigin& origin) {
+    interner.write_heap(change, origin.thread, origin.stack);
+  }};
+  int64_t start_ns = 0;
   bool has_read_python = false;
   int64_t naming_cost_ns = 0;  // of looking once for the name of each live thread
   int python_processes = 0;    // which share the time for reading their memory use

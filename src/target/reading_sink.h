@@ -62,6 +62,9 @@ class ProcessSink {
   virtual void note_running() = 0;
   virtual void read_memory(int64_t now, int64_t time_ns) = 0;
 
+  // A thread was read as it touched pages for the first time.
+  virtual void add_growth(pid_t tid, const Reading& reading, uint64_t bytes, int64_t now) = 0;
+
   virtual TaskPacer* tasks() = 0;  // null unless tasks are recorded
 
   // Follows the counting of all that stands.

@@ -7,6 +7,7 @@
 
 #include "agent/loader/imports.h"
 #include "agent/memory/heap.h"
+#include "agent/timer/kernel.h"
 #include "agent/timer/timer.h"
 
 namespace truestack::loader {
@@ -40,11 +41,17 @@ size_t read_file(const char* folder, const char* name, void* to, size_t size) {
   return File(AT_FDCWD, path.get(), O_RDONLY).read(to, size, 0);
 }
 
+// False if the recorder is gone. One that was killed has left its folder behind.
+bool read_settings(timer::Settings& settings) {
+  return read_file(the_follower.folder(), timer::kSettingsName, &settings, sizeof settings) ==
+             sizeof settings &&
+         (settings.gap_bytes == 0 || timer::is_alive(settings.recorder_pid));
+}
+
 bool start_sampling(Entrance entrance) {
   const char* folder = the_follower.folder();
   timer::Settings settings{};
-  if (read_file(folder, timer::kSettingsName, &settings, sizeof settings) != sizeof settings)
-    return false;
+  if (!read_settings(settings)) return false;
   const bool has_timer = settings.period_ns == 0 || timer::start(folder, settings);
   return (settings.gap_bytes == 0 || memory::start(folder, settings, entrance)) && has_timer;
 }
@@ -119,6 +126,7 @@ const Follower& follower() { return the_follower; }
 
 extern "C" [[gnu::visibility("default")]] timer::Start truestack_agent_start;
 extern "C" [[gnu::visibility("default")]] timer::Stop truestack_agent_stop;
+extern "C" [[gnu::visibility("default")]] timer::Enter truestack_agent_enter;
 
 bool truestack_agent_start(void* own_handle, const char* folder) {
   truestack_agent_stop();
@@ -128,6 +136,13 @@ bool truestack_agent_start(void* own_handle, const char* folder) {
   if (!has_started) truestack_agent_stop();
   dlerror();
   return has_started;
+}
+
+int truestack_agent_enter(const char* folder) {
+  if (timer::Settings settings{};
+      the_follower.is_following() && (the_follower.journal() != nullptr || read_settings(settings)))
+    return 0;
+  return truestack_agent_start(dlopen(kLoaderName, RTLD_NOW | RTLD_NOLOAD), folder) ? 1 : 0;
 }
 
 void truestack_agent_stop() {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 
 #include "agent/memory/python_hooks.h"
 #include "agent/memory/registers.h"
@@ -50,7 +49,7 @@ void join_session() {
 // One that was killed could not say so.
 bool is_recorder_gone() {
   const std::atomic_ref is_over(session->channel.header->is_over);
-  if (timer::call(SYS_kill, session->recorder_pid, 0) == -ESRCH) is_over = 1;
+  if (!timer::is_alive(session->recorder_pid)) is_over = 1;
   return is_over != 0;
 }
 

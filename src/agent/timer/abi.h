@@ -32,6 +32,10 @@ constexpr const char* kStopName = "truestack_agent_stop";
 using Start = bool(void* own_handle, const char* folder);
 using Stop = void();
 
+// What a process calls that was asked from outside. It leaves another recording's agent alone.
+constexpr const char* kEnterName = "truestack_agent_enter";
+using Enter = int(const char* folder);
+
 // Ticks come on all CPUs at once, so each handler takes a lane of its own. A lane is a ring of
 // records, each after a word with its size and padded to a word, and stands for itself: it
 // describes every code object before its first sample of it.

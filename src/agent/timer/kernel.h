@@ -5,6 +5,7 @@
 
 #include <sys/syscall.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <ctime>
 #include <string_view>
@@ -54,6 +55,7 @@ long call(long number, Arguments... arguments) {
 
 inline int own_pid() { return static_cast<int>(call(SYS_getpid)); }
 inline int own_tid() { return static_cast<int>(call(SYS_gettid)); }
+inline bool is_alive(int64_t pid) { return call(SYS_kill, pid, 0) != -ESRCH; }
 
 constexpr int64_t kNanosecondsPerSecond = 1'000'000'000;
 

@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include "app/agent_folder.h"
 #include "app/recording/host.h"
+#include "app/recording/invitation.h"
 #include "app/recording/sampling.h"
 #include "engines/bpf/kernel_sampler.h"
 #include "engines/timer/hub.h"
@@ -26,9 +29,10 @@ void check_native_options(const RecordOptions& options) {
 
 }  // namespace
 
-std::optional<Notice> SamplingPlan::take_bpf() {
+std::optional<Notice> SamplingPlan::take_bpf(bool is_hosted) {
   try {
-    options.kernel = std::make_shared<KernelSampler>(options.period_ns, options.native);
+    options.kernel = std::make_shared<KernelSampler>(options.period_ns, options.native,
+                                                     options.memory && pid && !is_hosted);
     options.engine = Engine::Bpf;
     return std::nullopt;
   } catch (const Error& refusal) {
@@ -58,8 +62,10 @@ std::optional<Notice> SamplingPlan::send_agent(bool has_timer, bool is_hosted) {
     };
     const auto timers = hub_if(has_timer, timer::timer_shape(options.native));
     const auto heaps = hub_if(options.memory.has_value(), timer::heap_shape(settings.gap_bytes));
-    if (!is_hosted)
+    if (!pid)
       folder->add_to_environment(command_);
+    else if (!is_hosted)
+      invitation_ = std::make_shared<Invitation>(*pid, *folder);
     else if (!ask_host_for_agent(folder->path()))
       return "its agent can't run in this program.";
     agent_folder_ = folder;
@@ -71,16 +77,31 @@ std::optional<Notice> SamplingPlan::send_agent(bool has_timer, bool is_hosted) {
   }
 }
 
-void SamplingPlan::take_memory(bool is_hosted) {
+void SamplingPlan::take_memory(const Tell& warn, bool is_hosted) {
+  const bool is_attached = pid && !is_hosted;
+  const auto watch_growth = [&] {
+    return is_attached && options.kernel && options.kernel->watch_growth();
+  };
+  if (memory_mode == Mode::Growth && watch_growth()) return;
   std::optional<Notice> obstacle = why_no_hooks();
-  if (pid && !is_hosted) obstacle = "its agent can't enter a running process.";
   if (!obstacle) obstacle = send_agent(false, is_hosted);
-  if (obstacle) throw Error("{} can't be used: {}", setting("memory"), *obstacle);
+  if (invitation_) warn(invitation_->describe());
+  if (!obstacle) return;
+  if (!is_attached) throw Error("{} can't be used: {}", setting("memory"), *obstacle);
+  const std::string process = fmt::format("process {}", *pid);
+  if (memory_mode || !watch_growth()) {
+    throw Error(
+        "{} can't be used on {}: {} Launch the program, after --, for all modes. For growth alone, "
+        "any version will do with {} and {}, which needs root.",
+        setting("memory"), process, *obstacle, setting("mode", "growth"), setting("engine", "bpf"));
+  }
+  warn({"only the growth of {} is recorded: {} Launch the program, after --, for all modes.",
+        process, *obstacle});
 }
 
 void SamplingPlan::take_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
   choose_engine(engine, warn, is_hosted);
-  if (options.memory && !options.memory->agents) take_memory(is_hosted);
+  if (options.memory && !options.memory->agents) take_memory(warn, is_hosted);
 }
 
 void SamplingPlan::choose_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
@@ -94,7 +115,7 @@ void SamplingPlan::choose_engine(const std::string& engine, const Tell& warn, bo
 
   // A host waits for its first sample, and loading the bpf engine would take most of that time.
   if (!unreadable && (engine == "bpf" || (is_auto && !is_hosted))) {
-    const auto obstacle = take_bpf();
+    const auto obstacle = take_bpf(is_hosted);
     if (!obstacle) return;
     if (!is_auto) refuse_engine(engine, *obstacle);
   }

@@ -11,6 +11,7 @@
 namespace truestack {
 
 class AgentFolder;
+class Invitation;
 
 constexpr std::string_view kDefaultRate = "1000";
 constexpr std::string_view kDefaultMemoryGap = "50kB";
@@ -51,15 +52,16 @@ struct SamplingPlan {
 
  private:
   void choose_engine(const std::string& engine, const Tell& warn, bool is_hosted);
-  void take_memory(bool is_hosted);
+  void take_memory(const Tell& warn, bool is_hosted);
 
   // Each returns the obstacle, if there is one.
-  std::optional<Notice> take_bpf();
+  std::optional<Notice> take_bpf(bool is_hosted);
   std::optional<Notice> take_timer(bool is_hosted);
   std::optional<Notice> send_agent(bool has_timer, bool is_hosted);
 
   std::vector<std::string> command_;
   std::shared_ptr<AgentFolder> agent_folder_;
+  std::shared_ptr<Invitation> invitation_;  // goes first
 };
 
 // A thread's id stands for its process. Throws Error.

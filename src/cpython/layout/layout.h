@@ -35,6 +35,7 @@ struct Layout {
   int32_t runtime_interpreters = kAbsent;
   int32_t runtime_gil = kAbsent;
   int32_t runtime_gc = kAbsent;
+  int32_t runtime_initialized = kAbsent;
 
   // PyInterpreterState
   int32_t interpreter_next = kAbsent;
@@ -44,6 +45,7 @@ struct Layout {
   int32_t interpreter_gil = kAbsent;
   int32_t interpreter_gc = kAbsent;
   int32_t interpreter_stopper = kAbsent;
+  int32_t interpreter_remote_debug = kAbsent;
 
   // The GIL and the collector
   int32_t gil_size = kAbsent;
@@ -69,6 +71,13 @@ struct Layout {
   int32_t thread_attachment = kAbsent;
   int32_t thread_wants_gil = kAbsent;
   int32_t thread_context_version = kAbsent;
+  int32_t thread_eval_breaker = kAbsent;
+  int32_t thread_debugger = kAbsent;
+
+  // _PyRemoteDebuggerSupport
+  int32_t debugger_pending = kAbsent;
+  int32_t debugger_path = kAbsent;
+  int32_t debugger_path_size = kAbsent;
 
   // _PyCFrame and _PyErr_StackItem
   int32_t cframe_frame = kAbsent;

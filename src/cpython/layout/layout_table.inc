@@ -131,7 +131,7 @@ constexpr std::array<Build, 10> kBuilds{{
 }};
 
 // One column for each of kBuilds.
-constexpr std::array<FieldRow<kBuilds.size()>, 150> kFields{{
+constexpr std::array<FieldRow<kBuilds.size()>, 157> kFields{{
     {&Layout::runtime_interpreters, {32, 32, 32, 40, 40, 632, 632, 808, 808, 936},
      {0, 0, 0, 0, 0, 40, 40, 40, 40, 40}},
     {&Layout::runtime_gil, {1152, 352, 352, 360, -1, -1, -1, -1, -1, -1}},
@@ -155,6 +155,24 @@ constexpr std::array<FieldRow<kBuilds.size()>, 150> kFields{{
     {&Layout::interpreter_stopper, {-1, -1, -1, -1, -1, -1, 10760, -1, 10864, -1},
      {0, 0, 0, 0, 0, 0, 0, 0, 0, 0}, &Layout::interpreter_modules},
 #endif
+    {&Layout::runtime_initialized, {-1, -1, -1, -1, -1, -1, -1, 776, 776, 904}},
+#ifdef __aarch64__
+    {&Layout::interpreter_remote_debug, {-1, -1, -1, -1, -1, -1, -1, 8092, 8124, 8044},
+     {0, 0, 0, 0, 0, 0, 0, 728, 728, 856}},
+#else
+    {&Layout::interpreter_remote_debug, {-1, -1, -1, -1, -1, -1, -1, 8076, 8108, 8028},
+     {0, 0, 0, 0, 0, 0, 0, 728, 728, 856}},
+#endif
+    {&Layout::thread_eval_breaker, {-1, -1, -1, -1, -1, -1, -1, 24, 24, 24},
+     {0, 0, 0, 0, 0, 0, 0, 712, 712, 840}},
+    {&Layout::thread_debugger, {-1, -1, -1, -1, -1, -1, -1, 304, 304, 344},
+     {0, 0, 0, 0, 0, 0, 0, 720, 720, 848}},
+    {&Layout::debugger_pending, {-1, -1, -1, -1, -1, -1, -1, 0, 0, 0},
+     {0, 0, 0, 0, 0, 0, 0, 736, 736, 864}},
+    {&Layout::debugger_path, {-1, -1, -1, -1, -1, -1, -1, 4, 4, 4},
+     {0, 0, 0, 0, 0, 0, 0, 744, 744, 872}},
+    {&Layout::debugger_path_size, {-1, -1, -1, -1, -1, -1, -1, 512, 512, 512},
+     {0, 0, 0, 0, 0, 0, 0, 752, 752, 880}},
 #ifdef __aarch64__
     {&Layout::gil_size, {224, 224, 224, 224, 224, 224, 232, 224, 232, 224}},
 #else

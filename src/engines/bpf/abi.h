@@ -58,6 +58,7 @@ enum ts_event_cause {
   TS_LEAVING = 2,  // the thread leaves its CPU, and the stack stands until the next event
   TS_ARRIVAL = 4,  // the thread has yet to run, so the stack is that of the event's absence
   TS_EXIT = 8,
+  TS_GROWTH = 16,  // the thread is touching a page for the first time
 };
 
 enum ts_sight {
@@ -77,6 +78,7 @@ struct ts_report {
   uint64_t sequence;
   uint64_t lost_ticks;
   uint64_t lost_to_ring;      // of those
+  uint64_t touched_pages;     // that an event of growth stands for
   struct ts_absence absence;  // that ended since the last event
 };
 
@@ -106,7 +108,8 @@ struct ts_thread {
   uint64_t sequence;  // of its last event
 
   struct ts_process process;
-  uint64_t unsampled_ns;  // on a CPU
+  uint64_t unsampled_ns;   // on a CPU
+  uint64_t touched_pages;  // since its last event of growth
   uint64_t rest_until_ns;
   struct ts_bindings bindings;
 

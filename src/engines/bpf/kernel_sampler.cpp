@@ -28,6 +28,7 @@ constexpr uint32_t kOnlyKey = 0;
 
 // An interrupt takes microseconds, so a faster timer would leave no time to run.
 constexpr int64_t kFastestTimerNs = 20 * kMicrosecond;
+constexpr int64_t kGrowthEveryNs = 100 * kMicrosecond;  // in a thread that only touches pages
 
 // Two to twelve percent short. The kernel's side drops the surplus.
 uint64_t timer_for(int64_t period) {
@@ -62,13 +63,14 @@ size_t ring_bytes_for(int64_t period_ns, bool native) {
 
 }  // namespace
 
-KernelSampler::KernelSampler(int64_t period_ns, bool native)
+KernelSampler::KernelSampler(int64_t period_ns, bool native, bool may_watch_growth)
     : object_(nullptr, bpf_object__close),
       ring_(nullptr, ring_buffer__free),
       timers_(static_cast<size_t>(std::max(libbpf_num_possible_cpus(), 1))) {
   if (const auto obstacle = why_no_bpf()) throw Error(*obstacle);
-  const size_t ring_bytes = ring_bytes_for(period_ns, native);
-  load(ring_bytes);
+  const size_t ring_bytes =
+      ring_bytes_for(may_watch_growth ? std::min(period_ns, kGrowthEveryNs) : period_ns, native);
+  load(ring_bytes, may_watch_growth);
   control_ = {.period_ns = static_cast<uint64_t>(period_ns),
               .timer_ns = timer_for(period_ns),
               .wake_bytes = ring_bytes / 4,
@@ -79,7 +81,7 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native)
     refuse("open a perf event", errno == EACCES ? EPERM : errno);
 }
 
-void KernelSampler::load(size_t ring_bytes) {
+void KernelSampler::load(size_t ring_bytes, bool may_watch_growth) {
   if (std::getenv("TRUESTACK_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
   object_.reset(bpf_object__open_mem(kBpfObject.data(), kBpfObject.size(), nullptr));
   if (!object_) refuse("open our BPF program", errno);
@@ -89,6 +91,9 @@ void KernelSampler::load(size_t ring_bytes) {
   };
   resize("scratches", timers_.size());
   resize("ring", ring_bytes);
+  if (may_watch_growth) resize("page_counts", 16384);
+  bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_growth"),
+                            may_watch_growth);
   if (const int failure = bpf_object__load(object_.get())) refuse("load our BPF program", -failure);
   const int walker = program_named("walk");
   if (bpf_map_update_elem(map_named("walker_slot"), &kOnlyKey, &walker, BPF_ANY) != 0)
@@ -134,6 +139,11 @@ void KernelSampler::attach_hooks() {
   if (!attach("sched_switch", "on_leaving") || !attach("sched_process_fork", "on_fork") ||
       !attach("sched_process_exec", "on_exec") || !attach("hrtimer_expire_exit", "after_timer"))
     refuse("attach to a tracepoint", errno);
+}
+
+bool KernelSampler::watch_growth() {
+  hooks_.emplace_back(bpf_raw_tracepoint_open("rss_stat", program_named("on_growth")));
+  return static_cast<bool>(hooks_.back());
 }
 
 int KernelSampler::program_named(const char* name) const {

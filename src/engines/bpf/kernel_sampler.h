@@ -22,7 +22,10 @@ namespace truestack {
 class KernelSampler {
  public:
   // Throws Error with the cause and the remedy.
-  KernelSampler(int64_t period_ns, bool native);
+  KernelSampler(int64_t period_ns, bool native, bool may_watch_growth = false);
+
+  // Also reports who touches new pages. False if the kernel refuses.
+  bool watch_growth();
 
   // Also covers the threads and processes that it starts from now on. False if there is no room.
   bool adopt(pid_t pid, uint64_t identity);
@@ -59,7 +62,7 @@ class KernelSampler {
     int64_t opened_ns = 0;
   };
 
-  void load(size_t ring_bytes);
+  void load(size_t ring_bytes, bool may_watch_growth);
   void find_viewpoint();
   void attach_hooks();
   int map_named(const char* name) const;

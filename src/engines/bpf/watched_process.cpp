@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/memory/residence.h"
+
 namespace truestack {
 namespace {
 
@@ -113,6 +115,10 @@ void WatchedProcess::add_report(const ts_report& report, const std::optional<Rea
   sink().note_running();
   heard.history.lose(report.lost_ticks, report.time_ns);
   if ((report.cause & TS_TICK) != 0) add_tick(heard, report, reading);
+  if (report.cause == TS_GROWTH) {
+    sink().add_growth(heard.tid(), reading.value_or(Reading()),
+                      report.touched_pages * system_page_bytes(), heard.last_event_ns);
+  }
   if (report.cause == TS_LEAVING) {
     take_absent(*heard.sink, heard.history, report, reading, report.time_ns);
     // A page that the kernel could not read may be readable from here.

@@ -18,17 +18,7 @@ constexpr int64_t kAgentIsOverdueNs = 200 * kMillisecond;
 }  // namespace
 
 HeapRecorder::HeapRecorder(Recording& recording, Target& target, HeapInfo& info)
-    : commons_{recording, target,
-               HeapLedger([&recording](const HeapChange& change, const HeapOrigin& origin) {
-                 recording.interner.write_heap(change, origin.thread, origin.stack);
-               }),
-               info.gap_bytes},
-      info_(info) {}
-
-void HeapRecorder::start(int64_t start_ns, int64_t end_ns) {
-  commons_.start_ns = start_ns;
-  commons_.end_ns = end_ns;
-}
+    : commons_{recording, target, info.gap_bytes}, info_(info) {}
 
 void HeapRecorder::welcome(std::unique_ptr<AgentLink> link) {
   std::optional<Program::Heritage> heritage = link->channel().heritage();
@@ -59,6 +49,7 @@ void HeapRecorder::drop_ended() {
 }
 
 void HeapRecorder::look(bool is_last) {
+  if (!info_.has_blocks) return;
   const int64_t now = now_ns();
   next_drain_ns_ = now + kDrainHeapsEveryNs;
   AgentHub& hub = *commons_.recording.options.memory->agents;
@@ -80,8 +71,7 @@ void HeapRecorder::look(bool is_last) {
 
 void HeapRecorder::end_slot(int64_t now) {
   next_slot_ns_ = now + kSlotNs;
-  commons_.ledger.write(std::min(now, commons_.end_ns) - commons_.start_ns);
-  for (const auto& heap : heaps_) heap->begin_slot();
+  commons_.recording.heap.write(std::min(now, commons_.end_ns) - commons_.recording.start_ns);
 }
 
 void HeapRecorder::advance() {
@@ -100,7 +90,8 @@ void HeapRecorder::flush(int64_t now, bool is_last) {
   commons_.recording.notes.review(now, [&](ProgramNotes& notes) {
     const bool is_overdue =
         now - notes.first_seen_ns() > kAgentIsOverdueNs || (is_last && !has_had_agent_);
-    if (is_overdue && !std::exchange(notes.has_agent, true)) unentered_.add(notes.label);
+    if (is_overdue && info_.has_blocks && !std::exchange(notes.has_agent, true))
+      unentered_.add(notes.label);
   });
 }
 
@@ -113,8 +104,8 @@ std::vector<std::string> HeapRecorder::omissions() const {
   };
   tell(unentered_, "memory is missing for",
        ", which the agent could not enter. The usual causes are a Python that is linked "
-       "statically, to musl or with dlopen, one that was running already, and a start through a "
-       "setuid program.");
+       "statically, to musl or with dlopen, a start through a setuid program, and a running "
+       "process that was idle throughout or is older than 3.14.");
   tell(hindered_, "memory was recorded for only a part of the life of",
        ". It entered a sandbox of its own, or truestack was held up for ten seconds.");
   tell(unhooked_, "what was alive at the end is missing for",

@@ -6,15 +6,15 @@
 
 namespace truestack {
 
-// Turns what the agents tell of their heaps into changes, whatever the engine.
+// Turns what the agents tell of their heaps into changes, whatever the engine. Without agents, it
+// only writes the growth that an engine has seen.
 class HeapRecorder {
  public:
   static constexpr int64_t kLongestPauseNs = 5 * kMillisecond;  // between two calls of `advance`
 
   HeapRecorder(Recording& recording, Target& target, HeapInfo& info);
 
-  // Nothing is recorded from `end_ns` on.
-  void start(int64_t start_ns, int64_t end_ns);
+  void stop_at(int64_t end_ns) { commons_.end_ns = end_ns; }
   void advance();
   void flush(int64_t now, bool is_last);
 

@@ -102,6 +102,7 @@ void HeapLedger::write(int64_t time_ns) {
     first = end;
   }
   entries_.clear();
+  ++slot_;
   written_ns_ = std::max(written_ns_, time_ns);
 }
 

@@ -48,6 +48,7 @@ class HeapLedger {
 
   // Ends the slot. Nothing that comes later is written with an earlier time.
   void write(int64_t time_ns);
+  uint64_t slot() const { return slot_; }
 
  private:
   struct Entry {
@@ -62,6 +63,7 @@ class HeapLedger {
 
   Writer writer_;
   std::vector<Entry> entries_;
+  uint64_t slot_ = 0;
   int64_t written_ns_ = 0;
   uint64_t alive_ = 0;  // without the books', like the next
   uint64_t highest_ = 0;

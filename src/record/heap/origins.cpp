@@ -6,6 +6,8 @@ namespace truestack {
 
 SharedOrigin Origins::find(const Held<ThreadId>& thread, const Held<StackId>& stack,
                            std::vector<MergeStep> steps) {
+  if (std::exchange(known_in_slot_, recording_.heap.slot()) != recording_.heap.slot())
+    known_.clear();
   std::vector<uint64_t> places;
   places.reserve(steps.size());
   for (const MergeStep& step : steps)
@@ -19,10 +21,11 @@ SharedOrigin Origins::find(const Held<ThreadId>& thread, const Held<StackId>& st
   return origin;
 }
 
-// The innermost frame is the agent's, and so may be some that are further out.
+// If the agent made the reading, the innermost frame is its own, and so may be some further out.
 std::vector<MergeStep> Origins::native_steps(const Reading& reading) {
   if (program_.native() == nullptr || reading.capture.registers.pc == Address::Null) return {};
   std::vector<MergeStep> steps = program_.native()->merge(reading.capture, reading.stacks);
+  if (!notes_.has_agent) return steps;
   const CodeSource* agent = program_.native()->space().find(reading.capture.registers.pc).source;
   std::erase_if(steps, [&](const MergeStep& step) {
     return agent != nullptr && step && step->source == agent;
@@ -31,7 +34,7 @@ std::vector<MergeStep> Origins::native_steps(const Reading& reading) {
 }
 
 // A thread that runs no Python works for one that does.
-SharedOrigin Origins::of_block(pid_t tid, const Reading& reading, int64_t now) {
+SharedOrigin Origins::of_reading(pid_t tid, const Reading& reading, int64_t now) {
   Held<StackId> stack;
   bool is_unsure = false;
   for (size_t i = 0; i < reading.stacks.size() && !is_unsure; ++i) {

@@ -14,13 +14,11 @@ class Origins {
   Origins(Recording& recording, Program& program, pid_t pid, ProgramNotes& notes)
       : recording_(recording), program_(program), pid_(pid), notes_(notes) {}
 
-  // Of a thread's own reading, which was made in an allocator at `now`.
-  SharedOrigin of_block(pid_t tid, const Reading& reading, int64_t now);
+  // Of a thread's own reading, which was made in an allocator or a page fault at `now`.
+  SharedOrigin of_reading(pid_t tid, const Reading& reading, int64_t now);
 
   SharedOrigin at_work(int64_t now);
   SharedOrigin of_books(std::string_view marker);
-
-  void begin_slot() { known_.clear(); }
 
  private:
   using Key = std::tuple<Held<ThreadId>, Held<StackId>, std::vector<uint64_t>>;
@@ -36,6 +34,7 @@ class Origins {
   ProgramNotes& notes_;
   std::vector<Sighting> new_code_;
   std::map<Key, SharedOrigin> known_;
+  uint64_t known_in_slot_ = 0;
   std::map<std::string_view, SharedOrigin> markers_;
 };
 

@@ -47,12 +47,13 @@ ProgramHeap::ProgramHeap(HeapCommons& commons, std::unique_ptr<AgentLink> link,
 
 // Gives the time from the start.
 int64_t ProgramHeap::in_order(int64_t now) {
-  return latest_ns_ = std::max(latest_ns_, std::min(now, commons_.end_ns) - commons_.start_ns);
+  return latest_ns_ =
+             std::max(latest_ns_, std::min(now, commons_.end_ns) - commons_.recording.start_ns);
 }
 
 void ProgramHeap::take_back(const Block& block, HeapEvent event, int64_t time_ns) {
   block_bytes_ -= block.lot->alive;
-  commons_.ledger.take_back(block.lot, block.lot->alive, event, time_ns);
+  commons_.recording.heap.take_back(block.lot, block.lot->alive, event, time_ns);
 }
 
 void ProgramHeap::take(const timer::Change& change, const Reading& reading, int64_t now) {
@@ -68,8 +69,8 @@ void ProgramHeap::take(const timer::Change& change, const Reading& reading, int6
     const double chance =
         is_estimate ? -std::expm1(-size / static_cast<double>(commons_.gap_bytes)) : 1;
     const auto bytes = static_cast<uint64_t>(std::llround(size / chance));
-    const auto lot = commons_.ledger.add(origins_.of_block(change.tid, reading, now), bytes,
-                                         bytes != change.size, time_ns);
+    const auto lot = commons_.recording.heap.add(origins_.of_reading(change.tid, reading, now),
+                                                 bytes, bytes != change.size, time_ns);
     blocks_[change.slot] = {lot, change.address};
     block_bytes_ += bytes;
     growth_.note_block(lot, time_ns);
@@ -122,10 +123,11 @@ void ProgramHeap::end() {
 }
 
 void ProgramHeap::give_up(HeapEvent event, int64_t time_ns) {
-  growth_.add(0, origins_.at_work(commons_.start_ns + time_ns), time_ns, true);
+  growth_.add(0, origins_.at_work(commons_.recording.start_ns + time_ns), time_ns, true);
   for (const auto& [slot, block] : std::exchange(blocks_, {})) take_back(block, event, time_ns);
   mappings_.give_up(event, time_ns);
-  for (auto& [name, pile] : markers_) pile.shrink(commons_.ledger, pile.bytes(), event, time_ns);
+  for (auto& [name, pile] : markers_)
+    pile.shrink(commons_.recording.heap, pile.bytes(), event, time_ns);
   has_ended_ = true;
 }
 
@@ -201,9 +203,9 @@ void ProgramHeap::balance(const Resident& resident, int64_t time_ns) {
         {kNotReturnedMarker, rest - earlier}}) {
     Pile& pile = markers_[name];
     if (bytes >= pile.bytes() + kSmallestMarkerChange)
-      pile.grow(commons_.ledger, origins_.of_books(name), bytes - pile.bytes(), time_ns);
+      pile.grow(commons_.recording.heap, origins_.of_books(name), bytes - pile.bytes(), time_ns);
     else if (pile.bytes() >= bytes + kSmallestMarkerChange)
-      pile.shrink(commons_.ledger, pile.bytes() - bytes, HeapEvent::Freed, time_ns);
+      pile.shrink(commons_.recording.heap, pile.bytes() - bytes, HeapEvent::Freed, time_ns);
   }
 }
 

@@ -13,9 +13,7 @@ namespace truestack {
 struct HeapCommons {
   Recording& recording;
   Target& target;
-  HeapLedger ledger;
   uint64_t gap_bytes = 0;
-  int64_t start_ns = 0;
   int64_t end_ns = 0;
 };
 
@@ -48,7 +46,6 @@ class ProgramHeap {
   void end();
   bool has_ended() const { return has_ended_; }
 
-  void begin_slot() { origins_.begin_slot(); }
   void share(const Sharing& sharing) { sharing_ = sharing; }
 
   uint64_t lost_bytes() const { return channel().read(&timer::Header::lost_bytes) + given_up_; }
@@ -89,8 +86,8 @@ class ProgramHeap {
   uint64_t block_bytes_ = 0;
   uint64_t untold_frees_ = 0;
   uint64_t given_up_ = 0;
-  MappedMemory mappings_{commons_.ledger};
-  Growth growth_{commons_.ledger};
+  MappedMemory mappings_{commons_.recording.heap};
+  Growth growth_{commons_.recording.heap};
   std::map<std::string_view, Pile> markers_;
   Sharing sharing_;
 

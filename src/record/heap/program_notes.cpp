@@ -73,7 +73,11 @@ void ProgramNotes::note_reading(pid_t tid, const Reading& reading, const Held<St
   const auto found = threads_.find(tid);
   if (found == threads_.end() || !stack || now < found->second.work.since_ns) return;
   Thread& thread = found->second;
-  if (is_idle(reading, wait)) {
+  const bool idles = is_idle(reading, wait);
+  if (idles && wait != WaitReason::Gil && wait != WaitReason::Io && wait != WaitReason::Stopped)
+    thread.resting_place = stack;
+  // One that is on its way into that call, or out of it, does no work either.
+  if (idles || stack == thread.resting_place) {
     if (!thread.idle_since_ns) thread.idle_since_ns = now;
     return;
   }

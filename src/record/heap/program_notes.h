@@ -45,6 +45,7 @@ class ProgramNotes {
   struct Thread {
     Work work;
     std::optional<int64_t> idle_since_ns;
+    Held<StackId> resting_place;  // where it last slept or waited for work
     bool is_followed = false;
   };
 

@@ -1,12 +1,14 @@
 """What --memory charges to whom."""
 
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import harness
 import pytest
 from hooking import MB, allocators, bytes_in, hooked
-from recording import OUT, profiler, python, script, stacks, wait_until
+from recording import OUT, profiler, python, script, stacks, started, wait_until
 from timing import WAYS
 
 MIB = 1 << 20
@@ -114,6 +116,9 @@ def test_a_mapping_counts_for_the_line_that_waited_while_it_was_filled():
         "def reserve(): native.reserve()\n"
         "def first(): native.fill_in_thread(60)\n"
         "def second(): native.give_back(50); native.fill_in_thread(30)\n"
+        "import threading, time\n"
+        "def beat():\n    while True: time.sleep(0.001)\n"
+        "threading.Thread(target=beat, daemon=True).start()\n"
         "reserve(); first(); second()\n"
     )
     with profiler("--memory", "--", python(), script(source)) as process:
@@ -202,6 +207,28 @@ def test_a_full_buffer_is_told_and_makes_no_leak():
     held = bytes_in("held")
     assert bytes_in("allocated")["early"] > 3 * MB
     assert held["early"] + held["late"] < 1000
+
+
+def test_a_block_outlasts_the_renumbering_of_a_rolling_recording():
+    source = """
+        import time
+        def first(): return bytes(5_000_000)
+        def second(): return bytes(6_000_000)
+        freed, kept = first(), second()
+        for i in range(40_000): eval(compile("bytes(9_000)", f"<{i}>", "eval"))
+        del freed
+        print(flush=True); input()
+    """
+    options = ["--memory-gap=8kB", "--every=200ms", "-o", "periods", "--", python(), script(source)]
+    with started(harness.TRUESTACK, "record", *options) as process:
+        process.stdout.readline()
+        count = len(os.listdir("periods"))
+        wait_until(lambda: len(os.listdir("periods")) >= count + 5)
+        latest = sorted(Path("periods").glob("*.truestack"))[-2]
+        process.communicate("\n")
+    shutil.copy(latest, OUT)
+    held = bytes_in("held")
+    assert (held["first"], held["second"]) == (0, 6_000_033)
 
 
 def test_a_bad_gap_is_refused():

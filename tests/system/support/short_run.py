@@ -17,6 +17,7 @@ KEPT_VERSIONS = {
     "test_hooks.py": {
         "test_objects_are_charged_one_by_one_and_once": LINKINGS,
         "test_any_of_pythons_allocators_serves": ["3.14t"],
+        "test_a_block_outlasts_the_renumbering_of_a_rolling_recording": [],
     },
     "test_timer_neighbours.py": {"test_a_go_runtime_in_the_process": []},
     "test_dump_verdicts.py": {

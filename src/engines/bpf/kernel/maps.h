@@ -13,7 +13,8 @@ enum { MAX_THREADS = 32768, MAX_PROCESSES = 8192, CODE_SETS = 16384, CODE_WAYS =
 
 #define NEVER_LEFT UINT64_MAX  // as a thread's delay at leaving
 
-// What a CPU is doing for us. Only an arrival runs with interrupts on, so only it can meet another.
+// What a CPU is doing for us. Only arrivals and growth run with interrupts on, and can meet
+// another.
 enum phase {
   SETTLED,
   TIMER_ASKS_FOR_WALK,
@@ -50,6 +51,7 @@ MAP(programs, BPF_MAP_TYPE_HASH, uint64_t, struct ts_program, 2048);            
 // By the address of the task, which no exec changes and no other thread gets while it can run.
 MAP(threads, BPF_MAP_TYPE_HASH, uint64_t, struct ts_thread, MAX_THREADS);
 MAP(tasks, BPF_MAP_TYPE_HASH, uint32_t, uint64_t, MAX_THREADS);  // by tid, for user space
+MAP(page_counts, BPF_MAP_TYPE_LRU_HASH, uint64_t, int64_t, 1);  // by program and kind, as last seen
 MAP(known_code, BPF_MAP_TYPE_ARRAY, uint32_t, struct code_set, CODE_SETS);
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -1,5 +1,6 @@
-// Runs inside the kernel: at each interrupt of a CPU's timer, at each context switch, and at each
-// fork and exec. docs/bpf.md explains how they add up to wall time.
+// Runs inside the kernel: at each interrupt of a CPU's timer, at each context switch, at each fork
+// and exec, and for `growth` as pages are touched. docs/bpf.md explains how they add up to wall
+// time.
 //
 // Verifying the walker is most of the time that starting takes, so it is one program, and the hooks
 // jump to it. They have no functions of their own, which older kernels forbid beside such a jump.
@@ -28,7 +29,8 @@ int walk(void* context) {
   const uint64_t spent = own_time(&visit) - visit.now;
   // However deep the stack and high the rate, the thread runs for as long as it was held.
   thread->rest_until_ns = visit.now + 2 * spent;
-  if (cause != TS_TICK) charge_walk(&visit, spent);
+  if (cause != TS_TICK && cause != TS_GROWTH) charge_walk(&visit, spent);
+  if (cause == TS_GROWTH && is_sent) thread->touched_pages = 0;
   if (cause == TS_LEAVING)
     thread->is_absence_told = is_sent && scratch->walk.event.report.sight >= TS_NO_MEMORY;
   if ((cause & TS_TICK) != 0 && !is_sent) {
@@ -161,6 +163,37 @@ int on_arrival(void* context) {
     if (visit.thread->absence.arrived_ns != 0) send_report(visit.thread, visit.now, 0, false);
   }
   set_phase(cpu, SETTLED);
+  return 0;
+}
+
+// A page fault raises the count of resident pages, under the page table's lock, and so can't lose
+// its CPU here. Whoever completes a batch of the kernel's is charged with all of it.
+SEC("raw_tp/rss_stat")
+int on_growth(struct bpf_raw_tracepoint_args* context) {
+  const uint64_t kind = (uint32_t)context->args[1];
+  struct visit visit;
+  if ((kind != ANONYMOUS_PAGES && kind != SHARED_PAGES) || !begin_visit(&visit)) return 0;
+  const struct mm_struct* mm = (const struct mm_struct*)context->args[0];
+  if ((uint64_t)mm != (uint64_t)visit.task->mm || !find_thread(&visit)) return 0;
+  struct ts_thread* thread = visit.thread;
+  const uint64_t key = ts_mix(ts_mix(thread->process.identity, thread->process.pid), kind);
+  const int64_t pages = resident_pages(mm, kind);
+  int64_t* known = bpf_map_lookup_elem(&page_counts, &key);
+  if (known == NULL) {
+    bpf_map_update_elem(&page_counts, &key, &pages, BPF_ANY);
+    return 0;
+  }
+  const int64_t rise = pages - *known;
+  *known = pages;
+  if (rise <= 0) return 0;
+  visit.now = own_time(&visit);
+  if (!is_sampling(&visit)) return 0;
+  thread->touched_pages += rise;
+  if (visit.cpu->phase != SETTLED || visit.now < thread->rest_until_ns) return 0;
+  set_phase(visit.cpu, BUSY);
+  if (thread->left_ns != 0) end_absence(&visit, visit.cpu->switched_ns);
+  walk_now(context, &visit, TS_GROWTH);
+  set_phase(visit.cpu, SETTLED);
   return 0;
 }
 

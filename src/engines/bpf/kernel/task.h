@@ -25,8 +25,19 @@ struct pid {
 struct sched_info {
   uint64_t run_delay;
 };
+struct percpu_counter {
+  int64_t count;
+};
 struct mm_struct {
   unsigned long start_stack;
+  struct percpu_counter rss_stat[1];
+};
+// Before Linux 6.2, a word for each counter.
+struct mm_rss_stat {
+  char unused;
+};
+struct mm_struct___with_words {
+  struct mm_rss_stat rss_stat;
 };
 #ifdef __TARGET_ARCH_arm64
 struct user_writable {
@@ -80,6 +91,23 @@ INLINE uint32_t id_of(struct task_struct* task, const struct ts_viewpoint* viewp
 // Until its exec, the child of a vfork borrows its parent's, and runs no Python.
 INLINE bool has_own_memory(struct task_struct* task) {
   return task->mm != NULL && task->mm != task->real_parent->mm;
+}
+
+enum { ANONYMOUS_PAGES = 1, SHARED_PAGES = 3 };
+
+// The kernel adds to it in batches, of some dozens of pages.
+INLINE int64_t resident_pages(const struct mm_struct* mm, uint64_t kind) {
+  const char* at = (const char*)mm;
+  if (bpf_core_type_exists(struct mm_rss_stat)) {
+    at += bpf_core_field_offset(struct mm_struct___with_words, rss_stat) + kind * sizeof(int64_t);
+  } else {
+    at += bpf_core_field_offset(struct mm_struct, rss_stat) +
+          kind * bpf_core_type_size(struct percpu_counter) +
+          bpf_core_field_offset(struct percpu_counter, count);
+  }
+  int64_t pages = 0;
+  bpf_probe_read_kernel(&pages, sizeof pages, at);
+  return pages;
 }
 
 // The registers that the thread had when it last entered the kernel.

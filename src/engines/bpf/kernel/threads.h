@@ -77,6 +77,7 @@ INLINE void write_report(struct ts_report* report, const struct ts_thread* threa
   report->sequence = thread->sequence + 1;
   report->lost_ticks = thread->lost_ticks;
   report->lost_to_ring = thread->lost_to_ring;
+  report->touched_pages = thread->touched_pages;
   report->absence = thread->absence;
 }
 
