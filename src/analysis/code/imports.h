@@ -47,7 +47,7 @@ class ImportFolder {
     bool is_in_module = false;
   };
 
-  Folded push(Folded caller, FrameId frame);
+  Folded push(Folded caller, FrameId id);
   FunctionId renamed(FunctionId body);
 
   Stacks& stacks_;

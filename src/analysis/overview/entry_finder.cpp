@@ -115,9 +115,9 @@ void EntryFinder::note_dispatch(StackId own) {
   }
 }
 
-void EntryFinder::find_passers() {
+// What a function's name and its callers settle. Returns the total of each of the user's.
+std::map<FunctionId, double> EntryFinder::judge_by_callers() {
   std::map<FunctionId, double> totals;
-  std::map<Line, double> by_variable;
   for (uint32_t i = 1; i < nodes_.size(); ++i) {
     const StackId stack{i};
     if (nodes_[i].own != stack) continue;
@@ -130,6 +130,12 @@ void EntryFinder::find_passers() {
         (is.is_test || caller.stretch.runs_tests || caller.has_several_callees))
       handlers_.insert(function);
   }
+  return totals;
+}
+
+void EntryFinder::find_passers() {
+  std::map<FunctionId, double> totals = judge_by_callers();
+  std::map<Line, double> by_variable;
   for (uint32_t i = 1; i < nodes_.size(); ++i) {
     const StackId stack{i};
     const Node& caller = caller_of(stack);

@@ -71,6 +71,7 @@ class EntryFinder {
   Node& caller_of(StackId stack) { return nodes_[index_of(stacks_[stack].caller)]; }
   Line line_of(StackId stack) const;
   void survey(StackId stack);
+  std::map<FunctionId, double> judge_by_callers();
   void find_passers();
   bool is_called_by_variable(StackId callee) const;
   void note_dispatch(StackId own);

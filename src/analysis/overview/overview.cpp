@@ -20,6 +20,17 @@ bool waits_as_pools_do(const PlaceFinder& places, StackId stack, WaitReason wait
   return wait == WaitReason::Lock || package == "multiprocessing" || package == "concurrent";
 }
 
+// The innermost of a package; or else a marker at the root, or the innermost of all.
+FunctionId function_in_charge(const PlaceFinder& places, StackId stack) {
+  const Stacks& stacks = places.stacks();
+  FunctionId function{};
+  for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
+    function = stacks.innermost_function(at);
+    if (places.own().rank(function) == OwnCode::Rank::Package) return function;
+  }
+  return stacks[function].kind == FrameKind::Marker ? function : stacks.innermost_function(stack);
+}
+
 bool is_in_import(const Stacks& stacks, StackId stack) {
   for (; stack != StackId::None; stack = stacks[stack].caller) {
     if (is_import_machinery(stacks, stacks[stacks.innermost_function(stack)])) return true;
@@ -151,11 +162,7 @@ void Overview::sum_lines(const EntryFinder& finder) {
     } else if (!own.exists()) {
       all.add(row, places.stack_to(row.stack));
     } else {
-      StackId at = row.stack;
-      while (stacks[at].caller != StackId::None &&
-             own.rank(stacks.innermost_function(at)) != OwnCode::Rank::Package)
-        at = stacks[at].caller;
-      by_function[stacks.innermost_function(at)].add(row);
+      by_function[function_in_charge(places, row.stack)].add(row);
     }
   }
   lines = all.sorted();
@@ -164,11 +171,16 @@ void Overview::sum_lines(const EntryFinder& finder) {
     entries.push_back({function, sums.first});
     if (!hottest.empty()) entries.back().hottest = hottest.front();
   }
+  sum_outside(by_function);
+}
 
+void Overview::sum_outside(const std::map<FunctionId, Spent>& by_function) {
+  const Stacks& stacks = places.stacks();
+  const OwnCode& own = places.own();
   std::map<std::string, Outside> by_package;
   for (const auto& [id, part] : by_function) {
     const std::string package = id == FunctionId::None ? "" : own.origin(stacks[id]).package;
-    // What is left of a line that passes jobs on is the standard library's.
+    // A line that only passes jobs on is still run by the interpreter.
     const bool is_users =
         id != FunctionId::None && own.origin(stacks[id]).kind == Origin::Kind::Own;
     Outside& row = by_package[is_users ? "Python" : package];

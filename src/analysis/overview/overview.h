@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,7 @@ class Overview {
   void time_loops(const EntryFinder& finder);
   void set_idle_waits_aside(const EntryFinder& finder);
   void sum_lines(const EntryFinder& finder);
+  void sum_outside(const std::map<FunctionId, Spent>& by_function);
   void add_awaiting();
   void choose_long_waits(const EntryFinder& finder);
 };

@@ -11,6 +11,7 @@ FunctionId library_call(const Stacks& stacks, const OwnCode& own, std::span<cons
     const FunctionId function = stacks[frame].function;
     if (own.is_own(function) || stacks[function].kind == FrameKind::Marker) break;
     const std::string& name = stacks[stacks[function].name];
+    if (is_anonymous(name)) break;
     const bool wraps = is_closure(name) || (is_named_as_wrapper(name) && !name.ends_with("__"));
     const bool is_private = bare_name(name).starts_with('_') && !name.ends_with("__");
     if (!wraps) return is_private && first != FunctionId::None ? first : function;

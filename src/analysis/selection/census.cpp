@@ -7,6 +7,18 @@
 #include "model/numbering.h"
 
 namespace truestack {
+namespace {
+
+void add_thread_to(Census::ProcessTotal& sum, const Process& program, ThreadId thread,
+                   double weight) {
+  // A wrapper that a process ran before or after Python has a row too.
+  if (program.python_version != StringId::None || sum.process.python_version == StringId::None)
+    sum.process = program;
+  sum.total += weight;
+  sum.members.push_back(thread);
+}
+
+}  // namespace
 
 Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
                    const MemoryHistory& memory) {
@@ -30,12 +42,7 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     if (thread.process != ProcessId::None) {
       owner = number_of(thread.process);
       if (owner == census.processes.size()) census.processes.emplace_back();
-      Process& shown = census.processes[owner].process;
-      // A wrapper that a process ran before or after Python has a row too.
-      if (process.python_version != StringId::None || shown.python_version == StringId::None)
-        shown = process;
-      census.processes[owner].total += weight;
-      census.processes[owner].members.push_back(id);
+      add_thread_to(census.processes[owner], process, id, weight);
     }
 
     // Rows are joined only across an exec. Tachyon has one for each interpreter of a thread.

@@ -17,26 +17,28 @@ struct Shape {
   size_t value = 0;             // where what is assigned or returned begins
 };
 
+// Of the string that begins at `start`.
+size_t closing_quote(std::string_view code, size_t start) {
+  size_t at = start + 1;
+  while (at < code.size() && code[at] != code[start]) at += code[at] == '\\' ? 2 : 1;
+  return at;
+}
+
 Shape shape_of(std::string_view code) {
   constexpr std::string_view kReturn = "return ";
   Shape shape{.value = code.starts_with(kReturn) ? kReturn.size() : 0};
+  int others = 0;  // square brackets and braces that are open
   size_t depth = 0;
-  size_t call_depth = 0;
-  char quote = 0;
   for (size_t i = 0; i < code.size(); ++i) {
     const char c = code[i];
-    if (quote != 0) {
-      if (c == '\\') ++i;
-      if (c == quote) quote = 0;
-    } else if (c == '"' || c == '\'') {
-      quote = c;
-    } else if (c == '(' || c == '[' || c == '{') {
-      ++depth;
-      if (c == '(' && call_depth++ == 0) shape.calls.push_back({i, code.size()});
-    } else if ((c == ')' || c == ']' || c == '}') && depth > 0) {
-      --depth;
-      if (c == ')' && call_depth > 0 && --call_depth == 0) shape.calls.back().close = i;
-    } else if (depth == 0 && code.substr(i).starts_with(" = ")) {
+    if (c == '"' || c == '\'') i = closing_quote(code, i);
+    if (c == '[' || c == '{') ++others;
+    if (c == ']' || c == '}') --others;
+    if (c == '(') {
+      if (depth++ == 0) shape.calls.push_back({i, code.size()});
+    } else if (c == ')' && depth > 0) {
+      if (--depth == 0) shape.calls.back().close = i;
+    } else if (c == ' ' && depth == 0 && others == 0 && code.substr(i).starts_with(" = ")) {
       shape.value = i + 3;
     }
   }
