@@ -58,8 +58,9 @@ void LongWaitFinder::add(const Sample& sample, const Info& info) {
   const bool abuts = is_wait && wait.duration_ns != 0 && sample.stack == wait.stack &&
                      sample.wait == wait.wait && std::abs(gap_ns) < period_ns;
   // A new wait begins at a tick, whose moment is random, and the rest of a cut one keeps in step.
-  // Under bpf it doesn't: there the two are neither joined nor both counted.
-  const bool looks_cut = abuts && (gap_ns == 0 || info.engine == "bpf");
+  // Not in the first release's bpf files: there the two are neither joined nor both counted.
+  const bool looks_cut =
+      abuts && (gap_ns == 0 || (info.engine == "bpf" && !info.quality.kernel_cpu_ns));
   // Short waits are so many that some look cut by chance.
   const bool may_be_cut =
       looks_cut && wait.duration_ns >= kShortestLongWaitNs &&

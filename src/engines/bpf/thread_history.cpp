@@ -35,7 +35,13 @@ void ThreadHistory::begin_absence(uint64_t left_ns) {
 void ThreadHistory::count_absence(uint64_t until_ns, ThreadSink::Counted counted) {
   const uint64_t end = ts_tick_from(&control_, 1, until_ns);
   if (!is_absent_ || end <= next_tick_) return;
-  sink_->count(end - next_tick_, in_order(ts_tick_time(&control_, 1, next_tick_)), counted);
+  // Readers tell the rest of a wait from a new one by its being in step.
+  const int64_t in_step_ns = latest_ns_ + static_cast<int64_t>(control_.period_ns);
+  if (is_absence_counted_)
+    latest_ns_ = in_step_ns;
+  else if (in_order(ts_tick_time(&control_, 1, next_tick_)) == in_step_ns)
+    latest_ns_ += kMicrosecond;
+  sink_->count(end - next_tick_, latest_ns_, counted);
   latest_ns_ += static_cast<int64_t>((end - next_tick_ - 1) * control_.period_ns);
   next_tick_ = end;
   is_absence_counted_ = true;

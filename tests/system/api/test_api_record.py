@@ -31,7 +31,7 @@ def test_a_block_is_recorded_and_nothing_else(version):
         "files": sorted({os.path.basename(f.file) for f in profile.functions if f.file}),
         "share": profile.function("inside").total / profile.total,
         "pids": [process.pid - os.getpid() for process in profile.processes],
-        "threads": len(profile.threads),
+        "threads": sum(thread.tid is not None for thread in profile.threads),
         "period_ns": profile.period_ns,
         "engine": profile.quality["engine"],
         "summary": recording.summary,

@@ -56,9 +56,7 @@ def test_mode_picks_a_sample_type(maker):
     assert columns_of(heap) == HEAP_SELF
     space = report(heap, "--mode", "alloc_space")
     assert (space["mode"], space["unit"], space["total"]) == ("alloc_space", "bytes", 1500)
-    assert truestack("report", heap, "--mode", "alloc_space").stdout.startswith(
-        "alloc_space: 1.5 kB"
-    )
+    assert "\nalloc_space: 1.5 kB" in truestack("report", heap, "--mode", "alloc_space").stdout
 
 
 def test_the_other_columns_are_named_until_one_is_chosen():

@@ -224,3 +224,9 @@ def test_the_waits_of_a_program_that_mostly_switches_are_weighed_fairly(sees_arr
     assert 0.7 * brief - lost <= wall["brief"] <= 1.3 * brief
     assert 0.7 * medium - lost <= wall["medium"] <= 1.3 * medium
     assert wall["long"] == pytest.approx(long, abs=10)
+
+
+def test_a_wait_that_outlasts_a_flush_is_one_wait():
+    launch(python(), script("import time\ndef nap(): time.sleep(1.2)\nnap()"))
+    (wait,) = report(OUT)["long_waits"]
+    assert wait["duration_ns"] == pytest.approx(1.2e9, rel=0.05)
