@@ -9,6 +9,7 @@ namespace truestack {
 namespace {
 
 constexpr double kIdleShare = 0.9;       // of a thread's time
+constexpr double kMostIdleWork = 0.01;   // of a thread's time, between returns to its wait
 constexpr double kStandingShare = 0.67;  // with more in one wait, it is not doing much either
 constexpr double kLeastActivity = 0.1;   // of the longest thread's time
 constexpr int64_t kEndingNs = 100 * kMillisecond;  // a process outlives its threads' last samples
@@ -25,8 +26,10 @@ void IdleFinder::add(const Sample& sample) {
   Stay& stay = threads_[index_of(sample.thread)];
   stay.total += sample.weight;
   stay.end_ns = std::max(stay.end_ns, moments_of(sample, profile_.info).last_ns());
+  if (sample.state.is(StateBit::OnCpu)) stay.running += sample.weight;
   if (!is_blocking(sample.wait)) return;
-  if (std::exchange(stay.stack, sample.stack) != sample.stack) stay.latest = 0;
+  stay.work_between += std::exchange(stay.running, 0);
+  if (std::exchange(stay.stack, sample.stack) != sample.stack) stay.latest = stay.work_between = 0;
   stay.latest += sample.weight;
   stay.longest = std::max(stay.longest, stay.latest);
 }
@@ -49,6 +52,7 @@ std::set<ThreadId> IdleFinder::conclude(const Sieve& sieve) const {
     const Stay& stay = threads_[i];
     const Thread& thread = profile_.threads[ThreadId{i}];
     if (sieve.keeps(ThreadId{i}) && !thread.is_main && stay.latest > kIdleShare * stay.total &&
+        stay.work_between < kMostIdleWork * stay.total &&
         ends_ns[thread.process] - stay.end_ns < kEndingNs)
       idle.insert(ThreadId{i});
   }

@@ -28,6 +28,8 @@ class IdleFinder {
     StackId stack{};  // of its latest wait, which goes on until it waits elsewhere
     double latest = 0;
     double longest = 0;
+    double work_between = 0;  // the parts of the latest
+    double running = 0;       // since the last part
     int64_t end_ns = 0;
   };
 

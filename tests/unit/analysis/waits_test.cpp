@@ -268,6 +268,16 @@ TEST_F(Waits, AThreadIsIdleOnlyIfItsWaitNeverEndsWhileOthersGoOn) {
   EXPECT_THAT(analysis.conclude(profile).idle_threads, testing::ElementsAre(stuck));
 }
 
+TEST_F(Waits, AThreadThatWorksBetweenItsWaitsIsNotIdle) {
+  const ThreadId downloader = thread(process);
+  for (int start = 0; start < 1000; start += 50) {
+    add_wait(run(downloader, stack("download"), start, 48), WaitReason::Io);
+    add(run(downloader, stack("decode"), start + 48, 2), StateBit::OnCpu);
+  }
+  add(run(thread(process), stack("work"), 0, 1000), StateBit::OnCpu);
+  EXPECT_THAT(analysis.conclude(profile).idle_threads, testing::IsEmpty());
+}
+
 TEST_F(Waits, MissedTimeIsJudgedAgainstTheCpuTime) {
   const ThreadId worker = thread(process);
   add(run(worker, stack("work"), 0, 600), StateBit::OnCpu);
