@@ -156,6 +156,16 @@ class MemoryTable {
   TextTable table_;
 };
 
+bool exceeds_peak(const MemoryUse& use) {
+  const auto unsampled = [&](MemoryColumn column) {
+    return std::accumulate(
+        use.markers.begin(), use.markers.end(), 0.0,
+        [&](double sum, const auto& marker) { return sum + marker.bytes.at(column); });
+  };
+  return use.totals[kHeld] > use.totals[kPeak] && unsampled(kHeld) > unsampled(kPeak) &&
+         format_bytes(use.totals[kHeld]) != format_bytes(use.totals[kPeak]);
+}
+
 bool exceeds_resident(const Selection& selection, double peak_bytes) {
   constexpr double kLargestRatio = 1.25;
   double resident = 0;
@@ -205,7 +215,11 @@ std::optional<Finding> word_memory(const Overview& overview, SourceFiles& source
     finding.sentences.push_back(word_mode(overview, *use, column));
     if (column == kPeak && exceeds_resident(overview.active, use->totals[kPeak]))
       finding.sentences.back() += " Less was seen resident: blocks count even if never written.";
+    if (column == kHeld && exceeds_peak(*use))
+      finding.sentences.back() += " The rows in brackets grew after your blocks had their peak.";
   }
+  if (overview.active.is_narrowed)
+    finding.sentences.emplace_back("These sizes are only of the stacks in focus.");
   if (!use->heap_growth && use->resident_growth.empty()) {
     const bool is_short = overview.active.profile.info.duration_ns < 2 * kSecond;
     finding.sentences.emplace_back(is_short ? "The run is too short to tell whether memory leaks."

@@ -6,7 +6,7 @@ import api
 import pytest
 import recording
 from harness import report, truestack
-from made_heaps import JOB, MB, TOUCHED, Change, block, heap, job
+from made_heaps import JOB, LEFT, MB, TOUCHED, Change, block, heap, job, marker
 from recording import OUT, launch, script
 
 # It keeps 100 kB each 10 ms, and catches up on what a busy machine has made it miss.
@@ -69,6 +69,13 @@ def test_a_mode_of_time_or_a_part_of_the_profile_shows_only_time(options):
     text = "\n".join(shown(job(), *options))
     assert "Total: " in text
     assert "MB" not in text
+
+
+def test_sizes_that_would_puzzle_are_explained():
+    assert "These sizes are only of the stacks in focus." in shown(job(), "--focus", "load")
+    kept = marker("[freed, not returned]", 90 * MB, 2000, 9000, LEFT)
+    held = shown(heap("late", block("load", 50 * MB, 0, 1000), kept))[2]
+    assert held.startswith("Still held at the end: 90 MB. The rows in brackets grew after")
 
 
 def test_steady_growth_names_its_rate_and_lines():
