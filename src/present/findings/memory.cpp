@@ -230,7 +230,10 @@ std::optional<Finding> word_memory(const Overview& overview, SourceFiles& source
 
 std::optional<NextStep> next_step_in_memory(const MemoryUse& use) {
   if (!use.lead) return std::nullopt;
-  const Mode mode = use.lead == Mode::Peak && use.heap_growth ? Mode::Held : *use.lead;
+  // What grew may have been freed before the end.
+  const MemoryUse::Line* growing = use.largest(kGained);
+  const bool leaks = growing != nullptr && 2 * growing->bytes[kHeld] >= growing->bytes[kGained];
+  const Mode mode = use.lead == Mode::Peak && leaks ? Mode::Held : *use.lead;
   return NextStep{
       false, {"--mode", std::string(name_of(mode)), "--tree"}, "what calls those lines"};
 }

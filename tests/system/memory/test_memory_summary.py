@@ -92,6 +92,13 @@ def test_steady_growth_names_its_rate_and_lines():
     assert (report(job())["heap_growth"], report(job())["resident_growth"]) == (None, [])
 
 
+def test_growth_that_was_freed_is_looked_for_at_the_peak():
+    built = [block("build", MB, time, 9800) for time in range(0, 9800, 100)]
+    text = "\n".join(shown(heap("built", block("load", MB, 0), *built)))
+    assert "grows steadily" in text
+    assert "--mode peak --tree" in text
+
+
 def test_pages_lead_where_there_are_no_blocks():
     path = heap("pages", [Change(1000, TOUCHED, "load", 90 * MB)], has_blocks=False)
     lines = shown(path)
