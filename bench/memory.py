@@ -35,15 +35,18 @@ class Bench:
         self.python = interpreter(options.version)
         self.script = str(HERE / "memory_workloads.py")
         self.output = Path(folder, "out.truestack")
+        self.errors: int | None = None
 
     def start(self, *command: str) -> subprocess.Popen[str]:
         packages = install_packages(self.python, self.options.version)
         environment = {**os.environ, "PYTHONPATH": str(packages), "PYTHONHASHSEED": "0"}
         pipe = subprocess.PIPE
-        return subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True)
+        return subprocess.Popen(
+            command, env=environment, stdin=pipe, stdout=pipe, stderr=self.errors, text=True
+        )
 
     def record(self, *flags: str) -> subprocess.Popen[str]:
-        output = self.output if flags else os.devnull
+        output = self.output if "--memory" in flags else os.devnull
         options = ["-q", "-f", "truestack", f"--output={output}", f"--engine={self.options.engine}"]
         return self.start(TRUESTACK, "record", *options, *flags, "--", self.python, self.script)
 
@@ -53,12 +56,14 @@ class Bench:
 
     def held_by(self, name: str) -> float:
         command = [TRUESTACK, "report", "--json", "--mode", "held", str(self.output)]
-        functions = json.loads(subprocess.check_output(command))["functions"]
+        functions = json.loads(subprocess.check_output(command, stderr=self.errors))["functions"]
         return float(sum(each["total"] for each in functions if each["name"] == name))
 
     def cost(self) -> None:
         """Ours is set against `record` without the flag, and the others against the plain run."""
         workers = {"record": self.record(), "--memory": self.record("--memory")}
+        workers |= {f"--gap={gap}": self.record(f"--memory-gap={gap}") for gap in self.options.gaps}
+        ours = len(workers)
         if not self.options.no_peers:
             workers["plain"] = self.start(self.python, self.script)
             workers["Memray"] = self.memray()
@@ -70,7 +75,7 @@ class Bench:
             times: dict[str, list[float]] = {name: [] for name in workers}
             for turn in range(self.options.rounds):
                 # The peers take long, and need no such precision.
-                for name in list(workers)[: None if turn < 3 else 2][:: -1 if turn % 2 else 1]:
+                for name in list(workers)[: None if turn < 3 else ours][:: -1 if turn % 2 else 1]:
                     times[name].append(seconds(workers[name], workload))
             for name, column in columns.items():
                 column.append(ratio(times[name], times["record" if name[0] == "-" else "plain"]))
@@ -81,6 +86,7 @@ class Bench:
 
     def accuracy(self) -> None:
         """Each run ends by kill -9, as soon as it has its 50 MB."""
+        self.errors = subprocess.DEVNULL  # each would tell of its death
         errors = []
         for _ in range(self.options.runs):
             worker = self.record("--memory")
@@ -128,6 +134,7 @@ def main() -> None:
     parser.add_argument("--version", default="3.13")
     parser.add_argument("--engine", default="timer")
     parser.add_argument("--workloads", nargs="+", default=WORKLOADS)
+    parser.add_argument("--gaps", nargs="+", default=[], help="others, beside the default")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--runs", type=int, default=40)

@@ -21,7 +21,7 @@ class BlockTable {
 
   // All that most frees cost.
   bool may_have(const void* block) const {
-    return __builtin_expect(counts_[place_of(block)].load(std::memory_order_relaxed), 0) != 0;
+    return counts_[place_of(block)].load(std::memory_order_relaxed) != 0;
   }
 
   // Gives its slot. Nothing if there is no room.
@@ -36,9 +36,9 @@ class BlockTable {
  private:
   static constexpr size_t kCounts = 256 * 1024;
 
-  // Neighbours in the heap share a line of the cache here too.
+  // Neighbours in the heap share a count, so that few lines of the cache are needed.
   static size_t place_of(const void* block) {
-    return (reinterpret_cast<uint64_t>(block) >> 4U) % kCounts;
+    return (reinterpret_cast<uint64_t>(block) >> 8U) % kCounts;
   }
 
   void count(uint64_t address, int change);

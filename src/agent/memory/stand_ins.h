@@ -37,7 +37,10 @@ template <typename Free>
 
 template <typename Free>
 [[gnu::always_inline]] inline void watch_free(void* block, Free release) {
-  sampled_blocks->may_have(block) ? note_and_free(block, release) : release(block);
+  if (sampled_blocks->may_have(block)) [[unlikely]]
+    note_and_free(block, release);
+  else
+    release(block);
 }
 
 // With a size of 0, a null means that the block was freed.

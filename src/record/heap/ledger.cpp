@@ -83,7 +83,7 @@ void HeapLedger::write_part(std::span<const Entry> entries) {
   std::ranges::sort(postings, {}, &Posting::key);
   for (auto next = postings.begin(); next != postings.end();) {
     Posting sum = *next;
-    while (++next != postings.end() && next->key() == sum.key()) {
+    for (++next; next != postings.end() && next->key() == sum.key(); ++next) {
       sum.change.bytes += next->change.bytes;
       sum.change.count += next->change.count;
     }

@@ -20,8 +20,9 @@ Range in_whole_pages(Range range) {
 }  // namespace
 
 MappedMemory::Mappings::iterator MappedMemory::mapping_at(Address address) {
-  auto found = mappings_.upper_bound(address);
-  return found != mappings_.begin() && (--found)->second.end > address ? found : mappings_.end();
+  const auto above = mappings_.upper_bound(address);
+  const bool is_inside = above != mappings_.begin() && std::prev(above)->second.end > address;
+  return is_inside ? std::prev(above) : mappings_.end();
 }
 
 void MappedMemory::shrink(const Mapped& mapped, Pile& pile, uint64_t bytes, HeapEvent event,
