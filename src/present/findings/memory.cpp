@@ -56,6 +56,13 @@ std::string word_resident_growth(const wording::Wording& words, const MemoryUse&
       others == 0 ? "" : ", as does that of " + format_count(others, "other", "others"));
 }
 
+// For growth that no blocks explain.
+std::string lead_to_lines(const Info& info, const MemoryUse& use) {
+  if (!info.heap) return "To see which lines keep it, record with --memory.";
+  return fmt::format("The {} has the lines that used the new pages.",
+                     use.totals[kTouched] > 0 ? "column 'touched'" : "mode 'growth'");
+}
+
 std::string word_mode(const Overview& overview, const MemoryUse& use, MemoryColumn column) {
   const double total = use.totals.at(column);
   const std::string size = format_bytes(total);
@@ -195,11 +202,8 @@ void wording::add_memory_growth(const Wording& words, const Overview& overview,
                     {spell_growth_rate(bytes, *use->heap_growth, true), format_bytes(bytes)});
     }
   } else {
-    finding.sentences = {word_resident_growth(words, *use)};
-    finding.sentences.emplace_back(
-        !words.profile.info.heap    ? "To see which lines keep it, record with --memory."
-        : use->totals[kTouched] > 0 ? "The column 'touched' has the lines that used the new pages."
-                                    : "The mode 'growth' has the lines that used the new pages.");
+    finding.sentences = {word_resident_growth(words, *use),
+                         lead_to_lines(words.profile.info, *use)};
   }
   finding.headline = join(finding.sentences, " ");
   result.push_back(std::move(finding));

@@ -28,10 +28,8 @@ std::string describe_run(const Selection& selection) {
   for (const auto& process : census.processes)
     peak = std::max(peak, process.peak_resident_bytes.value_or(0));
   if (peak != 0) {
-    text += fmt::format(", {} {}",
-                        processes > 1 ? "largest process"
-                        : info.heap   ? "peak resident memory"
-                                      : "peak memory",
+    const char* of_one = info.heap ? "peak resident memory" : "peak memory";
+    text += fmt::format(", {} {}", processes > 1 ? "largest process" : of_one,
                         format_bytes(static_cast<double>(peak)));
   }
   return text;
