@@ -6,7 +6,7 @@ import { Lanes } from "./data/lanes.js";
 import { Memo } from "./data/memo.js";
 import { Search } from "./data/search.js";
 import { Selection } from "./data/selection.js";
-import { fromFragment, toFragment } from "./data/state.js";
+import { fromFragment, settled, toFragment } from "./data/state.js";
 import { Address, isShort } from "./widgets/host.js";
 import { systemIsDark, Theme } from "./widgets/theme.js";
 
@@ -46,7 +46,8 @@ export class App {
    * @param {"step" | "adjustment"} kind the Back button undoes a step, or a run of like adjustments
    */
   update(changes, kind = "step") {
-    this.state = { ...this.state, ...(changes.zoom && { among: [] }), ...changes };
+    const state = { ...this.state, ...(changes.zoom && { among: [] }), ...changes };
+    this.state = settled(state, this.profile);
     const adjusting = kind === "adjustment" ? Object.keys(changes).join() : "";
     this.#address.write(toFragment(this.state, this.profile), adjusting);
     this.draw();
@@ -91,8 +92,12 @@ export class App {
   }
 
   get isFiltered() {
-    const { mode, range, threads, task } = this.state;
-    return mode !== this.profile.modes[0] || range !== null || threads.length > 0 || task !== 0;
+    return this.state.mode !== this.profile.modes[0] || this.isNarrowed;
+  }
+
+  get isNarrowed() {
+    const { range, at, threads, task } = this.state;
+    return range !== null || at !== null || threads.length > 0 || task !== 0;
   }
 
   /** In the recorded mode, which is what the findings are of. */
@@ -101,12 +106,12 @@ export class App {
   }
 
   clearFilters() {
-    this.update({ ...this.#unfiltered, lane: -1 });
+    this.update({ ...this.#unfiltered, mode: this.profile.firstMode, lane: -1 });
   }
 
   /** @returns {Partial<State>} */
   get #unfiltered() {
-    return { mode: this.profile.modes[0], range: null, window: null, threads: [], task: 0 };
+    return { range: null, at: null, window: null, threads: [], task: 0 };
   }
 
   /** @param {string} layout */

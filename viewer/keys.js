@@ -11,6 +11,7 @@ const KEYS = [
   ["i", "Invert the flame graph"],
   ["s", "Source of the chosen function"],
   ["t", "Go to the timeline. There, + and - resize the range, ← and → move it"],
+  [", .", "In the timeline, see the memory that was alive earlier or later"],
   ["← ↑ ↓ →", "Move in the flame graph, a table or the source"],
   ["Enter", "Zoom in, or open"],
   ["Backspace", "Zoom out one level"],

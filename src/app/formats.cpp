@@ -135,6 +135,7 @@ constexpr std::array kFormats{
            .is_text = true,
            .make_writer = page_with,
            .holds_call_graphs = true,
+           .holds_heap = true,
            .holds_source = true,
            .holds_omissions = true,
            .keeps = kAllDetails},

@@ -28,6 +28,7 @@ Destination choose_path(const ViewArguments& arguments) {
 int view(ViewArguments& arguments) {
   arguments.mode = arguments.filter.mode;
   arguments.with_tasks = true;
+  arguments.with_heap = true;
   PageOptions& page = arguments.options.page;
   page.filter = arguments.filter.filter;
   page.range = arguments.filter.range();

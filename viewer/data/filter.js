@@ -11,7 +11,9 @@
  * @param {Profile} profile
  * @param {State} state
  */
-function needsTaskTime({ taskMode, modes }, { mode, task }) {
+function needsTaskTime(profile, { mode, task }) {
+  const { taskMode, modes } = profile;
+  if (profile.isOfHeap(mode)) return false;
   return taskMode !== undefined && (task !== 0 || mode === taskMode || modes[0] === taskMode);
 }
 
@@ -66,10 +68,10 @@ export function busiestThread({ samples }, filter) {
  * @returns {SampleFilter}
  */
 export function filterOf(profile, state) {
-  const { mode, range, task, lane, threads: chosen } = state;
+  const { mode, range, at, task, lane, threads: chosen } = state;
   const hides = chosen.length === 0 && setsIdleAside(profile, state);
   const threads = hides ? threadsInSight(profile, state) : chosen;
-  const filter = { mode, range, threads, task, ofTasks: needsTaskTime(profile, state) };
+  const filter = { mode, range, at, threads, task, ofTasks: needsTaskTime(profile, state) };
   if (!isInTimeOrder(profile, state) || threads.length === 1) return filter;
   const isKept = lane >= 0 && (threads.length === 0 || threads.includes(lane));
   // A click on a box sets the range, which must not lead to another thread.

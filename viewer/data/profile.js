@@ -35,11 +35,13 @@ export class Profile {
     const unowned = { ...this.functions[1].home, file: this.functions[0].home.file, meaning: "" };
     this.functions[0] = { name: "all", home: unowned, line: 0 };
     this.samples = new Samples(header, columns);
+    this.heap = this.samples.heap;
+    this.firstMode = header.heap?.opensIn ?? this.modes[0];
     this.tree = Tree.read(columns);
     /** @type {Tree | undefined} */
     this.foldedTree = undefined;
 
-    this.hasTimes = Boolean(header.hasTimes) && this.samples.time.length > 0;
+    this.hasTimes = Boolean(header.hasTimes) && this.samples.stack.length > 0;
     this.hasLines = columns.frameLine.some((line) => line > 0);
     const { step, lastTime } = this.samples;
     const end = Math.max(lastTime + 1, Math.min(header.durationNs ?? 0, header.toNs ?? Infinity));
@@ -57,6 +59,19 @@ export class Profile {
     if (this.samples.threads.some(({ tid, name }) => tid || name)) views.push("threads");
     if (this.tasks.length > 1) views.push("tasks");
     return [...views, "summary"];
+  }
+
+  /** @param {string} mode */
+  isOfHeap(mode) {
+    return this.heap?.modes.includes(mode) ?? false;
+  }
+
+  /**
+   * Of which a range is a whole number, which makes its totals exact.
+   * @param {string} mode
+   */
+  stepIn(mode) {
+    return this.heap && this.isOfHeap(mode) ? this.heap.step : this.samples.step;
   }
 
   /** @param {boolean} foldsLibraries */

@@ -1,13 +1,17 @@
 // The samples in columns, thread by thread and in order of time. A sample may be a run of equal
 // observations, spread evenly over its duration. A weighed one has at most one observation, at
 // its start, and its weight is so many periods that are spread in the same way.
+//
+// The accounts of the heap follow them, with a stack and a state but no time.
 
+import { Heap } from "./heap.js";
 import { printable } from "./words.js";
 
 /**
  * @typedef {object} SampleFilter
  * @property {string} mode
  * @property {[from: number, to: number] | null} range in nanoseconds; `to` is outside
+ * @property {number | null} at the moment of `held`, in place of a range
  * @property {number[]} threads none for all
  * @property {number} task 0 for all
  * @property {boolean} ofTasks keeps the samples of task time, in place of those of threads
@@ -67,12 +71,14 @@ export class Samples {
     this.states = header.states ?? [];
     this.step = header.stepNs ?? 1;
     this.time = new Float64Array(this.stack.length);
+    this.heap = header.heap && new Heap(header.heap, header, columns);
+    if (this.heap) this.#appendAccounts(columns.accountStack);
 
     this.threads = readThreads(header);
     this.idleThreads = this.threads.filter(({ isIdle }) => isIdle);
 
     const { sampleSteps, sampleRestNs } = columns;
-    this.lastTime = 0;
+    this.lastTime = this.heap?.lastTime ?? 0;
     for (const thread of this.threads) {
       for (let i = thread.first, steps = 0; i < thread.end; i++) {
         steps += sampleSteps[i];
@@ -80,6 +86,25 @@ export class Samples {
         this.lastTime = Math.max(this.lastTime, this.time[i] + this.duration[i]);
       }
     }
+  }
+
+  /** @param {Column} stacks */
+  #appendAccounts(stacks) {
+    const { length } = this.stack;
+    const stack = new Uint32Array(length + stacks.length);
+    const state = new Uint32Array(stack.length).fill(this.states.length);
+    stack.set(this.stack);
+    stack.set(stacks, length);
+    state.set(this.state);
+    /** @type {SampleState} */
+    const timeless = {
+      activity: "sampled",
+      isWaiting: false,
+      isOfTask: false,
+      wait: "",
+      modes: [],
+    };
+    Object.assign(this, { stack, state, states: [...this.states, timeless] });
   }
 
   /**
@@ -119,6 +144,16 @@ export class Samples {
    */
   forEach(filter, visit) {
     const { range, threads, task } = filter;
+    if (this.heap?.modes.includes(filter.mode)) {
+      const { accountThread } = this.heap.columns;
+      const wanted = new Set(threads);
+      this.heap.weigh(filter).forEach((bytes, account) => {
+        const thread = accountThread[account];
+        const isWanted = !filter.ofTasks && (wanted.size === 0 || wanted.has(thread));
+        if (bytes > 0 && isWanted) visit(this.time.length + account, bytes, 0, thread);
+      });
+      return;
+    }
     const isKept = this.statesIn(filter);
     const chosen = threads.length ? threads.map((index) => this.threads[index]) : this.threads;
     for (const { index, first, end } of chosen) {

@@ -1,5 +1,6 @@
 // The part of a profile that the filters keep, and the totals that views ask of it.
 
+import { BYTES } from "./heap.js";
 import { Spelling } from "./spelling.js";
 
 /**
@@ -39,7 +40,10 @@ export class Selection {
     this.total = header.graph?.total ?? this.weights.total[0];
     this.isEstimate = profile.comparison?.isEstimate ?? (header.isEstimate && !this.graph);
     const { total, isEstimate } = this;
-    this.spelling = new Spelling(profile.unit, { total, isEstimate, isOfTasks: filter.ofTasks });
+    this.isOfHeap = profile.isOfHeap(filter.mode);
+    this.moment = profile.heap?.momentOf(filter);
+    const unit = this.isOfHeap ? BYTES : profile.unit;
+    this.spelling = new Spelling(unit, { total, isEstimate, isOfTasks: filter.ofTasks });
     // For what comes from the tree even where there are exact totals.
     this.stackSpelling = this.spelling.with({ isEstimate: header.isEstimate });
     this.isEmpty = this.weights.total[0] === 0 && !this.baseline?.total[0];

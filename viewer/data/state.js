@@ -6,8 +6,9 @@
 function defaultState(profile) {
   return {
     view: "flame",
-    mode: profile.modes[0],
+    mode: profile.firstMode,
     range: /** @type {[number, number] | null} */ (null),
+    at: /** @type {number | null} */ (null), // the moment that `held` shows, in place of a range
     threads: /** @type {number[]} */ ([]),
     idle: false, // whether the threads that only idled are shown
     task: 0,
@@ -28,6 +29,26 @@ function defaultState(profile) {
     timeline: "", // "open" or "closed"; by default, open if there is room
     window: /** @type {[number, number] | null} */ (null),
     theme: "",
+  };
+}
+
+/**
+ * Drops what the mode has no use for. Memory has its own steps of time, and no tasks or order.
+ * @param {State} state
+ * @param {import("./profile.js").Profile} profile
+ * @returns {State}
+ */
+export function settled(state, profile) {
+  const { mode, range, at, layout } = state;
+  if (!profile.isOfHeap(mode)) return at === null ? state : { ...state, at: null };
+  const step = profile.stepIn(mode);
+  const snap = (/** @type {number} */ time) => Math.round(time / step) * step;
+  return {
+    ...state,
+    range: range && [snap(range[0]), Math.max(snap(range[1]), snap(range[0]) + step)],
+    at: mode === "held" && !range && at !== null ? Math.max(snap(at), step) : null,
+    task: 0,
+    layout: layout === "time" ? "down" : layout,
   };
 }
 
@@ -88,10 +109,11 @@ export function fromFragment(fragment, profile) {
     return profile.hasTimes && from < to ? [from, to] : null;
   };
   const [file = -1] = named("file");
-  return {
+  const state = {
     view: oneOf("view", profile.views),
-    mode: oneOf("mode", profile.modes),
+    mode: oneOf("mode", [defaults.mode, ...profile.modes]),
     range: times("range"),
+    at: numbers("at", 2 ** 63)[0] ?? null,
     threads: [...new Set(named("threads"))],
     idle: given.get("idle") === "true",
     task: named("task")[0] ?? 0,
@@ -113,4 +135,5 @@ export function fromFragment(fragment, profile) {
     window: times("window"),
     theme: oneOf("theme", ["", "light", "dark"]),
   };
+  return settled(state, profile);
 }

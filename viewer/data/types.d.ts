@@ -7,7 +7,7 @@ type Pair = [before: number, after: number];
 type Column = Uint8Array | Uint32Array | Float64Array;
 
 interface Unit {
-  notation: "duration" | "percent" | "count" | "taskTime"; // the last is set by Spelling
+  notation: "duration" | "percent" | "bytes" | "count" | "taskTime"; // the last is set by Spelling
   scale: number; // from a weight to what the notation takes, which for a duration is nanoseconds
   noun: string; // follows an amount, if the notation does not say what it is of
   isSampleCount: boolean;
@@ -138,6 +138,15 @@ interface Answer {
   lines: Finding | null;
 }
 
+interface HeapEntry {
+  stepNs: number;
+  lastNs: number;
+  held: number;
+  heldNs: number | null;
+  opensIn?: string;
+  quality: Record<string, string[]>; // by mode
+}
+
 interface Header {
   title: string;
   unit: Unit;
@@ -165,6 +174,7 @@ interface Header {
   quality?: string[];
   findings?: Finding[];
   answer?: Answer;
+  heap?: HeapEntry;
   waitPlaces?: WaitPlace[];
   states?: SampleState[];
   threads?: ThreadEntry[];

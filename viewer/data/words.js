@@ -108,6 +108,7 @@ function spellSeconds(nanoseconds) {
 const NOTATIONS = {
   duration: spellDuration,
   taskTime: (value) => `${spellSeconds(value)} task-s`,
+  bytes: spellBytes,
   percent: (value) => `${value.toFixed(2)}%`,
   count: (value) =>
     Math.abs(value) < 100 ? String(Number(value.toPrecision(3))) : spellCount(value),

@@ -2,7 +2,7 @@
 // have chosen since.
 
 import { ownLines } from "../data/own_lines.js";
-import { printable } from "../data/words.js";
+import { printable, spellDuration } from "../data/words.js";
 import { button, el } from "../widgets/dom.js";
 
 const MOST_LINES = 8;
@@ -98,7 +98,35 @@ function chosenLines(app) {
       callee: callee ? profile.functions[callee].name : "",
     });
   });
-  return section("Your lines, in what you chose", rows);
+  return section(selection.isOfHeap ? "Your lines" : "Your lines, in what you chose", rows);
+}
+
+/**
+ * What the bytes are, which differs with the mode and the range.
+ * @param {App} app
+ */
+function meaningOfMemory(app) {
+  const { selection, state, profile } = app;
+  if (!selection.isOfHeap) return null;
+  const { mode, range, at, threads } = state;
+  const then = spellDuration(selection.moment?.time ?? 0);
+  const start = Math.max(range?.[0] ?? -1, profile.header.fromNs ?? -1);
+  const within = range ? ` from ${range.map(spellDuration).join(" to ")}` : "";
+  const since = start < 0 ? "" : `allocated from ${spellDuration(start)} on and still `;
+  /** @type {Record<string, string>} */
+  const meanings = {
+    peak: `in memory at ${then}, the peak${within}`,
+    held: `${since}in memory at ${then}${range || at !== null ? "" : ", the end"}`,
+    allocated: `allocated${within}, however briefly`,
+    growth: `touched for the first time${within}`,
+  };
+  const whose = threads.length > 0 ? ` That counts only ${profile.nameThreads(threads)}.` : "";
+  return el(
+    "p",
+    "headline",
+    el("b", {}, app.amount(selection.total)),
+    ` ${meanings[mode]}.${whose}`,
+  );
 }
 
 /**
@@ -107,7 +135,7 @@ function chosenLines(app) {
  */
 export function answerOf(app) {
   const { answer } = app.profile.header;
-  if (!answer || !app.showsWholeRecording) return [chosenLines(app)];
+  if (!answer || !app.showsWholeRecording) return [meaningOfMemory(app), chosenLines(app)];
   const tables = [
     wordedTable(app, answer.entries, answer.entryFunctions),
     wordedTable(app, answer.lines),

@@ -120,7 +120,7 @@ export class Details {
     return [
       ...answerOf(this.app),
       list(
-        "Hottest, by self",
+        `${selection.isOfHeap ? "Largest" : "Hottest"}, by self`,
         hottest.map(({ fn, self }) => this.#entry(fn, self)),
       ),
       list(

@@ -272,6 +272,8 @@ export class FlameView {
   draw() {
     const { state, selection } = this.app;
     this.layouts.show(state.layout);
+    for (const each of this.layouts.buttons)
+      each.hidden = each.value === "time" && selection.isOfHeap;
     this.widths.show(state.width);
     this.reset.hidden = state.zoom.length === 0 && state.among.length === 0;
     this.note.textContent = this.note.title = this.#note();

@@ -1,25 +1,22 @@
 // The bottom line: what the numbers are of, the filters in force, and the quality.
 
 import { setsIdleAside } from "../data/filter.js";
-import { printable, spellCount, spellMoment } from "../data/words.js";
+import { printable, spellCount, spellDuration, spellMoment } from "../data/words.js";
 import { button, el, fill, icon } from "../widgets/dom.js";
 
 export class Status {
   /** @param {import("../app.js").App} app */
   constructor(app) {
-    const { header, comparison } = app.profile;
+    const { comparison } = app.profile;
     this.app = app;
     this.kept = el("span", "kept");
     const sides = comparison && [
       comparison.qualityBefore.length > 0 && `Before: ${comparison.qualityBefore.join(", ")}.`,
       comparison.qualityAfter.length > 0 && `After: ${comparison.qualityAfter.join(", ")}.`,
     ];
-    // A number of samples alone is on the left already.
-    const own =
-      header.quality && header.quality.length > 1 ? `Quality: ${header.quality.join(", ")}` : "";
-    const quality = sides?.filter(Boolean).join(" ") ?? own;
-    const line = el("span", { class: "quality clipped muted", title: quality }, quality);
-    this.element = el("footer", "status", this.kept, line);
+    this.quality = el("span", "quality clipped muted");
+    this.quality.textContent = this.quality.title = sides?.filter(Boolean).join(" ") ?? "";
+    this.element = el("footer", "status", this.kept, this.quality);
   }
 
   /**
@@ -34,11 +31,12 @@ export class Status {
 
   #chips() {
     const { state, profile } = this.app;
-    const { range, threads, task } = state;
+    const { range, at, threads, task } = state;
     const times = range?.map((time) => spellMoment(time, (range[1] - range[0]) / 100));
     const who = threads.length > 0 && profile.nameThreads(threads);
     return [
       times && this.#chip(times.join(" to "), { range: null }),
+      at !== null && this.#chip(`Moment ${spellDuration(at)}`, { at: null }),
       who && this.#chip(who, { threads: [] }),
       task > 0 && this.#chip(profile.tasks[task] || "[unnamed]", { task: 0 }),
     ];
@@ -81,9 +79,14 @@ export class Status {
     const spelling = header.graph
       ? selection.spelling.with({ isEstimate: false })
       : selection.spelling;
-    const text = `${app.mode.totalLabel}: ${spelling.amount(selection.total)}`;
+    const when = selection.moment ? ` at ${spellDuration(selection.moment.time)}` : "";
+    const text = `${app.mode.totalLabel}: ${spelling.amount(selection.total)}${when}`;
+    // A number of samples alone is on the left already.
+    const parts = header.heap?.quality[app.state.mode] ?? header.quality ?? [];
+    this.quality.textContent = this.quality.title =
+      parts.length > 1 ? `Quality: ${parts.join(", ")}` : "";
     const filters = printable(header.filters.join("; "));
-    const counts = !header.isEstimate && !unit.isSampleCount;
+    const counts = !header.isEstimate && !unit.isSampleCount && !selection.isOfHeap;
     fill(this.kept, [
       el("b", { "data-value": selection.total }, text),
       this.#lane(),

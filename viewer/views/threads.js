@@ -158,7 +158,7 @@ export class TasksView {
     const { mode, range, threads, fold, search } = app.state;
     const { samples, tasks, taskMode } = app.profile;
     // Tasks have their own time where it was recorded, and otherwise what their threads gave them.
-    const filter = { mode, range, threads, task: 0, ofTasks: taskMode !== undefined };
+    const filter = { mode, range, at: null, threads, task: 0, ofTasks: taskMode !== undefined };
     const content = this.#content.get([JSON.stringify(filter), fold, search, app.matches], () => {
       const rows = sumBy(app, filter, (sample) => samples.task[sample]).filter(({ key }) => key);
       /** @type {RowColumn} */

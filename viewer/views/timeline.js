@@ -15,6 +15,7 @@ import { button, el, icon, legendEntry, prepareCanvas, swatch } from "../widgets
 import { giveFocus, isShort } from "../widgets/host.js";
 import { splitter } from "../widgets/splitter.js";
 import { figures, hideTooltip, showTooltip } from "../widgets/tooltip.js";
+import { MemoryCurve } from "./memory_curve.js";
 import { paintAxis, paintLane, paintMemory } from "./timeline_paint.js";
 import { fitName, LANE, listRows, stackRows } from "./timeline_rows.js";
 
@@ -31,6 +32,7 @@ export class Timeline {
   #shares = new Memo();
   /** @type {number | null} where a drag began */
   #anchor = null;
+  #isOnCurve = false;
   /** @type {Memo<Row[]>} */
   #listed = new Memo();
   #stacked = new Memo();
@@ -50,7 +52,8 @@ export class Timeline {
     this.track = el("div", "track", this.brush);
     const label = "Timeline. Left and right move the range, plus and minus resize it.";
     const attributes = { class: "timeline-body", tabindex: 0, role: "group", "aria-label": label };
-    this.body = el("div", attributes, this.axis, this.scroller, this.track);
+    this.curve = app.profile.heap && new MemoryCurve(app, app.profile.heap);
+    this.body = el("div", attributes, this.axis, this.curve?.element, this.scroller, this.track);
 
     const toggle = () => app.update({ timeline: this.#isOpen ? "closed" : "open" });
     this.toggle = button("disclosure", toggle, icon("M4 6l4 4 4-4"), "Timeline");
@@ -82,8 +85,8 @@ export class Timeline {
     const { body } = this;
     this.scroller.addEventListener("scroll", () => this.draw());
     new ResizeObserver(() => this.draw()).observe(this.scroller);
-    for (const canvas of [this.axis, this.canvas]) {
-      canvas.addEventListener("pointerdown", (event) => this.#press(event));
+    for (const canvas of [this.axis, this.canvas, this.curve?.element]) {
+      canvas?.addEventListener("pointerdown", (event) => this.#press(event));
     }
     this.canvas.addEventListener("click", (event) => this.#choose(event));
     body.addEventListener("pointermove", (event) => this.#move(event));
@@ -94,8 +97,8 @@ export class Timeline {
   }
 
   get #isOpen() {
-    const { timeline } = this.app.state;
-    return timeline ? timeline === "open" : !isShort.matches;
+    const { state, selection } = this.app;
+    return state.timeline ? state.timeline === "open" : !isShort.matches || selection.isOfHeap;
   }
 
   /** @param {number} height */
@@ -105,6 +108,11 @@ export class Timeline {
     this.scroller.style.maxHeight = `min(${this.#room}px, 100dvh - ${top + LEAST_BELOW}px)`;
     this.#room = Math.min(this.#room, innerHeight - top - LEAST_BELOW);
     this.draw();
+  }
+
+  get #advice() {
+    const click = ", or click the curve to see what was alive";
+    return `Drag to choose a range${this.app.profile.heap?.hasBlocks ? click : ""}`;
   }
 
   get #window() {
@@ -133,7 +141,7 @@ export class Timeline {
    * @returns {[number, number]} in whole steps, which makes the totals exact
    */
   #snap(...times) {
-    const { step } = this.app.profile.samples;
+    const step = this.app.profile.stepIn(this.app.state.mode);
     const [from, to] = times.map((time) => Math.round(time / step) * step).sort((a, b) => a - b);
     return [from, Math.max(to, from + step)];
   }
@@ -149,6 +157,7 @@ export class Timeline {
   #press(event) {
     if (event.button !== 0 || this.#offset(event) < -4) return;
     this.#anchor = this.#offset(event);
+    this.#isOnCurve = event.target === this.curve?.element;
     this.body.setPointerCapture(event.pointerId);
   }
 
@@ -167,6 +176,8 @@ export class Timeline {
       const range = this.#snap(this.#timeAt(this.#anchor), this.#timeAt(offset));
       this.#showRange(range);
       showTooltip(event, [spellDuration(range[1] - range[0])]);
+    } else if (event.target === this.curve?.element && offset >= 0) {
+      showTooltip(event, this.curve.describe(this.#timeAt(offset)));
     } else if (row) {
       showTooltip(event, this.#describe(row, offset));
     } else {
@@ -183,7 +194,22 @@ export class Timeline {
     const offset = this.#offset(event);
     const isDrag = Math.abs(offset - anchor) >= 3;
     const range = isDrag ? this.#snap(this.#timeAt(anchor), this.#timeAt(offset)) : null;
-    this.app.update({ range });
+    const { profile, state, selection } = this.app;
+    if (!this.#isOnCurve) this.app.update({ range, at: null });
+    else if (!profile.heap?.hasBlocks) this.app.update({ range, mode: "growth" });
+    else if (range) this.app.update({ range, mode: selection.isOfHeap ? state.mode : "held" });
+    else this.app.update({ range, mode: "held", at: this.#timeAt(offset) });
+  }
+
+  /** @param {number} direction */
+  #moveMoment(direction) {
+    const { profile, selection } = this.app;
+    if (!profile.heap?.hasBlocks) return;
+    const [first, last] = this.#window;
+    const from = this.app.state.at ?? (selection.moment ?? profile.heap.peak(null)).time;
+    const at = from + direction * Math.max((last - first) / 50, profile.heap.step);
+    const changes = { mode: "held", range: null, at: Math.min(Math.max(at, first), last) };
+    this.app.update(changes, "adjustment");
   }
 
   /** @param {KeyboardEvent} event */
@@ -203,6 +229,8 @@ export class Timeline {
     const range = ranges[event.key === "=" ? "+" : event.key];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (range) this.app.update({ range: this.#snap(...range) }, "adjustment");
+    else if (event.key === ",") this.#moveMoment(-1);
+    else if (event.key === ".") this.#moveMoment(1);
     else if (event.key === "Enter") this.app.update({ window: this.app.state.range });
     else if (event.key === "ArrowDown") this.scroller.scrollTop += LANE;
     else if (event.key === "ArrowUp") this.scroller.scrollTop -= LANE;
@@ -294,7 +322,7 @@ export class Timeline {
     const isOpen = this.#isOpen;
     this.toggle.ariaExpanded = String(isOpen);
     this.body.hidden = this.edge.hidden = this.legend.hidden = !isOpen;
-    this.hint.textContent = isOpen && !state.range ? "Drag to choose a range" : "";
+    this.hint.textContent = isOpen && !state.range ? this.#advice : "";
     this.zoomIn.hidden = !state.range || String(state.range) === String(state.window);
     this.zoomOut.hidden = !state.window;
     this.#arrange();
@@ -303,6 +331,7 @@ export class Timeline {
     const { x, width } = this.#track;
     Object.assign(this.track.style, { left: `${x}px`, width: `${width}px` });
     this.#showRange(state.range);
+    this.curve?.draw(clientWidth, this.#track, this.#window);
     const inputs = [theme, clientWidth, clientHeight, scrollTop, devicePixelRatio];
     const chosen = isInTimeOrder ? selection.filter.threads : state.threads;
     this.#painted.get(

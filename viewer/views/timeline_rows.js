@@ -63,7 +63,8 @@ export function listRows({ samples, processes }, shown) {
     const process = owner === null ? undefined : processes[owner];
     if (process && (process.memory.length > 0 || byProcess.size > 1))
       rows.push({ ...unplaced, threads, process, name: `Process ${process.pid || ""}` });
-    for (const thread of threads)
+    // One that only has memory has no lane.
+    for (const thread of threads.filter((each) => samples.threads[each].size > 0))
       rows.push({ ...unplaced, threads: [thread], name: samples.threads[thread].distinctLabel });
   }
   findOwnParts(rows);

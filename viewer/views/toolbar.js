@@ -4,6 +4,14 @@ import { Memo } from "../data/memo.js";
 import { spellCount } from "../data/words.js";
 import { button, Choice, el, icon } from "../widgets/dom.js";
 
+/** @type {Record<string, string | undefined>} */
+const MEANINGS = {
+  peak: "The memory that was alive when there was the most",
+  held: "The memory that was still alive at the end",
+  allocated: "All memory that was allocated, however briefly",
+  growth: "The memory that made the process larger",
+};
+
 export class Toolbar {
   /** @type {Memo<string>} */
   #found = new Memo();
@@ -20,12 +28,20 @@ export class Toolbar {
       const count = badge ? el("span", "badge", String(badge)) : null;
       return button(attributes, () => app.update({ view: name }), title, count);
     });
-    this.modes = new Choice(
-      "Mode",
-      header.modes.map(({ name, label }) => [name, label]),
-      (mode) => app.update({ mode }),
-    );
-    const fold = { class: "toggle", title: "Give the time of libraries to your code (f)" };
+    this.modes = ["Mode", "Mode of memory"].map((title, isOfHeap) => {
+      const own = header.modes.filter(
+        ({ name }) => Number(app.profile.isOfHeap(name)) === isOfHeap,
+      );
+      const choose = (/** @type {string} */ mode) => app.update({ mode, at: null });
+      const choice = new Choice(
+        title,
+        own.map(({ name, label }) => [name, label]),
+        choose,
+      );
+      for (const each of choice.buttons) each.title = MEANINGS[each.value] ?? "";
+      return choice;
+    });
+    const fold = { class: "toggle", title: "Give the cost of libraries to your code (f)" };
     this.fold = button(
       fold,
       () => app.update({ fold: !app.state.fold, zoom: [] }),
@@ -49,7 +65,9 @@ export class Toolbar {
       "nav",
       "toolbar",
       el("div", { role: "tablist" }, ...this.tabs),
-      modes.length > 1 && this.modes.element,
+      ...this.modes.map(
+        ({ buttons, element }) => modes.length > 1 && buttons.length > 0 && element,
+      ),
       this.fold,
       el("label", "search", glass, this.search, this.found),
     );
@@ -71,7 +89,7 @@ export class Toolbar {
   draw(view) {
     const { state, selection, search } = this.app;
     for (const tab of this.tabs) tab.ariaSelected = String(tab.value === view);
-    this.modes.show(state.mode);
+    for (const choice of this.modes) choice.show(state.mode);
     this.fold.ariaPressed = String(state.fold);
     if (this.search.value !== state.search) this.search.value = state.search;
     this.found.value = this.#found.get([selection, search, search.excuse], () =>

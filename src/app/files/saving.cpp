@@ -60,7 +60,8 @@ Outcome save_profile(const Format& format, Profile& profile, OutputFile& output,
 Outcome convert_files(Conversion conversion, const Format& format, const Destination& destination,
                       const Tell& warn) {
   ModeChoice choice = format.all_that_it_holds();
-  if (conversion.mode) choice = {*conversion.mode, conversion.with_tasks, format.holds_columns};
+  if (conversion.mode)
+    choice = {*conversion.mode, conversion.with_tasks, format.holds_columns, conversion.with_heap};
   choice.range = conversion.options.page.range;
   const Timing timing = (format.keeps & kSampleTimes) != 0 ? Timing::Exact : Timing::Rough;
   conversion.options.page.title = join(conversion.inputs, " ");

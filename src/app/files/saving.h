@@ -30,6 +30,7 @@ struct Conversion {
   std::vector<std::string> inputs;
   std::optional<std::string> mode;
   bool with_tasks = false;  // also if the mode is wall
+  bool with_heap = false;   // whatever the mode, which then only says what to open in
   WriteOptions options;
 };
 

@@ -81,7 +81,14 @@ void ModeSelection::show(MeasureId measure) {
 void ModeSelection::offer_heap() {
   Info& info = profile_.info;
   if (!info.heap || info.heap->is_left_out) return;
-  const bool is_a_copy = choice_.with_heap && choice_.wants_columns();
+  // A sink that takes the changes weighs them itself, and can have the time beside them.
+  if (choice_.with_heap && mode_ && info.heap->has(*mode_)) {
+    info.opens_in = std::exchange(mode_, std::nullopt);
+    choice_.name.clear();
+  } else if (choice_.with_heap && !choice_.name.empty()) {
+    info.opens_in.reset();
+  }
+  const bool is_a_copy = choice_.with_heap && choice_.name.empty();
   if (const auto own = opening_mode(info); own && choice_.name.empty() && !is_a_copy) {
     mode_ = own;
     choice_.name = name_of(*own);

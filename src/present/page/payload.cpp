@@ -46,8 +46,10 @@ std::string base64(std::string_view bytes) {
 }  // namespace
 
 void Payload::add_unit(const Measure& measure) {
-  const bool is_count = !measure.nanoseconds() && !measure.unit.is_percent();
-  const std::string_view timeless = is_count ? "count" : "percent";
+  const bool is_count =
+      !measure.nanoseconds() && !measure.unit.is_percent() && !measure.unit.is_bytes();
+  std::string_view timeless = measure.unit.is_bytes() ? "bytes" : "percent";
+  if (is_count) timeless = "count";
   json_.key("unit").begin_object().field("notation", measure.nanoseconds() ? "duration" : timeless);
   json_.field("scale", measure.nanoseconds().value_or(1))
       .field("noun", is_count ? measure.unit.name() : "");

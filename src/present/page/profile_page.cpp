@@ -11,6 +11,7 @@
 #include "present/json/json_values.h"
 #include "present/page/answer.h"
 #include "present/page/filter_words.h"
+#include "present/page/heap.h"
 #include "present/page/page.h"
 #include "present/page/samples.h"
 #include "present/page/sources.h"
@@ -60,6 +61,7 @@ class PageWriter final : public Sink {
   void add_sample(const Sample& sample) override { log_.add_sample(sample); }
   void add_memory(const MemoryReading& reading) override { log_.add_memory(reading); }
   void add_loss(const Loss& loss) override { log_.add_loss(loss); }
+  void add_heap(const HeapChange& change) override { heap_log_.add_heap(change); }
 
   void finish() override {
     CodeTables code(profile_);
@@ -85,9 +87,10 @@ class PageWriter final : public Sink {
     };
     Info info = profile_.info;
     info.has_times = info.has_times && !profile_.call_graph;
-    write_samples(selection, put_on_grid(replay, info, tally.last_time_ns().value_or(0)), code,
-                  payload_);
+    SampleGrid grid = put_on_grid(replay, info, tally.last_time_ns().value_or(0));
     write_answer(selection, options_, code, payload_.json());
+    const HeapGrid heap = add_heap_to(selection, sieve, grid.step_ns);
+    write_samples(selection, std::move(grid), heap.accounts, code, payload_);
     write_source(selection, code);
     write_overview(selection, info);
     code.write(payload_);
@@ -95,6 +98,19 @@ class PageWriter final : public Sink {
   }
 
  private:
+  // A thread that only allocated is in no sample, so it is added to the census.
+  HeapGrid add_heap_to(Selection& selection, Sieve& sieve, int64_t finest_step_ns) {
+    if (heap_modes_of(profile_.info).empty()) return {};
+    const auto replay = [&](Sink& sink) { heap_log_.replay(sink, "Summing memory"); };
+    HeapGrid heap = put_heap_on_grid(replay, profile_, sieve, options_.range, finest_step_ns);
+    write_heap(heap, profile_.info, payload_);
+    std::vector<Tally::Row> rows = selection.rows;
+    for (const HeapGrid::Account& account : heap.accounts)
+      rows.push_back({{.weight = 0, .thread = account.thread}});
+    selection.census = take_census(profile_, rows, selection.memory);
+    return heap;
+  }
+
   void write_source(const Selection& selection, CodeTables& code) {
     JsonWriter& json = payload_.json().field("wantsSource", !options_.omits_source);
     json.key("sources").begin_array();
@@ -129,6 +145,7 @@ class PageWriter final : public Sink {
   OutputFile& output_;
   PageOptions options_;
   SampleLog log_;
+  SampleLog heap_log_;
   Payload payload_;
 };
 

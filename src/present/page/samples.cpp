@@ -6,10 +6,13 @@
 #include "model/books.h"
 #include "model/numbering.h"
 #include "present/json/json_values.h"
+#include "present/page/heap.h"
 #include "present/page/waits.h"
 
 namespace truestack {
 namespace {
+
+using Accounts = std::vector<HeapGrid::Account>;
 
 // What gives a sample its colour in the timeline.
 std::string_view activity_of(const Sample& each, const Info& info) {
@@ -46,7 +49,9 @@ void write_states(const std::vector<Sample>& samples, const Info& info, Payload&
 
   const std::vector<Tally::Row>& states = tally.rows();
   const std::vector<Mode> modes = modes_of(states, info);
-  payload.add_modes(modes);
+  std::vector<Mode> offered = modes;
+  for (const Mode mode : heap_modes_of(info)) offered.push_back(mode);
+  payload.add_modes(offered);
   JsonWriter& json = payload.json().key("states").begin_array();
   for (const Sample& each : states) {
     json.begin_object().field("activity", activity_of(each, info));
@@ -77,10 +82,11 @@ void write_tasks(const Profile& profile, const std::vector<Sample>& samples, Pay
   write_array(payload.json(), "tasks", names);
 }
 
-void write_stacks(const std::vector<Sample>& samples, const Selection& selection, CodeTables& code,
-                  Payload& payload) {
+void write_stacks(const std::vector<Sample>& samples, const Accounts& accounts,
+                  const Selection& selection, CodeTables& code, Payload& payload) {
   StackWeights used;
   for (const Sample& sample : samples) used.add_sample({.stack = sample.stack});
+  for (const auto& account : accounts) used.add_sample({.stack = account.stack});
   const std::vector<StackId> order = code.write_tree(used, payload);
   write_waits(samples, selection, order, code, payload);
   std::vector<uint32_t> numbers(std::max<size_t>(used.by_stack().size(), 1));
@@ -88,6 +94,8 @@ void write_stacks(const std::vector<Sample>& samples, const Selection& selection
   for (const StackId stack : order) numbers[index_of(stack)] = next++;
   payload.add_integers("sampleStack", samples,
                        [&](const Sample& sample) { return numbers[index_of(sample.stack)]; });
+  payload.add_integers("accountStack", accounts,
+                       [&](const auto& account) { return numbers[index_of(account.stack)]; });
 }
 
 void write_weights(const Profile& profile, const std::vector<Sample>& samples, Payload& payload) {
@@ -120,17 +128,21 @@ class Lanes {
 
   size_t of(const Sample& sample) const { return lane_of_[index_of(sample.thread)]; }
 
-  void write(const std::vector<Sample>& samples, JsonWriter& json) const {
+  void write(const std::vector<Sample>& samples, const Accounts& accounts, Payload& payload) const {
     std::vector<size_t> sizes(threads_.size() + 1);
     for (const Sample& sample : samples) ++sizes[of(sample)];
+    std::vector<bool> has_memory(sizes.size());
+    for (const auto& account : accounts) has_memory[lane_of_[index_of(account.thread)]] = true;
     std::map<ThreadId, size_t> owners;
     for (size_t i = 0; i < selection_.census.processes.size(); ++i) {
       for (const ThreadId id : selection_.census.processes[i].members) owners[id] = i;
     }
 
-    json.key("threads").begin_array();
-    for (size_t lane = 0; lane < sizes.size(); ++lane) {
-      if (sizes[lane] == 0) continue;
+    std::vector<size_t> numbers(sizes.size());  // among the lanes that are written
+    JsonWriter& json = payload.json().key("threads").begin_array();
+    for (size_t lane = 0, written = 0; lane < sizes.size(); ++lane) {
+      if (sizes[lane] == 0 && !has_memory[lane]) continue;
+      numbers[lane] = written++;
       const auto thread =
           lane < threads_.size() ? threads_[lane] : Census::ThreadTotal{.members = {{}}};
       const auto owner = owners.find(thread.members.back());
@@ -146,6 +158,9 @@ class Lanes {
       json.end_object();
     }
     json.end_array();
+    payload.add_integers("accountThread", accounts, [&](const auto& account) {
+      return numbers[lane_of_[index_of(account.thread)]];
+    });
   }
 
  private:
@@ -202,16 +217,16 @@ void write_times(const SampleGrid& grid, const Lanes& lanes, Payload& payload) {
 
 }  // namespace
 
-void write_samples(const Selection& selection, SampleGrid grid, CodeTables& code,
-                   Payload& payload) {
+void write_samples(const Selection& selection, SampleGrid grid, const Accounts& accounts,
+                   CodeTables& code, Payload& payload) {
   const Lanes lanes(selection);
   std::ranges::stable_sort(grid.samples, {}, [&](const Sample& sample) {
     return std::pair(lanes.of(sample), sample.time_ns);
   });
-  lanes.write(grid.samples, payload.json());
+  lanes.write(grid.samples, accounts, payload);
   write_processes(selection, grid, payload.json());
   write_times(grid, lanes, payload);
-  write_stacks(grid.samples, selection, code, payload);
+  write_stacks(grid.samples, accounts, selection, code, payload);
   write_weights(selection.profile, grid.samples, payload);
   write_states(grid.samples, selection.profile.info, payload);
   write_tasks(selection.profile, grid.samples, payload);
