@@ -120,9 +120,10 @@ export class MemoryCurve {
    * @param {(time: number) => number} xOf
    */
   #markPeak(context, { x, width }, xOf) {
-    const { theme, state } = this.app;
+    const { theme, state, selection } = this.app;
     const { time } = this.heap.peak(null);
-    const { all = 0 } = this.#levels.find((level) => level.time >= time) ?? {};
+    const bytes = this.heap.weigh({ ...selection.filter, mode: "peak", range: null });
+    const all = bytes.reduce((sum, each) => sum + Math.max(each, 0), 0);
     const size = state.threads.length > 0 ? "of all threads" : spellBytes(all);
     const label = `Peak ${size} at ${spellDuration(time)}`;
     const left = xOf(time);

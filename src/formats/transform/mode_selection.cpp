@@ -83,10 +83,8 @@ void ModeSelection::offer_heap() {
   if (!info.heap || info.heap->is_left_out) return;
   // A sink that takes the changes weighs them itself, and can have the time beside them.
   if (choice_.with_heap && mode_ && info.heap->has(*mode_)) {
-    info.opens_in = std::exchange(mode_, std::nullopt);
+    opens_in_ = std::exchange(mode_, std::nullopt);
     choice_.name.clear();
-  } else if (choice_.with_heap && !choice_.name.empty()) {
-    info.opens_in.reset();
   }
   const bool is_a_copy = choice_.with_heap && choice_.name.empty();
   if (const auto own = opening_mode(info); own && choice_.name.empty() && !is_a_copy) {
@@ -204,6 +202,8 @@ void ModeSelection::warn_of_left_out() {
 
 void ModeSelection::conclude() {
   note_new_measures();
+  // Only now, because a reader sets it again with each update of the info.
+  if (opens_in_ || (choice_.with_heap && !choice_.name.empty())) profile_.info.opens_in = opens_in_;
   list_modes();
   warn_of_left_out();
   if (has_chosen_ && !bit_) return;

@@ -42,6 +42,7 @@ class ModeSelection final : public ForwardingSink {
   std::vector<Measure> offered_;  // as the reader gave them
   MeasureId default_{};
   std::vector<Mode> heap_modes_;  // that the file's changes can give
+  std::optional<Mode> opens_in_;  // that the choice named, for a sink that takes the changes
   bool passes_heap_ = false;
   bool has_chosen_ = false;
   std::optional<StateBit> bit_;  // that narrows the measure

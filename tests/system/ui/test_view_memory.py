@@ -1,6 +1,7 @@
 """The page has the figures of a report for any moment or range of memory."""
 
 import random
+import string
 
 import pytest
 import recording
@@ -59,7 +60,7 @@ def churning(count, longest):
     groups = [marker("[program files]", 3 * MB, 0, 9000, LEFT)]
     for _ in range(count):
         name, size, born = (
-            chance.choice("abcdefgh"),
+            chance.choice(string.ascii_letters),
             chance.choice([MB, 2 * MB]),
             chance.randrange(4000),
         )
@@ -128,9 +129,9 @@ def test_ranges_have_the_figures_of_the_report(viewer):
 
 
 def test_many_changes_make_longer_steps_that_are_still_exact(viewer):
-    path = churning(170_000, 40)
+    path = churning(160_000, 200)
     viewer.view(path, fragment="mode=peak&range=1001000000-1002000000")
-    assert viewer.text(".chip") != "1.00100 s to 1.00200 s"
+    assert viewer.text(".chip") == "1.0000 s to 1.0100 s"
     for mode in LABELS:
         assert_as_reported(viewer, path, mode, 1000, 3000)
 
@@ -154,6 +155,13 @@ def test_record_writes_memory_into_the_page(viewer):
     assert "25.6 MB" in viewer.texts(".cause")[0]
     viewer.click("Wall")
     assert viewer.text(".status b").startswith("Total: ")
+
+
+def test_view_opens_a_real_recording_in_the_mode_that_it_is_given(viewer):
+    command = ["--", recording.python(), recording.script(PROGRAM)]
+    truestack("record", "--mode", "held", "-o", "app.truestack", *command)
+    for options in ([], ["--mode", "peak"], ["--mode", "allocated"], ["--mode", "cpu"]):
+        assert viewer.view("app.truestack", *options).total() == pytest.approx(report("app.truestack", *options)["total"])
 
 
 def test_sizes_read_as_sizes_in_other_pages(viewer):
