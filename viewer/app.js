@@ -170,7 +170,11 @@ export class App {
     const { modes, taskMode = modes[0], functions } = this.profile;
     const fold = this.state.fold && !functions[fn].home.isLibrary;
     const [likely, other] = isOfTasks ? [taskMode, modes[0]] : [modes[0], taskMode];
-    const tries = [{ mode: likely }, { mode: likely, idle: true }, { mode: other }].map((each) => ({
+    const ofMemory = [kind === "memory" ? "peak" : "held", "held", "allocated", "growth"]
+      .filter((mode) => this.profile.isOfHeap(mode))
+      .map((mode) => ({ mode }));
+    const ofTime = [{ mode: likely }, { mode: likely, idle: true }, { mode: other }];
+    const tries = [...(kind.startsWith("memory") ? ofMemory : []), ...ofTime].map((each) => ({
       ...this.#unfiltered,
       fold,
       ...each,

@@ -260,13 +260,14 @@ void read_profile(Input& input, Profile& profile, Sink& sink) {
 }
 
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
-                   const ModeChoice& choice, Timing timing) {
+                   const ModeChoice& choice, Timing timing, bool sink_weighs_heap) {
   if (std::ranges::count(paths, "-") > 1) throw Error("standard input can be read only once.");
   const auto read = [&](const std::string& path, Profile& into, Sink& next) {
     Input input(path);
     input.timing = timing;
     input.wanted = choice;
     ModeSelection selection(choice, input.name(), into, next);
+    if (sink_weighs_heap) selection.let_sink_weigh_heap();
     read_profile(input, into, selection);
     selection.conclude();
   };

@@ -66,6 +66,6 @@ void read_profile(Input& input, Profile& profile, Sink& sink);
 // after it.
 void read_profiles(const std::vector<std::string>& paths, Profile& profile, Sink& sink,
                    const ModeChoice& choice = ModeChoice::everything(),
-                   Timing timing = Timing::Exact);
+                   Timing timing = Timing::Exact, bool sink_weighs_heap = false);
 
 }  // namespace truestack

@@ -6,6 +6,7 @@ import { printable, spellDuration } from "../data/words.js";
 import { button, el } from "../widgets/dom.js";
 
 const MOST_LINES = 8;
+const GROWTH = "memory_growth";
 const SMALLEST_SHARE = 0.005;
 
 /**
@@ -74,10 +75,27 @@ function wordedTable(app, table, entries) {
  */
 function headlines(app, leading) {
   const findings = app.profile.header.findings ?? [];
-  const more = () => button("link", () => app.update({ view: "summary" }), "More");
   return findings
-    .filter(({ headline, leads }) => headline && leads === leading)
-    .map(({ headline }) => el("p", "headline", headline, " ", more()));
+    .filter(({ kind, headline, leads }) => headline && (leads || kind === GROWTH) === leading)
+    .map(({ headline }) => el("p", "headline", headline, " ", linkToSummary(app)));
+}
+
+/** @param {App} app */
+function linkToSummary(app) {
+  return button("link", () => app.update({ view: "summary" }), "More");
+}
+
+/**
+ * A recording of memory starts with that, also where it shows time.
+ * @param {App} app
+ */
+function memoryInBrief(app) {
+  const memory = app.profile.header.findings?.find(({ kind }) => kind === "memory");
+  if (!memory) return null;
+  const { heap } = app.profile;
+  const see = () => app.update({ mode: heap?.hasBlocks ? "peak" : "growth" });
+  const link = button("link", see, "Show the memory");
+  return el("p", "headline", memory.sentences.join(" "), " ", link);
 }
 
 /** @param {App} app */
@@ -134,14 +152,20 @@ function meaningOfMemory(app) {
  * @returns {Child[]}
  */
 export function answerOf(app) {
-  const { answer } = app.profile.header;
-  if (!answer || !app.showsWholeRecording) return [meaningOfMemory(app), chosenLines(app)];
+  const { answer, findings } = app.profile.header;
+  if (!answer || !app.showsWholeRecording) {
+    const growth = findings?.find(({ kind }) => kind === GROWTH);
+    const isApt = app.selection.isOfHeap && !app.isNarrowed;
+    const warning = isApt && growth && el("p", "headline", growth.headline);
+    return [meaningOfMemory(app), warning, chosenLines(app)];
+  }
   const tables = [
     wordedTable(app, answer.entries, answer.entryFunctions),
     wordedTable(app, answer.lines),
   ];
   const base = `${answer.total}, of which these are shares. ${answer.leftOut}`;
   return [
+    memoryInBrief(app),
     ...headlines(app, true),
     ...tables,
     answer.leftOut && tables.some(Boolean) && el("p", "muted detail base", base),

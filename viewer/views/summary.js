@@ -60,13 +60,14 @@ export class SummaryView {
    * @param {Finding} finding
    */
   #findingRow(row, finding) {
-    const { fn, name, place, cells, details } = row;
+    const { fn, name, place, code, cells, details } = row;
     const open = () => this.app.showFound(row, finding);
     const label = el(
       "td",
       {},
       fn ? button("link", open, name) : name,
       el("span", "muted", ` ${place}`),
+      code && el("div", "detail", el("code", {}, code)),
       ...details.map((detail) => el("div", "muted detail", detail)),
     );
     const figures = cells.map((cell) =>

@@ -68,7 +68,7 @@ Outcome convert_files(Conversion conversion, const Format& format, const Destina
   OutputFile output(destination);
   Profile profile;
   const auto read = [&](Sink& sink) {
-    read_profiles(conversion.inputs, profile, sink, choice, timing);
+    read_profiles(conversion.inputs, profile, sink, choice, timing, choice.with_heap);
     const StackFilter& filter = conversion.options.page.filter.stacks;
     for (const Notice& warning : check_patterns(filter, {&profile.stacks})) warn(warning);
   };

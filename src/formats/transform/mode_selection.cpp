@@ -81,12 +81,11 @@ void ModeSelection::show(MeasureId measure) {
 void ModeSelection::offer_heap() {
   Info& info = profile_.info;
   if (!info.heap || info.heap->is_left_out) return;
-  // A sink that takes the changes weighs them itself, and can have the time beside them.
-  if (choice_.with_heap && mode_ && info.heap->has(*mode_)) {
+  if (sink_weighs_heap_ && mode_ && info.heap->has(*mode_)) {
     opens_in_ = std::exchange(mode_, std::nullopt);
     choice_.name.clear();
   }
-  const bool is_a_copy = choice_.with_heap && choice_.name.empty();
+  const bool is_a_copy = sink_weighs_heap_ || (choice_.with_heap && choice_.wants_columns());
   if (const auto own = opening_mode(info); own && choice_.name.empty() && !is_a_copy) {
     mode_ = own;
     choice_.name = name_of(*own);
@@ -203,7 +202,7 @@ void ModeSelection::warn_of_left_out() {
 void ModeSelection::conclude() {
   note_new_measures();
   // Only now, because a reader sets it again with each update of the info.
-  if (opens_in_ || (choice_.with_heap && !choice_.name.empty())) profile_.info.opens_in = opens_in_;
+  if (opens_in_ || (sink_weighs_heap_ && !choice_.name.empty())) profile_.info.opens_in = opens_in_;
   list_modes();
   warn_of_left_out();
   if (has_chosen_ && !bit_) return;

@@ -17,6 +17,10 @@ class ModeSelection final : public ForwardingSink {
  public:
   ModeSelection(ModeChoice choice, std::string input_name, Profile& profile, Sink& next);
 
+  // The time is then passed on beside the heap's changes, and a mode of memory only says what the
+  // profile opens in.
+  void let_sink_weigh_heap() { sink_weighs_heap_ = true; }
+
   void add_sample(const Sample& sample) override;
   void add_memory(const MemoryReading& reading) override;
   void add_loss(const Loss& loss) override;
@@ -42,7 +46,8 @@ class ModeSelection final : public ForwardingSink {
   std::vector<Measure> offered_;  // as the reader gave them
   MeasureId default_{};
   std::vector<Mode> heap_modes_;  // that the file's changes can give
-  std::optional<Mode> opens_in_;  // that the choice named, for a sink that takes the changes
+  bool sink_weighs_heap_ = false;
+  std::optional<Mode> opens_in_;  // that the choice named, if so
   bool passes_heap_ = false;
   bool has_chosen_ = false;
   std::optional<StateBit> bit_;  // that narrows the measure

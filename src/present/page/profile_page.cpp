@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/memory/memory_use.h"
 #include "analysis/totals/line_totals.h"
 #include "analysis/waits/wait_analysis.h"
 #include "base/quantity.h"
@@ -61,7 +62,7 @@ class PageWriter final : public Sink {
   void add_sample(const Sample& sample) override { log_.add_sample(sample); }
   void add_memory(const MemoryReading& reading) override { log_.add_memory(reading); }
   void add_loss(const Loss& loss) override { log_.add_loss(loss); }
-  void add_heap(const HeapChange& change) override { heap_log_.add_heap(change); }
+  void add_heap(const HeapChange& change) override { log_.add_heap(change); }
 
   void finish() override {
     CodeTables code(profile_);
@@ -76,9 +77,16 @@ class PageWriter final : public Sink {
     }
     WaitAnalysis waits(profile_, options_.range, {});
     ForwardingSink sums({&tally, &waits});
-    log_.replay(sums, "Summing samples");
+    MemoryAnalysis memory(profile_, {&sums});
+    const bool sums_up_memory =
+        options_.range.is_everything() && filter.threads.empty() && filter.processes.empty();
+    log_.replay(sums_up_memory ? static_cast<Sink&>(memory) : sums, "Summing samples");
     Selection selection(profile_, tally, filter);
     selection.findings = waits.conclude(profile_, filter);
+    if (sums_up_memory) {
+      selection.memory_use = sum_up_memory(profile_, memory.conclude(), filter.stacks,
+                                           !heap_modes_of(profile_.info).empty());
+    }
 
     Sieve sieve(profile_, filter);
     const auto replay = [&](Sink& sink) {
@@ -101,7 +109,7 @@ class PageWriter final : public Sink {
   // A thread that only allocated is in no sample, so it is added to the census.
   HeapGrid add_heap_to(Selection& selection, Sieve& sieve, int64_t finest_step_ns) {
     if (heap_modes_of(profile_.info).empty()) return {};
-    const auto replay = [&](Sink& sink) { heap_log_.replay(sink, "Summing memory"); };
+    const auto replay = [&](Sink& sink) { log_.replay(sink, "Summing memory"); };
     HeapGrid heap = put_heap_on_grid(replay, profile_, sieve, options_.range, finest_step_ns);
     write_heap(heap, profile_.info, payload_);
     std::vector<Tally::Row> rows = selection.rows;
@@ -145,7 +153,6 @@ class PageWriter final : public Sink {
   OutputFile& output_;
   PageOptions options_;
   SampleLog log_;
-  SampleLog heap_log_;
   Payload payload_;
 };
 

@@ -25,6 +25,7 @@ KEPT_VERSIONS = {
         "test_a_healthy_program_never_gets_a_fault": ["3.14t"],
     },
     "test_count_launch.py": {"test_the_program_sees_nothing": LINKINGS},
+    "test_view_memory.py": {"test_many_changes_make_longer_steps_that_are_still_exact": []},
     "test_view_moving.py": {
         "test_a_pattern_that_never_ends_is_given_up": [],
         "test_an_address_chooses_no_thread_or_file_of_another_profile": [],

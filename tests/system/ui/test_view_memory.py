@@ -91,6 +91,15 @@ def test_each_mode_is_beside_time_in_every_view(viewer):
     assert sum(row["Total"] for row in viewer.table("Threads")) == 310 * MB
 
 
+def test_the_first_view_leads_to_memory(viewer):
+    viewer.view(job())
+    assert viewer.texts(".headline")[0].startswith("Peak: 310 MB at 2 s, 65% of it from merge")
+    viewer.click("Show the memory")
+    assert viewer.total() == 310 * MB
+    viewer.go("view=summary").page.locator(".findings tr:has-text('parse') .link").click()
+    assert viewer.fragment()["mode"] == "allocated"
+
+
 def test_the_curve_chooses_a_moment_or_a_range(viewer):
     viewer.view(job(), fragment="view=functions")
     viewer.page.mouse.click(*curve_point(viewer, 0.25))
