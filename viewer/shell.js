@@ -55,11 +55,12 @@ function makeTabs(app) {
 function factsOf({ header, samples, processes }) {
   const threads = samples.threads.filter((t) => (t.tid || t.name) && !t.isFromBooks).length;
   const peak = processes.reduce((most, { peakBytes }) => Math.max(most, peakBytes ?? 0), 0);
+  const peakName = header.heap ? "peak resident memory" : "peak memory";
   const facts = [
     header.durationNs && spellDuration(header.durationNs),
     threads > 0 && spellCount(threads, "thread"),
     processes.length > 1 && spellCount(processes.length, "process", "processes"),
-    peak > 0 && `${processes.length > 1 ? "largest" : "peak memory"} ${spellBytes(peak)}`,
+    peak > 0 && `${processes.length > 1 ? "largest" : peakName} ${spellBytes(peak)}`,
   ];
   return facts.filter(Boolean).join(" · ");
 }

@@ -95,7 +95,7 @@ function memoryInBrief(app) {
   const { heap } = app.profile;
   const see = () => app.update({ mode: heap?.hasBlocks ? "peak" : "growth" });
   const link = button("link", see, "Show the memory");
-  return el("p", "headline", memory.sentences.join(" "), " ", link);
+  return el("div", "headline", ...memory.sentences.map((text) => el("p", {}, text)), link);
 }
 
 /** @param {App} app */

@@ -170,7 +170,9 @@ def test_view_opens_a_real_recording_in_the_mode_that_it_is_given(viewer):
     command = ["--", recording.python(), recording.script(PROGRAM)]
     truestack("record", "--mode", "held", "-o", "app.truestack", *command)
     for options in ([], ["--mode", "peak"], ["--mode", "allocated"], ["--mode", "cpu"]):
-        assert viewer.view("app.truestack", *options).total() == pytest.approx(report("app.truestack", *options)["total"])
+        assert viewer.view("app.truestack", *options).total() == pytest.approx(
+            report("app.truestack", *options)["total"]
+        )
 
 
 def test_sizes_read_as_sizes_in_other_pages(viewer):
