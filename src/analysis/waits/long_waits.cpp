@@ -14,6 +14,12 @@ constexpr uint64_t kFewestObservations = 4;  // fewer say little about a length
 // A recorder writes out the waits that stand twice a second, and so cuts their runs.
 constexpr int64_t kLeastBetweenCutsNs = 450 * kMillisecond;
 
+// A new wait begins at a tick, whose moment is random, and the rest of a cut one keeps in step. Not
+// in the first release's bpf files: there the two are neither joined nor both counted.
+bool keeps_cut_waits_in_step(const Info& info) {
+  return info.engine != "bpf" || info.quality.kernel_cpu_ns.has_value();
+}
+
 }  // namespace
 
 LongWait::Tally LongWait::sum() const {
@@ -57,10 +63,7 @@ void LongWaitFinder::add(const Sample& sample, const Info& info) {
   const int64_t gap_ns = start_ns - (wait.start_ns + wait.duration_ns);
   const bool abuts = is_wait && wait.duration_ns != 0 && sample.stack == wait.stack &&
                      sample.wait == wait.wait && std::abs(gap_ns) < period_ns;
-  // A new wait begins at a tick, whose moment is random, and the rest of a cut one keeps in step.
-  // Not in the first release's bpf files: there the two are neither joined nor both counted.
-  const bool looks_cut =
-      abuts && (gap_ns == 0 || (info.engine == "bpf" && !info.quality.kernel_cpu_ns));
+  const bool looks_cut = abuts && (gap_ns == 0 || !keeps_cut_waits_in_step(info));
   // Short waits are so many that some look cut by chance.
   const bool may_be_cut =
       looks_cut && wait.duration_ns >= kShortestLongWaitNs &&

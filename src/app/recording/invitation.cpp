@@ -18,8 +18,8 @@ namespace {
 
 constexpr const char* kScriptName = "enter.py";
 
-// It says nothing aloud, whatever fails. Of the threads that were asked, the first does the job. A
-// library that an earlier recording has loaded serves again.
+// It says nothing aloud, whatever fails. A library that an earlier recording has loaded
+// serves again.
 constexpr std::string_view kScript = R"(
 def enter(folder, library, entry):
     import os
@@ -108,10 +108,11 @@ void Invitation::find_guests(pid_t root) {
   }
 }
 
-// Of the other threads, only those are asked that have lasted since they were first seen.
-void Invitation::ask(const Guest& guest, bool asks_main_thread) {
+// Any other thread may end just before we write, and its state would then be another block's
+// memory.
+void Invitation::ask_main_thread(const Guest& guest) {
   for (const PythonThread& thread : guest.threads) {
-    if ((thread.tid == guest.pid) != asks_main_thread) continue;
+    if (thread.tid != guest.pid) continue;
     ScriptRequest request(guest.pid, guest.runtime.layout, thread, folder_ / kScriptName);
     if (request.send()) requests_.push_back(std::move(request));
   }
@@ -134,12 +135,8 @@ void Invitation::await_answers(int64_t patience_ns) const {
 Invitation::Invitation(pid_t root, const AgentFolder& folder) : folder_(folder.path()) {
   folder.add_file(kScriptName, script_for(folder_), 0644);
   find_guests(root);
-  for (const bool asks_main_thread : {true, false}) {
-    for (const Guest& guest : guests_) {
-      if (!has_said(guest, "begun")) ask(guest, asks_main_thread);
-    }
-    await_answers(100 * kMillisecond);
-  }
+  for (const Guest& guest : guests_) ask_main_thread(guest);
+  await_answers(100 * kMillisecond);
   if (requests_.empty()) throw Error("its interpreter could not be asked to load the agent.");
   if (std::ranges::all_of(guests_, [&](const Guest& each) { return has_said(each, "failed"); })) {
     for (ScriptRequest& request : requests_) request.withdraw();
@@ -164,8 +161,7 @@ std::string Invitation::describe() const {
     asked.add(label_of_process(guest.pid, command_line(guest.pid)));
   return fmt::format(
       "asked the interpreter of {} to load truestack's agent (PEP 768). It stays there, idle, "
-      "after "
-      "the recording.",
+      "after the recording.",
       asked.named());
 }
 

@@ -34,7 +34,7 @@ class Invitation {
 
   void find_guests(pid_t root);
   std::optional<Notice> admit(pid_t pid, const Runtime& runtime, Memory& memory);
-  void ask(const Guest& guest, bool asks_main_thread);
+  void ask_main_thread(const Guest& guest);
   bool has_said(const Guest& guest, std::string_view word) const;
   void await_answers(int64_t patience_ns) const;
 

@@ -18,6 +18,8 @@ SERVER = """
             name = ctypes.pythonapi._PyMem_GetCurrentAllocatorName
             name.restype = ctypes.c_char_p
             return name()
+        def doze():
+            while True: select.select([], [], [], 0.01)
         def serve(pause):
             print("ready", flush=True)
             while True:
@@ -51,7 +53,7 @@ def record_while(target, expression, *options):
     ("version", "start"),
     [
         ("3.14", "serve(0.01)"),
-        ("3.14t", "threading.Thread(target=serve, args=[0.01]).start()"),
+        ("3.14t", "threading.Thread(target=serve, args=[0.01]).start(); doze()"),
         ("3.15", "serve(None)"),
     ],
 )
@@ -77,6 +79,14 @@ def test_a_request_that_still_stands_is_taken_back():
     with server("3.14", "serve(None)") as target:
         assert "idle throughout" in attach(target.pid, "--memory", "--engine=peek").stderr
         assert ask(target, "churn() or allocator()") == "b'pymalloc'"
+
+
+def test_only_the_main_thread_is_written_to():
+    with server(
+        "3.14", "threading.Thread(target=serve, args=[0.01]).start(); select.select([], [], [])"
+    ) as target:
+        assert "main thread was idle" in attach(target.pid, "--memory", "--engine=peek").stderr
+        assert "loader" not in Path(f"/proc/{target.pid}/maps").read_text()
 
 
 @pytest.mark.parametrize(("version", "options"), [("3.8", []), ("3.14", ["--mode=growth"])])

@@ -31,9 +31,9 @@ TEST_F(Screen, SuitsBytesAsWellAsTime) {
   profile.info.measure() = {.unit = Unit("bytes")};
   tally.add({.weight = 300, .stack = stack("<module>:9 load:2 read_csv@pandas/io.py")});
   tally.add({.weight = 100, .stack = stack("<module>:9 load:3")});
-  EXPECT_THAT(summary(), AllOf(HasSubstr("Total: 400 bytes\n"), HasSubstr("share bytes your line"),
-                               HasSubstr("75.0% 300 srv/app.py:2 load → read_csv")));
-  EXPECT_THAT(tree(), HasSubstr("75.0% 300 ├ read_csv srv/app.py:2"));
+  EXPECT_THAT(summary(), AllOf(HasSubstr("Total: 400 B\n"), HasSubstr("share bytes your line"),
+                               HasSubstr("75.0% 300 B srv/app.py:2 load → read_csv")));
+  EXPECT_THAT(tree(), HasSubstr("75.0% 300 B ├ read_csv srv/app.py:2"));
 }
 
 TEST_F(Screen, LeavesOutWhatOnlyWaitsForWork) {
