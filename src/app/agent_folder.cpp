@@ -113,16 +113,15 @@ void AgentFolder::remove() const {
 
 void AgentFolder::add_to_environment(const std::vector<std::string>& command,
                                      std::string_view defaults, loader::Journal* journal) const {
-  // They become our environment, and so must last.
+  // They become our environment, which libraries still read while the process exits.
   static loader::Follower follower;
-  static std::vector<char*> room;
   follower.begin(inner_.native(), defaults, journal);
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  room.resize(follower.room_for(environ) / sizeof(char*) + 1);
+  void* room = operator new(follower.room_for(environ));
   environ = follower.environment_for(loader::Program(arguments[0], true), arguments.data(), environ,
-                                     static_cast<void*>(room.data()));
+                                     room);
 }
 
 }  // namespace truestack

@@ -116,7 +116,7 @@ char* Follower::write_preload(const char* old, bool follows, char* end) const {
   if (const size_t name = others.find(kLoaderName); name != std::string_view::npos) {
     const size_t before = others.find_last_of(": ", name);
     const bool is_first = before == std::string_view::npos;
-    end = append(end, {others.data(), is_first ? 0 : before});
+    end = append(end, {others.begin(), others.begin() + (is_first ? 0 : before)});
     others.remove_prefix(name + std::strlen(kLoaderName));
     has_others = !is_first || !others.empty();
     if (is_first && has_others) others.remove_prefix(1);

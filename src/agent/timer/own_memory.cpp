@@ -5,6 +5,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "agent/timer/kernel.h"
 
@@ -32,7 +33,7 @@ bool OwnMemory::copy_in_kernel(void* to, uint64_t size, uint64_t from) {
   const long copied =
       is_refused_ ? -EPERM : call(SYS_process_vm_readv, tid_, &local, 1, &remote, 1);
   is_refused_ = copied < 0 && copied != -EFAULT && copied != -ENOMEM;
-  return is_refused_ ? read_unshared(to, size, from) : copied == static_cast<long>(size);
+  return is_refused_ ? read_unshared(to, size, from) : std::cmp_equal(copied, size);
 }
 
 // A call costs the same for a word as for a line, and frames and their strings have neighbours.

@@ -31,7 +31,7 @@ struct Action {
   uint64_t mask;
 
   bool is(sighandler_t disposition) const {
-    return std::bit_cast<sighandler_t>(handler) == disposition;
+    return std::bit_cast<uintptr_t>(handler) == std::bit_cast<uintptr_t>(disposition);
   }
 };
 

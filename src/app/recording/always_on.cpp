@@ -139,7 +139,9 @@ class AlwaysOn {
       text += '\n';
     }
     if (sender_) {
-      const std::string_view mode = name_of(job_.memory_mode.value_or(job_.sent_mode()));
+      const std::string mode =
+          fmt::format("{}{}", name_of(job_.memory_mode.value_or(job_.sent_mode())),
+                      info.heap && !job_.memory_mode ? " and memory" : "");
       text +=
           fmt::format("Sent {} to {}, with {}\n", format_count(totals.sent, "period", "periods"),
                       printable(sender_->settings().shown_url),

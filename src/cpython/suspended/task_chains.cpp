@@ -1,6 +1,7 @@
 #include "cpython/suspended/task_chains.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace truestack {
 namespace {
@@ -187,9 +188,11 @@ void ChainReader::confirm(std::span<TaskChain> chains) {
   const auto future_range = [&](const TaskChain& chain) {
     return Range{chain.awaited, static_cast<size_t>(layout_.future_other_callbacks + kPointerSize)};
   };
+  const auto is_unfinished = [](const TaskChain& each) {
+    return each.state != TaskState::Finished;
+  };
   snapshot_.clear();
-  for (const TaskChain& chain : chains) {
-    if (chain.state == TaskState::Finished) continue;
+  for (const TaskChain& chain : chains | std::views::filter(is_unfinished)) {
     snapshot_.plan(task_range(chain.task));
     for (const AwaitStep& step : chain.steps) snapshot_.plan(step.extent);
     if (chain.awaited != Address::Null) snapshot_.plan(future_range(chain));
@@ -199,8 +202,7 @@ void ChainReader::confirm(std::span<TaskChain> chains) {
     return (step.code == Address::Null || is_suspended(step)) &&
            read_step(step.extent.start) == step;
   };
-  for (TaskChain& chain : chains) {
-    if (chain.state == TaskState::Finished) continue;
+  for (TaskChain& chain : chains | std::views::filter(is_unfinished)) {
     if (!has_kept_coroutine(chain)) {
       chain.frames.clear();
       chain.is_torn = true;

@@ -54,8 +54,8 @@ class WatchedProcess final : public TargetProcess {
   static Thread& own(TargetThread& thread) { return static_cast<Thread&>(thread); }
   std::unique_ptr<TargetThread> make_thread(pid_t tid) override;
   bool runs_another_program() const;
-  void add_absence(Thread& heard, const ts_report& report, const std::optional<Reading>& reading,
-                   uint64_t end_ns);
+  static void add_absence(Thread& heard, const ts_report& report,
+                          const std::optional<Reading>& reading, uint64_t end_ns);
   void add_tick(Thread& heard, const ts_report& report, std::optional<Reading> reading);
   void note_exit(Thread& gone);
   void follow_threads(int64_t now, bool may_wait);

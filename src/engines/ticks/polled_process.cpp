@@ -120,6 +120,12 @@ const ThreadReader::Result& PolledProcess::read(PolledThread& thread, int64_t no
   return result;
 }
 
+void PolledProcess::try_visit(PolledThread& thread, int64_t now) {
+  if (!thread.visits.try_one(thread.activity, target())) return;
+  if (thread.activity.poll()) poller_.note_activity(thread, now);
+  request_.is_displaced = thread.activity.state() == RunState::Runnable;
+}
+
 void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick& tick) {
   ThreadSink& out = *thread.sink;
   ThreadActivity& activity = thread.activity;
@@ -142,10 +148,7 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
     thread.needs_sample = true;
     return;
   }
-  if (!is_timed && !request_.pauses && thread.visits.try_one(activity, target())) {
-    if (activity.poll()) poller_.note_activity(thread, now);
-    request_.is_displaced = activity.state() == RunState::Runnable;
-  }
+  if (!is_timed && !request_.pauses) try_visit(thread, now);
   const ThreadReader::Result& result = read(thread, now);
   if (result.reading) thread.visits.note_reading(*result.reading);
   const bool was_displaced = thread.displacement.note_sample(

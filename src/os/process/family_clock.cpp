@@ -130,7 +130,10 @@ void FamilyClock::glance() {
 void FamilyClock::update(Member& member, bool insists) {
   if (member.use.is_gone) return;
   const std::optional<int64_t> own_ns = member.clock.read_ns();
-  if (!own_ns) return end(member);
+  if (!own_ns) {
+    end(member);
+    return;
+  }
   if (!insists && *own_ns == member.own_at_stat_ns) return;
 
   std::optional<std::string_view> text = member.stat.read();
@@ -141,8 +144,10 @@ void FamilyClock::update(Member& member, bool insists) {
     text = member.stat.read();
     stat = ProcessStat::parse(text.value_or(""));
   }
-  if (stat ? stat->birth_ticks != member.birth_ticks : text || !member.clock.read_ns())
-    return end(member);
+  if (stat ? stat->birth_ticks != member.birth_ticks : text || !member.clock.read_ns()) {
+    end(member);
+    return;
+  }
   member.use.own_ns += catch_up(member.own_ns, *own_ns);
   if (!stat) return;  // hidden from us, or we have no descriptor to spare
 

@@ -78,7 +78,7 @@ const Held<ProcessId>& Books::row_of(ProgramAccount& account) {
 }
 
 void Books::note_sample(ProgramAccount& account, uint64_t ticks, int64_t time_ns,
-                        std::optional<Unexplained> cause) {
+                        std::optional<Unexplained> cause) const {
   const int64_t cpu_ns = static_cast<int64_t>(ticks) * period_ns_;
   if (time_ns < read_ns_ || account.end_ns)
     account.own.offset(cpu_ns);
@@ -271,8 +271,10 @@ void Books::settle_children(ProgramAccount& account, int64_t until_ns, bool is_f
 void Books::settle_own(ProgramAccount& account, int64_t until_ns, bool is_final) {
   const int64_t cpu_ns = is_final ? due_ns(account.own, INT64_MAX, 0)
                                   : due_ns(account.own, until_ns, noise_ns(account.variance));
-  if (!account.runs_python())
-    return write(account, Unexplained::NoPythonFrame, account.own.take(cpu_ns));
+  if (!account.runs_python()) {
+    write(account, Unexplained::NoPythonFrame, account.own.take(cpu_ns));
+    return;
+  }
 
   const int64_t native_ns = account.native_threads.take(cpu_ns);
   const int64_t missed_ns = cpu_ns - native_ns;

@@ -33,7 +33,7 @@ class Books {
 
   // For each sample on a CPU. One without frames has a `cause`.
   void note_sample(ProgramAccount& account, uint64_t ticks, int64_t time_ns,
-                   std::optional<Unexplained> cause = std::nullopt);
+                   std::optional<Unexplained> cause = std::nullopt) const;
 
   // How many of a sample's ticks came so late that they are in the profile already, as missed.
   uint64_t written_already(ProgramAccount& account, uint64_t ticks);
@@ -60,7 +60,7 @@ class Books {
   void find_children(int64_t time_ns);
   void enter(const FamilyClock::Use& use, int64_t time_ns);
   void pass_on_surpluses();
-  void pass_on_small_shortfall(ProgramAccount& account);
+  static void pass_on_small_shortfall(ProgramAccount& account);
   void fade(int64_t elapsed_ns);
   int64_t noise_ns(double variance) const;
   int64_t due_ns(Shortfall& shortfall, int64_t until_ns, int64_t kept_ns);

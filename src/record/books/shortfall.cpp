@@ -6,7 +6,10 @@ namespace truestack {
 
 void Shortfall::add(CpuSpan span) {
   constexpr size_t kMostSpans = 512;
-  if (span.cpu_ns < 0) return offset(-span.cpu_ns);
+  if (span.cpu_ns < 0) {
+    offset(-span.cpu_ns);
+    return;
+  }
   span.cpu_ns -= take_surplus(span.cpu_ns);
   if (span.cpu_ns == 0) return;
   spans_.insert(std::ranges::upper_bound(spans_, span.to_ns, {}, &CpuSpan::to_ns), span);

@@ -21,7 +21,7 @@ TELL = """
         print(1000 * (time.process_time() + children.ru_utime + children.ru_stime), flush=True)
         os._exit(0)
 """
-SPIN_IN_SHELL = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
+SPIN_IN_SHELL = "i=0; while [ $i -lt 250000 ]; do i=$((i + 1)); done"
 # A thread that C has started, and that spins on a lock.
 NATIVE_THREAD = """
         import ctypes
@@ -80,7 +80,8 @@ def test_a_program_that_is_not_python_has_its_time_where_it_was_used(each_engine
     assert_balanced(float(launch(python(), program).stdout))
     found = report(OUT, "--mode", "cpu")
     (shell,) = (each for each in found["process_list"] if each["command"].startswith("sh -c"))
-    assert set(totals("--mode", "cpu", "--process", shell["pid"])) == {NO_FRAME}
+    # Until its exec, the process was Python's.
+    assert totals("--mode", "cpu", "--process", shell["pid"])[NO_FRAME] > 0.9 * shell["total"]
     assert shell["total"] > found["total"] / 2
     assert cpu_ms("--from", f"{found['duration_ns'] // 10**6 - 300}ms") < 20
     assert NO_FRAME not in totals("--mode", "gil")

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import resource
 import signal
 import time
@@ -165,7 +166,7 @@ def test_a_stopped_target_stays_stopped():
     with ready(python(), *SPIN) as target:
         target.send_signal(signal.SIGSTOP)
         wait_until(lambda: state_of(target.pid) == "T")
-        assert "stopped  spin" in attach(target.pid).stderr
+        assert re.search(r"ms stopped .*spin", attach(target.pid).stderr)
         assert state_of(target.pid) == "T"
 
 

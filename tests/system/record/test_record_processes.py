@@ -191,12 +191,13 @@ def test_threads_that_come_and_go_keep_their_names(exact_engine):
         + """
         import threading
         for i in range(30):
-            thread = threading.Thread(target=burn, args=(0.015,), name=f"job {i}")
+            thread = threading.Thread(target=burn, args=(float(sys.argv[1]),), name=f"job {i}")
             thread.start()
             thread.join()
     """
     )
-    launch(harness.python("3.10"), program)
+    # Under timer, the recorder rests for up to 30 ms.
+    launch(harness.python("3.10"), program, 0.04 if exact_engine == "timer" else 0.015)
     names = {thread["name"] for thread in report(OUT, "--focus", "burn")["thread_list"]}
     if exact_engine != "pause":
         names.discard("python3")  # the kernel's name, for one that was gone before we had a CPU

@@ -321,7 +321,8 @@ def test_secrets_in_a_command_are_not_saved(verb):
 
 def test_secrets_in_a_running_command_or_an_older_file_are_not_shown():
     with ready(python(), script(WAIT), *SECRETS) as target:
-        assert MASKED in truestack("dump", "-p", target.pid).stdout
+        assert MASKED in truestack("dump", "--all", "-p", target.pid).stdout
+        assert "hunter2" not in truestack("dump", "-p", target.pid).stdout
         assert "hunter2" not in attach(target.pid).stderr + everything_shown(OUT)
     command = " ".join(["python", *SECRETS])
     Path("a.callgrind").write_text(f"cmd: {command}\nevents: Ir\nfl=a.c\nfn=main\n1 5\n")

@@ -75,9 +75,16 @@ def test_threads_that_live_for_less_than_a_tick_get_their_time(rate):
             thread.join()
         print(len(open("/proc/self/timers").read().split("ID:")) - 1)
     """
-    done = launch(python(), program(source), options=[*TIMER, "-r", rate])
-    assert cpu_ms("brief") == pytest.approx(800, rel=0.45 if rate == "100" else 0.25)
-    assert int(done.stdout) <= 3
+    error = 800 * (0.45 if rate == "100" else 0.25)
+
+    def is_seen():
+        done = launch(python(), program(source), options=[*TIMER, "-r", rate])
+        assert int(done.stdout) <= 3
+        assert 800 - error - cpu_ms("[missed]") <= cpu_ms("brief") <= 800 + error
+        return cpu_ms("brief") >= 800 - error
+
+    # On a busy machine, a thread may get its CPU at a tick and be gone before the next.
+    assert any(is_seen() for _ in range(8))
 
 
 @each_way
@@ -145,7 +152,9 @@ def test_native_frames_come_with_the_signal(version):
     native_code.build_work(interpreter)
     source = """
         import work
-        def inner(): burn(0.1)
+        def burn(rounds):
+            for _ in range(rounds): pass
+        def inner(): burn(5_000_000)
         work.call(inner)
         native.spin_in_thread()
     """

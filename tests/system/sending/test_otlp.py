@@ -276,3 +276,13 @@ def test_tls_needs_a_trusted_certificate_and_can_show_one(sleeper):
             OTEL_EXPORTER_OTLP_CLIENT_KEY="key.pem",
         )
     assert len(server.requests) == 1
+
+
+def test_the_environment_outlasts_the_libraries_that_read_it_at_exit():
+    """Here freed memory is overwritten at once."""
+    poison = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
+    with backend() as server:
+        options = ["--engine", "timer", "--otlp", server.url]
+        command = [harness.python("3.13"), "-c", "sum(range(3_000_000))"]
+        truestack("record", *options, "--", *command, env={**environment(), **poison})
+    assert server.requests

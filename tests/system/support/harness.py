@@ -36,7 +36,7 @@ def truestack(*arguments, status=0, **options):
     done = subprocess.run(
         [TRUESTACK, *map(str, arguments)], capture_output=True, timeout=120, **options
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, f"status {done.returncode}: {done.stderr}"
     return done
 
 

@@ -211,6 +211,13 @@ def test_long_names_stay_in_their_place(viewer, server):
     viewer.open("diff.html", "view=functions")
     for width in (1280, 900, 770, 420):
         viewer.page.set_viewport_size({"width": width, "height": 800})
-        name = viewer.page.get_by_role("gridcell", name=LONG).bounding_box()
-        assert name["x"] + name["width"] <= viewer.page.locator(".table").bounding_box()["width"]
+        # In one step, since a new size has the rows drawn anew.
+        right, room = viewer.page.locator(".table").evaluate(
+            """(table, name) => [
+              [...table.querySelectorAll("[role=gridcell]")]
+                .find((cell) => cell.textContent.includes(name)).getBoundingClientRect().right,
+              table.getBoundingClientRect().width]""",
+            LONG,
+        )
+        assert 0 < right <= room
         assert viewer.page.locator(".notices").evaluate_all(spilled) == 0
