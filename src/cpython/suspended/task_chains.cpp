@@ -1,7 +1,6 @@
 #include "cpython/suspended/task_chains.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace truestack {
 namespace {
@@ -16,6 +15,11 @@ Address next_of(const TaskChain& chain) {
 
 bool is_suspended_task(const TaskChain& chain) {
   return chain.state == TaskState::Waiting || chain.state == TaskState::Ready;
+}
+
+bool is_same_task_as(const TaskChain& chain, const View& task, const Layout& layout) {
+  return chain.is_python || (task.pointer(layout.task_coroutine) == chain.coroutine &&
+                             task.pointer(layout.task_awaited) == chain.awaited);
 }
 
 }  // namespace
@@ -188,11 +192,9 @@ void ChainReader::confirm(std::span<TaskChain> chains) {
   const auto future_range = [&](const TaskChain& chain) {
     return Range{chain.awaited, static_cast<size_t>(layout_.future_other_callbacks + kPointerSize)};
   };
-  const auto is_unfinished = [](const TaskChain& each) {
-    return each.state != TaskState::Finished;
-  };
   snapshot_.clear();
-  for (const TaskChain& chain : chains | std::views::filter(is_unfinished)) {
+  for (const TaskChain& chain : chains) {
+    if (chain.state == TaskState::Finished) continue;
     snapshot_.plan(task_range(chain.task));
     for (const AwaitStep& step : chain.steps) snapshot_.plan(step.extent);
     if (chain.awaited != Address::Null) snapshot_.plan(future_range(chain));
@@ -202,16 +204,15 @@ void ChainReader::confirm(std::span<TaskChain> chains) {
     return (step.code == Address::Null || is_suspended(step)) &&
            read_step(step.extent.start) == step;
   };
-  for (TaskChain& chain : chains | std::views::filter(is_unfinished)) {
+  for (TaskChain& chain : chains) {
+    if (chain.state == TaskState::Finished) continue;
     if (!has_kept_coroutine(chain)) {
       chain.frames.clear();
       chain.is_torn = true;
     }
     if (!is_suspended_task(chain)) continue;
     const View task = snapshot_.find(task_range(chain.task));
-    const bool is_same_task =
-        chain.is_python || (task.pointer(layout_.task_coroutine) == chain.coroutine &&
-                            task.pointer(layout_.task_awaited) == chain.awaited);
+    const bool is_same_task = is_same_task_as(chain, task, layout_);
     if (!is_same_task || !std::ranges::all_of(chain.steps, is_unchanged)) chain.is_torn = true;
     if (chain.awaited == Address::Null) continue;
 
