@@ -80,7 +80,7 @@ ERRAND bool send_capture(const struct visit* visit, struct scratch* s) {
   if (s->walk.stack_pointer == 0) s->stack_end = 0;
   s->stack_bytes = 0;
   struct scratch* context = s;
-  bpf_loop(TS_MAX_STACK_BYTES / PAGE_BYTES, copy_stack_page, &context, 0);
+  bpf_loop(TS_MAX_STACK_BYTES / PAGE_BYTES, copy_stack_page, (void*)&context, 0);
   uint64_t used = s->stack_bytes;
   PIN(used);
   return used <= TS_MAX_STACK_BYTES &&
