@@ -20,6 +20,9 @@ constexpr int64_t kOrphanSearchEveryNs = 10 * kMillisecond;
 constexpr int64_t kChildPollEveryNs = 50 * kMillisecond;
 constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
 
+// Until a sample is unwound, another library may come and go at the address of one of its own.
+constexpr int64_t kLongestNativeDelayNs = 10 * kMillisecond;
+
 }  // namespace
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
@@ -29,7 +32,10 @@ Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
       target_(std::make_unique<Target>()),
       sampler_(make_sampler(*target_, options)),
       survivors_(std::make_unique<Survivors>(recording_->books)) {
-  if (options.native) target_->library = &recording_->interner.namer()->library();
+  if (options.native) {
+    target_->library = &recording_->interner.namer()->library();
+    sampler_->wake_every(kLongestNativeDelayNs);
+  }
   target_->make_sink = [this](TargetProcess& process) {
     return std::make_unique<RecordedProcess>(*recording_, process);
   };

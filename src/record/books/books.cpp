@@ -159,6 +159,12 @@ void Books::read(int64_t time_ns, bool is_last) {
 void Books::enter(const FamilyClock::Use& use, int64_t time_ns) {
   ProgramAccount& account = *current(use.pid);
   account.parent_pid = use.parent;
+  // One that was found before or during its exec had its parent's command, or none.
+  if (!account.runs_python() && !account.row && !use.is_gone &&
+      account.charged_ns < kStartAndExitNs) {
+    if (std::string command = command_line(use.pid); !command.empty())
+      account.command = std::move(command);
+  }
   *quality_.kernel_cpu_ns += static_cast<uint64_t>(use.own_ns + use.children_ns);
   // Of a process that is found late, or only when it is reaped, we take it that it used one CPU.
   const auto since = [&](int64_t cpu_ns) {

@@ -68,7 +68,12 @@ def test_the_rate_is_100_hz_unless_one_is_given(sleeper, options, period_ns):
 
 
 def test_a_launched_command_keeps_its_status_and_any_format_rolls():
-    source = "import glob, time\nwhile len(glob.glob('rolled/*')) < 2: time.sleep(0.01)\nexit(7)"
+    source = """
+        import glob, time
+        while len(glob.glob("rolled/app-*.pprof")) < 2: time.sleep(0.01)
+        time.sleep(0.1)  # a period without a sample has no file
+        exit(7)
+    """
     options = ["--every", "100ms", "-o", "rolled", "-f", "pprof"]
     truestack("record", *options, "--", python(), recording.script(source), status=7)
     assert len(files("app-*.pprof")) > 2

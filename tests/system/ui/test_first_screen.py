@@ -190,7 +190,7 @@ def test_an_installed_program_has_its_imports_by_name_and_the_next_step_works():
     assert re.search(r"[├└] import tool.parts.slow .*\n.*[├└] burn ", truestack(*next_step).stdout)
     result = harness.report(OUT, "--tree", "--focus", "import tool.parts.slow")
     assert "_find_and_load" in {each["name"] for each in result["functions"]}
-    assert (result["tree"][-1]["name"], result["tree"][-1]["at_line"]) == ("burn", 5)
+    assert [node["at_line"] for node in result["tree"] if node["name"] == "burn"] == [5]
 
 
 def test_many_short_waits_are_never_one_long_one(each_engine):

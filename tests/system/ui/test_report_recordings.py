@@ -33,14 +33,15 @@ print(json.dumps({i.offset: i.opname for i in dis.get_instructions(spin)}))
 """
 
 
-def record(version, *options):
-    Path("app.py").write_text(PROGRAM)
+def record(version, *options, rounds=1500):
+    Path("app.py").write_text(PROGRAM.replace("1500", str(rounds)))
     truestack("record", *options, "-o", "app.truestack", "--", harness.python(version), "app.py")
     return "app.truestack"
 
 
 def test_the_default_report_tells_running_from_waiting():
-    recording = record("3.13")
+    # Long enough that the sleeper's waits for the GIL, at its start and end, are a small part.
+    recording = record("3.13", rounds=8000)
     text = truestack("report", recording).stdout
     assert re.search(
         r"Total: .* on CPU, .* waiting\)\nLeft out: 1 idle thread.*spin.*Quality: ", text, re.DOTALL
