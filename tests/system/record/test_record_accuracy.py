@@ -15,7 +15,8 @@ from stacks import Stack
 
 def verdicts(engine, version):
     python = harness.python(version)
-    return {case: accuracy.measure(engine, python, case, 0.3) for case in accuracy.CASES}
+    seconds = 0.7 if engine == "peek" else 0.3  # its CPU budget leaves it half the observations
+    return {case: accuracy.measure(engine, python, case, seconds) for case in accuracy.CASES}
 
 
 def mean(results, figure):
