@@ -33,15 +33,15 @@ print(json.dumps({i.offset: i.opname for i in dis.get_instructions(spin)}))
 """
 
 
-def record(version, *options, rounds=1500):
-    Path("app.py").write_text(PROGRAM.replace("1500", str(rounds)))
+def record(version, *options, program=PROGRAM):
+    Path("app.py").write_text(program)
     truestack("record", *options, "-o", "app.truestack", "--", harness.python(version), "app.py")
     return "app.truestack"
 
 
 def test_the_default_report_tells_running_from_waiting():
-    # Long enough that the sleeper's waits for the GIL, at its start and end, are a small part.
-    recording = record("3.13", rounds=8000)
+    with_a_wait = PROGRAM.replace("event.set()", "event.wait(0.1)\nspin()\nspin()\nevent.set()")
+    recording = record("3.13", program=with_a_wait)
     text = truestack("report", recording).stdout
     assert re.search(
         r"Total: .* on CPU, .* waiting\)\nLeft out: 1 idle thread.*spin.*Quality: ", text, re.DOTALL
