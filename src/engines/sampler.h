@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -33,7 +34,7 @@ class Sampler {
   virtual int64_t advance(int64_t end) = 0;
 
   // Makes those few milliseconds fewer.
-  void wake_every(int64_t pause_ns) { longest_pause_ns_ = pause_ns; }
+  void wake_every(int64_t pause_ns) { longest_pause_ns_ = std::min(longest_pause_ns_, pause_ns); }
 
   // Counts what stands.
   virtual void flush(int64_t now, bool is_last) = 0;

@@ -9,6 +9,22 @@
 
 namespace truestack {
 
+struct AliveAmount {
+  uint64_t bytes = 0;
+  uint64_t count = 0;
+
+  // For a change that adds or takes back. A damaged file may take back more than it gave.
+  void apply(const HeapChange& change) {
+    if (change.adds_alive()) {
+      bytes += change.bytes;
+      count += change.count;
+    } else {
+      bytes -= std::min(bytes, change.bytes);
+      count -= bytes == 0 ? count : std::min(count, change.count);
+    }
+  }
+};
+
 // The bytes that a stream of changes has left alive, by birth. For ending such a stream, or for
 // starting another where it stands.
 class AliveBlocks {
@@ -16,15 +32,11 @@ class AliveBlocks {
   void add(const HeapChange& change) {
     const Key key{change.born_ns, change.thread, change.stack};
     if (change.adds_alive()) {
-      Amount& amount = blocks_[key];
-      amount.bytes += change.bytes;
-      amount.count += change.count;
+      blocks_[key].apply(change);
     } else if (const auto found = blocks_.find(key);
                change.takes_back() && found != blocks_.end()) {
-      Amount& amount = found->second;
-      amount.bytes -= std::min(amount.bytes, change.bytes);
-      amount.count -= std::min(amount.count, change.count);
-      if (amount.bytes == 0) blocks_.erase(found);
+      found->second.apply(change);
+      if (found->second.bytes == 0) blocks_.erase(found);
     }
   }
 
@@ -47,12 +59,8 @@ class AliveBlocks {
 
  private:
   using Key = std::tuple<int64_t, ThreadId, StackId>;
-  struct Amount {
-    uint64_t bytes = 0;
-    uint64_t count = 0;
-  };
 
-  std::map<Key, Amount> blocks_;
+  std::map<Key, AliveAmount> blocks_;
 };
 
 }  // namespace truestack

@@ -5,17 +5,13 @@
 #include <algorithm>
 
 #include "model/dump.h"
+#include "model/function_names.h"
 
 namespace truestack {
 
-// What follows the last dot.
-inline std::string_view last_part(std::string_view name) {
-  return name.substr(name.rfind('.') + 1);
-}
-
 // The function's name without its class.
 inline std::string_view method_of(const Stacks& stacks, FrameId frame) {
-  return last_part(stacks[stacks[stacks[frame].function].name]);
+  return bare_name(stacks[stacks[stacks[frame].function].name]);
 }
 
 inline bool is_in(const Stacks& stacks, FrameId frame, std::string_view file_end) {

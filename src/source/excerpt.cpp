@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "analysis/code/function_names.h"
 #include "analysis/code/origin.h"
 #include "base/text.h"
 #include "base/text_fields.h"
+#include "model/function_names.h"
 #include "source/masking.h"
 
 namespace truestack {

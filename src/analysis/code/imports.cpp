@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "analysis/code/function_names.h"
 #include "analysis/code/origin.h"
 #include "base/text_fields.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

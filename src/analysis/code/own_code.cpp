@@ -5,10 +5,10 @@
 #include <cctype>
 #include <map>
 
-#include "analysis/code/function_names.h"
 #include "analysis/code/imports.h"
 #include "analysis/code/plumbing.h"
 #include "base/text_fields.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "analysis/code/function_names.h"
 #include "analysis/code/imports.h"
 #include "analysis/code/origin.h"
 #include "base/text_fields.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

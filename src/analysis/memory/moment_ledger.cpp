@@ -23,17 +23,6 @@ std::optional<Sample> as_sample(const HeapChange& change, Mode mode, MeasureId m
                 .measure = measure};
 }
 
-// A damaged file may take back more than it gave.
-void MomentLedger::Amount::apply(const HeapChange& change) {
-  if (change.adds_alive()) {
-    bytes += change.bytes;
-    count += change.count;
-  } else {
-    bytes -= std::min(bytes, change.bytes);
-    count -= bytes == 0 ? count : std::min(count, change.count);
-  }
-}
-
 void MomentLedger::add(const HeapChange& change) {
   if (!change.adds_alive() && !change.takes_back()) return;
   goes_beyond_ = goes_beyond_ || (range_.to_ns && change.time_ns >= *range_.to_ns);
@@ -85,7 +74,7 @@ void MomentLedger::book(const HeapChange& change) {
     balance.edition = moments_.at(place).edition;
   }
   const bool is_sampled = !is_unsampled_memory(profile_.stacks, change.stack);
-  Amount& alive = account[kPeak].now;
+  AliveAmount& alive = account[kPeak].now;
   const uint64_t before = alive.bytes;
   alive.apply(change);
   all_bytes_ += alive.bytes - before;
@@ -121,9 +110,9 @@ void MomentLedger::weigh(Mode mode, MeasureId measure, Sink& sink) const {
   const size_t place = place_of(mode);
   const Moment& moment = moments_.at(place);
   if (!moment.time_ns) return;
-  std::vector<std::pair<uint64_t, Amount>> amounts;
+  std::vector<std::pair<uint64_t, AliveAmount>> amounts;
   for (const auto& [key, account] : accounts_) {
-    const Amount& amount = account.at(place).at(moment);
+    const AliveAmount& amount = account.at(place).at(moment);
     if (amount.bytes != 0) amounts.emplace_back(key, amount);
   }
   std::ranges::sort(amounts, {}, [](const auto& entry) { return entry.first; });

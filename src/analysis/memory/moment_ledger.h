@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "analysis/memory/ending.h"
+#include "model/alive_blocks.h"
 #include "model/sink.h"
 
 namespace truestack {
@@ -42,23 +43,19 @@ class MomentLedger {
   static constexpr size_t kHeld = 1;
   static size_t place_of(Mode mode) { return mode == Mode::Peak ? kPeak : kHeld; }
 
-  struct Amount {
-    uint64_t bytes = 0;
-    uint64_t count = 0;
-
-    void apply(const HeapChange& change);
-  };
   struct Moment {
     std::optional<int64_t> time_ns;
     uint64_t edition = 0;  // rises each time that another is chosen
   };
   // One thread's and stack's part in one mode.
   struct Balance {
-    Amount now;
-    Amount saved;
+    AliveAmount now;
+    AliveAmount saved;
     uint64_t edition = 0;  // of the moment that `saved` is from
 
-    const Amount& at(const Moment& moment) const { return edition == moment.edition ? saved : now; }
+    const AliveAmount& at(const Moment& moment) const {
+      return edition == moment.edition ? saved : now;
+    }
   };
   using Account = std::array<Balance, 2>;
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "analysis/code/function_names.h"
 #include "base/text.h"
 #include "base/text_fields.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "analysis/code/function_names.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/code/function_names.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

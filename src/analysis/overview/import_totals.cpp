@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/code/function_names.h"
 #include "analysis/code/imports.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {

@@ -179,12 +179,14 @@ void Overview::sum_outside(const std::map<FunctionId, Spent>& by_function) {
   const OwnCode& own = places.own();
   std::map<std::string, Outside> by_package;
   for (const auto& [id, part] : by_function) {
-    const std::string package = id == FunctionId::None ? "" : own.origin(stacks[id]).package;
-    // A line that only passes jobs on is still run by the interpreter.
-    const bool is_users =
-        id != FunctionId::None && own.origin(stacks[id]).kind == Origin::Kind::Own;
-    Outside& row = by_package[is_users ? "Python" : package];
-    row.package = is_users ? "Python" : package;
+    std::string package;
+    if (id != FunctionId::None) {
+      const Origin origin = own.origin(stacks[id]);
+      // A line that only passes jobs on is still run by the interpreter.
+      package = origin.kind == Origin::Kind::Own ? "Python" : origin.package;
+    }
+    Outside& row = by_package[package];
+    row.package = package;
     if (stacks[id].kind == FrameKind::Marker) row.marker = id;
     row.spent.add(part);
   }

@@ -1,6 +1,6 @@
 #include "analysis/overview/own_lines.h"
 
-#include "analysis/code/function_names.h"
+#include "model/function_names.h"
 
 namespace truestack {
 

@@ -153,10 +153,9 @@ void NativeWork::charge(const Wait& wait) {
 }
 
 // The most likely first: the line that seldom waited unless those threads worked.
-std::vector<NativeWork::Candidate> NativeWork::candidates(Sieve& sieve,
+std::vector<NativeWork::Candidate> NativeWork::candidates(Sieve& sieve, const PlaceFinder& finder,
                                                           const std::set<ThreadId>& idle) const {
   const Stacks& stacks = profile_.stacks;
-  const PlaceFinder finder(profile_);
   std::map<std::tuple<FunctionId, int32_t, WaitReason>, Candidate> by_line;
   for (const auto& [key, overlap] : overlaps_) {
     const auto [thread, whole_stack, reason] = key;
@@ -185,7 +184,7 @@ std::vector<NativeWork::Candidate> NativeWork::candidates(Sieve& sieve,
   return lines;
 }
 
-std::optional<Findings::NativeThreads> NativeWork::conclude(Sieve& sieve,
+std::optional<Findings::NativeThreads> NativeWork::conclude(Sieve& sieve, const PlaceFinder& finder,
                                                             std::set<ThreadId>& idle) {
   for (; !waits_.empty(); waits_.pop_front()) charge(waits_.front());
   Findings::NativeThreads found;
@@ -198,7 +197,7 @@ std::optional<Findings::NativeThreads> NativeWork::conclude(Sieve& sieve,
   if (!(found.total > 0)) return std::nullopt;
 
   double explained = 0;
-  for (Candidate& line : candidates(sieve, idle)) {
+  for (Candidate& line : candidates(sieve, finder, idle)) {
     const double work = line.place.weight = std::min(line.place.weight, found.total);
     if (work < kLeastShareOfWork * found.total || explained + work > kMostExplained * found.total)
       continue;

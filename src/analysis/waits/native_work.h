@@ -11,6 +11,7 @@
 
 #include "analysis/selection/sieve.h"
 #include "analysis/waits/findings.h"
+#include "analysis/waits/places.h"
 
 namespace truestack {
 
@@ -22,7 +23,8 @@ class NativeWork {
   void add(const Sample& sample);
 
   // Nothing if there were no such threads. A thread that is found to wait for them leaves `idle`.
-  std::optional<Findings::NativeThreads> conclude(Sieve& sieve, std::set<ThreadId>& idle);
+  std::optional<Findings::NativeThreads> conclude(Sieve& sieve, const PlaceFinder& finder,
+                                                  std::set<ThreadId>& idle);
 
  private:
   // Times are in slices, and may be fractional.
@@ -64,7 +66,8 @@ class NativeWork {
   void add_work(ProcessId process, const Span& span, double weight);
   void catch_up(double slice);
   void charge(const Wait& wait);
-  std::vector<Candidate> candidates(Sieve& sieve, const std::set<ThreadId>& idle) const;
+  std::vector<Candidate> candidates(Sieve& sieve, const PlaceFinder& finder,
+                                    const std::set<ThreadId>& idle) const;
 
   const Profile& profile_;
   std::vector<Code> code_;  // by stack

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/code/function_names.h"
 #include "analysis/overview/awaits.h"
+#include "model/function_names.h"
 
 namespace truestack {
 namespace {
@@ -128,7 +128,7 @@ Findings WaitAnalysis::conclude(Profile& profile, const Filter& filter) {
     findings.tasks = find_tasks(sieve, finder);
   find_collections(sieve, finder, findings);
   if (mode == Mode::Wall) findings.idle_threads = idle_.conclude(sieve);
-  findings.native_threads = native_work_.conclude(sieve, findings.idle_threads);
+  findings.native_threads = native_work_.conclude(sieve, finder, findings.idle_threads);
   if (mode != Mode::Wall) return findings;
   find_loops(sieve, finder, findings);
   find_stalls(sieve, finder, findings);

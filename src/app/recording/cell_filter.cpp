@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "base/text_fields.h"
 #include "os/process/proc.h"
-#include "os/process/thread_activity.h"
+#include "target/process_tree.h"
 
 namespace truestack {
 namespace {
@@ -27,15 +27,12 @@ CellFilter::CellFilter(const CellOptions& options, pid_t pid, Profile& profile)
 }
 
 void CellFilter::note_elders(pid_t pid) {
-  for (std::vector<pid_t> family{pid}; !family.empty();) {
-    const pid_t member = family.back();
-    family.pop_back();
+  visit_family(pid, [&](pid_t member, pid_t /*parent*/) {
+    if (elders_.contains(static_cast<uint64_t>(member))) return false;
     for (const pid_t tid : list_ids(fmt::format("/proc/{}/task", member)))
       elders_[static_cast<uint64_t>(tid)] = Elder::Unseen;
-    for (const pid_t child : list_children(member)) {
-      if (!elders_.contains(static_cast<uint64_t>(child))) family.push_back(child);
-    }
-  }
+    return true;
+  });
 }
 
 bool CellFilter::sift(Sample& sample) {

@@ -7,13 +7,8 @@
 namespace truestack {
 namespace {
 
-Address find_cell_numbers(const Runtime& runtime, Memory& memory, Objects& objects) {
-  constexpr int kMostInterpreters = 64;
-  const Layout& layout = runtime.layout;
-  Address interpreter = memory.pointer(runtime.address + layout.runtime_interpreters);
-  for (int i = 0; i < kMostInterpreters && interpreter != Address::Null;
-       ++i, interpreter = memory.pointer(interpreter + layout.interpreter_next)) {
-    Address object = objects.module(interpreter, "IPython.core.interactiveshell");
+Address find_cell_numbers(const Runtime& runtime, Objects& objects) {
+  for (Address object : objects.modules(runtime.address, "IPython.core.interactiveshell")) {
     for (const char* name : {"InteractiveShell", "_instance", "compile", "_filename_map"})
       object = objects.instance_attribute(object, name);
     if (object != Address::Null) return object;
@@ -26,7 +21,7 @@ Address find_cell_numbers(const Runtime& runtime, Memory& memory, Objects& objec
 std::optional<uint64_t> CellNumbers::of(const Runtime& runtime, Memory& memory,
                                         const std::string& file) {
   Objects objects(runtime.layout, memory);
-  if (numbers_ == Address::Null) numbers_ = find_cell_numbers(runtime, memory, objects);
+  if (numbers_ == Address::Null) numbers_ = find_cell_numbers(runtime, objects);
   const std::vector<DictItem> items = objects.dict_items(numbers_);
   if (const auto known = keys_.find(file); known != keys_.end()) {
     const auto item = std::ranges::find(items, known->second, &DictItem::key);

@@ -30,13 +30,8 @@ bool has_text(Objects& objects, Address string, const std::string& text) {
 
 std::optional<std::string> read_line_cache(const Runtime& runtime, Memory& memory,
                                            const std::string& name) {
-  constexpr int kMostInterpreters = 64;
-  const Layout& layout = runtime.layout;
-  Objects objects(layout, memory);
-  Address interpreter = memory.pointer(runtime.address + layout.runtime_interpreters);
-  for (int i = 0; i < kMostInterpreters && interpreter != Address::Null;
-       ++i, interpreter = memory.pointer(interpreter + layout.interpreter_next)) {
-    const Address module = objects.module(interpreter, "linecache");
+  Objects objects(runtime.layout, memory);
+  for (const Address module : objects.modules(runtime.address, "linecache")) {
     for (const DictItem& item : objects.dict_items(objects.instance_attribute(module, "cache"))) {
       if (has_text(objects, item.key, name)) return text_of(objects, item.value);
     }

@@ -235,4 +235,16 @@ std::vector<DictItem> Objects::instance_attributes(Address object, size_t most) 
   return items(memory_.pointer(type + layout_.type_shared_keys), values, most);
 }
 
+std::vector<Address> Objects::modules(Address runtime, std::string_view name) {
+  constexpr int kMostInterpreters = 64;
+  std::vector<Address> found;
+  Address interpreter = memory_.pointer(runtime + layout_.runtime_interpreters);
+  for (int i = 0; i < kMostInterpreters && interpreter != Address::Null;
+       ++i, interpreter = memory_.pointer(interpreter + layout_.interpreter_next)) {
+    if (const Address each = module(interpreter, name); each != Address::Null)
+      found.push_back(each);
+  }
+  return found;
+}
+
 }  // namespace truestack

@@ -65,6 +65,8 @@ class Objects {
   Address module(Address interpreter, std::string_view name) {
     return dict_value(memory_.pointer(interpreter + layout_.interpreter_modules), name);
   }
+  // From each interpreter of the runtime that has imported it.
+  std::vector<Address> modules(Address runtime, std::string_view name);
 
   Address type_of(Address object) { return memory_.pointer(object + layout_.object_type); }
   // "list", "_thread.lock", or for a class "Job". Empty if there is no type there.

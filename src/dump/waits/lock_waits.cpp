@@ -191,7 +191,7 @@ Wait LockWaits::named_wait(WaitKind kind, std::string_view pattern, Address obje
   while (!callers.empty() && is_in_primitive(callers.back()))
     callers = callers.first(callers.size() - 1);
   const std::string name = names_.name_of(object, callers);
-  const std::string type(kind == WaitKind::Lock ? "Lock" : last_part(heap_.type_name(object)));
+  const std::string type(kind == WaitKind::Lock ? "Lock" : bare_name(heap_.type_name(object)));
   const std::string subject =
       name.empty() ? fmt::format("{} at {:#x}", type, value_of(object)) : type + " " + name;
   return {.kind = kind,

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "analysis/code/function_names.h"
 #include "analysis/memory/memory_use.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/text_fields.h"
+#include "model/function_names.h"
 #include "present/findings/wording.h"
 
 namespace truestack {

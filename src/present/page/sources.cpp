@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "analysis/code/function_names.h"
 #include "analysis/code/origin.h"
+#include "model/function_names.h"
 #include "source/source_files.h"
 
 namespace truestack {
