@@ -114,6 +114,7 @@ struct ts_thread {
   struct ts_bindings bindings;
 
   uint32_t site;                          // of its last leaving
+  uint32_t has_left_cpu_spare;            // then
   uint32_t longest_absence_ns[TS_SITES];  // of late
 };
 

@@ -136,6 +136,7 @@ int on_leaving(struct bpf_raw_tracepoint_args* context) {
       send_report(thread, visit.now, TS_EXIT, false);
     forget_thread(&visit);
   } else if (begin_absence(&visit, state) && is_sampling(&visit)) {
+    thread->has_left_cpu_spare = is_filler((struct task_struct*)context->args[2]);
     walk_now(context, &visit, TS_LEAVING);
   } else if (thread->absence.arrived_ns != 0) {
     send_report(thread, visit.now, 0, false);

@@ -57,6 +57,7 @@ struct thread_struct {
 #endif
 struct task_struct {
   unsigned int __state;
+  unsigned int policy;
   struct sched_info sched_info;
   struct mm_struct* mm;
   int pid;
@@ -69,7 +70,12 @@ struct task_struct {
 };
 #pragma clang attribute pop
 
-enum { TASK_INTERRUPTIBLE = 1, TASK_DEAD = 0x80 };
+enum { TASK_INTERRUPTIBLE = 1, TASK_DEAD = 0x80, POLICY_IDLE = 5 };
+
+// It runs only on a CPU that nobody else wants.
+INLINE bool is_filler(struct task_struct* task) {
+  return BPF_CORE_READ(task, pid) == 0 || BPF_CORE_READ(task, policy) == POLICY_IDLE;
+}
 
 INLINE struct upid* number_at(struct pid* pid, uint64_t level) {
   char* numbers = (char*)pid;

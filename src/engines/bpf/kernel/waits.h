@@ -17,6 +17,7 @@ enum {
   HORIZON_FACTOR = 2,
   FORGETTING = 256,  // absences at a site, after which a long one is mostly forgotten
   LONG_ABSENCE_NS = 10000000,
+  WAKING_NS = 10000,
 };
 
 INLINE void charge_walk(const struct visit* visit, uint64_t spent_ns) {
@@ -70,6 +71,13 @@ INLINE bool begin_absence(const struct visit* visit, uint32_t task_state) {
   return !control->sees_arrivals && visit->now >= thread->rest_until_ns && may_reach_tick(visit);
 }
 
+// A walk on a spare CPU that was over well before the thread came back has held nobody up.
+INLINE bool has_slept_through_walk(const struct ts_thread* thread, uint64_t length) {
+  const uint64_t spent = (thread->rest_until_ns - thread->left_ns) / 2;
+  return thread->is_absence_told && thread->has_left_cpu_spare && length > spent + WAKING_NS &&
+         length > spent + spent / 4;
+}
+
 // True if it holds a tick, and its stack has not been sent.
 INLINE bool end_absence(const struct visit* visit, uint64_t switched_ns) {
   const struct ts_control* control = visit->control;
@@ -77,6 +85,7 @@ INLINE bool end_absence(const struct visit* visit, uint64_t switched_ns) {
   const uint64_t left = thread->left_ns;
   const uint64_t length = switched_ns > left ? switched_ns - left : 0;
   const uint64_t arrived = left + length;
+  if (has_slept_through_walk(thread, length)) thread->rest_until_ns = 0;
   thread->left_ns = 0;
   if (!control->sees_arrivals) {
     uint32_t* longest = longest_absence(thread);
