@@ -12,7 +12,16 @@ constexpr double kIdleShare = 0.9;       // of a thread's time
 constexpr double kMostIdleWork = 0.01;   // of a thread's time, between returns to its wait
 constexpr double kStandingShare = 0.67;  // with more in one wait, it is not doing much either
 constexpr double kLeastActivity = 0.1;   // of the longest thread's time
+constexpr double kMostBrief = 0.5;       // of its latest wait
+constexpr double kBriefNs = 50 * kMillisecond;
 constexpr int64_t kEndingNs = 100 * kMillisecond;  // a process outlives its threads' last samples
+
+// An engine writes a run for a thread that has not moved. Lone readings that follow each other
+// closely are of one that keeps waking, and the samples may have missed all its work.
+bool is_brief(const Sample& sample, const Info& info) {
+  return !info.engine.empty() && sample.count == 1 &&
+         sample.weight * info.period_ns().value_or(kBriefNs) < kBriefNs;
+}
 
 }  // namespace
 
@@ -29,7 +38,9 @@ void IdleFinder::add(const Sample& sample) {
   if (sample.state.is(StateBit::OnCpu)) stay.running += sample.weight;
   if (!is_blocking(sample.wait)) return;
   stay.work_between += std::exchange(stay.running, 0);
-  if (std::exchange(stay.stack, sample.stack) != sample.stack) stay.latest = stay.work_between = 0;
+  if (std::exchange(stay.stack, sample.stack) != sample.stack)
+    stay.latest = stay.brief = stay.work_between = 0;
+  if (is_brief(sample, profile_.info)) stay.brief += sample.weight;
   stay.latest += sample.weight;
   stay.longest = std::max(stay.longest, stay.latest);
 }
@@ -52,7 +63,7 @@ std::set<ThreadId> IdleFinder::conclude(const Sieve& sieve) const {
     const Stay& stay = threads_[i];
     const Thread& thread = profile_.threads[ThreadId{i}];
     if (sieve.keeps(ThreadId{i}) && !thread.is_main && stay.latest > kIdleShare * stay.total &&
-        stay.work_between < kMostIdleWork * stay.total &&
+        stay.work_between < kMostIdleWork * stay.total && stay.brief < kMostBrief * stay.latest &&
         ends_ns[thread.process] - stay.end_ns < kEndingNs)
       idle.insert(ThreadId{i});
   }

@@ -27,6 +27,7 @@ class IdleFinder {
     double total = 0;
     StackId stack{};  // of its latest wait, which goes on until it waits elsewhere
     double latest = 0;
+    double brief = 0;  // of the latest
     double longest = 0;
     double work_between = 0;  // the parts of the latest
     double running = 0;       // since the last part

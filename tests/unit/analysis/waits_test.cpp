@@ -278,6 +278,20 @@ TEST_F(Waits, AThreadThatWorksBetweenItsWaitsIsNotIdle) {
   EXPECT_THAT(analysis.conclude(profile).idle_threads, testing::IsEmpty());
 }
 
+TEST_F(Waits, AThreadThatKeepsWakingIsNotIdleThoughNoSampleSawItRun) {
+  profile.info.engine = "pause";
+  const ThreadId poller = thread(process);
+  const ThreadId spinner = thread(process);
+  const ThreadId thinned = thread(process);
+  for (int tick = 0; tick < 1000; ++tick) {
+    if (tick % 100 == 0) add_wait(run(poller, stack("poll"), tick, 100), WaitReason::Sleep);
+    if (tick % 25 == 0) add_wait(weighed(thinned, stack("spin"), tick, 25), WaitReason::Sleep);
+    add_wait(run(spinner, stack("spin"), tick, 1), WaitReason::Sleep);
+  }
+  add(run(thread(process), stack("work"), 0, 1000), StateBit::OnCpu);
+  EXPECT_THAT(analysis.conclude(profile).idle_threads, testing::ElementsAre(poller));
+}
+
 TEST_F(Waits, MissedTimeIsJudgedAgainstTheCpuTime) {
   const ThreadId worker = thread(process);
   add(run(worker, stack("work"), 0, 600), StateBit::OnCpu);
