@@ -77,10 +77,9 @@ void RecordedThread::write(uint64_t observations, uint64_t ticks, int64_t time_n
   sample.duration_ns = static_cast<int64_t>(observations - 1) * recording_.options.period_ns;
   sample.count = observations;
   sample.weight = static_cast<double>(ticks);
-  if (counted == Counted::WaitingForCpu) sample.wait = WaitReason::Cpu;
-  if (counted == Counted::OnCpu) {
-    sample.state.set(StateBit::OnCpu, true);
-    sample.wait = WaitReason::None;
+  if (counted != Counted::AsRead) {
+    sample.state.set(StateBit::OnCpu, counted == Counted::OnCpu);
+    sample.wait = counted == Counted::OnCpu ? WaitReason::None : WaitReason::Cpu;
   }
   recording_.interner.write(sample, row_, observation_);
   if (sample.state.is(StateBit::OnCpu))

@@ -166,28 +166,17 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
   if (was_read_before && !is_timed) out.lose(unknown, tick.time_ns);
   if (!is_on_cpu) {
     count_absence(thread, tick, !was_read_before);
-  } else if (const uint64_t ticks = earned_ticks(thread, tick)) {
+  } else if (const uint64_t ticks = thread.earn(tick)) {
     out.weigh(ticks, thread.in_order(start_of(tick)), ThreadSink::Counted::OnCpu);
     note_peek(thread, ticks);
+  } else if (tick.weight == 1) {
+    thread.absences.count(1);
+    out.weigh(1, thread.in_order(tick.time_ns), ThreadSink::Counted::WaitingForCpu);
   }
 }
 
-// A thread that is found running may not have been for all the ticks that the reading stands for.
-uint64_t PolledProcess::earned_ticks(PolledThread& thread, const Tick& tick) const {
-  constexpr int64_t kClockLagNs = 4 * kMillisecond;  // it is updated at the kernel's ticks
-  const int64_t cpu_ns = thread.activity.cpu_time_ns();
-  const auto weight = static_cast<int64_t>(tick.weight);
-  if (!thread.sampled_cpu_ns)
-    thread.sampled_cpu_ns = std::max<int64_t>(cpu_ns - weight * period_ns_, 0);
-  const int64_t earned = (cpu_ns + kClockLagNs - *thread.sampled_cpu_ns) / period_ns_ + 1;
-  const bool is_checked = weight > 1 && thread.activity.has_counters();
-  const int64_t ticks = is_checked ? std::clamp<int64_t>(earned, 0, weight) : weight;
-  *thread.sampled_cpu_ns += ticks * period_ns_;
-  return static_cast<uint64_t>(ticks);
-}
-
 void PolledProcess::count_frameless(PolledThread& thread, const Tick& tick) const {
-  thread.sink->weigh_frameless(earned_ticks(thread, tick), thread.in_order(start_of(tick)));
+  thread.sink->weigh_frameless(thread.earn(tick), thread.in_order(start_of(tick)));
 }
 
 void PolledProcess::count_absence(PolledThread& thread, const Tick& tick, bool is_first) const {

@@ -61,7 +61,6 @@ class PolledProcess : public TargetProcess {
   void sample_thread(PolledThread& thread, int64_t now, const Tick& tick);
   uint64_t close_standing(PolledThread& thread, const Tick& tick) const;
   const ThreadReader::Result& read(PolledThread& thread, int64_t now);
-  uint64_t earned_ticks(PolledThread& thread, const Tick& tick) const;
   void try_visit(PolledThread& thread, int64_t now);
   void count_frameless(PolledThread& thread, const Tick& tick) const;
   void count_absence(PolledThread& thread, const Tick& tick, bool is_first) const;

@@ -10,6 +10,7 @@
 
 #include "engines/ticks/absence_account.h"
 #include "engines/ticks/displacement.h"
+#include "engines/ticks/presence_account.h"
 #include "engines/ticks/visits.h"
 #include "os/process/process_clock.h"
 #include "target/process.h"
@@ -18,12 +19,19 @@ namespace truestack {
 
 struct PolledThread : TargetThread {
   PolledThread(pid_t pid, pid_t tid, int64_t period_ns)
-      : TargetThread(pid, tid), displacement(period_ns), absences(period_ns) {}
+      : TargetThread(pid, tid),
+        displacement(period_ns),
+        absences(period_ns),
+        presences(period_ns) {}
 
   static PolledThread& of(TargetThread& thread) { return static_cast<PolledThread&>(thread); }
 
   uint64_t standing_ticks(uint64_t end) const {
     return standing && end > standing->index ? end - standing->index : 0;
+  }
+
+  uint64_t earn(const Tick& tick) {
+    return presences.earn(tick.weight, activity.cpu_time_ns(), activity.arrivals());
   }
 
   // A sample that weighs several ticks begins before it was taken, but not before the last one.
@@ -42,9 +50,9 @@ struct PolledThread : TargetThread {
   std::optional<Tick> standing;
   Displacement displacement;
   AbsenceAccount absences;
+  PresenceAccount presences;
   Visits visits;
-  std::optional<int64_t> sampled_cpu_ns;  // its CPU time up to here has samples, or came before us
-  int64_t latest_ns = 0;                  // of its samples
+  int64_t latest_ns = 0;  // of its samples
 };
 
 class ThreadPoller {
