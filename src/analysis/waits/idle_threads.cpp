@@ -13,14 +13,14 @@ constexpr double kMostIdleWork = 0.01;   // of a thread's time, between returns 
 constexpr double kStandingShare = 0.67;  // with more in one wait, it is not doing much either
 constexpr double kLeastActivity = 0.1;   // of the longest thread's time
 constexpr double kMostBrief = 0.5;       // of its latest wait
-constexpr double kBriefNs = 50 * kMillisecond;
+constexpr int64_t kBriefNs = 50 * kMillisecond;
 constexpr int64_t kEndingNs = 100 * kMillisecond;  // a process outlives its threads' last samples
 
 // An engine writes a run for a thread that has not moved. Lone readings that follow each other
 // closely are of one that keeps waking, and the samples may have missed all its work.
 bool is_brief(const Sample& sample, const Info& info) {
   return !info.engine.empty() && sample.count == 1 &&
-         sample.weight * info.period_ns().value_or(kBriefNs) < kBriefNs;
+         sample.weight * static_cast<double>(info.period_ns().value_or(kBriefNs)) < kBriefNs;
 }
 
 }  // namespace

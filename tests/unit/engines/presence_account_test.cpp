@@ -28,7 +28,7 @@ TEST(PresenceAccount, AClockThatMovesOnlyAtSlowKernelTicksCostsNothing) {
 }
 
 TEST(PresenceAccount, ShortRunsKeepTheTicksThatChanceGivesThem) {
-  std::mt19937 random(1);  // NOLINT(cert-msc*): a test is seeded
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test is seeded
   std::bernoulli_distribution is_caught(0.3);
   uint64_t caught = 0;
   uint64_t earned = 0;
