@@ -138,7 +138,8 @@ def alternate(case: Callable[[], None], turns: int, spans: list[tuple[float, flo
         start = time.monotonic()
         busy(case)
         spans.append((start, time.monotonic()))
-        plain(100_000 + len(spans) * 3001 % 70_000)
+        # A turn lasts about a kernel tick, and must not keep in step with it.
+        plain(hash((len(spans),)) % 270_000)
 
 
 def place(frame: FrameType) -> list[Any]:

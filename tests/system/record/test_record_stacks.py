@@ -17,6 +17,7 @@ from recording import (
     script,
     stacks,
     totals,
+    wait_until,
     why_no_bpf,
 )
 
@@ -245,11 +246,20 @@ def test_deep_stacks_are_whole_or_marked(version, depth):
             while True: pass
         down({depth})
     """)
-    with ready(harness.python(version), program) as target:
+    lengths = set()
+
+    def has_whole_stack():
         attach(target.pid, "-r", "50", duration="200ms")
-    # A thread that gets its CPU back during a long read is marked, and keeps its outer frames.
-    assert all(stack[0].startswith("<module>") for stack in stacks() if stack[-1] == "[unsure]")
-    lengths = {(s[0].split()[0], len(s)) for s in stacks() if s[-1] not in ("[unsure]", "[missed]")}
+        seen = stacks()
+        # A thread that gets its CPU back during a long read is marked, and keeps its outer frames.
+        assert all(stack[0].startswith("<module>") for stack in seen if stack[-1] == "[unsure]")
+        lengths.update(
+            (s[0].split()[0], len(s)) for s in seen if s[-1] not in ("[unsure]", "[missed]")
+        )
+        return lengths
+
+    with ready(harness.python(version), program) as target:
+        wait_until(has_whole_stack)
     assert lengths == ({("<module>", 5002)} if depth == 5000 else {("[truncated]", 65_537)})
     quality = report(OUT)["quality"]
     assert quality["truncated"] == (
