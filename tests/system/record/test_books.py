@@ -18,7 +18,8 @@ NO_FRAME, NATIVE, MISSED = "[no Python frame]", "[native threads]", "[missed]"
 TELL = """
         import resource
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(1000 * (time.process_time() + children.ru_utime + children.ru_stime), flush=True)
+        charged = time.process_time() + children.ru_utime + children.ru_stime
+        os.write(1, b"%f\\n" % (1000 * charged))  # in one piece, beside other processes
         os._exit(0)
 """
 SPIN_IN_SHELL = "i=0; while [ $i -lt 250000 ]; do i=$((i + 1)); done"
