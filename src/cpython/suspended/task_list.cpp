@@ -8,6 +8,7 @@ namespace {
 constexpr size_t kMaxListSteps = 4 * 1024 * 1024;  // in one set or ring
 constexpr size_t kMaxRegistries = 256;
 constexpr int64_t kMaxShift = 128;
+constexpr uint32_t kRecentPasses = 16;
 
 // A set is at least this sparse, and an empty slot costs next to nothing.
 constexpr size_t kSlotsPerTask = 4;
@@ -57,6 +58,12 @@ void TaskList::begin(std::span<const PythonThread> threads) {
   visits_.clear();
   steps_ = slot_ = 0;
   if (registries_.size() > kMaxRegistries) registries_.clear();
+  recent_.clear();
+  std::erase_if(ages_, [](const auto& entry) { return entry.second >= kRecentPasses; });
+  for (auto& [task, age] : ages_) {
+    ++age;
+    recent_.push_back(task);
+  }
 
   const bool has_rings = layout_.thread_tasks != kAbsent;
   Address last_interpreter{};
@@ -81,7 +88,9 @@ void TaskList::begin(std::span<const PythonThread> threads) {
 }
 
 void TaskList::take(size_t count, std::vector<Address>& tasks) {
-  for (size_t work = count; work != 0 && !is_done();) {
+  size_t work = count;
+  take_recent(work, tasks);
+  while (work != 0 && !sources_.empty()) {
     const Source source = sources_.back();
     const bool has_ended = source.is_ring ? take_from_ring(source.address, work, tasks)
                                           : take_from_set(source.address, work, tasks);
@@ -90,6 +99,22 @@ void TaskList::take(size_t count, std::vector<Address>& tasks) {
     visits_.clear();
     steps_ = slot_ = 0;
   }
+}
+
+void TaskList::take_recent(size_t& work, std::vector<Address>& tasks) {
+  const std::span taken = std::span(recent_).last(std::min(work, recent_.size()));
+  std::vector<Node> nodes(taken.size());
+  std::vector<Transfer> transfers;
+  for (size_t i = 0; i < taken.size(); ++i)
+    transfers.push_back({{taken[i] + layout_.task_node, sizeof(Node)}, &nodes[i]});
+  memory_.read_all(transfers);
+  for (size_t i = 0; i < taken.size(); ++i) {
+    // A task clears its links as it leaves the ring.
+    if (nodes[i].next != Address::Null) give(taken[i], tasks);
+    given_.insert(taken[i]);
+  }
+  work -= taken.size();
+  recent_.resize(recent_.size() - taken.size());
 }
 
 void TaskList::give(Address task, std::vector<Address>& tasks) {
@@ -149,6 +174,7 @@ bool TaskList::take_from_ring(Address head, size_t& work, std::vector<Address>& 
       return visits_.empty() && !is_ring(head);
     }
     visits_.push_back({at, previous});
+    ages_[at + -layout_.task_node] = 0;
     give(at + -layout_.task_node, tasks);
     at = node->next;
     if (work == 0) {

@@ -4,6 +4,10 @@
 //
 // Before 3.14 all tasks are in a WeakSet. From then on that holds only those written in Python, and
 // the others are in a ring for each thread, oldest first. Either may change between two steps.
+//
+// A walk along a ring ends whenever its short tasks happen to be gone, and so finds too few. But
+// their addresses are soon used again. So each recent address is looked at once, as a set's slot
+// is, and the rings only add new ones.
 
 #include <map>
 #include <span>
@@ -23,7 +27,7 @@ class TaskList {
 
   // Starts a new pass.
   void begin(std::span<const PythonThread> threads);
-  bool is_done() const { return sources_.empty(); }
+  bool is_done() const { return recent_.empty() && sources_.empty(); }
 
   // Appends tasks that this pass has not given yet, with about the work of `count`, so perhaps
   // none. Some may have finished.
@@ -56,6 +60,7 @@ class TaskList {
   // Each says whether it has come to the end.
   bool take_from_set(Address set, size_t& work, std::vector<Address>& tasks);
   bool take_from_ring(Address head, size_t& work, std::vector<Address>& tasks);
+  void take_recent(size_t& work, std::vector<Address>& tasks);
   Address resume_ring(Address head);
   void give(Address task, std::vector<Address>& tasks);
 
@@ -67,7 +72,10 @@ class TaskList {
   std::optional<int64_t> thread_shift_;
   std::optional<int64_t> interpreter_shift_;
 
+  std::unordered_map<Address, uint32_t> ages_;  // passes since a ring had a task there
+
   std::vector<PythonThread> threads_;
+  std::vector<Address> recent_;  // yet to be looked at
   std::vector<Source> sources_;  // the last is being read
   std::unordered_set<Address> given_;
   std::unordered_map<Address, const PythonThread*> loops_;

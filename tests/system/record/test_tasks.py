@@ -214,7 +214,7 @@ def test_short_tasks_are_counted_and_never_put_under_the_wrong_parent(version):
     """
     source = family.replace("X", "a").rstrip() + family.replace("X", "b").rstrip() + main
     with ready(harness.python(version), script(source)) as target:
-        attach(target.pid, "--tasks", duration="500ms")
+        attach(target.pid, "--tasks", duration="1s")
     names = task_names()
     possible = re.compile(r"main|([ab])_parent|(?=(.))(\2_parent \[task\] )?\2_child( \2_leaf)?")
     # A task that ended while it was read is only "[unsure]".
@@ -223,7 +223,8 @@ def test_short_tasks_are_counted_and_never_put_under_the_wrong_parent(version):
     assert [name for name in known if not possible.fullmatch(name)] == []
     groups = {group["name"]: group["total"] for group in harness.report(OUT)["tasks"]["groups"]}
     assert groups["a_parent"] / groups["main"] == pytest.approx(20, rel=0.25)
-    assert 10 < groups["a_child"] / groups["main"] < 50
+    # asyncio itself counts about 30.
+    assert 20 < groups["a_child"] / groups["main"] < 50
 
 
 @pytest.mark.usefixtures("exact_engine")
