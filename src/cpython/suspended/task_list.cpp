@@ -105,6 +105,7 @@ void TaskList::take_recent(size_t& work, std::vector<Address>& tasks) {
   const std::span taken = std::span(recent_).last(std::min(work, recent_.size()));
   std::vector<Node> nodes(taken.size());
   std::vector<Transfer> transfers;
+  transfers.reserve(taken.size());
   for (size_t i = 0; i < taken.size(); ++i)
     transfers.push_back({{taken[i] + layout_.task_node, sizeof(Node)}, &nodes[i]});
   memory_.read_all(transfers);
