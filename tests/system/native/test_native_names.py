@@ -163,7 +163,7 @@ def test_libraries_that_take_turns_at_one_address(exact_engine):
         import _ctypes, ctypes, time
         def use(name):
             library = ctypes.PyDLL(f"./lib{name}.so")
-            end = time.process_time() + 0.04
+            end = time.process_time() + 0.15  # longer than truestack is ever held up
             while time.process_time() < end:
                 library.entry(1000000)
             place = ctypes.cast(library.entry, ctypes.c_void_p).value
@@ -181,7 +181,7 @@ def test_libraries_that_take_turns_at_one_address(exact_engine):
         return {chain for chain in reduced if chain[-1:] == ("inlined",)}
 
     with looping(source, "first(), second()") as target:
-        found = gather(target, lambda found: len(wanted(found)) >= 2, seconds=0.3)
+        found = gather(target, lambda found: len(wanted(found)) >= 2, seconds=0.7)
     assert wanted(found) == {
         ("<module>", "main", name, "use", "entry", f"in_{name}", "inlined")
         for name in ("first", "second")

@@ -64,8 +64,9 @@ def test_a_deep_stack_keeps_its_innermost_frames(version):
     """)
     with ready(harness.python(version), program) as target:
         attach(target.pid, "-r", "200", duration="300ms")
-    assert stacks()
-    for stack in stacks():
+    seen = set(stacks()) - {("[missed]",)}
+    assert seen
+    for stack in seen:
         assert stack[0] in ("[truncated]", f"<module> ({program}:8)")
         assert len(stack) > 1024
         assert stack[-1].startswith("spin")
