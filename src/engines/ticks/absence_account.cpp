@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/quantity.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 
@@ -20,9 +20,8 @@ uint64_t AbsenceAccount::allowed() const {
   return static_cast<uint64_t>(std::clamp(absent_ + tolerance() - counted_, 0.0, weight_));
 }
 
-// The kernel adds to a running thread's CPU time only at its own ticks.
 uint64_t AbsenceAccount::take_unseen() {
-  const double lag = double{10 * kMillisecond} / static_cast<double>(period_ns_);
+  const double lag = double{kLongestKernelTickNs} / static_cast<double>(period_ns_);
   const auto unseen = static_cast<uint64_t>(std::max(absent_ - counted_ - tolerance() - lag, 0.0));
   count(unseen);
   return unseen;

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/quantity.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 
 uint64_t PresenceAccount::earn(uint64_t weight, int64_t cpu_ns, uint64_t arrivals) {
-  constexpr int64_t kClockLagNs = 10 * kMillisecond;  // it is updated at the kernel's ticks
-  constexpr int64_t kUsualClockLagNs = 4 * kMillisecond;
   if (arrivals == 0) return weight;
   const auto ticks = static_cast<int64_t>(weight);
   if (!earlier_cpu_ns_) {
@@ -20,9 +18,9 @@ uint64_t PresenceAccount::earn(uint64_t weight, int64_t cpu_ns, uint64_t arrival
   // run gets a tick too many or too few, with a deviation of at most a half.
   const double variance = std::min(static_cast<double>(arrivals - earlier_arrivals_) / 4,
                                    static_cast<double>(counted_));
-  const int64_t slack_ns = weight == 1
-                               ? kClockLagNs + std::llround(3 * std::sqrt(variance)) * period_ns_
-                               : kUsualClockLagNs;
+  const int64_t slack_ns =
+      weight == 1 ? kLongestKernelTickNs + std::llround(3 * std::sqrt(variance)) * period_ns_
+                  : kUsualKernelTickNs;
   const int64_t room = (cpu_ns + slack_ns - *earlier_cpu_ns_) / period_ns_ + 1 - counted_;
   const int64_t earned = std::clamp<int64_t>(room, 0, ticks);
   counted_ += earned;

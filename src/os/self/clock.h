@@ -8,6 +8,10 @@
 
 namespace truestack {
 
+// The kernel adds to a running thread's CPU time only at its own ticks, so that clock lags by one.
+constexpr int64_t kUsualKernelTickNs = 4 * kMillisecond;
+constexpr int64_t kLongestKernelTickNs = 10 * kMillisecond;
+
 inline std::optional<int64_t> read_clock(clockid_t clock) {
   timespec time{};
   if (clock_gettime(clock, &time) != 0) return std::nullopt;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "os/self/clock.h"
+
 namespace truestack {
 namespace {
 
@@ -15,7 +17,6 @@ constexpr int64_t kShortestSearchPauseNs = 100 * kMillisecond;
 constexpr int64_t kLongestSearchPauseNs = 5 * kSecond;
 constexpr int64_t kGlanceEveryNs = 20 * kMillisecond;
 
-constexpr int64_t kKernelTickNs = 4 * kMillisecond;
 constexpr int64_t kLatestSampleNs = 100 * kMillisecond;
 
 // Noise is judged by the recent samples. An old surplus must not hide a new shortfall for ever.
@@ -28,7 +29,7 @@ constexpr int64_t kStartAndExitNs = 20 * kMillisecond;
 // Clocks and samples never quite agree, and a marker for that would tell of no cause. The clock of
 // a running thread is up to a tick behind, at the start and at the end.
 int64_t trifle_ns(int64_t charged_ns) {
-  return std::max(charged_ns / 50, std::min(charged_ns / 25, 2 * kKernelTickNs));
+  return std::max(charged_ns / 50, std::min(charged_ns / 25, 2 * kUsualKernelTickNs));
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ Books::Books(const RecordOptions& options, Interner& interner, Quality& quality)
     : interner_(interner),
       quality_(quality),
       period_ns_(options.period_ns),
-      quantum_ns_(std::max(options.period_ns, kKernelTickNs)),
+      quantum_ns_(std::max(options.period_ns, kUsualKernelTickNs)),
       sees_all_python_(sees_all_python(options.engine)),
       has_late_samples_(options.engine == Engine::Timer),
       has_native_frames_(options.native) {

@@ -163,7 +163,7 @@ def test_libraries_that_take_turns_at_one_address(exact_engine):
         import _ctypes, ctypes, time
         def use(name):
             library = ctypes.PyDLL(f"./lib{name}.so")
-            end = time.process_time() + 0.15  # longer than truestack is ever held up
+            end = time.process_time() + 0.15  # truestack must look once in each turn
             while time.process_time() < end:
                 library.entry(1000000)
             place = ctypes.cast(library.entry, ctypes.c_void_p).value

@@ -28,7 +28,7 @@ int walk(void* context) {
   const uint32_t cause = visit.cpu->walk_cause;
   const uint64_t spent = own_time(&visit) - visit.now;
   // However deep the stack and high the rate, the thread runs for as long as it was held.
-  thread->rest_until_ns = visit.now + 2 * spent;
+  thread->rest_until_ns = visit.now + REST_FACTOR * spent;
   if (cause != TS_TICK && cause != TS_GROWTH) charge_walk(&visit, spent);
   if (cause == TS_GROWTH && is_sent) thread->touched_pages = 0;
   if (cause == TS_LEAVING)

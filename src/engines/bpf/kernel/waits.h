@@ -18,6 +18,7 @@ enum {
   FORGETTING = 256,  // absences at a site, after which a long one is mostly forgotten
   LONG_ABSENCE_NS = 10000000,
   WAKING_NS = 10000,
+  REST_FACTOR = 2,  // a walk and the rest after it last so many times the walk
 };
 
 INLINE void charge_walk(const struct visit* visit, uint64_t spent_ns) {
@@ -73,7 +74,7 @@ INLINE bool begin_absence(const struct visit* visit, uint32_t task_state) {
 
 // A walk on a spare CPU that was over well before the thread came back has held nobody up.
 INLINE bool has_slept_through_walk(const struct ts_thread* thread, uint64_t length) {
-  const uint64_t spent = (thread->rest_until_ns - thread->left_ns) / 2;
+  const uint64_t spent = (thread->rest_until_ns - thread->left_ns) / REST_FACTOR;
   return thread->is_absence_told && thread->has_left_cpu_spare && length > spent + WAKING_NS &&
          length > spent + spent / 4;
 }
