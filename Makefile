@@ -16,6 +16,8 @@ TEST_PACKAGES := gdb git libjemalloc2 python3-dev python3-venv \
   pkg-config valgrind $(PERF_PACKAGE) $(if $(shell command -v go),,golang-go) $(if $(shell command -v npm),,npm) \
   xz-utils $(if $(shell command -v rustc),,rustc) \
   musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
+# Other ways of running Python. None of these starts a service.
+HOST_PACKAGES := apache2-bin libapache2-mod-wsgi-py3 patchelf pypy3 uwsgi-core uwsgi-plugin-python3
 
 PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_ARGS="$(CMAKE_OPTIONS)"
 
@@ -28,7 +30,7 @@ tidy = grep -oP '"file": "\K[^"]*' build/$(1)/compile_commands.json | grep -v "/
 
 .PHONY: build demo wheel release release-check test unit-test system-test lint sanitize \
   separate cross cross-quick fuzz bench stress collector \
-  interpreters tools test-tools cross-tools test-packages test-build
+  interpreters tools test-tools host-tools cross-tools test-packages test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -46,7 +48,7 @@ release: tools
 	$(PACKAGING) scripts/build-release.sh dist
 
 # All that is too slow for each change.
-release-check: release separate sanitize cross
+release-check: release separate sanitize cross host-tools
 	$(MAKE) test PYTEST_OPTIONS=
 	@scripts/install-packages.sh debootstrap
 	PATH="$(TOOLS):$$PATH" tests/release/run.sh "$$(ls -t dist/*.whl | head -n 1)"
@@ -93,20 +95,20 @@ cross-quick: cross-tools
 	grep -rlE '__(aarch64|x86_64)__' src --include='*.cpp' | \
 	  xargs aarch64-linux-gnu-g++ -std=c++20 -fsyntax-only -Wall -Werror -Isrc -idirafter /usr/include
 
-fuzz: build interpreters
-	@scripts/install-packages.sh libclang-rt-dev llvm
+fuzz: build test-tools
+	@scripts/install-packages.sh clang-19 libclang-rt-19-dev llvm-19
 	tests/fuzz/walkers.py
 	tests/fuzz/run.sh 20 all tests/fixtures
 	tests/fuzz/build.sh fuzz_source
 	mkdir -p build/fuzz/corpus/source
 	build/fuzz/fuzz_source -max_total_time=60 -max_len=4096 -artifact_prefix=build/fuzz/source- \
-	  build/fuzz/corpus/source tests/system/targets
+	  build/fuzz/corpus/source tests/system/targets tests/fuzz/targets
 	tests/fuzz/build.sh fuzz_channel
 	mkdir -p build/fuzz/corpus/channel
 	build/fuzz/fuzz_channel -max_total_time=60 -artifact_prefix=build/fuzz/channel- \
 	  build/fuzz/corpus/channel
 
-bench: build interpreters
+bench: build test-tools
 	bench/install-peers.sh
 	bench/accuracy.py
 	bench/busy.py
@@ -119,6 +121,8 @@ bench: build interpreters
 	bench/native.py
 	bench/switches.py
 	bench/tasks.py
+	bench/tasks.py --library trio
+	bench/tasks.py --library gevent
 	$(TOOLS)/python bench/viewer.py
 
 stress: build interpreters
@@ -140,6 +144,10 @@ test-build: test-packages
 
 test-tools: interpreters
 	tests/tools.sh
+
+host-tools: test-tools
+	@scripts/install-packages.sh $(HOST_PACKAGES)
+	tests/tools.sh --hosts
 
 cross-tools:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu

@@ -4,6 +4,7 @@
     scripts/generate_layouts.py PYTHON... >src/cpython/layout/layout_table.inc
 
 Each expression is compiled to assembly and never run, so a cross compiler serves for the other CPU.
+The builds with and without a GIL have the same headers, so one serves for both.
 """
 
 from __future__ import annotations
@@ -13,11 +14,12 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from layout_fields import FIELDS, Field
 
 COMPILERS = {"x86_64": "x86_64-linux-gnu-gcc", "aarch64": "aarch64-linux-gnu-gcc"}
+FIRST_FREE_THREADED = 13
 HEADERS = """pycore_pystate pycore_runtime pycore_interp pycore_frame pycore_interpframe
 pycore_object pycore_dict pycore_moduleobject pycore_code pycore_gil""".split()  # noqa: SIM905
 
@@ -75,6 +77,8 @@ def expressions(field: Field, build: Build) -> tuple[str, str]:
 
 def evaluate(build: Build, compiler: str, wanted: list[str]) -> list[int]:
     lines = ["#define Py_BUILD_CORE 1", "#include <stddef.h>", "#include <Python.h>"]
+    if build.free_threaded:
+        lines.insert(0, "#define Py_GIL_DISABLED 1")
     lines.append("#include <frameobject.h>")
     lines += [f'#if __has_include("{h}.h")\n#include "{h}.h"\n#endif' for h in HEADERS]
     lines += [f'asm volatile("\\n#value %0" :: "i"((long)({text})));' for text in wanted]
@@ -132,6 +136,12 @@ def main() -> None:
     builds = [
         Build(**json.loads(subprocess.check_output([python, "-c", DESCRIBE])))
         for python in parser.parse_args().pythons
+    ]
+    without_gil = {build.minor for build in builds if build.free_threaded}
+    builds += [
+        replace(build, free_threaded=True)
+        for build in builds
+        if build.minor >= FIRST_FREE_THREADED and build.minor not in without_gil
     ]
     sys.stdout.write(render(sorted(builds, key=lambda build: (build.minor, build.free_threaded))))
 

@@ -59,6 +59,10 @@ FIELDS = [
     Field("interpreter_stopper", {13: at(INTERP, "stoptheworld.requester")},
           moves_with="interpreter_modules", free_threaded_only=True),
 
+    Field("interpreter_executors", {13: at(INTERP, "executor_list_head"), 14: None},
+          moves_with="interpreter_modules"),
+    Field("thread_executor", {14: at(THREAD, "current_executor")}, moves_with="thread_chunk"),
+
     Field("runtime_initialized", {14: at(RUNTIME, "initialized")}),
     Field("interpreter_remote_debug", {14: at(INTERP, "config.remote_debug")},
           {14: "debugger_support.remote_debugging_enabled"}),
@@ -139,6 +143,7 @@ FIELDS = [
     Field("frame_block_count", {8: at(HEAP_FRAME, "f_iblock"), 11: None}),
     Field("frame_block_depth", {8: at(HEAP_FRAME, "f_blockstack[0].b_level"), 11: None}),
     Field("block_size", {8: "sizeof(PyTryBlock)", 11: None}),
+    Field("frame_of_object", {11: at(HEAP_FRAME, "f_frame")}),
     Field("generator_frame", {8: at("PyGenObject", "gi_frame"), 11: at("PyGenObject", "gi_iframe")},
           {14: "gen_object.gi_iframe"}),
     Field("executing_value", {8: "1", 10: "FRAME_EXECUTING", 11: None}),

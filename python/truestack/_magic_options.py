@@ -17,7 +17,7 @@ _OPTIONS = (
     ("--engine", "NAME", "auto, timer, bpf, peek or pause"),
     ("--memory", None, "Show which lines allocate and hold memory too"),
     ("--native", None, "Show C, C++ and Rust frames too"),
-    ("--tasks", None, "Show what asyncio tasks wait for (default in a cell that awaits)"),
+    ("--tasks", None, "Show what tasks and greenlets wait for (default in a cell that awaits)"),
     ("--opcodes", None, "Record the instruction within each line"),
     ("-o --output", "FILE", "Also save the profile, in the format that the extension tells"),
     ("-f --format", "NAME", "The format of that file, if its extension doesn't tell"),

@@ -94,7 +94,7 @@ Command dump_command() {
                &arguments->options.shows_plumbing},
               {"--debuginfod", "", "With --native: download missing symbols from DEBUGINFOD_URLS",
                &arguments->options.uses_debuginfod},
-              {"--tasks", "", "Add asyncio tasks, with what each awaits",
+              {"--tasks", "", "Add the tasks of asyncio and Trio, and greenlets",
                &arguments->options.tasks},
               {"--json", "", "Print JSON", &arguments->json},
               {"--stop", "", "Stop running threads for their native frames; can cut a call short",

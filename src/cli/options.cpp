@@ -46,7 +46,7 @@ void add_sampling_options(Command& command, SamplingOptions& chosen,
        {"--debuginfod", "", "Download debug files for --native from DEBUGINFOD_URLS",
         &chosen.debuginfod},
        {"--opcodes", "", "Also record the instruction being run, and its columns", &chosen.opcodes},
-       {"--tasks", "", "Also record what asyncio tasks await", &chosen.tasks},
+       {"--tasks", "", "Also record what waits in asyncio, Trio and greenlets", &chosen.tasks},
        keep_root_option(chosen.keeps_root)});
 }
 

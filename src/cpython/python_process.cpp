@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "cpython/code/code_owner.h"
+
 namespace truestack {
 
 PythonProcess::PythonProcess(Runtime runtime, Memory& memory)
     : runtime_(std::move(runtime)),
       memory_(memory),
       objects_(runtime_.layout, memory),
+      modules_(runtime_.layout, memory, objects_),
       codes_(runtime_.layout, memory, objects_),
       threads_(runtime_, memory),
       exact_(runtime_.layout, memory, objects_, codes_),
@@ -25,11 +28,19 @@ std::optional<std::string> PythonProcess::name_of(const PythonThread& thread) {
   constexpr size_t kMaxRemembered = 256;
   if (names_.size() > kMaxRemembered) names_.clear();
   const Interpreter& interpreter = thread.interpreter;
-  auto& names = names_
-                    .try_emplace({interpreter.address, interpreter.id}, runtime_.layout, memory_,
-                                 objects_, interpreter.address)
-                    .first->second;
+  auto& names =
+      names_.try_emplace({interpreter.address, interpreter.id}, objects_, modules_).first->second;
   return names.name_of(thread);
+}
+
+void PythonProcess::name_generated_code(const ThreadStack& stack) {
+  for (const PythonFrame& frame : stack.frames) {
+    if (frame.code == nullptr || !frame.code->code.wants_name()) continue;
+    const Address owner = frame.function != Address::Null
+                              ? frame.function
+                              : owner_in_frame(frame.address, runtime_.layout, memory_);
+    name_for_owner(*frame.code, owner, runtime_.layout, memory_);
+  }
 }
 
 bool PythonProcess::is_part_of_gil(const PythonThread& thread, Address futex) const {

@@ -18,6 +18,7 @@ class PythonProcess {
 
   const Runtime& runtime() const { return runtime_; }
   ThreadList& threads() { return threads_; }
+  Modules& modules() { return modules_; }
 
   // Reads the list of thread states again. `tids` are the process's threads as it sees them.
   std::map<pid_t, std::vector<PythonThread>> states_by_tid(std::vector<pid_t> tids);
@@ -31,10 +32,14 @@ class PythonProcess {
   void read_still(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
     exact_.read(thread, footprint, stack);
   }
-  void finish_still(ThreadStack& stack) { exact_.verify_old_code(stack); }
+  void finish_still(ThreadStack& stack) {
+    exact_.verify_old_code(stack);
+    name_generated_code(stack);
+  }
 
   void read_running(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
     peek_.read(thread, footprint, stack);
+    name_generated_code(stack);
   }
 
   bool holds_gil(const PythonThread& thread) {
@@ -46,9 +51,12 @@ class PythonProcess {
   std::optional<bool> is_collecting(const PythonThread& thread, const ThreadStack& stack);
 
  private:
+  void name_generated_code(const ThreadStack& stack);
+
   Runtime runtime_;
   Memory& memory_;
   Objects objects_;
+  Modules modules_;
   CodeCache codes_;
   ThreadList threads_;
   ExactReader exact_;

@@ -16,7 +16,7 @@ SeenStack StackReader::describe(std::span<const Binding> bindings,
     visit_shown(
         stack, python_.is_collecting(bindings[i].state, stack).value_or(false),
         [&](const PythonFrame& frame) {
-          const FrameId id = frame.code->code.intern_frame(stacks_, frame.unit, false);
+          const FrameId id = frame.code->code.intern_frame(stacks_, stack.shown_unit(frame), false);
           seen.frames.push_back({id});
           seen.places.push_back({frame.address, frame.code_address, id});
         },

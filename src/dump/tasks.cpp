@@ -49,40 +49,67 @@ void add_task_locals(Heap& heap, const Stacks& stacks, const AsyncTask& task,
   if (first == second) frames = std::move(first);
 }
 
-}  // namespace
+bool is_in_hub(const Stacks& stacks, const SeenStack& stack) {
+  if (stack.places.empty()) return false;
+  const Function& root = stacks[stacks[stack.places.front().id].function];
+  return loop_part(stacks[root.file], stacks[root.name]).role == LoopRole::Hub;
+}
+
+// Empty for a hub, which is no task.
+std::vector<DumpFrame> running_frames(const AsyncTask& task, const SeenThread* thread,
+                                      Stacks& stacks) {
+  if (task.kind == TaskKind::Greenlet) {
+    return thread == nullptr || is_in_hub(stacks, thread->stack) ? std::vector<DumpFrame>()
+                                                                 : thread->stack.frames;
+  }
+  const TaskFrame& root = task.frames.front();
+  const FrameId coroutine = root.intern(stacks, false);
+  std::vector<DumpFrame> frames;
+  if (thread != nullptr) frames = frames_in_thread(stacks, root.address, coroutine, thread->stack);
+  if (frames.empty()) frames = {{coroutine}, {stacks.marker(kUnsureMarker)}};
+  return frames;
+}
+
+void warn_of_missing_tasks(TaskReader& reader, PythonProcess& python, bool are_wanted, Dump& dump) {
+  std::vector<std::string> sentences = reader.omissions();
+  if (are_wanted && reader.misses_coroutines(python.threads().all())) {
+    sentences.push_back(
+        fmt::format("the tasks of asyncio and Trio are read from Python 3.11 on, and not in {}.",
+                    python.runtime().version.text()));
+  }
+  for (std::string& sentence : sentences) {
+    if (std::ranges::count(dump.warnings, sentence) == 0)
+      dump.warnings.push_back(std::move(sentence));
+  }
+}
 
 void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
-               bool with_locals, Dump& dump, DumpProcess& process) {
+               const DumpOptions& options, Dump& dump, DumpProcess& process) {
   TaskReader reader(python.runtime(), memory);
-  if (!reader.is_supported()) {
-    dump.warnings.emplace_back(
-        fmt::format("tasks are read from Python 3.11 on, and process {} runs {}.", process.pid,
-                    process.python_version));
-    return;
-  }
   Heap heap(python.runtime().layout, memory);
   const std::vector<AsyncTask> tasks = reader.read_all(python.threads().all());
+  warn_of_missing_tasks(reader, python, options.tasks, dump);
   for (const AsyncTask& task : tasks) {
     const auto thread = std::ranges::find(threads, task.tid, &SeenThread::namespace_tid);
     DumpTask& shown = process.tasks.emplace_back(DumpTask{
-        .name = reader.name_of(task.address),
+        .name = reader.name_of(task),
         .address = value_of(task.address),
         .state = task.state == TaskState::Ready ? DumpState::Ready : DumpState::Waiting,
         .tid = thread == threads.end() ? 0 : thread->tid,
         .awaited_by = task.parent && task.is_awaited ? value_of(tasks[*task.parent].address) : 0,
+        .is_greenlet = task.kind == TaskKind::Greenlet,
     });
     if (task.state == TaskState::Running) {
       shown.state = DumpState::Running;
-      const TaskFrame& root = task.frames.front();
-      const FrameId coroutine = root.intern(dump.stacks, false);
-      if (thread != threads.end())
-        shown.frames = frames_in_thread(dump.stacks, root.address, coroutine, thread->stack);
-      if (shown.frames.empty()) shown.frames = {{coroutine}, {dump.stacks.marker(kUnsureMarker)}};
+      shown.frames =
+          running_frames(task, thread == threads.end() ? nullptr : &*thread, dump.stacks);
+      if (shown.frames.empty()) process.tasks.pop_back();
       continue;
     }
+    ++(shown.is_greenlet ? process.suspended_greenlets : process.suspended_tasks);
     for (const TaskFrame& frame : task.frames)
       shown.frames.push_back({frame.intern(dump.stacks, false)});
-    if (with_locals) add_task_locals(heap, dump.stacks, task, shown.frames);
+    if (options.tasks && options.locals) add_task_locals(heap, dump.stacks, task, shown.frames);
   }
   // "Task-2" comes before "Task-10".
   std::ranges::stable_sort(process.tasks, {}, [](const DumpTask& task) {
@@ -90,12 +117,18 @@ void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread
   });
 }
 
+}  // namespace
+
 void add_wanted_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
                       const DumpOptions& options, Dump& dump, DumpProcess& process) {
   const bool has_idle_loop =
       std::ranges::count(process.threads, Idleness::EventLoop, &DumpThread::idleness) != 0;
-  if (options.tasks || (has_idle_loop && TaskReader(python.runtime(), memory).is_supported()))
-    add_tasks(python, memory, threads, options.tasks && options.locals, dump, process);
+  const auto imports = [&](std::string_view module) {
+    const std::vector<PythonThread>& states = python.threads().all();
+    return !states.empty() && python.modules().find(states[0].interpreter, module) != Address::Null;
+  };
+  if (options.tasks || has_idle_loop || imports("greenlet") || imports("trio"))
+    add_tasks(python, memory, threads, options, dump, process);
 }
 
 void add_native_callees(const Stacks& stacks, DumpProcess& process) {

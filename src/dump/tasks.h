@@ -8,11 +8,9 @@
 
 namespace truestack {
 
-// Adds asyncio's unfinished tasks to `process`. The target is not stopped for it.
-void add_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
-               bool with_locals, Dump& dump, DumpProcess& process);
-
-// If they were asked for, or the verdict needs them: an idle loop's thread says nothing of a hang.
+// Adds the unfinished tasks if they were asked for, or the verdict needs them: an idle loop's
+// thread says nothing of a hang. Nor do threads show that there are greenlets. The target is not
+// stopped.
 void add_wanted_tasks(PythonProcess& python, Memory& memory, std::span<const SeenThread> threads,
                       const DumpOptions& options, Dump& dump, DumpProcess& process);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpython/code/code_owner.h"
+
 namespace truestack {
 namespace {
 
@@ -68,6 +70,7 @@ void Decoder::add_code(const ts_code& code, const Layout& layout, Memory& memory
                          {.first_line = code.first_line, .first_traceable = code.first_traceable},
                          Code(layout, *parts[TS_NAME], *parts[TS_FILE], code.first_line,
                               *parts[TS_LINES], *parts[TS_BYTECODE])};
+  if (entry.code.wants_name()) name_for_owner(entry, Address{code.owner}, layout, memory);
   bytes_ += sizeof entry + entry.code.memory_bytes();
   codes_.emplace(code.key, std::move(entry));
 }

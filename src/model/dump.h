@@ -98,7 +98,7 @@ enum class DumpState : uint8_t {
   Stopped
 };
 
-// The waits of the standard library that only mean that there is no work.
+// The waits that only mean that there is no work.
 enum class Idleness : uint8_t {
   None,
   Worker,  // of a pool
@@ -123,6 +123,7 @@ struct DumpTask {
   DumpState state = DumpState::Waiting;
   int64_t tid = 0;          // that runs its loop; 0 if none does
   uint64_t awaited_by = 0;  // the address of a task, or 0
+  bool is_greenlet = false;
   std::vector<DumpFrame> frames;
 };
 
@@ -160,6 +161,9 @@ struct DumpProcess {
   std::optional<FatalSignal> signal;
   std::vector<DumpThread> threads;
   std::vector<DumpTask> tasks;
+  // Also where `tasks` were not asked for, if they were looked at.
+  size_t suspended_greenlets = 0;
+  size_t suspended_tasks = 0;
   std::vector<Deadlock> deadlocks;
   std::vector<WorkerPool> pools;  // those that a thread waits for
   bool is_forked = false;         // and has not called exec since

@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kMemoryEveryNs = 20 * kMillisecond;
 constexpr int64_t kMemoryPerProcessNs = 15 * kMillisecond;
+constexpr int64_t kTitleEveryNs = 10 * kSecond;
 constexpr size_t kNamesPerFlush = 32;
 
 WaitReason wait_reason(RunState state, const std::optional<BlockedCall>& call) {
@@ -122,6 +123,7 @@ void RecordedProcess::read_memory(int64_t now, int64_t time_ns) {
     return;
   next_memory_ns_ =
       now + std::clamp(recording_.python_processes * kMemoryPerProcessNs, kMemoryEveryNs, kSecond);
+  if (is_described_ && now >= next_title_ns_) look_for_title(now);
   std::string_view pages = statm_.read().value_or("");
   take_number(pages);  // the virtual size
   const uint64_t bytes = take_number(pages) * system_page_bytes();
@@ -135,9 +137,21 @@ void RecordedProcess::add_growth(pid_t tid, const Reading& reading, uint64_t byt
   recording_.heap.touch(origins_->of_reading(tid, reading, now), bytes, now - recording_.start_ns);
 }
 
+// A worker often sets its title just after its first sample, so a young one is asked more often.
+void RecordedProcess::look_for_title(int64_t now) {
+  next_title_ns_ = now + std::min(now - first_seen_ns_, kTitleEveryNs);
+  const std::string command = command_line(process_.live_tid());
+  // After an exec, that would be another program's.
+  if (command.empty() || command == account_->command || !process_.program().is_intact()) return;
+  account_->command = command;
+  recording_.interner.describe_process(account_->row, {account_->parent_pid, command},
+                                       account_->python_version);
+}
+
 // Names can change, so each flush looks at some again, and the last one at all.
 void RecordedProcess::flush(bool is_last) {
   const int64_t now = now_ns();
+  if (is_described_ && (is_last || now >= next_title_ns_)) look_for_title(now);
   size_t named = 0;
   for (const auto& [tid, each] : process_.threads()) {
     RecordedThread& thread = RecordedThread::of(*each);
@@ -206,7 +220,13 @@ std::optional<Observation> RecordedProcess::describe(const Reading& reading) {
   sample.state.set(StateBit::WaitsForGil, waits_for_gil);
   sample.wait = waits_for_gil && state == RunState::Sleeping ? WaitReason::Gil
                                                              : wait_reason(state, reading.call);
-  loops_.annotate(observation, reading.stacks, tasks());
+  loops_.annotate(observation, reading, python.modules(), tasks());
+  if (!tasks_ && loops_.take_news_of_greenlets()) {
+    recording_.warn_once(
+        {"this program has greenlets, and only those that were running were "
+         "recorded. {} adds the others.",
+         setting("tasks")});
+  }
   return observation;
 }
 

@@ -37,6 +37,7 @@ class RecordedProcess final : public ProcessSink {
  private:
   std::shared_ptr<MergedStack> merge(const Reading& reading, const Held<StackId>& python_stack);
   void share_notes();
+  void look_for_title(int64_t now);
 
   Recording& recording_;
   TargetProcess& process_;
@@ -45,6 +46,8 @@ class RecordedProcess final : public ProcessSink {
   std::shared_ptr<const Runtime> runtime_;  // a copy, for the thread that reads source
   std::optional<Origins> origins_;
   bool is_described_ = false;
+  int64_t first_seen_ns_ = now_ns();
+  int64_t next_title_ns_ = 0;
   std::optional<TaskSampler> tasks_;
   LoopFinder loops_;
   std::vector<Sighting> new_code_;

@@ -23,6 +23,10 @@ constexpr int64_t kDeathSearchEveryNs = 5 * kMillisecond;
 // Until a sample is unwound, another library may come and go at the address of one of its own.
 constexpr int64_t kLongestNativeDelayNs = 10 * kMillisecond;
 
+constexpr const char* kNoInterpreter =
+    "Python is loaded, but no running interpreter was found in it, so nothing was recorded. Either "
+    "none was started, or it is built in a way that truestack doesn't know.";
+
 }  // namespace
 
 Recorder::Recorder(const RecordOptions& options, Profile& profile, Sink& sink)
@@ -91,6 +95,7 @@ void Recorder::wait_for_python() {
     take_signals();
     if (now - start > patience || is_interrupted_ || has_root_ended()) {
       if (!target_->obstacles.empty()) throw Error(target_->obstacles.front());
+      if (target_->locator.has_seen_python() && !has_root_ended()) throw Error(kNoInterpreter);
       throw Error(
           fmt::format("process {} ({}) is not running Python, and neither are its descendants. "
                       "Find the right pid with: pgrep -a python",
@@ -200,6 +205,7 @@ void Recorder::keep_books(int64_t now) {
 std::vector<std::string> Recorder::unseen() const {
   std::vector<std::string> sentences = sampler_->omissions();
   if (heap_) std::ranges::move(heap_->omissions(), std::back_inserter(sentences));
+  std::ranges::copy(recording_->task_omissions, std::back_inserter(sentences));
   return sentences;
 }
 
@@ -277,6 +283,8 @@ void Recorder::conclude() {
           "no Python was seen in the command or its descendants, so nothing was recorded. Give a "
           "command that runs CPython.");
     }
+    // A brief one may well have come and gone between two looks.
+    if (profile_.info.duration_ns > kFlushEveryNs) throw Error(kNoInterpreter);
   }
   std::vector<Notice>& warnings = profile_.warnings;
   for (const Notice& warning : sampler_->warnings(*recording_->quality.observations))

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <set>
+
 #include "record/books/books.h"
 #include "record/death_watch.h"
 #include "record/heap/ledger.h"
@@ -21,9 +24,14 @@ struct Recording {
   // Empties `new_code`.
   void ask_for_source(pid_t pid, std::vector<Sighting>& new_code) const;
 
+  void warn_once(const Notice& warning) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  }
+
   RecordOptions options;
   Quality& quality;
   std::vector<Notice>& warnings;
+  std::set<std::string> task_omissions;
   Interner interner;
   Books books;
   DeathWatch deaths;

@@ -30,14 +30,23 @@ TaskSampler::TaskSampler(Recording& recording, PythonProcess& python, Memory& me
       interner_(recording.interner),
       find_thread_(std::move(find_thread)),
       threads_(python.threads()),
+      version_(python.runtime().version),
       reader_(python.runtime(), memory),
       random_(static_cast<uint32_t>(now_ns())) {
   interner_.expect_tasks();
-  if (reader_.is_supported()) return;
-  const Notice warning("{} needs Python 3.11 or later, so of Python {} only threads were recorded.",
-                       setting("tasks"), python.runtime().version.text());
-  auto& warnings = recording.warnings;
-  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+}
+
+void TaskSampler::note_omissions() {
+  constexpr size_t kMostSentences = 8;
+  for (std::string& sentence : reader_.omissions()) {
+    if (recording_.task_omissions.size() < kMostSentences)
+      recording_.task_omissions.insert(std::move(sentence));
+  }
+  if (!reader_.misses_coroutines(threads_.all())) return;
+  recording_.warn_once(
+      {"{} needs Python 3.11 or later for asyncio and Trio, so their tasks in Python {} were not "
+       "recorded.",
+       setting("tasks"), version_.text()});
 }
 
 void TaskSampler::set_has_tasks(bool has_tasks) {
@@ -105,6 +114,7 @@ void TaskSampler::read_batch() {
   for (size_t i = 0; i < batch.listed; ++i) {
     const AsyncTask& task = batch.tasks[i];
     if (task.tid == 0) continue;  // its loop has stopped, or was inherited through a fork
+    if (task.kind == TaskKind::Greenlet && task.state == TaskState::Running) continue;
     const TaskPlace& place = place_in_batch(batch, i);
     note_sighting(task, place);
     if (task.state == TaskState::Running) continue;
@@ -144,6 +154,7 @@ void TaskSampler::end_pass() {
   last_ = std::exchange(pass_, std::nullopt);
   for (auto& [key, row] : last_->rows) row.thread = find_thread_(key.tid);
   set_has_tasks(!sightings_.empty() || !last_->rows.empty());
+  note_omissions();
 
   // Gaps vary at random, so that a periodic program can't fall into step.
   const int64_t gap_ns =

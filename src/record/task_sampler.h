@@ -1,6 +1,6 @@
 #pragma once
 
-// Samples the suspended asyncio tasks of one process.
+// Samples the suspended tasks of one process.
 //
 // A pass over all tasks takes as many ticks as it needs, a small part of each, and never stops the
 // target. Each pass stands for the time that is nearer to it than to its neighbours. The running
@@ -28,7 +28,7 @@ class TaskSampler final : public TaskPacer {
   TaskSampler& operator=(const TaskSampler&) = delete;
   ~TaskSampler() override { set_has_tasks(false); }
 
-  bool is_supported() const { return reader_.is_supported(); }
+  const TaskReader& reader() const { return reader_; }
 
   void read_ahead() override;
   void advance(uint64_t tick) override;
@@ -75,6 +75,7 @@ class TaskSampler final : public TaskPacer {
   void begin_pass();
   void read_batch();
   void end_pass();
+  void note_omissions();
   void write_last_pass(uint64_t end);
   const TaskPlace& place_in_batch(const TaskReader::Batch& batch, size_t index);
   void note_sighting(const AsyncTask& task, const TaskPlace& place);
@@ -85,6 +86,7 @@ class TaskSampler final : public TaskPacer {
   Interner& interner_;
   ThreadFinder find_thread_;
   const ThreadList& threads_;
+  PythonVersion version_;
   TaskReader reader_;
   bool has_tasks_ = false;
 

@@ -1,6 +1,7 @@
 #include "target/native_stacks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "os/self/clock.h"
 
@@ -9,7 +10,8 @@ namespace {
 
 constexpr size_t kUnplaced = SIZE_MAX;
 
-// The Python frames of one entry into the evaluator.
+// The Python frames of one entry into the evaluator, and the compiled ones that they call. Only the
+// first of a stack may have none but compiled ones.
 struct Run {
   std::span<const PythonFrame> frames;
   size_t owner = kUnplaced;  // among the native frames
@@ -19,8 +21,9 @@ void add_runs(const ThreadStack& stack, const Layout& layout, std::vector<Run>& 
   const std::span frames(stack.frames);
   size_t start = 0;
   for (size_t end = 1; end <= frames.size(); ++end) {
-    if (end < frames.size() && !layout.heap_frames && !frames[end].entered_from_c &&
-        frames[end].owner != FrameOwner::Shim)
+    if (end < frames.size() &&
+        (frames[end].is_compiled() || (!layout.heap_frames && !frames[end].entered_from_c &&
+                                       frames[end].owner != FrameOwner::Shim)))
       continue;
     runs.push_back({frames.subspan(start, end - start)});
     start = end;
@@ -36,6 +39,7 @@ size_t owner_of(Address anchor, std::span<const NativeFrame> native) {
 // Pairs runs with `owners`, both outermost first. For a few instructions at each call, the
 // innermost of either has no partner yet, so counting starts from the root if both reach it.
 void pair_up(std::span<Run> runs, std::span<const size_t> owners, bool from_root) {
+  if (!runs.empty() && runs[0].frames[0].is_compiled()) runs = runs.subspan(1);
   const size_t count = std::min(runs.size(), owners.size());
   runs = from_root ? runs.first(count) : runs.last(count);
   owners = from_root ? owners.first(count) : owners.last(count);
@@ -47,6 +51,7 @@ void place_by_cframes(std::span<Run> runs, const ThreadStack& stack, const Layou
   // The root of the chain is part of the thread state, which is on the heap.
   constexpr size_t kLargestStack = 64U << 20U;
   const int64_t to_previous = std::max(layout.cframe_frame, 0) + kPointerSize;
+  if (!runs.empty() && runs[0].frames[0].is_compiled()) runs = runs.subspan(1);
   std::vector<size_t> owners;
   Address cframe = stack.c_frame;
   while (const auto previous = capture.word_at(cframe + to_previous)) {
@@ -75,6 +80,16 @@ void place_by_counting(std::span<Run> runs, std::span<const NativeFrame> native,
   pair_up(runs, owners, !is_truncated && std::ranges::none_of(native, &NativeFrame::is_gap));
 }
 
+// Nothing says which native frame runs a compiled one. But a compiled program has them all in its
+// own file, so that file's last frame is one of them or lies inside them.
+size_t first_inside_compiled(const Run& outermost, std::span<const NativeFrame> native) {
+  const bool is_program = std::ranges::any_of(outermost.frames, &PythonFrame::is_compiled) &&
+                          outermost.owner == kUnplaced && !native.front().is_gap();
+  size_t first = native.size() - 1;
+  while (is_program && native[first].source != native.front().source) --first;
+  return first;
+}
+
 void place(std::span<const ThreadStack> stacks, const Layout& layout, const Capture& capture,
            std::span<const NativeFrame> native, std::vector<Run>& runs) {
   const bool has_shims = layout.first_shim_owner != kAbsent;
@@ -95,6 +110,14 @@ void place(std::span<const ThreadStack> stacks, const Layout& layout, const Capt
   }
 }
 
+// With a gap before them, if it is not known that the last frame called the first of these.
+void append_native(std::span<const NativeFrame> frames, bool lacks_link,
+                   std::vector<MergeStep>& merged) {
+  if (lacks_link && (frames.empty() || !frames.front().is_gap()))
+    merged.emplace_back(NativeFrame());
+  merged.insert(merged.end(), frames.begin(), frames.end());
+}
+
 }  // namespace
 
 std::vector<MergeStep> merge_frames(std::span<const ThreadStack> stacks, const Layout& layout,
@@ -107,10 +130,13 @@ std::vector<MergeStep> merge_frames(std::span<const ThreadStack> stacks, const L
   merged.reserve(native.size() + capture.kernel.size() +
                  (stacks.empty() ? 1 : stacks[0].frames.size()));
   size_t next = 0;
+  bool follows_compiled = false;
   const auto add_native_until = [&](size_t end) {
-    const bool follows_unplaced = next == 0 && !merged.empty();
-    if (follows_unplaced && !native.front().is_gap()) merged.emplace_back(NativeFrame());
-    for (; next < end; ++next) merged.emplace_back(native[next]);
+    const bool lacks_link = follows_compiled || (next == 0 && !merged.empty());
+    if (std::exchange(follows_compiled, false))
+      next = std::max(next, end < native.size() ? end : first_inside_compiled(runs[0], native));
+    append_native(native.first(end).subspan(std::min(next, end)), lacks_link, merged);
+    next = std::max(next, end);
   };
   for (const Run& run : runs) {
     if (run.owner != kUnplaced && run.owner > next) {
@@ -120,6 +146,7 @@ std::vector<MergeStep> merge_frames(std::span<const ThreadStack> stacks, const L
     }
     for (const PythonFrame& frame : run.frames) {
       if (frame.is_visible()) merged.emplace_back();
+      follows_compiled = follows_compiled || frame.is_compiled();
     }
   }
   add_native_until(native.size());
@@ -133,7 +160,7 @@ Capture NativeStacks::capture(const Registers& registers) {
 std::vector<MergeStep> NativeStacks::merge(const Capture& capture,
                                            std::span<const ThreadStack> stacks) {
   if (evaluator_ == Address::Null)
-    evaluator_ = space_.find_symbol(runtime_.address, "_PyEval_EvalFrameDefault");
+    evaluator_ = space_.find_symbol(runtime_.address, "libpython", "_PyEval_EvalFrameDefault");
   unwind(space_, capture, native_, evaluator_);
   return merge_frames(stacks, runtime_.layout, capture, native_);
 }

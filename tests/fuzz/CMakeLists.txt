@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(truestack_fuzz LANGUAGES CXX)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  message(FATAL_ERROR "libFuzzer needs clang. Configure with -DCMAKE_CXX_COMPILER=clang++.")
+  message(FATAL_ERROR "libFuzzer needs clang. Configure with -DCMAKE_CXX_COMPILER=clang++-19.")
 endif()
 
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
@@ -12,9 +12,6 @@ set(CMAKE_CXX_STANDARD 20)
 add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                     -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
                     -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
-  include_directories(BEFORE old_clang)
-endif()
 add_subdirectory(${root} truestack EXCLUDE_FROM_ALL)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
@@ -30,7 +27,7 @@ set_source_files_properties(fuzz_walkers.cpp ${memory_sources} PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 
 add_executable(fuzz_source fuzz_source.cpp)
-target_link_libraries(fuzz_source PRIVATE source)
+target_link_libraries(fuzz_source PRIVATE source native)
 
 add_executable(fuzz_channel fuzz_channel.cpp)
 target_link_libraries(fuzz_channel PRIVATE engines)

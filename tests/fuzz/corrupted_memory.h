@@ -43,6 +43,7 @@ class CorruptedMemory final : public Memory {
   CorruptedMemory(Memory& sound, const Trace& trace, std::span<const Edit> edits);
 
   void read_all(std::span<Transfer> transfers) override;
+  std::vector<Range> heap_mappings() override { return sound_.heap_mappings(); }
   void end_trace() { trace_ = nullptr; }
 
  private:

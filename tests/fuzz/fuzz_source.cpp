@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "native/symbols/cython_lines.h"
 #include "os/process/proc.h"
 #include "source/excerpt.h"
 #include "source/masking.h"
@@ -25,12 +26,21 @@ void take_excerpts(std::string_view bytes) {
   }
 }
 
+void map_cython(std::string_view bytes) {
+  constexpr int kLines = 200;
+  const CythonLines lines(bytes);
+  for (int line = -1; line < kLines; ++line) {
+    if (const auto place = lines.find("__pyx_f", line); place && place->line < 1) std::abort();
+  }
+}
+
 }  // namespace
 }  // namespace truestack
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   truestack::take_excerpts(bytes);
+  truestack::map_cython(bytes);
   truestack::masked_command(bytes);
   if (truestack::mask_source_line(bytes).size() != size) std::abort();
   return 0;

@@ -12,6 +12,7 @@ class Image final : public Memory {
   explicit Image(const std::string& path);
 
   void read_all(std::span<Transfer> transfers) override;
+  std::vector<Range> heap_mappings() override { return memory.heap_mappings(); }
 
   // A thread's registers and system call lie here, so that they are corrupted as memory is.
   struct Context {

@@ -175,7 +175,7 @@ void walk_task_dump(Image& image, size_t /*thread*/, CorruptedMemory& memory) {
   python.threads().refresh(tids_of(image));
   Dump dump;
   DumpProcess process;
-  add_tasks(python, memory, image.threads, true, dump, process);
+  add_wanted_tasks(python, memory, image.threads, {.locals = true, .tasks = true}, dump, process);
 }
 
 // The target publishes its own offsets, so the other walkers must also survive what is found here.

@@ -27,6 +27,7 @@ TARGETS = {
     HERE / "targets/varied.py": ALL_VERSIONS,
     ROOT / "tests/system/targets/blocked.py": ["3.8", "3.10", "3.12", "3.14t", "3.15"],
     ROOT / "tests/system/targets/awaiting.py": ["3.11", "3.12", "3.13", "3.14t", "3.15"],
+    HERE / "targets/suspended.py": ["3.13"],
 }
 
 
@@ -51,7 +52,12 @@ def make_image(target: Path, version: str, folder: str) -> Path:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=folder,
-        env={**os.environ, "MALLOC_ARENA_MAX": "1", "MIMALLOC_ARENA_RESERVE": "0"},
+        env={
+            **os.environ,
+            "MALLOC_ARENA_MAX": "1",
+            "MIMALLOC_ARENA_RESERVE": "0",
+            "SITE_PACKAGES": str(PYTHONS.parent / "tools/loops/site-packages"),
+        },
         preexec_fn=shrink_stacks,
     ) as process:
         try:

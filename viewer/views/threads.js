@@ -1,4 +1,4 @@
-// The tables of threads and of asyncio tasks. A click on a row filters everything else.
+// The tables of threads and of tasks. A click on a row filters everything else.
 
 import { setsIdleAside, threadsInSight } from "../data/filter.js";
 import { Memo } from "../data/memo.js";

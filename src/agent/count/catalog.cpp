@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cpython/code/generated_names.h"
+
 namespace truestack::counter {
 namespace {
 
@@ -51,6 +53,10 @@ Body& Catalog::body_of(const Object* code) {
   FunctionName name{text_of(field<Object*>(code, layout.code_name)),
                     text_of(field<Object*>(code, layout.code_file)),
                     field<int32_t>(code, layout.code_first_line)};
+  if (const std::string method(generated_method(name.name, name.file)); !method.empty()) {
+    if (std::string found = python_.name_in_class(code, method); names_method(found, method))
+      name.name = std::move(found);
+  }
   const auto locations = lines_only(decode_line_table(
       layout.line_table, python_.bytes_of(field<Object*>(code, layout.code_lines)), name.line));
   const Reference bytes = attribute(code, "co_code");

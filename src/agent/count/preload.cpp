@@ -6,6 +6,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -95,7 +96,27 @@ std::span<HookEntry*> words_of_runtime() {
           static_cast<ElfW(Sym)*>(symbol)->st_size / sizeof(void*)};
 }
 
+// Such a program exports no symbol of Nuitka's, but has the name of its importer as a constant.
+bool is_made_by_nuitka() {
+  const auto search_program = [](dl_phdr_info* program, size_t, void*) {
+    const auto has_name = [&](const ElfW(Phdr) & segment) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) return false;
+      const std::string_view bytes(std::bit_cast<const char*>(program->dlpi_addr + segment.p_vaddr),
+                                   segment.p_filesz);
+      return bytes.find("<nuitka_module_loader>") != std::string_view::npos;
+    };
+    return std::ranges::any_of(std::span(program->dlpi_phdr, program->dlpi_phnum), has_name) ? 1
+                                                                                             : -1;
+  };
+  return dl_iterate_phdr(search_program, nullptr) == 1;
+}
+
 void wait_for_program(const char* folder) {
+  if (is_made_by_nuitka()) {
+    throw std::runtime_error(
+        "the program was compiled by Nuitka, so it runs machine code and no opcodes. Count the "
+        "script that it was made from, or sample it with 'truestack record'.");
+  }
   if (require<int()>("Py_IsInitialized")() != 0)
     throw std::runtime_error("a library had started Python before the program's main().");
 

@@ -161,6 +161,38 @@ std::string Python::builtin_name(const Object* callable) const {
                                                          : name_in(is_class ? self : type_of(self));
 }
 
+std::string Python::name_in_class(const Object* code, const std::string& method) const {
+  static auto* const item_of =
+      require<const Object*(const Object*, const char*)>("PyDict_GetItemString");
+  static const auto* const function_type = require<Object>("PyFunction_Type");
+  static const auto* const static_method_type = require<Object>("PyStaticMethod_Type");
+  const RawFrame* frame = visible(current_frame(current_thread()));
+  while (frame != nullptr && code_of(frame) != code) frame = visible(previous(frame));
+  if (frame == nullptr) return "";
+  if (!layout.heap_frames) {
+    const char* tagged = field<const char*>(frame, layout.frame_function);
+    const char* function = tagged - (reinterpret_cast<uintptr_t>(tagged) & layout.reference_tags);
+    return function == nullptr ? "" : text_of(field<Object*>(function, layout.function_name));
+  }
+  // Before 3.11 a frame doesn't know its function, so that is looked for in the class of `self`.
+  const Object* type = integer_attribute(code, "co_argcount") == 0
+                           ? nullptr
+                           : field<const Object*>(frame, layout.frame_locals);
+  if (type != nullptr &&
+      (field<uint64_t>(type_of(type), layout.type_flags) & TS_TYPE_SUBCLASS) == 0)
+    type = type_of(type);
+  for (; type != nullptr; type = field<const Object*>(type, layout.type_base)) {
+    const auto dict_offset = field<int32_t>(type_of(type), layout.type_dict_offset);
+    const Object* value = item_of(field<const Object*>(type, dict_offset), method.c_str());
+    if (value != nullptr && type_of(value) == static_method_type)
+      value = field<const Object*>(value, layout.object_body);
+    if (value != nullptr && type_of(value) == function_type &&
+        field<const Object*>(value, layout.function_code) == code)
+      return fmt::format("{}.{}", field<const char*>(type, layout.type_name), method);
+  }
+  return "";
+}
+
 std::string_view Python::bytes_of(const Object* bytes) const {
   return {reinterpret_cast<const char*>(bytes) + layout.bytes_data,
           field<size_t>(bytes, layout.object_size)};

@@ -127,6 +127,9 @@ class Python {
   // Of such a callable: "len", "math.sqrt", "list.append".
   std::string builtin_name(const Object* callable) const;
 
+  // "Point.__init__", if this thread is in that generated method. Otherwise empty.
+  std::string name_in_class(const Object* code, const std::string& method) const;
+
   std::string_view bytes_of(const Object* bytes) const;
   // Whether it is a generator's or coroutine's, with any of these in co_flags.
   bool has_flags(const RawFrame* frame, long flags) const;

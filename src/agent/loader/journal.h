@@ -31,6 +31,8 @@ enum class Cause : uint32_t {
   OtherPython,
   LoadedLate,
   Nested,
+  PyPy,
+  PyInstaller,
 };
 
 struct Journal {

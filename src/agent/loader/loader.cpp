@@ -19,11 +19,13 @@ bool began_with_python = false;
 
 bool has_symbol(const char* name) { return dlsym(RTLD_DEFAULT, name) != nullptr; }
 
-void note_own_program(Cause cause) {
+auto own_path() {
   std::array<char, sizeof(Journal::Note::text)> path{};
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path.data(), path.size() - 1);
-  the_follower.note(cause, path.data());
+  return path;
 }
+
+void note_own_program(Cause cause) { the_follower.note(cause, own_path().data()); }
 
 // Null unless the folder is a count's.
 Journal* open_journal(const char* folder) {
@@ -66,10 +68,11 @@ void hide_variables() {
 }
 
 void load_counter() {
-  began_with_python = has_symbol("Py_IsInitialized") || has_symbol("PyPy_IsInitialized");
+  const bool is_pypy = has_symbol("pypy_main_startup");
+  began_with_python = is_pypy || has_symbol("Py_IsInitialized");
   if (!began_with_python) return;
-  if (!has_symbol("PySys_AddAuditHook")) {
-    note_own_program(Cause::OtherPython);
+  if (is_pypy || !has_symbol("PySys_AddAuditHook")) {
+    note_own_program(is_pypy ? Cause::PyPy : Cause::OtherPython);
     return;
   }
   Path path;
@@ -109,6 +112,12 @@ void follow_launcher(const char* folder) {
   errno = saved_errno;
 }
 
+// Its launcher unloads Python again, but leaves its own path in a variable.
+bool is_pyinstaller_program() {
+  const char* archive = find_variable(own_environment(), "_PYI_ARCHIVE_FILE");
+  return archive != nullptr && std::strcmp(archive, own_path().data()) == 0;
+}
+
 // Standing in for dlopen would change where it searches, which depends on who calls it.
 [[gnu::destructor]] void look_for_late_python() {
   if (the_follower.journal() == nullptr || began_with_python) return;
@@ -117,7 +126,10 @@ void follow_launcher(const char* folder) {
                ? 1
                : 0;
   };
-  if (dl_iterate_phdr(is_python, nullptr) != 0) note_own_program(Cause::LoadedLate);
+  if (is_pyinstaller_program())
+    note_own_program(Cause::PyInstaller);
+  else if (dl_iterate_phdr(is_python, nullptr) != 0)
+    note_own_program(Cause::LoadedLate);
 }
 
 }  // namespace

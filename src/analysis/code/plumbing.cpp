@@ -37,6 +37,8 @@ constexpr std::array kPublicPlumbing = {
     "Py_BytesMain",
     "Py_Main",
     "_PyJIT_*",
+    "__Pyx_CyFunction_*all*",  // Cython's ways to call
+    "__Pyx_PyObject_*Call*",
 };
 
 constexpr std::array kPrivatePlumbing = {

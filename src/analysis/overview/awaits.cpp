@@ -43,9 +43,9 @@ void find_awaits(const Profile& profile, const std::vector<Tally::Row>& rows, Si
         entries.passes_on(frame) ||
         only_joins(stacks, whole.stack, entries.own_part_of(whole.stack)))
       continue;
-    Findings::Place* place = (entry == FunctionId::None ? elsewhere : in_entries)
-                                 .add(row.stack, row.weight, WaitReason::Other, {},
-                                      stacks.innermost_function(row.stack));
+    Findings::Place* place =
+        (entry == FunctionId::None ? elsewhere : in_entries)
+            .add(row.stack, row.weight, WaitReason::Other, {}, awaited_function(stacks, row.stack));
     if (place != nullptr && row.wait == WaitReason::Cpu) place->ready += row.weight;
   }
   tasks.awaits = in_entries.sorted();

@@ -39,12 +39,13 @@ StackId PlaceFinder::stack_to(StackId stack) const {
 }
 
 bool is_idle_loop(const Stacks& stacks, StackId stack, WaitReason wait) {
-  if (wait != WaitReason::Poll) return false;
+  if (wait != WaitReason::Poll && wait != WaitReason::Sleep) return false;
   for (StackId at = stack; at != StackId::None; at = stacks[at].caller) {
     const Function& function = stacks[stacks.innermost_function(at)];
     const std::string& file = stacks[function.file];
     if (function.kind != FrameKind::Python || file.ends_with("selectors.py")) continue;
-    return file.ends_with("asyncio/base_events.py") || file.ends_with("asyncio/runners.py");
+    return loop_part(file, stacks[function.name])
+        .is_idle_in(wait == WaitReason::Poll, wait == WaitReason::Sleep);
   }
   return false;
 }
@@ -65,10 +66,38 @@ std::string_view cause_of_wait(const Stacks& stacks, const Findings& findings, c
 }
 
 bool calls_callbacks(const Stacks& stacks, const Function& function) {
-  const std::string& name = stacks[function.name];
-  const std::string& file = stacks[function.file];
-  return (file.ends_with("asyncio/events.py") && name.ends_with("_run")) ||
-         (file.ends_with("asyncio/runners.py") && name == "Runner.run");
+  return loop_part(stacks[function.file], stacks[function.name]).calls_callbacks();
+}
+
+LoopLibrary library_of_loops(const Stacks& stacks) {
+  LoopLibrary library = LoopLibrary::Asyncio;
+  for (uint32_t i = 1; i < stacks.function_count(); ++i) {
+    const Function& function = stacks[FunctionId{i}];
+    const std::string& file = stacks[function.file];
+    const LoopPart part = loop_part(file, stacks[function.name]);
+    if (part.library != LoopLibrary::Asyncio) return part.library;
+    // A hub that is never idle may have no samples.
+    if (file.find("/gevent/") != std::string::npos) library = LoopLibrary::Gevent;
+    if (file.find("/eventlet/") != std::string::npos) library = LoopLibrary::Eventlet;
+  }
+  return library;
+}
+
+FunctionId awaited_function(const Stacks& stacks, StackId stack) {
+  const auto file_at = [&](StackId at) { return stacks[stacks.innermost_function(at)].file; };
+  const auto has_caller = [&](StackId at) {
+    return stacks[at].caller != StackId::None && !is_task_marker(stacks, stacks[at].caller);
+  };
+  StackId at = stack;
+  while (has_caller(at) && is_loop_core(stacks[file_at(at)])) at = stacks[at].caller;
+  if (at == stack) return stacks.innermost_function(at);
+  if (!origin_of(stacks, stacks[stacks.innermost_function(at)]).is_library()) {
+    while (stacks[stack].caller != at) stack = stacks[stack].caller;
+    return stacks.innermost_function(stack);
+  }
+  // Trio's sleep ends in sleep_forever.
+  while (has_caller(at) && file_at(stacks[at].caller) == file_at(at)) at = stacks[at].caller;
+  return stacks.innermost_function(at);
 }
 
 FunctionId coroutine_of(const Stacks& stacks, StackId stack) {

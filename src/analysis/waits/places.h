@@ -6,6 +6,7 @@
 
 #include "analysis/code/own_code.h"
 #include "analysis/waits/findings.h"
+#include "model/event_loops.h"
 
 namespace truestack {
 
@@ -52,6 +53,12 @@ std::string_view cause_of_wait(const Stacks& stacks, const Findings& findings, c
 
 // Whether it is the last Python frame of an event loop: the one before a callback.
 bool calls_callbacks(const Stacks& stacks, const Function& function);
+
+// Of most of a profile's event loops: asyncio, unless there is a sign of another.
+LoopLibrary library_of_loops(const Stacks& stacks);
+
+// What a suspended task waits in: its innermost function, unless all tasks end in that one.
+FunctionId awaited_function(const Stacks& stacks, StackId stack);
 
 // The coroutine of the innermost task in a stack of tasks.
 FunctionId coroutine_of(const Stacks& stacks, StackId stack);

@@ -42,6 +42,16 @@ std::string explain(Cause cause, const std::string& text) {
       return fmt::format("{} is not CPython 3.10 or later, which counting needs.", text);
     case Cause::LoadedLate:
       return fmt::format("{} loaded Python with dlopen. Link it to libpython instead.", text);
+    case Cause::PyPy:
+      return fmt::format(
+          "{} is PyPy, and counting needs CPython. To sample it, use vmprof, whose files "
+          "'truestack report' opens.",
+          text);
+    case Cause::PyInstaller:
+      return fmt::format(
+          "{} was made by PyInstaller, which loads Python too late for the counter. Count the "
+          "script that it was made from, or sample it with 'truestack record'.",
+          text);
     case Cause::Nested:
       return "it ran under another truestack, and a process takes the agent of only one.";
     default:

@@ -2,18 +2,31 @@
 
 #include <algorithm>
 
+#include "cpython/code/generated_names.h"
+
 namespace truestack {
+namespace {
+
+constexpr int kNameAttempts = 16;
+
+uint64_t key_of_function(const std::string& name, const std::string& file, int32_t first_line) {
+  return hash_values(std::hash<std::string>()(file), std::hash<std::string>()(name), first_line);
+}
+
+}  // namespace
 
 Code::Code(const Layout& layout, std::string name, std::string file, int32_t first_line,
            std::string_view line_table, std::string_view bytecode)
     : name_(std::move(name)),
       file_(std::move(file)),
       first_line_(first_line),
-      function_key_(hash_values(std::hash<std::string>()(file_), std::hash<std::string>()(name_),
-                                first_line)),
+      function_key_(key_of_function(name_, file_, first_line)),
       locations_(decode_line_table(layout.line_table, line_table, first_line)),
       units_(bytecode.size() / 2),
-      frames_(units_.size() + 1) {
+      loop_part_(truestack::loop_part(file_, name_)),
+      has_heap_frames_(layout.heap_frames),
+      name_attempts_left_(generated_method(name_, file_).empty() ? 0 : kNameAttempts),
+      frames_(units_.size() - kNowhere) {
   for (size_t unit = 0; unit < units_.size();) {
     const auto opcode = static_cast<uint8_t>(bytecode[2 * unit]);
     const uint8_t base = layout.base_opcode.at(opcode);
@@ -27,6 +40,15 @@ Code::Code(const Layout& layout, std::string name, std::string file, int32_t fir
     for (unsigned i = 0; i <= layout.cache_units.at(opcode) && unit < units_.size(); ++i)
       units_[unit++] = {base, static_cast<uint8_t>(i)};
   }
+}
+
+void Code::offer_name(std::string name) {
+  name_attempts_left_ = name.empty() ? name_attempts_left_ - 1 : 0;
+  if (name.empty() || name == name_) return;
+  name_ = std::move(name);
+  function_key_ = key_of_function(name_, file_, first_line_);
+  function_ = FunctionId::None;
+  frames_.assign(frames_.size(), FrameId::None);
 }
 
 size_t Code::memory_bytes() const {
@@ -57,7 +79,7 @@ FrameId Code::intern_new_frame(Stacks& stacks, int32_t unit, bool with_instructi
     function_ = stacks.intern(
         Function{FrameKind::Python, stacks.intern(name_), stacks.intern(file_), first_line_});
   }
-  Frame frame{.function = function_, .line = first_line_};
+  Frame frame{.function = function_, .line = unit == kNowhere ? kUnknown : first_line_};
   if (unit >= 0) {
     const Location& location = location_at(locations_, static_cast<uint32_t>(unit));
     frame.line = location.line;
@@ -70,7 +92,7 @@ FrameId Code::intern_new_frame(Stacks& stacks, int32_t unit, bool with_instructi
       frame.opcode = instruction.opcode == 0 ? kUnknown : instruction.opcode;
     }
   }
-  return frames_[static_cast<size_t>(unit) + 1] = stacks.intern(frame);
+  return frames_[static_cast<size_t>(unit - kNowhere)] = stacks.intern(frame);
 }
 
 }  // namespace truestack

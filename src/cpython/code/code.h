@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpython/layout/line_table.h"
+#include "model/event_loops.h"
 #include "model/stacks.h"
 
 namespace truestack {
@@ -24,6 +25,8 @@ class Code {
     uint8_t from_its_start = 0;  // not 0 in an inline cache
   };
 
+  static constexpr int32_t kNowhere = -2;  // in place of a unit that is not known
+
   Code(const Layout& layout, std::string name, std::string file, int32_t first_line,
        std::string_view line_table, std::string_view bytecode);
 
@@ -37,6 +40,15 @@ class Code {
   const std::string& file() const { return file_; }
   uint64_t function_key() const { return function_key_; }  // as in a Sighting
 
+  LoopPart loop_part() const { return loop_part_; }
+
+  bool has_heap_frames() const { return has_heap_frames_; }
+
+  // Whether it may be a generated method whose class is yet to be found. An empty name is a
+  // failure.
+  bool wants_name() const { return name_attempts_left_ > 0; }
+  void offer_name(std::string name);
+
   // The file may be given another name until a frame has been interned.
   bool is_interned() const { return function_ != FunctionId::None; }
   void rename_file(std::string file) { file_ = std::move(file); }
@@ -47,7 +59,7 @@ class Code {
   // A Code serves one Stacks and one `with_instruction`. Each time that the Stacks starts anew,
   // `edition` must differ.
   FrameId intern_frame(Stacks& stacks, int32_t unit, bool with_instruction, uint32_t edition = 0) {
-    const FrameId known = frames_[static_cast<size_t>(unit) + 1];
+    const FrameId known = frames_[static_cast<size_t>(unit - kNowhere)];
     if (known != FrameId::None && edition == edition_) return known;
     return intern_new_frame(stacks, unit, with_instruction, edition);
   }
@@ -67,10 +79,13 @@ class Code {
   uint64_t function_key_;
   std::vector<Location> locations_;
   std::vector<Unit> units_;
+  LoopPart loop_part_;
+  bool has_heap_frames_;
+  int name_attempts_left_ = 0;
   bool was_sighted_ = false;
   uint32_t edition_ = 0;  // of the ids below
   FunctionId function_{};
-  std::vector<FrameId> frames_;  // by unit + 1
+  std::vector<FrameId> frames_;  // by unit, from kNowhere
 };
 
 }  // namespace truestack

@@ -46,6 +46,7 @@ struct Layout {
   int32_t interpreter_gc = kAbsent;
   int32_t interpreter_stopper = kAbsent;
   int32_t interpreter_remote_debug = kAbsent;
+  int32_t interpreter_executors = kAbsent;  // only where no thread says which it runs
 
   // The GIL and the collector
   int32_t gil_size = kAbsent;
@@ -73,6 +74,7 @@ struct Layout {
   int32_t thread_context_version = kAbsent;
   int32_t thread_eval_breaker = kAbsent;
   int32_t thread_debugger = kAbsent;
+  int32_t thread_executor = kAbsent;
 
   // _PyRemoteDebuggerSupport
   int32_t debugger_pending = kAbsent;
@@ -108,6 +110,7 @@ struct Layout {
   int32_t frame_block_count = kAbsent;
   int32_t frame_block_depth = kAbsent;  // of the values, where the first try or with block began
   int32_t block_size = kAbsent;
+  int32_t frame_of_object = kAbsent;  // from 3.11, in a PyFrameObject
   int32_t generator_frame = kAbsent;  // before 3.11, a pointer to it
   int32_t executing_value = kAbsent;
   int32_t owned_by_thread = kAbsent;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/error.h"
 #include "os/memory/view.h"
 
 namespace truestack {
@@ -110,6 +111,24 @@ bool is_loaded_code(std::span<const Mapping> from_header) {
   return false;
 }
 
+bool is_started(const Runtime& runtime, Memory& memory) {
+  const Layout& layout = runtime.layout;
+  return is_interpreter(memory, layout,
+                        memory.pointer(runtime.address + layout.runtime_interpreters));
+}
+
+// A program that refers to _PyRuntime gets the live copy, and its library keeps the version.
+std::optional<Runtime> find_moved(std::span<const Runtime> unstarted,
+                                  std::span<const Address> without_version, Memory& memory) {
+  for (Runtime runtime : unstarted) {
+    for (const Address address : without_version) {
+      runtime.address = address;
+      if (is_started(runtime, memory)) return runtime;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<PythonVersion> find_version_banner(std::string_view data) {
@@ -145,6 +164,7 @@ std::optional<PythonVersion> find_version_banner(std::string_view data) {
 void RuntimeLocator::learn(Facts& facts, Memory& memory, Address header, bool thorough) {
   const auto image = LoadedImage::open(memory, header);
   if (!image) return;
+  facts.is_pypy = image->find_symbol("pypy_main_startup") != Address::Null;
   Address runtime = image->find_symbol("_PyRuntime");
   facts.is_python = facts.is_python || runtime != Address::Null ||
                     image->find_symbol("Py_GetVersion") != Address::Null;
@@ -165,14 +185,14 @@ void RuntimeLocator::learn(Facts& facts, Memory& memory, Address header, bool th
 std::optional<Runtime> RuntimeLocator::locate(std::span<const Mapping> mappings, Memory& memory,
                                               bool thorough) {
   if (by_file_.size() > kMaxRememberedFiles) by_file_.clear();
+  std::vector<Runtime> unstarted;
+  std::vector<Address> without_version;
   for (size_t i = 0; i < mappings.size(); ++i) {
     const Mapping& mapping = mappings[i];
     if (mapping.file_offset != 0 || !is_loaded_code(mappings.subspan(i))) continue;
     const auto [entry, is_new] = by_file_.try_emplace(mapping.file_id);
     Facts& facts = entry->second;
-    const bool unsettled =
-        facts.is_python ? !facts.version || !facts.runtime : thorough && !facts.searched_thoroughly;
-    if (is_new || unsettled) {
+    if (is_new || facts.is_unsettled(thorough)) {
       learn(facts, memory, mapping.range.start, thorough);
       // If the process has exited or called exec meanwhile, what was not found may still be there.
       if (!memory.read<char>(mapping.range.start)) {
@@ -180,18 +200,23 @@ std::optional<Runtime> RuntimeLocator::locate(std::span<const Mapping> mappings,
         return std::nullopt;
       }
     }
-    has_seen_python_ = has_seen_python_ || facts.is_python;
-    if (!facts.version || !facts.runtime) continue;
-
-    // A process may hold a second copy that was never started, as when ctypes loads libpython.
-    const Address address = mapping.range.start + *facts.runtime;
-    const auto layout = make_layout(*facts.version, memory, address);
-    if (layout &&
-        is_interpreter(memory, *layout, memory.pointer(address + layout->runtime_interpreters))) {
-      return Runtime{address, *facts.version, *layout, mapping.path};
+    if (facts.is_pypy) {
+      throw Error(
+          "this is PyPy, and truestack reads only CPython. Profile it with vmprof ('pypy -m vmprof "
+          "-o out.prof app.py'), and open that file with 'truestack report out.prof'.");
     }
+    has_seen_python_ = has_seen_python_ || facts.is_python;
+    if (!facts.runtime) continue;
+    const Address address = mapping.range.start + *facts.runtime;
+    if (!facts.version) without_version.push_back(address);
+    const auto layout = facts.version ? make_layout(*facts.version, memory, address) : std::nullopt;
+    if (!layout) continue;
+    // A process may hold a second copy that was never started, as when ctypes loads libpython.
+    const Runtime& runtime =
+        unstarted.emplace_back(Runtime{address, *facts.version, *layout, mapping.path});
+    if (is_started(runtime, memory)) return runtime;
   }
-  return std::nullopt;
+  return find_moved(unstarted, without_version, memory);
 }
 
 }  // namespace truestack

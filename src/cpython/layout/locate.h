@@ -25,7 +25,7 @@ class RuntimeLocator {
  public:
   // Nothing unless an interpreter has been started in the process. A `thorough` search also finds
   // one that is linked into a program without exporting anything, but reads much more.
-  // Throws Error if the version is one that we can't read.
+  // Throws Error for PyPy, and for a version that we can't read.
   std::optional<Runtime> locate(pid_t pid, Memory& memory, bool thorough) {
     return locate(file_mappings(pid), memory, thorough);
   }
@@ -37,9 +37,14 @@ class RuntimeLocator {
  private:
   struct Facts {
     bool is_python = false;
+    bool is_pypy = false;
     bool searched_thoroughly = false;
     std::optional<uint64_t> runtime;  // from the start of the file's mapping
     std::optional<PythonVersion> version;
+
+    bool is_unsettled(bool thorough) const {
+      return is_python ? !version || !runtime : thorough && !searched_thoroughly;
+    }
   };
 
   static void learn(Facts& facts, Memory& memory, Address header, bool thorough);

@@ -58,11 +58,11 @@ size_t size_to_hold(std::initializer_list<int32_t> offsets) {
 }
 
 void measure_structs(Layout& l) {
-  l.thread_size =
-      size_to_hold({l.thread_next, l.thread_interpreter, l.thread_frame, l.thread_cframe,
-                    l.thread_pthread, l.thread_tid, l.thread_chunk, l.thread_chunk_top,
-                    l.thread_serial, l.thread_raised, l.thread_handled, l.thread_attachment,
-                    l.thread_wants_gil, l.thread_outermost_handled + l.handled_previous});
+  l.thread_size = size_to_hold(
+      {l.thread_next, l.thread_interpreter, l.thread_frame, l.thread_cframe, l.thread_pthread,
+       l.thread_tid, l.thread_chunk, l.thread_chunk_top, l.thread_serial, l.thread_raised,
+       l.thread_handled, l.thread_attachment, l.thread_wants_gil, l.thread_executor,
+       l.thread_outermost_handled + l.handled_previous});
   l.frame_size = l.heap_frames ? size_to_hold({l.frame_position, l.frame_executing})
                                : static_cast<size_t>(l.frame_locals);
   l.code_size = size_to_hold({l.code_file, l.code_name, l.code_lines, l.code_bytes,

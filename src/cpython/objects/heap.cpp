@@ -6,17 +6,6 @@ namespace truestack {
 namespace {
 
 constexpr size_t kMaxBases = 32;
-constexpr size_t kMaxSlots = 256;
-
-// Part of the stable ABI.
-struct MemberDefinition {
-  Address name;
-  int32_t type;
-  int64_t offset;
-  int32_t flags;
-  Address documentation;
-};
-constexpr int32_t kSlotMember = 16;  // Py_T_OBJECT_EX
 
 }  // namespace
 
@@ -55,13 +44,9 @@ bool Heap::is_instance(Address object, std::string_view type_name) {
 std::vector<Named> Heap::slots(Address object) {
   std::vector<Named> found;
   for (const Address type : types_of(object)) {
-    const Address members = field(type, layout_.type_members);
-    for (size_t i = 0; members != Address::Null && i < kMaxSlots; ++i) {
-      const auto member = pages_.read<MemberDefinition>(members + i * sizeof(MemberDefinition));
-      if (!member || member->name == Address::Null) break;
-      const Address value = field(object, member->offset);
-      if (member->type == kSlotMember && value != Address::Null)
-        found.push_back({objects_.c_string(member->name), value});
+    for (const SlotMember& member : objects_.slot_members(type)) {
+      const Address value = field(object, member.offset);
+      if (value != Address::Null) found.push_back({member.name, value});
     }
   }
   return found;

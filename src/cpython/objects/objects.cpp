@@ -20,6 +20,15 @@ constexpr uint64_t kTupleSubclass = 1ULL << 26U;
 constexpr uint64_t kBytesSubclass = 1ULL << 27U;
 constexpr uint64_t kStringSubclass = 1ULL << 28U;
 
+struct MemberDefinition {
+  Address name;
+  int32_t type;
+  int64_t offset;
+  int32_t flags;
+  Address documentation;
+};
+constexpr int32_t kSlotMember = 16;  // Py_T_OBJECT_EX
+
 constexpr unsigned kDigitBits = 30;
 constexpr size_t kDigitsIn64Bits = 3;
 
@@ -119,6 +128,24 @@ std::string Objects::c_string(Address start) { return read_text(memory_, start, 
 
 std::string Objects::type_name(Address type) {
   return c_string(memory_.pointer(type + layout_.type_name));
+}
+
+std::vector<SlotMember> Objects::slot_members(Address type) {
+  constexpr size_t kMaxSlots = 256;
+  std::vector<SlotMember> found;
+  const Address members = memory_.pointer(type + layout_.type_members);
+  for (size_t i = 0; members != Address::Null && i < kMaxSlots; ++i) {
+    const auto member = memory_.read<MemberDefinition>(members + i * sizeof(MemberDefinition));
+    if (!member || member->name == Address::Null) break;
+    if (member->type == kSlotMember) found.push_back({c_string(member->name), member->offset});
+  }
+  return found;
+}
+
+std::optional<int64_t> Objects::slot_offset(Address type, std::string_view name) {
+  const std::vector<SlotMember> members = slot_members(type);
+  const auto found = std::ranges::find(members, name, &SlotMember::name);
+  return found == members.end() ? std::nullopt : std::optional(found->offset);
 }
 
 std::vector<Address> Objects::sequence_items(Address list_or_tuple, size_t most) {

@@ -22,6 +22,12 @@ struct DictItem {
   Address value{};
 };
 
+// One of a class's __slots__.
+struct SlotMember {
+  std::string name;
+  int64_t offset = 0;
+};
+
 struct SetSlot {
   Address key;
   int64_t hash;  // -1 where a key was removed
@@ -67,6 +73,10 @@ class Objects {
   }
   // From each interpreter of the runtime that has imported it.
   std::vector<Address> modules(Address runtime, std::string_view name);
+
+  // Those that the type itself declares.
+  std::vector<SlotMember> slot_members(Address type);
+  std::optional<int64_t> slot_offset(Address type, std::string_view name);
 
   Address type_of(Address object) { return memory_.pointer(object + layout_.object_type); }
   // "list", "_thread.lock", or for a class "Job". Empty if there is no type there.

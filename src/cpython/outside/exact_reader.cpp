@@ -88,6 +88,7 @@ void read_flags(const ts_program& program, ThreadCopy& copy, Objects& objects, T
              .c_frame = word_in(&w.state, program.thread_c_stack),
              .context_version = int_in(&w.state, program.thread_context_version)};
   read_gil(&w, &program);
+  read_jit(&w, &program);
   read_collector(&w, &program, value_of(thread.interpreter.collector));
   read_exception(&walker, &w, &program, kMostHandlers);
   take_flags(w.found, stack);

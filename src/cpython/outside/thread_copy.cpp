@@ -89,6 +89,10 @@ Snapshot& ThreadCopy::plan(const PythonThread& thread, Footprint& footprint, Pla
     if (layout_.thread_attachment == kAbsent) standing_.push_back(gil_range(layout_, thread));
     if (layout_.interpreter_stopper != kAbsent)
       standing_.push_back({thread.interpreter.address + layout_.interpreter_stopper, kPointerSize});
+    if (layout_.interpreter_executors != kAbsent) {
+      standing_.push_back(
+          {thread.interpreter.address + layout_.interpreter_executors, kPointerSize});
+    }
     planned_.plan_merged(standing_);
   }
   planned_.plan(standing_.emplace_back(Range{thread.address, layout_.thread_size}));

@@ -51,6 +51,7 @@ void ChainReader::read(std::span<TaskChain> chains) {
   }
   for (TaskChain& chain : chains) settle_state(chain);
   resolve_frames(chains);
+  for (TaskChain& chain : chains) add_greenlet_frames(chain);
   confirm(chains);
 }
 
@@ -58,8 +59,12 @@ void ChainReader::read_task(TaskChain& chain) {
   const Address task = chain.task;
   chain = {.task = task};
   const View bytes = snapshot_.find(task_range(task));
-  const ObjectKind kind = kinds_.of_type(bytes.pointer(layout_.object_type));
-  if (kind == ObjectKind::Task) {
+  // One that is smaller than asyncio's may end where its mapping does.
+  const ObjectKind kind =
+      bytes ? kinds_.of_type(bytes.pointer(layout_.object_type)) : kinds_.of(task);
+  if (kind == ObjectKind::TrioTask) {
+    read_trio_task(chain);
+  } else if (kind == ObjectKind::Task) {
     chain.loop = bytes.pointer(layout_.future_loop);
     chain.coroutine = bytes.pointer(layout_.task_coroutine);
     chain.awaited = bytes.pointer(layout_.task_awaited);
@@ -74,6 +79,19 @@ void ChainReader::read_task(TaskChain& chain) {
     if (objects_.is_none(chain.awaited)) chain.awaited = Address::Null;
     chain.callbacks.others = objects_.instance_attribute(task, "_callbacks");
   }
+}
+
+void ChainReader::read_trio_task(TaskChain& chain) {
+  const TrioFields& fields = kinds_.trio();
+  const View bytes = snapshot_.load(memory_, {chain.task, fields.size});
+  chain.nursery = bytes.pointer(fields.nursery);
+  // Only the runner's own first task has none.
+  if (objects_.is_none(chain.nursery)) return;
+  chain.kind = TaskKind::Trio;
+  chain.is_python = true;
+  chain.loop = bytes.pointer(fields.runner);
+  chain.coroutine = bytes.pointer(fields.coroutine);
+  if (objects_.is_none(bytes.pointer(fields.next_step))) chain.awaited = chain.task;
 }
 
 bool ChainReader::go_deeper(TaskChain& chain) {
@@ -174,6 +192,25 @@ void ChainReader::resolve_frames(std::span<TaskChain> chains) {
         chain.frames, [&](PythonFrame& frame) { return resolve(frame, layout_, codes_); });
     chain.is_torn = chain.is_torn || bad != chain.frames.end();
     chain.frames.erase(bad, chain.frames.end());
+  }
+}
+
+// SQLAlchemy runs its synchronous core in a greenlet, whose caller awaits on its behalf.
+void ChainReader::add_greenlet_frames(TaskChain& chain) {
+  constexpr size_t kMostVariables = 12;
+  if (!is_suspended_task(chain) || chain.is_torn) return;
+  for (size_t i = chain.frames.size(); i-- > 0;) {
+    if (chain.frames[i].code->code.name() != "greenlet_spawn") continue;
+    for (size_t slot = 0; slot < kMostVariables; ++slot) {
+      const Address place = chain.frames[i].address + layout_.frame_locals + slot * kPointerSize;
+      const Address value{value_of(memory_.pointer(place)) & ~layout_.reference_tags};
+      if (kinds_.of(value) != ObjectKind::AwaitedGreenlet) continue;
+      const std::vector<PythonFrame> frames = greenlets_.frames_of(value);
+      if (frames.empty() && greenlets_.can_read()) chain.is_torn = true;
+      chain.frames.insert(chain.frames.begin() + static_cast<ptrdiff_t>(i) + 1, frames.begin(),
+                          frames.end());
+      break;
+    }
   }
 }
 

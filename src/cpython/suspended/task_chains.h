@@ -8,17 +8,10 @@
 #include <span>
 #include <vector>
 
+#include "cpython/suspended/greenlet_stacks.h"
 #include "cpython/suspended/task_links.h"
-#include "cpython/threads/thread_stack.h"
 
 namespace truestack {
-
-enum class TaskState : uint8_t {
-  Finished,  // or not a task at all
-  Waiting,
-  Ready,  // for its turn on the loop
-  Running,
-};
 
 // One object in a chain of awaits: a coroutine, a generator or a wrapper.
 struct AwaitStep {
@@ -36,10 +29,12 @@ struct TaskChain {
   Address task{};
   Address loop{};
   Address coroutine{};
-  Address awaited{};      // the future
+  Address awaited{};      // the future; for a Trio task that waits, the task itself
   Address declared_by{};  // from 3.14: a task, or a set of them, that says that it awaits this one
+  Address nursery{};
   Callbacks callbacks;
-  bool is_python = false;
+  TaskKind kind = TaskKind::Asyncio;
+  bool is_python = false;  // and not a struct of _asyncio
   TaskState state = TaskState::Finished;
   std::vector<AwaitStep> steps;
   std::vector<PythonFrame> frames;  // resolved, and valid until the code cache's next sample
@@ -51,8 +46,13 @@ struct TaskChain {
 class ChainReader {
  public:
   ChainReader(const Layout& layout, Memory& memory, Objects& objects, ObjectKinds& kinds,
-              CodeCache& codes)
-      : layout_(layout), memory_(memory), objects_(objects), kinds_(kinds), codes_(codes) {}
+              CodeCache& codes, GreenletReader& greenlets)
+      : layout_(layout),
+        memory_(memory),
+        objects_(objects),
+        kinds_(kinds),
+        codes_(codes),
+        greenlets_(greenlets) {}
 
   // Fills in each chain from its `task`.
   void read(std::span<TaskChain> chains);
@@ -61,12 +61,14 @@ class ChainReader {
   Range task_range(Address task) const;
   Range likely_extent(Address object) const;
   void read_task(TaskChain& chain);
+  void read_trio_task(TaskChain& chain);
   bool go_deeper(TaskChain& chain);
   std::optional<AwaitStep> read_step(Address object);
   bool awaits(ObjectKind kind, const AwaitStep& step);
   bool is_suspended(const AwaitStep& step) const;
   void settle_state(TaskChain& chain) const;
   void resolve_frames(std::span<TaskChain> chains);
+  void add_greenlet_frames(TaskChain& chain);
   bool has_kept_coroutine(const TaskChain& chain) const;
   void confirm(std::span<TaskChain> chains);
 
@@ -75,6 +77,7 @@ class ChainReader {
   Objects& objects_;
   ObjectKinds& kinds_;
   CodeCache& codes_;
+  GreenletReader& greenlets_;
   Snapshot snapshot_;
   std::vector<TaskChain*> open_;
   std::vector<CodeCache::Entry*> entries_;

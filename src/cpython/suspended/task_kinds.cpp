@@ -10,9 +10,9 @@ namespace {
 constexpr size_t kMaxBases = 32;
 constexpr size_t kMaxRemembered = 4096;
 
-using Named = std::pair<std::string_view, ObjectKind>;
+using NamedKind = std::pair<std::string_view, ObjectKind>;
 
-constexpr std::array<Named, 16> kKinds{{
+constexpr std::array<NamedKind, 17> kKinds{{
     {"coroutine", ObjectKind::Coroutine},
     {"async_generator", ObjectKind::Coroutine},
     {"generator", ObjectKind::Generator},
@@ -25,6 +25,7 @@ constexpr std::array<Named, 16> kKinds{{
     {"Task", ObjectKind::PythonTask},
     {"Future", ObjectKind::PythonFuture},
     {"TaskGroup", ObjectKind::TaskGroup},
+    {"_AsyncIoGreenlet", ObjectKind::AwaitedGreenlet},
     {"builtin_function_or_method", ObjectKind::Builtin},
     {"method", ObjectKind::Method},
     {"function", ObjectKind::Function},
@@ -40,6 +41,25 @@ ObjectKind combine(ObjectKind derived, ObjectKind base) {
 
 }  // namespace
 
+std::optional<TrioFields> trio_fields(Objects& objects, Address type) {
+  constexpr int64_t kLargestTask = 1024;
+  const std::vector<SlotMember> members = objects.slot_members(type);
+  TrioFields fields;
+  for (const auto& [name, offset] :
+       {std::pair<std::string_view, int64_t*>{"coro", &fields.coroutine},
+        {"_runner", &fields.runner},
+        {"_next_send_fn", &fields.next_step},
+        {"_parent_nursery", &fields.nursery},
+        {"name", &fields.name}}) {
+    const auto found = std::ranges::find(members, name, &SlotMember::name);
+    if (found == members.end() || found->offset < 0 || found->offset > kLargestTask)
+      return std::nullopt;
+    *offset = found->offset;
+    fields.size = std::max(fields.size, static_cast<size_t>(found->offset + kPointerSize));
+  }
+  return fields;
+}
+
 ObjectKind ObjectKinds::of_type(Address type) {
   if (type == Address::Null) return ObjectKind::Other;
   if (const auto known = by_type_.find(type); known != by_type_.end()) return known->second;
@@ -48,9 +68,14 @@ ObjectKind ObjectKinds::of_type(Address type) {
   for (size_t step = 0; base != Address::Null && step < kMaxBases; ++step) {
     const std::string name = objects_.type_name(base);
     if (name.empty()) return ObjectKind::Other;
-    const auto* named = std::ranges::find(kKinds, name, &Named::first);
+    const auto* named = std::ranges::find(kKinds, name, &NamedKind::first);
     if (named != kKinds.end()) kind = combine(kind, named->second);
     base = memory_.pointer(base + layout_.type_base);
+  }
+  if (const auto fields =
+          kind == ObjectKind::PythonTask ? trio_fields(objects_, type) : std::nullopt) {
+    kind = ObjectKind::TrioTask;
+    trio_ = *fields;
   }
   if (by_type_.size() > kMaxRemembered) by_type_.clear();
   return by_type_[type] = kind;

@@ -17,11 +17,26 @@ enum class ObjectKind : uint8_t {
   PythonTask,  // asyncio's fallback classes, which nest_asyncio and others switch to
   PythonFuture,
   TaskGroup,
+  TrioTask,
+  AwaitedGreenlet,  // SQLAlchemy's, which runs a part of a task
   Builtin,
   Method,
   Function,
   Partial,
 };
+
+// Offsets in a Trio task.
+struct TrioFields {
+  int64_t coroutine = 0;
+  int64_t runner = 0;
+  int64_t next_step = 0;  // None unless it is ready
+  int64_t nursery = 0;
+  int64_t name = 0;
+  size_t size = 0;
+};
+
+// Nothing unless `type` is such a task's.
+std::optional<TrioFields> trio_fields(Objects& objects, Address type);
 
 // Tells kinds by the names of a type and its bases, and remembers them.
 class ObjectKinds {
@@ -34,11 +49,15 @@ class ObjectKinds {
     return object == Address::Null ? ObjectKind::Other : of_type(objects_.type_of(object));
   }
 
+  // Once a Trio task has been seen.
+  const TrioFields& trio() const { return trio_; }
+
  private:
   const Layout& layout_;
   Memory& memory_;
   Objects& objects_;
   std::unordered_map<Address, ObjectKind> by_type_;
+  TrioFields trio_;
 };
 
 }  // namespace truestack

@@ -79,6 +79,15 @@ TaskLink TaskLinks::link_of_group(Address group) {
           objects_.instance_attribute(group, "_on_completed_fut"), group};
 }
 
+TaskLink TaskLinks::of_nursery(Address nursery) {
+  const auto [entry, is_new] = known_.try_emplace(nursery);
+  if (!is_new) return entry->second;
+  const Address parent = objects_.instance_attribute(nursery, "_parent_task");
+  const Address is_waiting = objects_.instance_attribute(nursery, "_parent_waiting_in_aexit");
+  return entry->second = {parent, objects_.unsigned_int(is_waiting) == 1U ? parent : nursery,
+                          nursery};
+}
+
 void TaskLinks::queue_futures(const std::vector<Address>& objects) {
   for (const Address object : objects) {
     const ObjectKind kind = kinds_.of(object);

@@ -34,6 +34,7 @@ class TaskLinks {
 
   // Its `task` is null if there is none.
   TaskLink find(Address task, Callbacks callbacks);
+  TaskLink of_nursery(Address nursery);  // Trio's
 
  private:
   TaskLink find_direct(Address future, Callbacks callbacks);

@@ -17,10 +17,10 @@ constexpr size_t kMaxTasksPerCopy = 64 * 1024;
 
 }  // namespace
 
-Address TaskList::find_registry(Address interpreter) {
+Address TaskList::find_registry(const Interpreter& interpreter) {
   // While asyncio is being imported, the set is replaced. This module comes after that.
-  if (objects_.module(interpreter, "asyncio.unix_events") == Address::Null) return Address::Null;
-  const Address module = objects_.module(interpreter, "asyncio.tasks");
+  if (modules_.find(interpreter, "asyncio.unix_events") == Address::Null) return Address::Null;
+  const Address module = modules_.find(interpreter, "asyncio.tasks");
   Address weak_set = objects_.instance_attribute(module, "_scheduled_tasks");
   if (weak_set == Address::Null) weak_set = objects_.instance_attribute(module, "_all_tasks");
   return objects_.instance_attribute(weak_set, "data");
@@ -43,7 +43,7 @@ void TaskList::add_ring(Address expected, std::optional<int64_t>& shift) {
       if (!shift && is_ring(expected + tried)) shift = tried;
     }
   }
-  if (shift) sources_.push_back({expected + *shift, true});
+  if (shift) sources_.push_back({expected + *shift, Shape::Ring});
 }
 
 void TaskList::begin(std::span<const PythonThread> threads) {
@@ -69,21 +69,29 @@ void TaskList::begin(std::span<const PythonThread> threads) {
   Address last_interpreter{};
   for (const PythonThread& thread : threads_) {
     const Address interpreter = thread.interpreter.address;
-    Registry& registry = registries_[{interpreter, thread.interpreter.id}];
+    Address& registry = registries_[{interpreter, thread.interpreter.id}];
     const bool is_first = std::exchange(last_interpreter, interpreter) != interpreter;
-    if (is_first && registry.set == Address::Null) {
-      // A search reads every module's name, so it waits until there are new ones.
-      const Address modules = memory_.pointer(interpreter + layout_.interpreter_modules);
-      const uint64_t count = memory_.read<uint64_t>(modules + layout_.dict_used).value_or(0);
-      if (std::exchange(registry.modules_searched, count) != count)
-        registry.set = find_registry(interpreter);
-    }
-    if (registry.set == Address::Null) continue;
-    if (is_first) sources_.push_back({registry.set, false});
+    if (is_first && registry == Address::Null) registry = find_registry(thread.interpreter);
+    if (registry == Address::Null) continue;
+    if (is_first) sources_.push_back({registry, Shape::WeakSet});
     if (!has_rings) continue;
     // A thread that ends leaves its tasks to the interpreter.
     if (is_first) add_ring(interpreter + layout_.interpreter_tasks, interpreter_shift_);
     add_ring(thread.address + layout_.thread_tasks, thread_shift_);
+  }
+  add_runners();
+}
+
+void TaskList::add_runners() {
+  Address interpreter{};
+  bool has_trio = false;
+  for (const PythonThread& thread : threads_) {
+    if (std::exchange(interpreter, thread.interpreter.address) != thread.interpreter.address)
+      has_trio = trio_.is_imported(thread.interpreter);
+    if (const auto runner = has_trio ? trio_.find(thread) : std::nullopt) {
+      sources_.push_back({runner->tasks, Shape::Set});
+      loops_[runner->object] = &thread;
+    }
   }
 }
 
@@ -92,8 +100,8 @@ void TaskList::take(size_t count, std::vector<Address>& tasks) {
   take_recent(work, tasks);
   while (work != 0 && !sources_.empty()) {
     const Source source = sources_.back();
-    const bool has_ended = source.is_ring ? take_from_ring(source.address, work, tasks)
-                                          : take_from_set(source.address, work, tasks);
+    const bool has_ended = source.shape == Shape::Ring ? take_from_ring(source.address, work, tasks)
+                                                       : take_from_set(source, work, tasks);
     if (!has_ended && steps_ < kMaxListSteps) continue;
     sources_.pop_back();
     visits_.clear();
@@ -122,10 +130,10 @@ void TaskList::give(Address task, std::vector<Address>& tasks) {
   if (task != Address::Null && given_.insert(task).second) tasks.push_back(task);
 }
 
-bool TaskList::take_from_set(Address set, size_t& work, std::vector<Address>& tasks) {
+bool TaskList::take_from_set(Source source, size_t& work, std::vector<Address>& tasks) {
   snapshot_.clear();
-  const View header =
-      snapshot_.load(memory_, {set, static_cast<size_t>(layout_.set_table + kPointerSize)});
+  const View header = snapshot_.load(
+      memory_, {source.address, static_cast<size_t>(layout_.set_table + kPointerSize)});
   const auto mask = header.get<uint64_t>(layout_.set_mask);
   // A table of another size has its keys in other slots.
   if (std::exchange(mask_, mask) != mask) slot_ = 0;
@@ -139,14 +147,18 @@ bool TaskList::take_from_set(Address set, size_t& work, std::vector<Address>& ta
       memory_,
       {header.pointer(layout_.set_table) + slot_ * sizeof(SetSlot), count * sizeof(SetSlot)});
   if (!slots) return true;
-  std::vector<Transfer> referents;
-  for (size_t i = 0; i < count && referents.size() < work; ++i, ++slot_) {
+  std::vector<Address> found;
+  for (size_t i = 0; i < count && found.size() < work; ++i, ++slot_) {
     const auto slot = slots.get<SetSlot>(static_cast<int64_t>(i * sizeof(SetSlot)));
-    if (slot.is_used()) referents.push_back({{slot.key + layout_.weak_referent, kPointerSize}});
+    if (slot.is_used()) found.push_back(slot.key);
   }
-  std::vector<Address> found(referents.size());
-  for (size_t i = 0; i < found.size(); ++i) referents[i].to = &found[i];
-  memory_.read_all(referents);
+  if (source.shape == Shape::WeakSet) {
+    std::vector<Transfer> referents;
+    referents.reserve(found.size());
+    for (Address& each : found)
+      referents.push_back({{std::exchange(each, {}) + layout_.weak_referent, kPointerSize}, &each});
+    memory_.read_all(referents);
+  }
   for (const Address task : found) give(task, tasks);
   const size_t done = std::max<size_t>(found.size(), 1);
   work -= done;

@@ -1,9 +1,10 @@
 #pragma once
 
-// Lists the asyncio tasks of a process, a few at a time, while it runs.
+// Lists the tasks of asyncio and Trio in a process, a few at a time, while it runs.
 //
-// Before 3.14 all tasks are in a WeakSet. From then on that holds only those written in Python, and
-// the others are in a ring for each thread, oldest first. Either may change between two steps.
+// Each runner of Trio has a set of them. Before 3.14 all of asyncio's are in a WeakSet. From then
+// on that holds only those written in Python, and the others are in a ring for each thread, oldest
+// first. Either may change between two steps.
 //
 // A walk along a ring ends whenever its short tasks happen to be gone, and so finds too few. But
 // their addresses are soon used again. So each recent address is looked at once, as a set's slot
@@ -15,15 +16,18 @@
 #include <unordered_set>
 #include <vector>
 
-#include "cpython/objects/objects.h"
-#include "cpython/threads/thread_list.h"
+#include "cpython/suspended/trio_runners.h"
 
 namespace truestack {
 
 class TaskList {
  public:
-  TaskList(const Layout& layout, Memory& memory, Objects& objects)
-      : layout_(layout), memory_(memory), objects_(objects) {}
+  TaskList(const Layout& layout, Memory& memory, Objects& objects, Modules& modules)
+      : layout_(layout),
+        memory_(memory),
+        objects_(objects),
+        modules_(modules),
+        trio_(layout, memory, objects, modules) {}
 
   // Starts a new pass.
   void begin(std::span<const PythonThread> threads);
@@ -36,14 +40,13 @@ class TaskList {
   // The thread that runs `loop`, or null. It lasts until the next pass.
   const PythonThread* thread_of(Address loop);
 
+  bool has_met_unknown_trio() const { return trio_.has_met_unknown(); }
+
  private:
+  enum class Shape : uint8_t { WeakSet, Set, Ring };
   struct Source {
     Address address;
-    bool is_ring;
-  };
-  struct Registry {
-    Address set{};
-    uint64_t modules_searched = 0;
+    Shape shape;
   };
   struct Node {
     Address next, previous;
@@ -52,13 +55,14 @@ class TaskList {
     Address node, previous;
   };
 
-  Address find_registry(Address interpreter);
+  Address find_registry(const Interpreter& interpreter);
+  void add_runners();
   bool is_ring(Address head);
   void add_ring(Address expected, std::optional<int64_t>& shift);
   Address running_loop(const PythonThread& thread);
 
   // Each says whether it has come to the end.
-  bool take_from_set(Address set, size_t& work, std::vector<Address>& tasks);
+  bool take_from_set(Source source, size_t& work, std::vector<Address>& tasks);
   bool take_from_ring(Address head, size_t& work, std::vector<Address>& tasks);
   void take_recent(size_t& work, std::vector<Address>& tasks);
   Address resume_ring(Address head);
@@ -67,7 +71,9 @@ class TaskList {
   const Layout& layout_;
   Memory& memory_;
   Objects& objects_;
-  std::map<std::pair<Address, uint32_t>, Registry> registries_;
+  Modules& modules_;
+  TrioRunners trio_;
+  std::map<std::pair<Address, uint32_t>, Address> registries_;
   // Of asyncio's fields, in this patch release.
   std::optional<int64_t> thread_shift_;
   std::optional<int64_t> interpreter_shift_;

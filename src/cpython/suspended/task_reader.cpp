@@ -1,5 +1,7 @@
 #include "cpython/suspended/task_reader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "os/self/clock.h"
@@ -16,6 +18,18 @@ constexpr int64_t kNoticeableAbsenceNs = 100 * kMicrosecond;
 // It grows while we are kept off the CPUs.
 int64_t absence_ns() { return now_ns() - own_cpu_ns(); }
 
+// Empty for a greenlet's frame, which has no step.
+std::vector<Range> extents_of_frames(const TaskChain& chain) {
+  std::vector<Range> extents;
+  auto step = chain.steps.begin();
+  for (const PythonFrame& frame : chain.frames) {
+    while (step != chain.steps.end() && step->code == Address::Null) ++step;
+    const bool has_step = step != chain.steps.end() && step->extent.contains(frame.address);
+    extents.push_back(has_step ? step++->extent : Range());
+  }
+  return extents;
+}
+
 }  // namespace
 
 TaskReader::TaskReader(const Runtime& runtime, Memory& memory)
@@ -24,9 +38,13 @@ TaskReader::TaskReader(const Runtime& runtime, Memory& memory)
       objects_(layout_, memory),
       codes_(layout_, memory, objects_),
       kinds_(layout_, memory, objects_),
-      list_(layout_, memory, objects_),
+      modules_(layout_, memory, objects_),
+      greenlet_layout_(layout_, memory, objects_),
+      greenlet_reader_(layout_, memory, objects_, codes_, greenlet_layout_),
+      greenlets_(layout_, memory, modules_, kinds_, greenlet_layout_, greenlet_reader_),
+      list_(layout_, memory, objects_, modules_),
       links_(layout_, memory, objects_, kinds_),
-      chain_reader_(layout_, memory, objects_, kinds_, codes_) {}
+      chain_reader_(layout_, memory, objects_, kinds_, codes_, greenlet_reader_) {}
 
 std::vector<AsyncTask> TaskReader::read_all(std::span<const PythonThread> threads) {
   begin(threads);
@@ -34,7 +52,32 @@ std::vector<AsyncTask> TaskReader::read_all(std::span<const PythonThread> thread
 }
 
 void TaskReader::begin(std::span<const PythonThread> threads) {
-  if (is_supported()) list_.begin(threads);
+  greenlets_.begin(threads);
+  if (reads_coroutines()) list_.begin(threads);
+}
+
+bool TaskReader::misses_coroutines(std::span<const PythonThread> threads) {
+  return !reads_coroutines() && !threads.empty() &&
+         (modules_.find(threads[0].interpreter, "asyncio") != Address::Null ||
+          modules_.find(threads[0].interpreter, "trio") != Address::Null);
+}
+
+std::vector<std::string> TaskReader::omissions() const {
+  // Any process may have a few pages there, on their way somewhere else.
+  constexpr size_t kNotableBytes = 1024 * 1024;
+  std::vector<std::string> sentences;
+  if (const auto obstacle = greenlet_layout_.obstacle())
+    sentences.push_back("greenlets are missing, because " + *obstacle);
+  if (greenlets_.swapped_bytes() >= kNotableBytes) {
+    sentences.emplace_back(
+        "greenlets may be missing, because a part of the heap is swapped out and was left there.");
+  }
+  if (list_.has_met_unknown_trio()) {
+    sentences.emplace_back(
+        "Trio's tasks are missing, because this Trio has a layout that truestack doesn't know. "
+        "Upgrade Trio and truestack.");
+  }
+  return sentences;
 }
 
 const TaskReader::Batch& TaskReader::read_some(size_t count) {
@@ -45,6 +88,8 @@ const TaskReader::Batch& TaskReader::read_some(size_t count) {
   wanted_.clear();
   const int64_t absence = absence_ns();
   codes_.begin_sample();
+  greenlets_.take(count, batch_.tasks);
+  relations_.resize(batch_.tasks.size());
   list_.take(count, wanted_);
   for (const Address task : wanted_) indices_.try_emplace(task);
   add_tasks(wanted_);
@@ -122,8 +167,12 @@ void TaskReader::retry(TaskChain& chain) {
 void TaskReader::add_task(const TaskChain& chain) {
   const bool is_running = chain.state == TaskState::Running;
   if (is_running && chain.frames.empty()) return;
+  // Through this task of Trio's own, other threads call into the loop.
+  if (!chain.frames.empty() &&
+      chain.frames[0].code->code.file().ends_with("trio/_core/_entry_queue.py"))
+    return;
 
-  AsyncTask task{chain.task, chain.state};
+  AsyncTask task{chain.task, chain.state, chain.kind};
   if (const PythonThread* thread = list_.thread_of(chain.loop)) {
     task.tid = thread->tid;
     task.interpreter = thread->interpreter.id;
@@ -137,13 +186,11 @@ void TaskReader::add_task(const TaskChain& chain) {
     if (!is_running) task.frames.push_back({.marker = kUnsureMarker});
   } else {
     for (const PythonFrame& frame : chain.frames)
-      task.frames.push_back({&frame.code->code, frame.unit, frame.address});
+      task.frames.push_back({&frame.code->code, frame.shown_unit(), frame.address});
     if (chain.is_cut) task.frames.push_back({.marker = kUnsureMarker});
     if (task.frames.empty()) task.frames.push_back({.marker = kOpaqueCoroutineMarker});
+    relations.extents = extents_of_frames(chain);
     relations.awaited = chain.awaited;
-    for (const AwaitStep& step : chain.steps) {
-      if (step.code != Address::Null) relations.extents.push_back(step.extent);
-    }
   }
   indices_[chain.task] = batch_.tasks.size();
   batch_.tasks.push_back(std::move(task));
@@ -151,6 +198,7 @@ void TaskReader::add_task(const TaskChain& chain) {
 }
 
 TaskLink TaskReader::link_of(const TaskChain& chain) {
+  if (chain.kind == TaskKind::Trio) return links_.of_nursery(chain.nursery);
   const TaskLink link = links_.find(chain.task, chain.callbacks);
   if (link.task != Address::Null || kinds_.of(chain.declared_by) != ObjectKind::Task) return link;
   return {chain.declared_by};
@@ -204,10 +252,24 @@ size_t TaskReader::frames_up_to_group(const Relations& parent, Address group) {
   return entry->second;
 }
 
-std::string TaskReader::name_of(Address task) {
-  const Address name = kinds_.of(task) == ObjectKind::Task
-                           ? memory_.pointer(task + layout_.task_name)
-                           : objects_.instance_attribute(task, "_name");
+std::string TaskReader::name_of(const AsyncTask& task) {
+  if (task.kind == TaskKind::Greenlet) {
+    // gevent's have a name once it is set or asked for.
+    if (auto text = objects_.string(objects_.instance_attribute(task.address, "name")))
+      return std::move(text->text);
+    const Address body = greenlet_layout_.body_of(task.address);
+    return memory_.pointer(body) == greenlet_layout_.main_class()
+               ? "main greenlet"
+               : fmt::format("greenlet {:#x}", value_of(task.address));
+  }
+  Address name{};
+  if (task.kind == TaskKind::Trio) {
+    name = memory_.pointer(task.address + kinds_.trio().name);
+  } else if (kinds_.of(task.address) == ObjectKind::Task) {
+    name = memory_.pointer(task.address + layout_.task_name);
+  } else {
+    name = objects_.instance_attribute(task.address, "_name");
+  }
   if (auto text = objects_.string(name)) return std::move(text->text);
   // From 3.12 the number becomes a string only when the name is asked for.
   const auto number = objects_.unsigned_int(name);

@@ -6,52 +6,14 @@
 #include <unordered_map>
 #include <vector>
 
+#include "cpython/suspended/greenlet_list.h"
 #include "cpython/suspended/task_chains.h"
 #include "cpython/suspended/task_list.h"
 
 namespace truestack {
 
-constexpr std::string_view kOpaqueCoroutineMarker = "[opaque coroutine]";  // Cython's, or a proxy
-
-// Lasts until its reader's next batch.
-struct TaskFrame {
-  Code* code = nullptr;  // null for a marker
-  int32_t unit = -1;
-  Address address{};  // of the frame in the target
-  std::string_view marker;
-
-  std::string_view name() const { return code != nullptr ? code->name() : marker; }
-  uint64_t function_key() const {
-    return code != nullptr ? code->function_key() : std::hash<std::string_view>()(marker);
-  }
-
-  // As Code::intern_frame.
-  FrameId intern(Stacks& stacks, bool with_instruction, uint32_t edition = 0) const {
-    return code != nullptr ? code->intern_frame(stacks, unit, with_instruction, edition)
-                           : stacks.marker(marker);
-  }
-};
-
-struct AsyncTask {
-  Address address{};
-  TaskState state = TaskState::Finished;
-  pid_t tid = 0;  // that runs its loop, in the target's pid namespace; 0 if none does
-  uint32_t interpreter = 0;
-
-  // Outermost first, and never empty. A running task has only its coroutine: its thread has the
-  // rest. One that moved on whenever it was read has its coroutine and `[unsure]`, which also
-  // ends a chain that is too long to read. One that ended meanwhile has only the marker.
-  std::vector<TaskFrame> frames;
-
-  // The index of the task that awaits it, and how many of that task's frames lead here. There are
-  // no cycles. Where several await it, this is one of them.
-  std::optional<size_t> parent;
-  size_t parent_frames = 0;
-  bool is_awaited = false;       // false while its parent owns it, but does something else
-  bool has_lost_parent = false;  // it had one, but one of the two moved on while they were read
-};
-
-// Reads asyncio's tasks from memory alone. The target need not be stopped.
+// Reads the tasks of asyncio and Trio, and greenlets, from memory alone. The target need not be
+// stopped.
 class TaskReader {
  public:
   TaskReader(const Runtime& runtime, Memory& memory);
@@ -59,8 +21,17 @@ class TaskReader {
   TaskReader& operator=(const TaskReader&) = delete;
   ~TaskReader() = default;
 
-  // From CPython 3.11. Otherwise there are never any tasks.
-  bool is_supported() const { return layout_.task_coroutine != kAbsent; }
+  // From CPython 3.11. Otherwise the only tasks are greenlets.
+  bool reads_coroutines() const { return layout_.task_coroutine != kAbsent; }
+
+  // Whether asyncio or Trio is imported, and its tasks can't be read for that reason.
+  bool misses_coroutines(std::span<const PythonThread> threads);
+
+  // Sentences on what else the last pass could not see.
+  std::vector<std::string> omissions() const;
+
+  // Whether a recent pass saw any on the thread with that state.
+  bool has_greenlets(Address thread) const { return greenlets_.has_any(thread); }
 
   // Every task that has not finished.
   std::vector<AsyncTask> read_all(std::span<const PythonThread> threads);
@@ -71,11 +42,11 @@ class TaskReader {
     size_t listed = 0;  // the rest are their ancestors, which other batches list
   };
   void begin(std::span<const PythonThread> threads);
-  bool is_done() const { return list_.is_done(); }
+  bool is_done() const { return list_.is_done() && greenlets_.is_done(); }
   const Batch& read_some(size_t count);
 
   // "Task-17", or the name that it was given. Empty if that can't be read.
-  std::string name_of(Address task);
+  std::string name_of(const AsyncTask& task);
 
  private:
   // Short tasks follow each other at the same address.
@@ -106,6 +77,10 @@ class TaskReader {
   Objects objects_;
   CodeCache codes_;
   ObjectKinds kinds_;
+  Modules modules_;
+  GreenletLayout greenlet_layout_;
+  GreenletReader greenlet_reader_;
+  GreenletList greenlets_;
   TaskList list_;
   TaskLinks links_;
   ChainReader chain_reader_;

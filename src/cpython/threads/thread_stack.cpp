@@ -30,6 +30,7 @@ bool resolve(PythonFrame& frame, const Layout& layout, CodeCache& codes) {
 void take_flags(const ts_state& state, ThreadStack& stack) {
   stack.holds_gil = state.holds_gil;
   stack.wants_gil = state.wants_gil;
+  stack.may_be_in_jit = state.may_be_in_jit;
   stack.collector_is_running = state.collector_is_running;
   stack.collecting_frame = Address{state.collecting_frame};
   stack.world_stopper = Address{state.world_stopper};

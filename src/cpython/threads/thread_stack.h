@@ -34,6 +34,15 @@ struct PythonFrame {
     return code != nullptr &&
            (owner == FrameOwner::Generator || unit >= code->header.first_traceable);
   }
+
+  // Nuitka's frames pass for generators'. Their code is a stand-in, in which they never move. It
+  // has no bytecode before 3.11, and from then on lacks the prologue that makes a generator.
+  bool is_compiled() const {
+    if (code == nullptr || owner != FrameOwner::Generator) return false;
+    return code->code.has_heap_frames() ? code->code.unit_count() == 0
+                                        : code->header.first_traceable == 0;
+  }
+  int32_t shown_unit() const { return is_compiled() ? Code::kNowhere : unit; }
 };
 
 // Finds the frame's code and its place in it. False if either makes no sense.
@@ -47,12 +56,19 @@ struct ThreadStack {
   bool is_truncated = false;        // outer frames are missing
   bool holds_gil = false;           // free-threaded: is attached
   bool wants_gil = false;
+  bool may_be_in_jit = false;
   bool collector_is_running = false;  // in its interpreter, on whichever thread
   Address collecting_frame{};         // that set the collector off, where the version says
   Address world_stopper{};            // free-threaded: the thread state that has stopped the others
   Address c_frame{};                  // 3.10 to 3.12: the innermost evaluator's mark on the C stack
   std::optional<bool> handles_exception;
   uint32_t context_version = 0;  // rises as each callback of an event loop begins and ends
+
+  // The JIT's code notes its place only before it calls out, as it must to let go of the GIL.
+  int32_t shown_unit(const PythonFrame& frame) const {
+    const bool is_stale = may_be_in_jit && holds_gil && !is_unsure && &frame == &frames.back();
+    return is_stale ? Code::kNowhere : frame.shown_unit();
+  }
 
   void clear() {
     frames.clear();

@@ -19,6 +19,8 @@ enum {
   TS_ABSENT = 504,
 };
 
+#define TS_TYPE_SUBCLASS (1ULL << 31U)  // among the Py_TPFLAGS
+
 // The members of Layout that the walker uses. FIELD is an offset in a struct that is copied whole.
 // clang-format off
 #define TS_LAYOUT_MEMBERS(FIELD, NUMBER) \
@@ -31,10 +33,12 @@ enum {
   FIELD(thread_chunk_top) FIELD(thread_serial) FIELD(thread_raised) FIELD(thread_handled) \
   FIELD(thread_attachment) FIELD(thread_wants_gil) FIELD(thread_context_version) \
   NUMBER(thread_outermost_handled) NUMBER(cframe_frame) \
+  FIELD(thread_executor) NUMBER(interpreter_executors) \
   NUMBER(handled_size) FIELD(handled_value) FIELD(handled_previous) NUMBER(handled_to_frame) \
   FIELD(chunk_previous) FIELD(chunk_size) FIELD(chunk_used_slots) NUMBER(chunk_data) \
   NUMBER(frame_size) FIELD(frame_previous) FIELD(frame_code) FIELD(frame_position) \
   FIELD(frame_owner) FIELD(frame_is_entry) FIELD(frame_bytecode_copy) \
+  FIELD(frame_function) NUMBER(frame_locals) \
   NUMBER(owned_by_thread) NUMBER(owned_by_generator) NUMBER(first_shim_owner) \
   NUMBER(heap_frames) NUMBER(position_shift) NUMBER(reference_tags) NUMBER(starts_with_count) \
   NUMBER(code_size) FIELD(code_file) FIELD(code_name) FIELD(code_first_line) FIELD(code_lines) \
@@ -85,6 +89,7 @@ struct ts_state {
   uint8_t collector_is_running;
   uint8_t knows_exception;
   uint8_t handles_exception;
+  uint8_t may_be_in_jit;
 };
 
 // A walker that runs in the target's thread sends records, which begin with one of these.
@@ -108,6 +113,7 @@ struct ts_code {
   uint64_t identity;
   uint64_t key;
   uint64_t address;
+  uint64_t owner;  // as in code_owner.h
   int32_t first_line;
   int32_t first_traceable;
   struct ts_part parts[TS_PART_COUNT];

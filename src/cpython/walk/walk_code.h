@@ -98,6 +98,14 @@ INLINE bool is_code_type(struct walker* walker, uint64_t type) {
                    : word_at(w, type + p->type_basic_size) == (uint64_t)p->code_basic_size;
 }
 
+// Of the frame that is being walked.
+INLINE uint64_t owner_of_code(struct walk* w, const struct ts_program* p) {
+  if (!p->heap_frames) return word_in(&w->frame, p->frame_function) & ~(uint64_t)p->reference_tags;
+  const uint64_t argument = word_at(w, w->next_frame + p->frame_locals);
+  const uint64_t type = word_at(w, argument + p->object_type);
+  return (word_at(w, type + p->type_flags) & TS_TYPE_SUBCLASS) != 0 ? argument : type;
+}
+
 INLINE bool describe_code(struct walker* walker) {
   struct walk* w = walker->walk;
   const struct ts_program* p = walker->program;
@@ -105,6 +113,7 @@ INLINE bool describe_code(struct walker* walker) {
   sign_code(w);
   w->code.key = w->code_key;
   w->code.address = w->code_address;
+  w->code.owner = owner_of_code(w, p);
   w->code.first_line = (int32_t)int_in(&w->code_object, p->code_first_line);
   w->code.first_traceable = (int32_t)int_in(&w->code_object, p->code_first_traceable);
   w->code_bytes_used = 0;

@@ -26,6 +26,19 @@ INLINE void read_collector(struct walk* w, const struct ts_program* p, uint64_t 
     found->world_stopper = word_at(w, found->interpreter + p->interpreter_stopper);
 }
 
+// The JIT's code is held by executors. 3.13 doesn't say which a thread runs, only that it has some.
+// A patch release may move either field, so the type is checked, unless its name is not paged in.
+INLINE void read_jit(struct walk* w, const struct ts_program* p) {
+  const uint64_t uop_exec = 0x636578655F706F75;
+  const uint64_t executor = p->interpreter_executors < 0
+                                ? word_in(&w->state, p->thread_executor)
+                                : word_at(w, w->found.interpreter + p->interpreter_executors);
+  if (executor == 0) return;
+  const uint64_t name = word_at(w, word_at(w, executor + p->object_type) + p->type_name);
+  const uint64_t start = word_at(w, name);
+  w->found.may_be_in_jit = name != 0 && (start == 0 || start == uop_exec);
+}
+
 // As sys.exception() does, this looks through every running generator down to the thread itself.
 static long look_at_handler(uint32_t index, struct walker* walker) {
   (void)index;

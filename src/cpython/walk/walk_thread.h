@@ -71,6 +71,7 @@ ERRAND void read_flags(struct walker* walker) {
   found->gil = p->interpreter_gil < 0 ? p->runtime + p->runtime_gil
                                       : word_at(w, found->interpreter + p->interpreter_gil);
   read_gil(w, p);
+  read_jit(w, p);
   read_collector(
       w, p,
       p->interpreter_gc < 0 ? p->runtime + p->runtime_gc : found->interpreter + p->interpreter_gc);

@@ -6,6 +6,7 @@
 #include "analysis/code/origin.h"
 #include "base/find_last.h"
 #include "model/dump_frames.h"
+#include "model/event_loops.h"
 
 namespace truestack {
 namespace {
@@ -35,8 +36,6 @@ constexpr std::array kIdleSpots{
     IdleSpot{"multiprocessing/resource_tracker.py", "main", "", Idleness::Helper},
     IdleSpot{"multiprocessing/forkserver.py", "main", "select", Idleness::Helper},
     IdleSpot{"asyncio/base_events.py", "_run_once", "select", Idleness::EventLoop},
-    // uvloop has no Python frames of its own.
-    IdleSpot{"asyncio/runners.py", "run", "", Idleness::EventLoop, WaitKind::Poll},
     IdleSpot{"socketserver.py", "serve_forever", "select", Idleness::Server},
     IdleSpot{"socket.py", "accept", "", Idleness::Server},
 };
@@ -44,6 +43,13 @@ constexpr std::array kIdleSpots{
 Idleness idleness_of(const Stacks& stacks, const DumpThread& thread) {
   if (!thread.wait || thread.wait->kind == WaitKind::Gil || thread.state != DumpState::Waiting)
     return Idleness::None;
+  if (const DumpFrame* innermost = find_last(
+          thread.frames, [](const DumpFrame& frame) { return frame.author != Author::Unknown; })) {
+    const Function& function = stacks[stacks[innermost->id].function];
+    if (loop_part(stacks[function.file], stacks[function.name])
+            .is_idle_in(thread.wait->kind == WaitKind::Poll, thread.wait->kind == WaitKind::Sleep))
+      return Idleness::EventLoop;
+  }
   std::string_view callee;
   for (auto frame = thread.frames.rbegin();
        frame != thread.frames.rend() && frame->author == Author::Standard; ++frame) {

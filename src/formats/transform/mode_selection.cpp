@@ -182,8 +182,8 @@ void ModeSelection::list_modes() {
 
 void ModeSelection::warn_of_left_out() {
   if (has_left_out_tasks_ && (choice_.name.empty() || mode_ == Mode::Wall)) {
-    profile_.warnings.emplace_back("the asyncio tasks in {} were left out. {} selects them.",
-                                   input_name_, setting("mode", "tasks"));
+    profile_.warnings.emplace_back("the tasks in {} were left out. {} selects them.", input_name_,
+                                   setting("mode", "tasks"));
   }
   if (!choice_.name.empty() || choice_.with_columns) return;
   std::vector<std::string_view> others;

@@ -224,10 +224,16 @@ AddressSpace::Code AddressSpace::find_in_jit_objects(Address address) {
   return {binary, binary, value_of(address)};
 }
 
-Address AddressSpace::find_symbol(Address neighbour, std::string_view name) {
+Address AddressSpace::find_symbol(Address neighbour, std::string_view library,
+                                  std::string_view name) {
   const auto after = files_.upper_bound(neighbour);
-  return after == files_.begin() ? Address::Null
-                                 : opened(*std::prev(after)->second).find_symbol(name);
+  Address found =
+      after == files_.begin() ? Address::Null : opened(*std::prev(after)->second).find_symbol(name);
+  for (const auto& [start, file] : files_) {
+    if (found == Address::Null && base_name(file->parts.front().path).starts_with(library))
+      found = opened(*file).find_symbol(name);
+  }
+  return found;
 }
 
 Address AddressSpace::end_of_stack(Address sp) const {

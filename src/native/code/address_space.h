@@ -49,8 +49,9 @@ class AddressSpace {
   // As find, for code that has no file. This looks among the objects that JITs keep for debuggers.
   Code find_in_jit_objects(Address address);
 
-  // Where a symbol is that is defined by the file that has `neighbour`. Null if it isn't.
-  Address find_symbol(Address neighbour, std::string_view name);
+  // Where a symbol is that is defined by the file that has `neighbour` or else by one whose name
+  // starts with `library`. Null if it isn't.
+  Address find_symbol(Address neighbour, std::string_view library, std::string_view name);
 
   // Of the stack that has `sp`, as far as is known. Null for one that is new.
   Address end_of_stack(Address sp) const;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text_fields.h"
+#include "native/elf/regular_file.h"
 #include "native/symbols/demangle.h"
 
 namespace truestack {
@@ -12,6 +14,10 @@ constexpr size_t kMostSites = 1U << 16U;
 // At the start of a whole function, nothing but a return address is on the stack yet.
 bool is_start_of_fragment(const std::optional<UnwindRule>& rule) {
   return rule && rule->cfa_offset > kPointerSize;
+}
+
+std::string in_folder_of(const std::string& neighbour, std::string_view file) {
+  return neighbour.substr(0, neighbour.rfind('/') + 1).append(base_name(file));
 }
 
 }  // namespace
@@ -67,6 +73,29 @@ void Binary::load_names() {
   }
 }
 
+// The C is where it was compiled or, as many wheels have it, beside the library.
+void Binary::map_to_cython(SourceLines::Place& place) {
+  const std::string symbol = demangle(place.symbol);
+  if (!symbol.starts_with("__pyx_") ||
+      (!place.file.ends_with(".c") && !place.file.ends_with(".cpp")))
+    return;
+  const std::string root = description_.root ? description_.root->path() : "";
+  auto known = cython_.find(place.file);
+  if (known == cython_.end()) {
+    std::string path = place.file;
+    if (!path.starts_with('/') || !open_regular_file(root + path))
+      path = in_folder_of(description_.path, path);
+    const std::string text = read_regular_file(root + path).value_or("");
+    known = cython_.try_emplace(place.file, path, CythonLines(text)).first;
+  }
+  const auto& [c_path, lines] = known->second;
+  const auto found = lines.find(symbol, place.line);
+  if (!found) return;
+  const std::string beside = in_folder_of(c_path, found->file);
+  place.file = open_regular_file(root + beside) ? beside : found->file;
+  place.line = found->line;
+}
+
 std::vector<NativeName> Binary::names_at(uint64_t address, uint64_t function_start) {
   if (unread_file_) load_names();
   std::vector<SourceLines::Place> places;
@@ -78,7 +107,8 @@ std::vector<NativeName> Binary::names_at(uint64_t address, uint64_t function_sta
   }
 
   std::vector<NativeName> names;
-  for (const SourceLines::Place& place : places) {
+  for (SourceLines::Place& place : places) {
+    map_to_cython(place);
     const bool is_inlined = !names.empty();
     if (is_inlined && place.symbol.empty()) break;
     const bool has_line = place.line > 0 && !place.file.empty();

@@ -6,6 +6,7 @@
 
 #include "native/elf/target_root.h"
 #include "native/symbols/code_source.h"
+#include "native/symbols/cython_lines.h"
 #include "native/symbols/source_lines.h"
 #include "native/unwind/unwind_table.h"
 
@@ -45,6 +46,7 @@ class Binary final : public CodeSource {
 
  private:
   void load_names();
+  void map_to_cython(SourceLines::Place& place);
 
   Description description_;
 
@@ -59,6 +61,7 @@ class Binary final : public CodeSource {
   std::optional<ElfFile> unread_file_;
   Symbols symbols_;
   std::optional<SourceLines> lines_;
+  std::map<std::string, std::pair<std::string, CythonLines>> cython_;  // and where it was found
 };
 
 }  // namespace truestack

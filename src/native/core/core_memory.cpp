@@ -77,6 +77,15 @@ void CoreMemory::read_all(std::span<Transfer> transfers) {
   }
 }
 
+std::vector<Range> CoreMemory::heap_mappings() {
+  std::vector<Range> ranges;
+  for (const CoreFile::Segment& segment : core_.segments()) {
+    if (segment.writable && find_holder(core_.mapped_files(), segment.range.start) == nullptr)
+      ranges.push_back({segment.range.start, segment.saved_bytes / kPageBytes * kPageBytes});
+  }
+  return ranges;
+}
+
 size_t CoreMemory::read_some(Range from, char* to) {
   const CoreFile::Segment* segment = find_holder(core_.segments(), from.start);
   if (const uint64_t offset = segment == nullptr ? 0 : from.start - segment->range.start;

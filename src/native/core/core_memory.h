@@ -16,6 +16,7 @@ class CoreMemory final : public Memory {
   CoreMemory(const CoreFile& core, const std::vector<std::string>& places);
 
   void read_all(std::span<Transfer> transfers) override;
+  std::vector<Range> heap_mappings() override;
 
   // Of programs and libraries. Each has its binary's `path`, and its key in binaries() as
   // `file_id`.

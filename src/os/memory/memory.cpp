@@ -7,6 +7,7 @@
 #include <bit>
 #include <cerrno>
 
+#include "os/memory/residence.h"
 #include "os/process/proc.h"
 
 namespace truestack {
@@ -38,11 +39,17 @@ size_t read_batch(pid_t pid, std::span<Transfer> batch) {
 
 void ProcessMemory::read_all(std::span<Transfer> transfers) {
   for (Transfer& transfer : transfers) transfer.done = false;
-  while (!transfers.empty() && !file_) {
+  while (!transfers.empty() && !needs_file_) {
     const size_t settled = read_batch(pid_, transfers.first(std::min(transfers.size(), kBatch)));
     if (settled == 0 && !fall_back_to_file()) return;
     transfers = transfers.subspan(settled);
   }
+  read_shared(transfers);
+}
+
+// process_vm_readv pins each page, and the kernel pins only those that one process has alone.
+void ProcessMemory::read_shared(std::span<Transfer> transfers) {
+  if (!file_ && !transfers.empty()) file_ = open_proc(pid_, "mem");
   for (Transfer& transfer : transfers) {
     const auto offset = static_cast<off_t>(transfer.from.start);
     transfer.done = pread(file_.get(), transfer.to, transfer.from.size, offset) ==
@@ -51,8 +58,30 @@ void ProcessMemory::read_all(std::span<Transfer> transfers) {
 }
 
 bool ProcessMemory::fall_back_to_file() {
-  if (errno == ENOSYS || errno == EPERM) file_ = open_proc(pid_, "mem");
-  return static_cast<bool>(file_);
+  if (errno != ENOSYS && errno != EPERM) return false;
+  if (!file_) file_ = open_proc(pid_, "mem");
+  return needs_file_ = static_cast<bool>(file_);
+}
+
+std::vector<Range> ProcessMemory::heap_mappings() {
+  std::vector<Range> ranges;
+  for (const Mapping& each : all_mappings(pid_)) {
+    if (each.writable &&
+        (each.path.empty() || each.path == "[heap]" || each.path.starts_with("[anon:")))
+      ranges.push_back(each.range);
+  }
+  return ranges;
+}
+
+std::vector<PageState> ProcessMemory::page_states(Range range) {
+  if (!page_map_) page_map_ = open_proc(pid_, "pagemap");
+  std::vector<PageState> states;
+  const size_t parts = system_page_bytes() / kPageBytes;
+  for (const PageState state : read_page_states(page_map_, range))
+    states.insert(states.end(), parts, state);
+  // Some sandboxes have no such file.
+  states.resize(range.size / kPageBytes, PageState::Shared);
+  return states;
 }
 
 }  // namespace truestack

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "os/io/descriptor.h"
 #include "os/memory/address.h"
@@ -17,6 +18,10 @@ struct Transfer {
   bool done = false;
 };
 
+enum class PageState : uint8_t { Absent, Swapped, Private, Shared };  // the last with a fork
+
+constexpr bool is_in_memory(PageState state) { return state >= PageState::Private; }
+
 // The memory of a target. Reads fail routinely, and what they return is untrusted.
 class Memory {
  public:
@@ -27,6 +32,16 @@ class Memory {
 
   // Copies in the given order, as close together in time as it can. Each succeeds or fails alone.
   virtual void read_all(std::span<Transfer> transfers) = 0;
+
+  // These three serve a search of the whole heap, which must leave the target as it is. The heap is
+  // in private mappings of no file, and each kPageBytes of it have a state.
+  virtual std::vector<Range> heap_mappings() { return {}; }
+  virtual std::vector<PageState> page_states(Range range) {
+    std::vector<PageState> states(range.size / kPageBytes, PageState::Private);
+    return states;
+  }
+  // Slower than read_all, which gives the target its own copy of a page that it shares.
+  virtual void read_shared(std::span<Transfer> transfers) { read_all(transfers); }
 
   bool read(Range from, void* to) {
     Transfer transfer{from, to};
@@ -55,6 +70,9 @@ class ProcessMemory final : public Memory {
   explicit ProcessMemory(pid_t pid) : pid_(pid) {}
 
   void read_all(std::span<Transfer> transfers) override;
+  std::vector<Range> heap_mappings() override;
+  std::vector<PageState> page_states(Range range) override;
+  void read_shared(std::span<Transfer> transfers) override;
 
   // Any live thread serves. The main thread doesn't, once it has exited before the others.
   void read_through(pid_t tid) { pid_ = tid; }
@@ -63,7 +81,9 @@ class ProcessMemory final : public Memory {
   bool fall_back_to_file();
 
   pid_t pid_;
-  Descriptor file_;  // /proc/PID/mem, where a sandbox refuses process_vm_readv
+  bool needs_file_ = false;  // a sandbox refuses process_vm_readv
+  Descriptor file_;          // /proc/PID/mem
+  Descriptor page_map_;
 };
 
 }  // namespace truestack

@@ -39,6 +39,24 @@ size_t system_page_bytes() {
   return bytes;
 }
 
+std::vector<PageState> read_page_states(const Descriptor& page_map, Range range) {
+  constexpr uint64_t kPresent = uint64_t{1} << 63U;
+  constexpr uint64_t kSwapped = uint64_t{1} << 62U;
+  constexpr uint64_t kExclusive = uint64_t{1} << 56U;
+  std::vector<uint64_t> entries(range.size / system_page_bytes());
+  const size_t size = entries.size() * sizeof(uint64_t);
+  const auto offset =
+      static_cast<off_t>(value_of(range.start) / system_page_bytes() * sizeof(uint64_t));
+  if (std::cmp_not_equal(pread(page_map.get(), entries.data(), size, offset), size)) return {};
+  std::vector<PageState> states(entries.size());
+  std::ranges::transform(entries, states.begin(), [](uint64_t entry) {
+    if ((entry & kPresent) == 0)
+      return (entry & kSwapped) != 0 ? PageState::Swapped : PageState::Absent;
+    return (entry & kExclusive) != 0 ? PageState::Private : PageState::Shared;
+  });
+  return states;
+}
+
 Residence::Residence(pid_t tid) : page_map_(open_proc(tid, "pagemap")) {}
 
 bool Residence::visit(Range range, const std::function<void(Range)>& take) {
@@ -73,19 +91,16 @@ bool Residence::scan(Range range, const std::function<void(Range)>& take) {
 
 bool Residence::read_pages(Range range, const std::function<void(Range)>& take) const {
   constexpr size_t kLargest = size_t{64} << 30U;  // takes a tenth of a second, however empty
-  constexpr uint64_t kPresent = uint64_t{1} << 63U;
+  constexpr size_t kPagesAtOnce = 1024;
   if (range.size > kLargest) return false;
   const size_t page_bytes = system_page_bytes();
-  std::array<uint64_t, 1024> entries{};
   for (Address at = range.start; at < range.end();) {
-    const size_t count = std::min(entries.size(), (range.end() - at) / page_bytes);
-    const auto offset = static_cast<off_t>(value_of(at) / page_bytes * sizeof(uint64_t));
-    const size_t size = count * sizeof(uint64_t);
-    if (count == 0 ||
-        std::cmp_not_equal(pread(page_map_.get(), entries.data(), size, offset), size))
-      return false;
+    const std::vector<PageState> states =
+        read_page_states(page_map_, {at, std::min(kPagesAtOnce * page_bytes, range.end() - at)});
+    const size_t count = states.size();
+    if (count == 0) return false;
     for (size_t first = 0, end = 0; first < count; first = end + 1) {
-      for (end = first; end < count && (entries.at(end) & kPresent) != 0;) ++end;
+      for (end = first; end < count && is_in_memory(states[end]);) ++end;
       if (end > first) take({at + first * page_bytes, (end - first) * page_bytes});
     }
     at = at + count * page_bytes;

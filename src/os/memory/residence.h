@@ -4,8 +4,7 @@
 
 #include <functional>
 
-#include "os/io/descriptor.h"
-#include "os/memory/address.h"
+#include "os/memory/memory.h"
 
 namespace truestack {
 
@@ -30,5 +29,8 @@ class Residence {
 };
 
 size_t system_page_bytes();
+
+// One for each of the system's pages in `range`, from /proc/PID/pagemap. Empty if that fails.
+std::vector<PageState> read_page_states(const Descriptor& page_map, Range range);
 
 }  // namespace truestack

@@ -139,6 +139,13 @@ std::string advice_on_situation(const Dump& dump, const DumpIndex& index,
   if (is_in_call(dump.stacks, thread, "asyncio/base_events.py", "_run_once") && thread.wait)
     return "This call blocks the event loop, so no other task runs. Await it, or move it to "
            "asyncio.to_thread().";
+  if (is_in_call(dump.stacks, thread, "trio/_core/_run.py", "unrolled_run") && thread.wait)
+    return "This call blocks the event loop, so no other task runs. Await it, or move it to "
+           "trio.to_thread.run_sync().";
+  if (lead.process != nullptr && lead.process->suspended_greenlets != 0 && thread.wait &&
+      thread.idleness == Idleness::None)
+    return "No other greenlet of this thread runs until this call returns. Under gevent or "
+           "eventlet, patch before any other import, or move it to a thread pool.";
   std::string advice = thread.wait && thread.idleness == Idleness::None ? advice_on_wait(lead) : "";
   if (lead.process == nullptr && advice.empty())
     advice = "Check why that program has not finished.";

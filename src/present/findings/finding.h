@@ -13,8 +13,8 @@ namespace truestack {
 // One finding in words. All its text is printable.
 struct Finding {
   // lost, native_threads, no_python_frame, tasks, task_groups, stalls, blocking_calls, gil,
-  // gil_holders, cpu_wait or gc. Of an overview: idle_loop, long_waits, imports, entries,
-  // own_lines, memory, memory_growth
+  // gil_holders, cpu_wait or gc. Of an overview: empty, idle_loop, unrecorded_tasks, long_waits,
+  // imports, no_lines, entries, own_lines, memory, memory_growth
   std::string_view kind;
   std::string title;
   TextTable table;

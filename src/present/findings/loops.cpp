@@ -8,6 +8,28 @@
 namespace truestack::wording {
 namespace {
 
+// What each library calls things.
+struct LoopWords {
+  std::string_view tasks;
+  std::string_view sleep;
+  std::string_view to_thread;
+  bool has_greenlets = false;
+};
+
+LoopWords loop_words(const Wording& words) {
+  switch (library_of_loops(words.stacks)) {
+    case LoopLibrary::Trio:
+      return {"Trio tasks", "await trio.sleep", "await trio.to_thread.run_sync"};
+    case LoopLibrary::Gevent:
+      return {"greenlets", "gevent.sleep", "gevent.get_hub().threadpool.apply", true};
+    case LoopLibrary::Eventlet:
+      return {"greenlets", "eventlet.sleep", "eventlet.tpool.execute", true};
+    case LoopLibrary::Asyncio:
+      break;
+  }
+  return {"", "await asyncio.sleep", "await asyncio.to_thread"};
+}
+
 std::string state_in(WaitReason wait) {
   if (wait == WaitReason::None) return "on CPU";
   if (wait == WaitReason::Cpu) return "waiting for a CPU";
@@ -81,10 +103,10 @@ void add_stalls(const Wording& words, std::vector<Finding>& result) {
       finding.table.rows[0].cells[0], worst.wait == WaitReason::Cpu ? "waiting for a CPU " : "",
       words.spell(words.places.frame_of(worst.stack)));
   if (worst.wait == WaitReason::None) {
-    finding.sentences.push_back(
-        fmt::format("If that is too long, make {} faster, break it up with awaits, or move it to "
-                    "a process pool.",
-                    finding.table.rows[0].label.name));
+    finding.sentences.push_back(fmt::format(
+        "If that is too long, make {} faster, break it up with {}, or move it to "
+        "a process pool.",
+        finding.table.rows[0].label.name, loop_words(words).has_greenlets ? "sleep(0)" : "awaits"));
   }
   finding.leads = true;
   if (blocks_loop(words) &&
@@ -107,28 +129,39 @@ void add_blocking_calls(const Wording& words, std::vector<Finding>& result) {
   }
   const Place& worst = words.findings.blocking.front();
   const int64_t longest_ns = longest_block(words, worst);
+  const LoopWords loop = loop_words(words);
   finding.leads = true;
   finding.headline = fmt::format(
-      "{} stalls the loop: it blocked for {} in all instead of awaiting{}.",
-      words.spell(worst.frame), words.amount(worst.weight),
+      "{} stalls the loop: it blocked for {} in all instead of {}{}.", words.spell(worst.frame),
+      words.amount(worst.weight), loop.has_greenlets ? "switching" : "awaiting",
       longest_ns == 0 ? "" : fmt::format(", in stalls of up to {}", spell_time(longest_ns)));
-  finding.sentences = {
-      worst.wait == WaitReason::Sleep
-          ? "Use 'await asyncio.sleep', or run it with 'await asyncio.to_thread'."
-          : "Use an asynchronous counterpart, or run it with 'await asyncio.to_thread'."};
+  std::string counterpart = loop.has_greenlets ? "a cooperative counterpart, as patching gives"
+                                               : "an asynchronous counterpart";
+  if (worst.wait == WaitReason::Sleep) counterpart = fmt::format("'{}'", loop.sleep);
+  finding.sentences = {fmt::format("Use {}, or run it with '{}'.", counterpart, loop.to_thread)};
   result.push_back(std::move(finding));
 }
 
 void add_idle_loop(const Wording& words, const Overview& overview, std::vector<Finding>& result) {
   const double idle = overview.idle_loop_time;
-  if (words.findings.tasks || 2 * idle <= overview.loop_time ||
-      !words.lasts(idle, 2 * kNoticeableNs))
+  if (words.findings.tasks) return;
+  const LoopWords loop = loop_words(words);
+  if (2 * idle <= overview.loop_time || !words.lasts(idle, 2 * kNoticeableNs)) {
+    if (loop.tasks.empty() || (words.findings.loops.empty() && idle == 0)) return;
+    const std::string title = fmt::format("This program has {}", loop.tasks);
+    result.push_back({.kind = "unrecorded_tasks",
+                      .title = title,
+                      .headline = title + ", and only the one that runs is shown. 'record --tasks' "
+                                          "adds those that wait.",
+                      .adds_nothing = true});
     return;
+  }
   const std::string share = spell_share(idle, overview.loop_time);
   result.push_back(
       {.kind = "idle_loop",
        .title = fmt::format("An idle event loop: {}, {} of its time", words.amount(idle), share),
-       .sentences = {"Its tasks were awaiting, or it had no work.",
+       .sentences = {loop.has_greenlets ? "Its greenlets were waiting, or it had no work."
+                                        : "Its tasks were awaiting, or it had no work.",
                      "'record --tasks' shows what they await."},
        .leads = 2 * idle > overview.active.total,
        .adds_nothing = true});

@@ -15,11 +15,18 @@ struct KnownWait {
   std::string_view file, function, doing, advice;
 };
 
-constexpr std::array<KnownWait, 8> kKnownWaits{{
-    {"asyncio/locks.py", "Semaphore.acquire", "waiting for a semaphore",
-     "Raise the semaphore's limit, or hold it for less time."},
-    {"asyncio/locks.py", "Lock.acquire", "waiting for a lock",
-     "Hold the lock for less time, or split it."},
+constexpr std::string_view kForSemaphore = "Raise the semaphore's limit, or hold it for less time.";
+constexpr std::string_view kForLock = "Hold the lock for less time, or split it.";
+
+constexpr std::array<KnownWait, 14> kKnownWaits{{
+    {"trio/_sync.py", "Semaphore.acquire", "waiting for a semaphore", kForSemaphore},
+    {"trio/_sync.py", "_LockImpl.acquire", "waiting for a lock", kForLock},
+    {"trio/_sync.py", "Event.wait", "waiting for an event", ""},
+    {"trio/_timeouts.py", "sleep", "in trio.sleep", ""},
+    {"gevent/hub.py", "sleep", "in a sleep", ""},
+    {"eventlet/greenthread.py", "sleep", "in a sleep", ""},
+    {"asyncio/locks.py", "Semaphore.acquire", "waiting for a semaphore", kForSemaphore},
+    {"asyncio/locks.py", "Lock.acquire", "waiting for a lock", kForLock},
     {"asyncio/locks.py", "Event.wait", "waiting for an event", ""},
     {"asyncio/locks.py", "Condition.wait", "waiting on a condition", ""},
     {"asyncio/queues.py", "Queue.put", "waiting for room in a queue",
@@ -34,7 +41,7 @@ constexpr std::array<KnownWait, 8> kKnownWaits{{
 bool only_queues(const Place& place) { return place.ready >= (1 - kNotableShare) * place.weight; }
 
 const KnownWait* known_wait(const Wording& words, const Place& place) {
-  const Function& function = words.stacks[words.stacks.innermost_function(place.stack)];
+  const Function& function = words.stacks[awaited_function(words.stacks, place.stack)];
   const auto* found = std::ranges::find_if(kKnownWaits, [&](const KnownWait& known) {
     return words.stacks[function.name] == known.function &&
            words.stacks[function.file].ends_with(known.file);
@@ -48,8 +55,9 @@ std::string awaited_in(const Wording& words, const Place& place) {
   if (place.wait == WaitReason::None) return "(running)";
   if (only_queues(place)) return "its turn";
   if (place.wait == WaitReason::Child) return "other tasks";
-  const FunctionId innermost = words.stacks.innermost_function(place.stack);
-  if (innermost == words.stacks[place.frame].function) return "a future";
+  const FunctionId innermost = awaited_function(words.stacks, place.stack);
+  if (innermost == words.stacks[place.frame].function)
+    return library_of_loops(words.stacks) == LoopLibrary::Asyncio ? "a future" : "a switch";
   return cut_start(label_of(words.stacks, innermost).name, 28);
 }
 
@@ -90,8 +98,8 @@ void add_tasks(const Wording& words, std::vector<Finding>& result) {
   const Findings::Tasks& tasks = *words.findings.tasks;
   if (tasks.total == 0) {
     result.push_back({.kind = "tasks",
-                      .title = "Tasks: no asyncio tasks were seen",
-                      .headline = "Tasks: no asyncio tasks were seen."});
+                      .title = "Tasks: no tasks or greenlets were seen",
+                      .headline = "Tasks: no tasks or greenlets were seen."});
     return;
   }
   Measure measure = words.measure;

@@ -106,7 +106,8 @@ std::vector<Finding> word_all_findings(const Overview& overview, size_t rows) {
   std::vector<Finding> result;
   if (!active.measure.is_memory()) {
     add_findings(words, result);
-    for (const auto add : {add_idle_loop, add_long_waits, add_imports})
+    for (const auto add :
+         {add_emptiness, add_idle_loop, add_long_waits, add_imports, add_lineless_code})
       add(words, overview, result);
   }
   add_memory_growth(words, overview, result);

@@ -52,6 +52,9 @@ double sum_of(const std::vector<Place>& places);
 void add_losses(const Wording& words, std::vector<Finding>& result);
 void add_native_threads(const Wording& words, std::vector<Finding>& result);
 void add_frameless_time(const Wording& words, std::vector<Finding>& result);
+void add_emptiness(const Wording& words, const Overview& overview, std::vector<Finding>& result);
+void add_lineless_code(const Wording& words, const Overview& overview,
+                       std::vector<Finding>& result);
 void add_idle_loop(const Wording& words, const Overview& overview, std::vector<Finding>& result);
 void add_long_waits(const Wording& words, const Overview& overview, std::vector<Finding>& result);
 void add_imports(const Wording& words, const Overview& overview, std::vector<Finding>& result);

@@ -80,6 +80,7 @@ void write_process(JsonWriter& json, const Stacks& stacks, const DumpProcess& pr
                    [&](const Wait& wait) { write_wait(json, process, wait); });
     write_frames(json, stacks, thread.frames);
   });
+  json.field("suspended_greenlets", process.suspended_greenlets);
   write_objects(json, "tasks", process.tasks, [&](const DumpTask& task) {
     json.field("name", task.name).field("address", hex(task.address));
     json.field("state", kStates.at(static_cast<size_t>(task.state)));

@@ -18,6 +18,22 @@ namespace {
 
 constexpr size_t kMostNames = 8;
 
+std::string hint_at_tasks(const std::vector<const DumpProcess*>& group) {
+  size_t greenlets = 0;
+  size_t tasks = 0;
+  for (const DumpProcess* process : group) {
+    greenlets += process->suspended_greenlets;
+    tasks += process->suspended_tasks;
+  }
+  std::vector<std::string> parts;
+  if (greenlets != 0)
+    parts.push_back(format_count(greenlets, "suspended greenlet", "suspended greenlets"));
+  if (tasks != 0) parts.push_back(format_count(tasks, "suspended task", "suspended tasks"));
+  return parts.empty() ? ""
+                       : fmt::format("; --tasks shows {}{}", join(parts, " and "),
+                                     group.size() == 1 ? "" : " in all");
+}
+
 class ProcessText {
  public:
   ProcessText(const Dump& dump, const ThreadWords& words, const Terminal& terminal, bool shows_all)
@@ -105,7 +121,7 @@ class ProcessText {
                          format_count(first.threads.size(), "thread", "threads"),
                          group.size() == 1 ? "" : " each");
     if (!first.tasks.empty()) text_ += ", " + format_count(first.tasks.size(), "task", "tasks");
-    text_ += '\n';
+    text_ += first.tasks.empty() ? hint_at_tasks(group) + "\n" : "\n";
 
     // The thread that got a fatal signal comes first, and those that are idle last.
     std::ranges::stable_sort(threads, {}, [&](const DumpThread* thread) {
@@ -178,6 +194,9 @@ class ProcessText {
     std::vector<std::string> names;
     names.reserve(tasks.size());
     for (const DumpTask* task : tasks) names.push_back(printable(task->name));
+    // Trio names a task for its coroutine.
+    if (names.size() > 1 && std::ranges::count(names, names[0]) == std::ssize(names))
+      return fmt::format("{} called {}", format_count(names.size()), names[0]);
     return spell_some(names, most_names_);
   }
 

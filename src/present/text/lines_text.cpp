@@ -154,14 +154,19 @@ class LinesWriter {
   OpcodeNames opcodes_;
 };
 
-// CPU time without a stack has no line, and would otherwise be missing without a word.
-std::string render_lineless(const Selection& selection, const Terminal& terminal) {
+// CPU time without a stack has no line, and nor has compiled Python. Either would otherwise be
+// missing without a word.
+std::string render_lineless(const Selection& selection, const auto& has_no_line,
+                            const Terminal& terminal) {
   constexpr double kSmallestShare = 0.01;
   const Stacks& stacks = selection.profile.stacks;
-  TextTable table{{{"self", 1}, {"self%"}}, "without source"};
+  TextTable table{{{"self", 1}, {"self%"}}, "without a line"};
   for (const CallGraph::Node& node : selection.functions) {
     if (node.self < kSmallestShare * selection.total) break;
-    if (meaning_of_marker(stacks, stacks[node.function]).empty()) continue;
+    const Function& function = stacks[node.function];
+    if (function.kind == FrameKind::Python ? !has_no_line(node)
+                                           : meaning_of_marker(stacks, function).empty())
+      continue;
     table.add_row(
         {spell_number(selection.measure, node.self), spell_share(node.self, selection.total)},
         label_of(stacks, node.function));
@@ -175,11 +180,13 @@ std::string render_lines(const Selection& selection, SourceFiles& sources, const
                          const Terminal& terminal) {
   const auto lines = line_totals(selection);
   std::vector<CallGraph::Node> nodes = ordered_functions(selection, listing);
-  std::string text = render_heading(selection, terminal) + render_lineless(selection, terminal);
-  std::erase_if(nodes, [&](const CallGraph::Node& node) {
+  const auto has_no_line = [&](const CallGraph::Node& node) {
     const auto found = lines.find(node.function);
     return found == lines.end() || found->second.back().line == kUnknown;
-  });
+  };
+  std::string text =
+      render_heading(selection, terminal) + render_lineless(selection, has_no_line, terminal);
+  std::erase_if(nodes, has_no_line);
   LinesWriter writer(selection, sources, terminal);
   for (const CallGraph::Node& node : first_of(nodes, listing.rows))
     text += writer.render(node, lines.at(node.function));

@@ -63,7 +63,7 @@ std::string_view title_of(Mode mode) {
                                "Holding the GIL",
                                "Waiting for the GIL",
                                "Handling an exception",
-                               "In asyncio tasks",
+                               "In tasks",
                                "Peak",
                                "Held",
                                "Allocated",

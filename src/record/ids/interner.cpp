@@ -36,7 +36,8 @@ Held<StackId> Interner::push(const Held<StackId>& outer, const ThreadStack& stac
         Code& code = frame.code->code;
         if (!code.is_interned()) label_if_cell(code);
         code.report_sighting(new_code);
-        id = stacks.push(id, code.intern_frame(stacks, frame.unit, with_instructions_, edition_));
+        id = stacks.push(
+            id, code.intern_frame(stacks, stack.shown_unit(frame), with_instructions_, edition_));
       },
       [&](std::string_view marker) { id = stacks.push(id, stacks.marker(marker)); });
   return stacks_.hold(id);

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "cpython/suspended/task_reader.h"
+#include "cpython/suspended/task.h"
 #include "model/copier.h"
 #include "model/sink.h"
 #include "record/ids/cell_labels.h"

@@ -69,7 +69,7 @@ def test_a_thread_does_not_get_the_name_of_another_with_its_ident(version):
 
 
 @pytest.mark.parametrize("version", FEW_VERSIONS)
-def test_a_thread_that_forks_keeps_its_name_in_the_child(version):
+def test_a_thread_that_forks_is_the_main_thread_of_the_child(version):
     source = script("""
         import os, threading
         def fork():
@@ -80,4 +80,4 @@ def test_a_thread_that_forks_keeps_its_name_in_the_child(version):
     """)
     with ready(harness.python(version), "-Wignore", source) as target:
         child = dump_all("-p", target.pid)["processes"][1]
-    assert [thread["name"] for thread in child["threads"]] == ["forker"]
+    assert [thread["name"] for thread in child["threads"]] == ["MainThread"]

@@ -173,5 +173,5 @@ def test_a_core_has_the_tasks_of_the_live_process():
 def test_an_old_python_gets_its_threads_and_a_warning():
     with ready(harness.python("3.10"), script(TASKS)) as target:
         done = truestack("dump", "-p", target.pid, "--tasks")
-    assert "tasks are read from Python 3.11 on" in done.stderr
+    assert "are read from Python 3.11 on" in done.stderr
     assert "blocks_the_loop" in done.stdout

@@ -1,6 +1,7 @@
 """Finding CPython however it was built and wherever it runs."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -131,3 +132,43 @@ def test_attaching_to_a_python_that_is_still_starting():
         finally:
             target.kill()
     assert totals()["spin"] > 0
+
+
+@pytest.mark.usefixtures("each_engine")
+@pytest.mark.parametrize("version", ["3.9", "3.12", "3.14"])
+def test_a_program_with_its_own_copy_of_the_runtime(version):
+    """Nuitka's have one: the linker copies what a program refers to in a library."""
+    Path("host.c").write_text("""
+        extern char _PyRuntime[];
+        int Py_BytesMain(int, char**);
+        int main(int count, char** words) {
+          volatile char first = _PyRuntime[0];
+          return Py_BytesMain(count, words);
+        }
+    """)
+    folder = prefix(version) / "lib"
+    flags = [f"-L{folder}", f"-lpython{version}", f"-Wl,-rpath,{folder}"]
+    subprocess.run(["gcc", "host.c", "-o", "host", *flags], check=True)
+    environment = {**os.environ, "PYTHONHOME": str(prefix(version)), "SECONDS_TO_SPIN": "0.3"}
+    launch("./host", script(PROGRAM), env=environment)
+    assert totals()["spin"] > 0
+
+
+def lookalike(*symbols):
+    """A program that waits, and exports these."""
+    source = "".join(f"int {symbol};\n" for symbol in symbols)
+    Path("host.c").write_text(source + "int usleep(int);\nint main() { usleep(700000); }\n")
+    subprocess.run(["gcc", "-rdynamic", "host.c", "-o", "host"], check=True)
+    return "./host"
+
+
+def test_pypy_is_refused_by_its_name():
+    host = lookalike("pypy_main_startup")
+    assert re.search("PyPy.*vmprof", launch(host, status=2).stderr, re.DOTALL)
+    counted = harness.truestack("count", "-o", OUT, "--", host, status=2).stderr
+    assert re.search("PyPy.*vmprof", counted, re.DOTALL)
+    assert "sudo" not in counted
+
+
+def test_a_python_that_never_starts_is_an_error():
+    assert "no running interpreter" in launch(lookalike("_PyRuntime"), status=2).stderr

@@ -1,7 +1,6 @@
 """record --tasks and --mode tasks, against what asyncio itself says."""
 
 import json
-import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -49,10 +48,7 @@ def _whole_lines(monkeypatch):
 
 
 def with_servers():
-    folder = harness.CACHE / "tools/servers"
-    if not (folder / "installed").exists():
-        harness.missing("aiohttp and uvloop (tests/tools.sh)")
-    return {"env": {**os.environ, "PYTHONPATH": str(folder)}}
+    return harness.with_packages("servers")
 
 
 def task_names(file="app.py"):
@@ -293,11 +289,11 @@ def test_a_forked_child_does_not_have_its_parents_tasks(version):
 
 
 def test_what_cannot_be_recorded_is_said():
-    source = script("import time; time.sleep(0.1)")
+    source = script("import asyncio, time; time.sleep(0.1)")
     old = launch(harness.python("3.10"), source, options=["--tasks"])
     assert "--tasks needs Python 3.11" in old.stderr
     new = [harness.python("3.13"), source]
-    assert "no asyncio tasks were seen" in launch(*new, options=["--tasks"]).stderr
+    assert "no tasks or greenlets were seen" in launch(*new, options=["--tasks"]).stderr
     assert "discards the tasks" in launch(*new, options=["--tasks", "--mode", "cpu"]).stderr
     assert "Add --mode tasks" in launch(*new, options=["--tasks", "-f", "collapsed"]).stderr
     launch(*new)

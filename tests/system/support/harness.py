@@ -31,6 +31,15 @@ def python(version):
     return str(path)
 
 
+def with_packages(*folders):
+    """Options for a process that imports from these folders of tests/tools.sh."""
+    for folder in folders:
+        if not (CACHE / "tools" / folder.split("/")[0] / "installed").exists():
+            missing(f"{folder} (tests/tools.sh)")
+    path = ":".join(str(CACHE / "tools" / folder) for folder in folders)
+    return {"env": {**os.environ, "PYTHONPATH": path}}
+
+
 def truestack(*arguments, status=0, **options):
     options.setdefault("text", True)
     done = subprocess.run(

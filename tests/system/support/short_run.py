@@ -9,6 +9,17 @@ LINKINGS = ["3.10", "3.11", "3.12", "3.14t", "3.15"]
 # as those of stacks, lines, the walker and exact counts must.
 KEPT_VERSIONS = {
     "test_install.py": {"test_pip_puts_a_working_command_on_path": []},
+    "test_hosts.py": {
+        name: []
+        for name in [
+            "test_nuitka",
+            "test_pyinstaller",
+            "test_pypy",
+            "test_uwsgi",
+            "test_mod_wsgi",
+            "test_celerys_workers_have_their_titles",
+        ]
+    },
     "test_record_accuracy.py": {
         "test_an_exact_engine_shows_no_impossible_stack": LINKINGS,
         "test_peek_marks_what_it_cannot_confirm": LINKINGS,

@@ -40,6 +40,12 @@ class StillThread : public testing::Test, public Memory {
     return page;
   }
 
+  Address allocate_interpreter() {
+    const Address start = allocate();
+    while (kStart + bytes.size() <= start + layout.interpreter_executors) allocate();
+    return start;
+  }
+
   template <typename T>
   void set(Address at, T value) {
     std::memcpy(&bytes.at(at - kStart), &value, sizeof value);
@@ -98,7 +104,7 @@ class StillThread : public testing::Test, public Memory {
   Layout layout = make_layout({0x030D00F0});
   Address code_type = allocate(), text_type = allocate(), text = allocate(), chunk = allocate();
   PythonThread thread{.address = allocate(),
-                      .interpreter = {allocate(), 0, allocate(), allocate()}};
+                      .interpreter = {allocate_interpreter(), 0, allocate(), allocate()}};
   Address own_handler = thread.address + layout.thread_outermost_handled;
   Address chunk_top = chunk + layout.chunk_data + kPointerSize;
   Address top{};

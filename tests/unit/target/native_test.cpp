@@ -164,17 +164,19 @@ TEST(Unwind, ReachesTheRootOrShowsAGap) {
 #endif
 
 // Native frames are letters, with `E` for the evaluator and `?` for a gap. Python frames are
-// digits.
+// digits, and the first `compiled` of them are Nuitka's.
 std::string counted_merge(std::string_view native_frames, size_t python_frames,
-                          bool is_truncated = false) {
+                          bool is_truncated = false, size_t compiled = 0) {
   CodeLibrary library;
   std::vector<NativeFrame> native;
   for (const char c : native_frames)
     native.push_back({c == '?' ? nullptr : &library.kernel(), native.size(), 0, {}, c == 'E'});
   const Layout layout = make_layout({0x030900F0});
-  CodeCache::Entry code{{}, {}, Code(layout, "", "", 0, "", "")};
+  CodeCache::Entry code{{}, {}, Code(layout, "", "", 0, "", "\x09\x01")};
+  CodeCache::Entry stand_in{{}, {}, Code(layout, "", "", 0, "", "")};
   ThreadStack stack{.is_truncated = is_truncated};
   stack.frames.assign(python_frames, {.owner = FrameOwner::Generator, .code = &code});
+  for (size_t i = 0; i < compiled; ++i) stack.frames[i].code = &stand_in;
   std::string text;
   int python = 0;
   for (const MergeStep& step : merge_frames({&stack, 1}, layout, {}, native)) {
@@ -193,6 +195,11 @@ TEST(Merge, CountsEvaluatorsBefore310) {
   EXPECT_EQ(counted_merge("?", 2), "01?");
   EXPECT_EQ(counted_merge("abc", 2), "01?abc");  // on another stack, as a fiber has
   EXPECT_EQ(counted_merge("aEbEcEd", 2, true), "0Ec1Ed");
+}
+
+TEST(Merge, PutsNoOuterNativeFrameInsideACompiledOne) {
+  EXPECT_EQ(counted_merge("abc", 2, false, 2), "01?c");
+  EXPECT_EQ(counted_merge("abEc", 2, false, 1), "0?1Ec");
 }
 
 // Frames are NAME:FILE, and Python's have no file.
@@ -226,6 +233,8 @@ TEST(Plumbing, IsFoldedAndWorkIsNot) {
               ElementsAre("clone3", "worker", "callback"));
   EXPECT_THAT(folded({"run", kUnnamedJitCode, "_PyEval_EvalFrameDefault:/bin/python3"}),
               ElementsAre("run"));
+  EXPECT_THAT(folded({"run", "__Pyx_CyFunction_Vectorcall_O:/fast.so", "fast.outer:/fast.so"}),
+              ElementsAre("run", "fast.outer"));
   EXPECT_THAT(folded({"Py_RunMain:/bin/python3"}), ElementsAre("Py_RunMain"));
 }
 

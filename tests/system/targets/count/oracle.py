@@ -3,17 +3,32 @@
 Prints, as JSON, how much was compared and every difference.
 """
 
+import functools
 import gc
 import json
 import runpy
 import sys
+import types
 from collections import Counter
 
 import truestack
 
 
+@functools.cache
+def generated_names():
+    """The code of a method that a class was given doesn't name the class, but its function does."""
+    return {
+        id(each.__code__): each.__qualname__
+        for each in gc.get_objects()
+        if isinstance(each, types.FunctionType)
+        and each.__code__.co_filename == "<string>"
+        and each.__name__.startswith("__")
+    }
+
+
 def identity(code):
-    return getattr(code, "co_qualname", code.co_name), code.co_filename, code.co_firstlineno
+    name = generated_names().get(id(code), getattr(code, "co_qualname", code.co_name))
+    return name, code.co_filename, code.co_firstlineno
 
 
 def run(main):
@@ -95,6 +110,8 @@ def counted(main):
 
 
 def compare(main):
+    generated_names.cache_clear()
+    generated_names()
     gc.collect()
     truth = expected(main)
     gc.collect()
