@@ -31,11 +31,9 @@ class PythonProcess {
   // For a thread that is not changing its stack. Follow with finish_still, at any later moment.
   void read_still(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
     exact_.read(thread, footprint, stack);
+    name_generated_code(stack);  // while its frames are still there
   }
-  void finish_still(ThreadStack& stack) {
-    exact_.verify_old_code(stack);
-    name_generated_code(stack);
-  }
+  void finish_still(ThreadStack& stack) { exact_.verify_old_code(stack); }
 
   void read_running(const PythonThread& thread, Footprint& footprint, ThreadStack& stack) {
     peek_.read(thread, footprint, stack);

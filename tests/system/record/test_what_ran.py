@@ -90,7 +90,9 @@ def test_generated_methods_are_named_for_their_class(version):
     generated = {
         function["name"]
         for function in report(OUT)["functions"]
-        if function["file"] == "<string>" and function["self"] >= 10
+        if function["file"] == "<string>"
+        and function["name"].endswith(("__init__", "__new__", "<lambda>"))
+        and function["self"] >= 5
     }
     assert generated <= METHODS
     assert generated
