@@ -26,14 +26,15 @@ class AbsenceAccount {
   void restart() { *this = AbsenceAccount(period_ns_); }
 
  private:
-  double tolerance() const;
+  double tolerance(double variance_of_a_look) const;
 
   int64_t period_ns_;
   std::optional<int64_t> first_absent_ns_;  // the clock, less its CPU time
   double absent_ = 0;                       // in ticks, like the rest
   double counted_ = 0;
-  double weight_ = 0;
-  double variance_ = 0;
+  double weight_ = 0;  // of the last look
+  double weights_ = 0;
+  double squared_weights_ = 0;
 };
 
 }  // namespace truestack

@@ -113,6 +113,24 @@ TEST(AbsenceAccount, MendsABiasAndLeavesChanceAlone) {
   EXPECT_THAT(counted_and_unseen_shares(0.2), Pair(DoubleNear(0.2, 0.02), DoubleNear(0.3, 0.03)));
 }
 
+// Of a thread that is away at 7% of its ticks, and is then found away with that chance.
+uint64_t unseen_of_rare_absences(double chance_to_find, unsigned seed) {
+  std::mt19937 random(seed);
+  AbsenceAccount account(kMillisecond);
+  uint64_t unseen = 0;
+  for (int64_t tick = 0; tick < 500; ++tick) {
+    account.note_look(tick * kMillisecond, tick * 930 * kMicrosecond, 1);
+    unseen += account.take_unseen();
+    if (std::bernoulli_distribution(0.07 * chance_to_find)(random)) account.count(1);
+  }
+  return unseen;
+}
+
+TEST(AbsenceAccount, OwnsUpToTheTimeThatAHypervisorTook) {
+  EXPECT_GE(unseen_of_rare_absences(0, 1), 12);
+  for (unsigned seed = 0; seed < 200; ++seed) EXPECT_EQ(unseen_of_rare_absences(1, seed), 0);
+}
+
 TEST(TimerSupport, TheProofAgreesWithTheKernelsVersion) {
   const int expected = why_no_timer() ? 1 : 0;
   EXPECT_EXIT(_exit(does_timer_cut_calls() ? 1 : 0), testing::ExitedWithCode(expected), "");
