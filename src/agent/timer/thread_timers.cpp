@@ -45,7 +45,8 @@ ThreadTimer* ThreadTimers::reserve() {
 
 void ThreadTimers::arm(ThreadTimer& timer, int tid, int64_t period_ns) {
   timer.counted_ns = read_ns(clock_of(tid, CpuClock::Exact));
-  timer.rest_until_ns = timer.landed_ticks = 0;
+  timer.budget = {};
+  timer.landed_ticks = 0;
   timer.has_sampled = false;
   timer.bindings = {};
   timer.tid = tid;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "agent/timer/walk_budget.h"
 #include "cpython/walk/types.h"
 
 namespace truestack::timer {
@@ -20,10 +21,10 @@ struct ThreadTimer {
   std::atomic<int> id_plus_one;  // the kernel's; 0 while there is none
 
   // These are the thread's own, once it has the timer.
-  int64_t counted_ns = 0;     // its CPU time that samples stand for, or that came before the timer
-  int64_t rest_until_ns = 0;  // of its CPU time
-  int64_t landed_ticks = 0;   // periods that its timer has told of since its last sample
+  int64_t counted_ns = 0;    // its CPU time that samples stand for, or that came before the timer
+  int64_t landed_ticks = 0;  // periods that its timer has told of since its last sample
   bool has_sampled = false;
+  WalkBudget budget;
   ts_bindings bindings{};
 
   // For a thread that has yet to start.

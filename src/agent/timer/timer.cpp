@@ -15,7 +15,6 @@ namespace truestack::timer {
 namespace {
 
 constexpr int64_t kCheapSampleNs = 100'000;
-constexpr int64_t kRestFactor = 19;  // however deep the stack, samples take a twentieth at most
 constexpr int64_t kMostMadeUpNs = 100'000'000;
 constexpr uint32_t kDropsOfDeadRecorder = 2500;  // in a row
 
@@ -65,7 +64,7 @@ int64_t take_earned_ticks(ThreadTimer& timer, int64_t cpu_ns) {
 void sample(ThreadTimer& timer, int tid, const ucontext_t& context) {
   const Channel channel = session.channel;
   const int64_t cpu_ns = read_ns(clock_of(tid, CpuClock::Exact));
-  if (cpu_ns < timer.rest_until_ns) return;
+  if (!timer.budget.allows(cpu_ns)) return;
   const auto ticks = static_cast<uint32_t>(take_earned_ticks(timer, cpu_ns));
   if (ticks == 0) return;
   const int64_t now = read_ns(CLOCK_MONOTONIC);
@@ -77,8 +76,7 @@ void sample(ThreadTimer& timer, int tid, const ucontext_t& context) {
     if (++drops_in_a_row > kDropsOfDeadRecorder) retire();
   }
   if (read_ns(CLOCK_MONOTONIC) - now < kCheapSampleNs) return;
-  const int64_t end_ns = read_ns(clock_of(tid, CpuClock::Exact));
-  timer.rest_until_ns = end_ns + kRestFactor * (end_ns - cpu_ns);
+  timer.budget.charge(cpu_ns, read_ns(clock_of(tid, CpuClock::Exact)));
 }
 
 bool on_tick(const siginfo_t& info, const ucontext_t& context) {

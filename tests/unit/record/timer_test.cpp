@@ -4,6 +4,7 @@
 #include <random>
 
 #include "../../support/made_channel.h"
+#include "agent/timer/walk_budget.h"
 #include "engines/cpu_budget.h"
 #include "engines/idle_watch.h"
 #include "engines/ticks/absence_account.h"
@@ -129,6 +130,20 @@ uint64_t unseen_of_rare_absences(double chance_to_find, unsigned seed) {
 TEST(AbsenceAccount, OwnsUpToTheTimeThatAHypervisorTook) {
   EXPECT_GE(unseen_of_rare_absences(0, 1), 12);
   for (unsigned seed = 0; seed < 200; ++seed) EXPECT_EQ(unseen_of_rare_absences(1, seed), 0);
+}
+
+TEST(WalkBudget, OneSlowWalkCostsNoSampleAndManyTakeATwentieth) {
+  timer::WalkBudget budget;
+  budget.charge(4 * kMillisecond, 7 * kMillisecond);
+  EXPECT_TRUE(budget.allows(8 * kMillisecond));
+
+  int64_t walked_ns = 0;
+  for (int64_t cpu_ns = 8 * kMillisecond; cpu_ns < 10 * kSecond; cpu_ns += 4 * kMillisecond) {
+    if (!budget.allows(cpu_ns)) continue;
+    budget.charge(cpu_ns, cpu_ns + kMillisecond);
+    walked_ns += kMillisecond;
+  }
+  EXPECT_NEAR(walked_ns, 500 * kMillisecond, 5 * kMillisecond);
 }
 
 TEST(TimerSupport, TheProofAgreesWithTheKernelsVersion) {
