@@ -153,8 +153,10 @@ void Books::read(int64_t time_ns, bool is_last) {
   }
   pass_on_surpluses();
   read_ns_ = time_ns;
-  next_reading_ns_ = time_ns + std::max((own_cpu_ns() - cpu_before) * kReadingPauseFactor,
-                                        kShortestReadingPauseNs);
+  // One reading may be slow by accident, and a child can live and die in the pause for that.
+  const int64_t cost_ns = own_cpu_ns() - cpu_before;
+  const int64_t usual_ns = std::min(cost_ns, std::exchange(reading_cost_ns_, cost_ns));
+  next_reading_ns_ = time_ns + std::max(usual_ns * kReadingPauseFactor, kShortestReadingPauseNs);
 }
 
 void Books::enter(const FamilyClock::Use& use, int64_t time_ns) {

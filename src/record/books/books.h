@@ -86,6 +86,7 @@ class Books {
   int64_t start_ns_ = 0;  // on the monotonic clock
   int64_t read_ns_ = 0;
   int64_t settled_ns_ = 0;
+  int64_t reading_cost_ns_ = 0;
   int64_t next_reading_ns_ = 0;
   int64_t next_search_ns_ = 0;
   int64_t next_glance_ns_ = 0;
