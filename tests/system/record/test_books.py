@@ -160,8 +160,9 @@ def test_attaching_counts_from_then_on(each_engine):
         wait_until(lambda: os.path.exists(OUT))
         print(file=target.stdin, flush=True)
         assert recorder.wait() == 0
+    # The kernel rounds a reaped child's two times down to 10 ms, but the program has used 300.
     assert 280 <= kernel_ms() <= 335
-    assert cpu_ms() == pytest.approx(kernel_ms(), abs=25)
+    assert cpu_ms() == pytest.approx(max(kernel_ms(), 300), abs=25)
 
 
 def test_the_api_counts_its_hosts_time_from_the_start_of_the_block():
