@@ -13,7 +13,7 @@ class AbsenceAccount {
   explicit AbsenceAccount(int64_t period_ns) : period_ns_(period_ns) {}
 
   // At each look that finds that the thread has run, with the ticks that the look stands for.
-  void note_look(int64_t now, int64_t cpu_ns, uint64_t weight);
+  void note_look(int64_t now, int64_t cpu_ns, uint64_t arrivals, uint64_t weight);
 
   // How many of that look's ticks may be counted as off the CPUs.
   uint64_t allowed() const;
@@ -26,15 +26,18 @@ class AbsenceAccount {
   void restart() { *this = AbsenceAccount(period_ns_); }
 
  private:
-  double tolerance(double variance_of_a_look) const;
+  double tolerance(double variance) const;
 
   int64_t period_ns_;
   std::optional<int64_t> first_absent_ns_;  // the clock, less its CPU time
   double absent_ = 0;                       // in ticks, like the rest
   double counted_ = 0;
   double weight_ = 0;  // of the last look
-  double weights_ = 0;
-  double squared_weights_ = 0;
+  double variance_ = 0;
+
+  uint64_t arrivals_ = 0;        // 0 on a kernel that doesn't count them
+  double switched_weights_ = 0;  // of the looks before which it had left its CPU
+  double switched_squares_ = 0;
 };
 
 }  // namespace truestack

@@ -139,7 +139,7 @@ void PolledProcess::sample_thread(PolledThread& thread, int64_t now, const Tick&
       count_frameless(thread, tick);
     return;
   }
-  thread.absences.note_look(now, activity.cpu_time_ns(), tick.weight);
+  thread.absences.note_look(now, activity.cpu_time_ns(), activity.arrivals(), tick.weight);
   if (is_timed) out.lose(thread.absences.take_unseen(), tick.time_ns);
 
   request_.is_displaced = thread.displacement.is_by_us(activity, tick);

@@ -96,7 +96,8 @@ std::pair<double, double> counted_and_unseen_shares(double seen) {
   uint64_t counted = 0;
   uint64_t unseen = 0;
   for (int64_t look = 0; look < kLooks; ++look) {
-    account.note_look(look * kWeight * kMillisecond, look * kWeight * kMillisecond / 2, kWeight);
+    account.note_look(look * kWeight * kMillisecond, look * kWeight * kMillisecond / 2, look,
+                      kWeight);
     unseen += account.take_unseen();
     const uint64_t ticks = std::bernoulli_distribution(seen)(random) ? account.allowed() : 0;
     account.count(ticks);
@@ -120,7 +121,7 @@ uint64_t unseen_of_rare_absences(double chance_to_find, unsigned seed) {
   AbsenceAccount account(kMillisecond);
   uint64_t unseen = 0;
   for (int64_t tick = 0; tick < 500; ++tick) {
-    account.note_look(tick * kMillisecond, tick * 930 * kMicrosecond, 1);
+    account.note_look(tick * kMillisecond, tick * 930 * kMicrosecond, tick, 1);
     unseen += account.take_unseen();
     if (std::bernoulli_distribution(0.07 * chance_to_find)(random)) account.count(1);
   }
@@ -128,6 +129,13 @@ uint64_t unseen_of_rare_absences(double chance_to_find, unsigned seed) {
 }
 
 TEST(AbsenceAccount, OwnsUpToTheTimeThatAHypervisorTook) {
+  AbsenceAccount account(kMillisecond);
+  for (int64_t tick = 0; tick <= 500; ++tick)
+    account.note_look(tick * kMillisecond, tick * 800 * kMicrosecond, 1, 1);
+  EXPECT_THAT(account.take_unseen(), testing::AllOf(testing::Ge(88), testing::Le(100)));
+}
+
+TEST(AbsenceAccount, LeavesLittleToChanceOfAThreadThatIsSeldomAway) {
   EXPECT_GE(unseen_of_rare_absences(0, 1), 12);
   for (unsigned seed = 0; seed < 200; ++seed) EXPECT_EQ(unseen_of_rare_absences(1, seed), 0);
 }
