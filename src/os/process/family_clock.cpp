@@ -126,6 +126,13 @@ void FamilyClock::glance() {
   }
 }
 
+void FamilyClock::glance_at(pid_t pid) {
+  const auto found = members_.find(pid);
+  if (found == members_.end() || found->second.use.is_gone) return;
+  Member& member = found->second;
+  if (std::exchange(member.own_at_glance_ns, member.own_ns) != member.own_ns) read_own(member);
+}
+
 // One that has not run has reaped no one. But it may have a new parent, so the caller can insist.
 void FamilyClock::update(Member& member, bool insists) {
   if (member.use.is_gone) return;

@@ -42,6 +42,9 @@ class FamilyClock {
   // Between readings, keeps up with the clocks of those whose reaper won't tell us their time.
   void glance();
 
+  // The same for one, as long as it keeps running. Its last moments then don't pass to its parent.
+  void glance_at(pid_t pid);
+
   // Of those that have run or gone. One that is gone comes after its children that are.
   std::vector<Use> read();
 
@@ -61,6 +64,7 @@ class FamilyClock {
     int64_t children_ns = 0;
     int64_t own_at_stat_ns = -1;
     int64_t own_at_search_ns = -1;
+    int64_t own_at_glance_ns = -1;
     bool is_zombie = false;
   };
 

@@ -123,6 +123,10 @@ void Books::keep_up(int64_t time_ns) {
   } else if (time_ns >= next_glance_ns_) {
     next_glance_ns_ = time_ns + kGlanceEveryNs;
     clock_.glance();
+    // No samples tell of these, and one may live for less than the pause between two readings.
+    for (const auto& [pid, account] : current_) {
+      if (!account->runs_python()) clock_.glance_at(pid);
+    }
   }
 }
 

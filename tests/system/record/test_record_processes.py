@@ -15,6 +15,11 @@ def keep_to_one_cpu():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
+def stolen_ms():
+    """What a hypervisor has taken from all CPUs since the boot."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 1000 // os.sysconf("SC_CLK_TCK")
+
+
 def assert_cpu_ms(function, expected):
     """Within a tenth, once the time that the recording admits to have lost is allowed for."""
     lost = max(report(OUT)["quality"]["lost"], totals()["[missed]"])
@@ -227,8 +232,12 @@ def test_shared_short_workers(shared, method):
 
 
 def test_shared_reexec_and_raw_epoll(shared, exact_engine):
+    before = stolen_ms()
     launch(python(), shared / "programs/reexec.py", status=7)
+    stolen = stolen_ms() - before
     lost = report(OUT)["quality"]["lost"] + totals()["[missed]"]
+    if exact_engine == "timer":  # the program goes by the clock, and a CPU timer stands still
+        lost = max(lost, stolen)
     # Each wait for a CPU is rounded to ticks at random, which under load adds up to about 5.
     least = 490 if exact_engine == "pause" else 475
     assert all(least - lost <= totals()[name] <= 550 for name in ("before", "after"))
