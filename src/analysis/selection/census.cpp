@@ -9,13 +9,13 @@
 namespace truestack {
 namespace {
 
-void add_thread_to(Census::ProcessTotal& sum, const Process& program, ThreadId thread,
-                   double weight) {
-  // A wrapper that a process ran before or after Python has a row too.
-  if (program.python_version != StringId::None || sum.process.python_version == StringId::None)
+// A wrapper that a process ran before or after Python has a row too. So has the moment for which
+// any child of Python is still Python.
+void add_next_program(Census::ProcessTotal& sum, const Process& program, double weight) {
+  if (program.python_version != StringId::None || sum.process.python_version == StringId::None ||
+      weight > sum.total)
     sum.process = program;
   sum.total += weight;
-  sum.members.push_back(thread);
 }
 
 }  // namespace
@@ -35,6 +35,7 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
   };
 
   Census census;
+  std::map<ProcessId, double> program_weights;
   for (const auto& [id, weight] : weights) {
     const Thread& thread = profile.threads[id];
     const Process& process = profile.processes[thread.process];
@@ -42,7 +43,8 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     if (thread.process != ProcessId::None) {
       owner = number_of(thread.process);
       if (owner == census.processes.size()) census.processes.emplace_back();
-      add_thread_to(census.processes[owner], process, id, weight);
+      census.processes[owner].members.push_back(id);
+      program_weights[thread.process] += weight;
     }
 
     // Rows are joined only across an exec. Tachyon has one for each interpreter of a thread.
@@ -57,6 +59,8 @@ Census take_census(const Profile& profile, const std::vector<Tally::Row>& rows,
     census.threads[index].total += weight;
     census.threads[index].members.push_back(id);
   }
+  for (const auto& [id, weight] : program_weights)
+    add_next_program(census.processes[number_of(id)], profile.processes[id], weight);
   for (uint32_t i = 1; i < profile.processes.size(); ++i) {
     const uint32_t owner = number_of(ProcessId{i});
     if (owner >= census.processes.size()) continue;
