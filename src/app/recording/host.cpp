@@ -37,6 +37,13 @@ bool ask_host(HostSignal signal, const std::string& line = "") {
   return answer != 0;
 }
 
+// The signal alone proves nothing: that for the host's last answer may come after we have read it.
+void stop_if_asked(int /*signal*/) {
+  const int saved_errno = errno;
+  if (pollfd host{STDIN_FILENO, POLLIN}; TEMP_FAILURE_RETRY(poll(&host, 1, 0)) > 0) raise(SIGTERM);
+  errno = saved_errno;
+}
+
 Tell telling(HostSignal signal) {
   return [signal](const Notice& notice) { tell_host(signal, as_line(notice)); };
 }
@@ -83,12 +90,12 @@ bool ask_host_for_agent(const std::string& folder) {
 void listen_to_host(pid_t pid) {
   // The host can't send the signal itself: it may have dropped the privileges that we still have.
   catch_signal(SIGTERM);
-  if (fcntl(STDIN_FILENO, F_SETOWN, getpid()) != 0 || fcntl(STDIN_FILENO, F_SETSIG, SIGTERM) != 0 ||
-      fcntl(STDIN_FILENO, F_SETFL, O_ASYNC) != 0) {
+  signal(SIGIO, stop_if_asked);
+  if (fcntl(STDIN_FILENO, F_SETOWN, getpid()) != 0 || fcntl(STDIN_FILENO, F_SETFL, O_ASYNC) != 0) {
     throw Error(fmt::format("cannot listen to the program: {}. Use 'truestack record -p {}'.",
                             describe_errno(errno), pid));
   }
-  if (pollfd host{STDIN_FILENO, POLLIN}; poll(&host, 1, 0) > 0) raise(SIGTERM);
+  stop_if_asked(SIGIO);
 }
 
 HostFilter::HostFilter(const HostOptions& options, pid_t pid, Profile& profile, Sink& next)

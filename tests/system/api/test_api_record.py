@@ -349,6 +349,18 @@ def test_a_program_that_never_stops_it_still_gets_its_file(ending):
     assert truestack.load("out.pstats").function("spin").total > 0
 
 
+def test_a_late_signal_from_the_socket_does_not_end_the_recording():
+    source = """
+    import signal
+    with truestack.record() as recording:
+        os.kill(sampler(), signal.SIGIO)
+        time.sleep(0.1)
+        spin()
+    result = names(recording.profile)
+    """
+    assert "spin" in api.run(SAMPLER + source)
+
+
 def test_a_killed_sampler_is_an_error_and_harms_nothing():
     source = """
     recording = truestack.record("out.truestack").start()
