@@ -32,8 +32,8 @@ class AbsenceAccount {
   std::optional<int64_t> first_absent_ns_;  // the clock, less its CPU time
   double absent_ = 0;                       // in ticks, like the rest
   double counted_ = 0;
-  double weight_ = 0;  // of the last look
-  double variance_ = 0;
+  double weight_ = 0;   // of the last look
+  double squares_ = 0;  // of the weights of all looks
 
   uint64_t arrivals_ = 0;        // 0 on a kernel that doesn't count them
   double switched_weights_ = 0;  // of the looks before which it had left its CPU
