@@ -7,8 +7,11 @@ from browsing import tab, viewer  # noqa: F401
 from short_run import leave_out_slow, pytest_addoption  # noqa: F401
 from users import open_folder  # noqa: F401
 
-# A shell's `&` leaves SIGINT ignored, which every program that a test starts would inherit.
+# A shell's `&` leaves SIGINT ignored, and nohup SIGHUP. Every program that a test starts would
+# inherit that, but not a handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def _attaches(function, depth=3):

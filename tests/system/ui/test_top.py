@@ -258,7 +258,7 @@ def test_memory_is_shown_live_in_each_mode(tmux):
     program = recording.script(source)
     tmux.top("--memory", "--window", "60s", "-o", recording.OUT, "--", recording.python(), program)
     screen = tmux.wait_for(r"^At .* mode held(.|\n)* 40 MB +keep")
-    assert "burst" not in screen
+    assert "burst" not in screen.partition("self%")[2]  # the thread above is listed by its time
     assert "cpu%" not in screen
     tmux.press("m")
     tmux.wait_for(r"^Last .* mode allocated(.|\n)* 90 MB +burst(.|\n)* 40 MB +keep")
@@ -267,7 +267,7 @@ def test_memory_is_shown_live_in_each_mode(tmux):
     tmux.press("m")
     tmux.wait_for(r"mode wall(.|\n)*cpu%")
     tmux.press(*"mmmmm")
-    assert " keep" not in tmux.wait_for(r"mode peak(.|\n)* 90 MB +burst")
+    assert " keep" not in tmux.wait_for(r"mode peak(.|\n)* 90 MB +burst").partition("self%")[2]
     tmux.press("s")
     tmux.wait_for("Saved")
     assert recording.totals("--mode", "held")["keep"] == pytest.approx(40e6, rel=0.01)
