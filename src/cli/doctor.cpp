@@ -10,14 +10,18 @@
 #include "cli/command.h"
 #include "cpython/threads/thread_list.h"
 #include "engines/bpf/kernel_sampler.h"
+#include "engines/bpf/support.h"
 #include "engines/timer/support.h"
 #include "os/process/access.h"
 #include "os/process/thread_activity.h"
 #include "os/process/tracer.h"
+#include "os/self/kernel.h"
 #include "present/text/spelling.h"
 
 namespace truestack {
 namespace {
+
+constexpr std::string_view kSeeCalls = "see what its threads wait for, and find deadlocks";
 
 class Diagnosis {
  public:
@@ -42,8 +46,6 @@ std::optional<std::string> unless(bool works, std::string_view obstacle) {
 }
 
 std::optional<Notice> why_bpf_fails() {
-  if (!has_bpf_capabilities())
-    return "It takes root, or CAP_BPF and CAP_PERFMON. The next two don't.";
   try {
     const KernelSampler trial(kMillisecond, false);
     return std::nullopt;
@@ -55,33 +57,36 @@ std::optional<Notice> why_bpf_fails() {
 bool examine_machine(Diagnosis& diagnosis) {
   utsname system{};
   uname(&system);
-  diagnosis.add_heading(fmt::format("truestack {} on Linux {} ({}). It reads CPython {}.",
-                                    TRUESTACK_VERSION, system.release, system.machine,
-                                    supported_versions()));
+  diagnosis.add_heading(fmt::format("truestack {} on {}Linux {} ({}). It reads CPython {}.",
+                                    TRUESTACK_VERSION,
+                                    is_gvisor() ? "gVisor, which passes for " : "", system.release,
+                                    system.machine, supported_versions()));
   const auto no_reading = why_children_unreadable();
   const auto no_timer = why_no_proc() ? why_no_proc() : std::optional<Notice>(why_no_timer());
   const bool can_launch =
       diagnosis.add("launch a command: record -- COMMAND", no_timer ? no_reading : std::nullopt);
   if (can_launch) diagnosis.add("see its waits and tasks, as well as its CPU time", no_reading);
+  if (!no_reading) diagnosis.add(kSeeCalls, why_calls_hidden(getpid()));
+  diagnosis.add("sample its memory: record --memory", why_no_hooks());
   diagnosis.add("attach to your own processes: record -p PID, dump -p PID", why_no_attaching());
-  diagnosis.add("attach to other users' processes",
-                unless(has_ptrace_capability(),
-                       "That takes CAP_SYS_PTRACE: use sudo, or docker run --cap-add SYS_PTRACE."));
+  if (diagnosis.add("attach to other users' processes", why_others_unreadable()))
+    diagnosis.add("see what their threads wait for", why_others_calls_hidden());
 
-  ThreadActivity self(getpid(), getpid());
-  self.poll();
   diagnosis.add("sleeping threads cost nothing",
-                unless(self.has_counters(),
+                unless(kernel_counts_arrivals(),
                        "/proc/PID/schedstat is missing or empty, so every thread is read at every "
-                       "tick. Use a kernel with CONFIG_SCHED_INFO."));
+                       "tick. " +
+                           change_kernel("Use a kernel with CONFIG_SCHED_INFO.")));
   diagnosis.add("short-lived children are found",
                 unless(kernel_lists_children(),
                        "/proc/PID/task/TID/children is missing, so a child may be found 100 ms "
-                       "late. Use a kernel with CONFIG_PROC_CHILDREN."));
+                       "late. " +
+                           change_kernel("Use a kernel with CONFIG_PROC_CHILDREN.")));
 
   diagnosis.add_heading("Engines. The default is the first that can be used.");
-  diagnosis.add("engine bpf: exact stacks and kernel frames",
-                no_reading ? no_reading : why_bpf_fails());
+  if (diagnosis.add("engine bpf: exact stacks and kernel frames",
+                    no_reading ? no_reading : why_bpf_fails()))
+    diagnosis.add("name its kernel frames", why_no_kernel_names());
   diagnosis.add("engine timer: exact stacks, for a launched command and the Python API", no_timer);
   diagnosis.add("engine peek: marks what it can't confirm as [unsure]", no_reading);
 
@@ -121,6 +126,7 @@ size_t examine_tree(Diagnosis& diagnosis, RuntimeLocator& locator, pid_t root) {
 bool examine_process(Diagnosis& diagnosis, pid_t pid) {
   diagnosis.add_heading(fmt::format("Process {}: {}", pid, command_line(pid)));
   if (!diagnosis.add("read its memory", why_unreadable(pid))) return false;
+  diagnosis.add(kSeeCalls, why_calls_hidden(pid));
   diagnosis.add("stop it, if you ask for engine pause or dump --stop", why_unstoppable(pid));
   RuntimeLocator locator;
   const size_t readable = examine_tree(diagnosis, locator, pid);

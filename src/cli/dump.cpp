@@ -8,6 +8,7 @@
 #include "dump/core.h"
 #include "dump/live.h"
 #include "native/elf/debuginfod.h"
+#include "os/process/access.h"
 #include "os/process/proc.h"
 #include "os/process/tracer.h"
 #include "present/json/dump_json.h"
@@ -60,7 +61,8 @@ void check(const DumpArguments& arguments) {
 int run_dump(const DumpArguments& arguments) {
   check(arguments);
   const DumpOptions& options = arguments.options;
-  if (options.stops) print_warning(fmt::format("--stop has a risk: {}.", kRiskOfStops));
+  if (options.stops && !why_unstoppable(std::nullopt))
+    print_warning(fmt::format("--stop has a risk: {}.", kRiskOfStops));
   const Dump dump = arguments.core ? dump_core(*arguments.core, arguments.binaries, options)
                                    : dump_process_tree(parse_pid(*arguments.pid), options);
   print_text(arguments.json ? dump_json(dump)

@@ -45,7 +45,8 @@ bool has_same_threads(const DumpProcess& process) {
 class TreeDumper {
  public:
   explicit TreeDumper(const DumpOptions& options)
-      : options_(options), library_(options.uses_debuginfod) {
+      : options_(options), wants_stops_(options.stops), library_(options.uses_debuginfod) {
+    options_.stops = wants_stops_ && !why_unstoppable(std::nullopt);
     if (options.native) target_.library = &library_;
   }
 
@@ -56,6 +57,12 @@ class TreeDumper {
       if (is_new) add(pid, parent, pid == root);
       return is_new;
     });
+    if (const auto hidden = why_calls_hidden(root)) {
+      dump_.are_waits_hidden = true;
+      dump_.warnings.emplace_back(
+          Notice("what threads wait for is unknown, so a deadlock can't be found{}: {}",
+                 options_.native ? ", and waiting threads lack native frames" : "", *hidden));
+    }
     warn_of_gaps();
     if (!dump_.processes.empty()) judge();
     return std::exchange(dump_, {});
@@ -181,7 +188,8 @@ class TreeDumper {
                                             [](const auto& frame) { return !!frame.locals; }),
                       thread.stack.places.size());
     const bool lacks_frames = thread.was_read_running && thread.stack.is_unsure;
-    const bool lacks_native = options_.native && thread.merge.empty();
+    const bool lacks_native = options_.native && thread.merge.empty() &&
+                              (is_busy(thread.state) || open_proc(thread.tid, "syscall"));
     if (!lacks_frames && !lacks_locals && !lacks_native) return;
     if (lacks_frames) gaps_.parts.insert("inner frames");
     if (lacks_locals) gaps_.parts.insert("some variables");
@@ -198,9 +206,9 @@ class TreeDumper {
     for (const std::string_view part : gaps.parts)
       parts += fmt::format("{}{}", parts.empty() ? "" : " and ", part);
     const std::string remedy =
-        options_.stops ? "No stop was possible: " +
-                             why_unstoppable(gaps.pid).value_or("it took too long. Try again.")
-                       : fmt::format("--stop gets them, but {}.", kRiskOfStops);
+        wants_stops_ ? "No stop was possible: " +
+                           why_unstoppable(gaps.pid).value_or("it took too long. Try again.")
+                     : std::string(offer_stops(Notice("--stop")));
     dump_.warnings.push_back(fmt::format(
         "{} {}. {}", format_count(gaps.threads, "running thread lacks", "running threads lack"),
         parts, remedy));
@@ -212,7 +220,8 @@ class TreeDumper {
     pid_t pid = 0;  // of one of the threads
   };
 
-  const DumpOptions& options_;
+  DumpOptions options_;
+  bool wants_stops_;
   CodeLibrary library_;
   Target target_{Tracer(LiveThreads::kPatienceNs)};
   Dump dump_;

@@ -4,6 +4,7 @@
 
 #include "base/quantity.h"
 #include "os/process/proc.h"
+#include "os/self/kernel.h"
 
 namespace truestack {
 
@@ -22,6 +23,8 @@ int64_t idle_time_ns(std::string_view stat, const cpu_set_t& cpus) {
 
 bool IdleWatch::has_spare_cpu(int64_t now) {
   constexpr int64_t kReadEveryNs = 200 * kMillisecond;
+  // gVisor tells nothing of how busy its CPUs are.
+  if (is_gvisor()) return CPU_COUNT(&allowed_) > 1;
   if (now - read_ns_ < kReadEveryNs) return has_spare_cpu_;
   const int64_t idle_ns = idle_time_ns(read_file("/proc/stat"), allowed_);
   has_spare_cpu_ = read_ns_ != 0 && 2 * (idle_ns - idle_ns_) > now - read_ns_;

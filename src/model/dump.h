@@ -222,6 +222,7 @@ struct Dump {
   std::vector<SkippedProcess> skipped;
   std::vector<DumpVerdict> verdicts;  // the gravest first
   bool is_core = false;
+  bool are_waits_hidden = false;  // so that no deadlock can be found
   std::vector<std::string> warnings;
   std::optional<std::string> damage;  // why parts of it are missing
 };

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,20 +9,6 @@
 #include "os/process/thread_activity.h"
 
 namespace truestack {
-
-// Visits a process and its descendants, each before its children and those in the order of their
-// pids. It leaves out ourselves, and the children of one for which `visit` returns false.
-// It also gets each one's parent, or 0 for the root.
-inline void visit_family(pid_t root, const std::function<bool(pid_t, pid_t)>& visit) {
-  for (std::vector<std::pair<pid_t, pid_t>> pending{{root, 0}}; !pending.empty();) {
-    const auto [pid, parent] = pending.back();
-    pending.pop_back();
-    if (pid == getpid() || !visit(pid, parent)) continue;
-    std::vector<pid_t> children = list_children(pid);
-    std::ranges::sort(children, std::greater());
-    for (const pid_t child : children) pending.emplace_back(child, pid);
-  }
-}
 
 // The processes that an engine follows, by pid. `Process` is its kind of TargetProcess.
 template <typename Process>

@@ -15,6 +15,7 @@
 #include "os/process/child.h"
 #include "os/process/proc.h"
 #include "os/self/clock.h"
+#include "os/self/kernel.h"
 #include "present/text/dump_text.h"
 #include "present/text/report_text.h"
 #include "present/text/spelling.h"
@@ -41,10 +42,11 @@ std::optional<Notice> remove_randomness(const Tell& warn) {
     setenv("MIMALLOC_ARENA_RESERVE", "2GiB", 0);
     done.emplace_back("address randomisation was turned off");
   } else {
+    const std::string cause = describe_errno(errno);
     warn(fmt::format(
         "cannot turn off address randomisation: {}. Counts that depend on the order of objects in "
-        "a set may differ between runs. In a container, allow the personality system call.",
-        describe_errno(errno)));
+        "a set may differ between runs. {}",
+        cause, change_kernel("In a container, allow the personality system call.")));
   }
   if (done.empty()) return std::nullopt;
   return Notice("So that counts repeat, {}. {} opts out.", join(done, " and "),

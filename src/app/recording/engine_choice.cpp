@@ -5,6 +5,7 @@
 #include "app/recording/invitation.h"
 #include "app/recording/sampling.h"
 #include "engines/bpf/kernel_sampler.h"
+#include "engines/bpf/support.h"
 #include "engines/timer/hub.h"
 #include "engines/timer/support.h"
 #include "native/elf/debuginfod.h"
@@ -25,6 +26,25 @@ void check_native_options(const RecordOptions& options) {
 [[noreturn]] void refuse_engine(const std::string& engine, const Notice& obstacle) {
   throw Error("the {} engine can't be used: {} {} for the best one that can.", engine, obstacle,
               leave_out("engine"));
+}
+
+// What the profile will lack although no time is lost.
+void warn_of_blanks(const RecordOptions& options, pid_t pid, const Tell& warn) {
+  const bool is_bpf = options.engine == Engine::Bpf;
+  if (const auto cause = why_calls_hidden(pid)) {
+    warn({"{} show 'other' for what they wait for, even the GIL{}: {}",
+          is_bpf ? "threads that are asleep from the start" : "waiting threads",
+          options.native ? ", and [gap] in place of native frames" : "", *cause});
+  }
+  if (const auto cause = options.memory ? why_pages_hidden(pid) : std::nullopt)
+    warn({"memory that the program maps itself is not charged to its lines: {}", *cause});
+  if (!options.native) return;
+  if (const auto cause = is_bpf ? why_no_kernel_names() : std::nullopt)
+    warn({"kernel frames are [unknown]: {}", *cause});
+  if (options.engine == Engine::Peek) {
+    warn({"running threads show [gap] in place of native frames. {}",
+          offer_stops(setting("engine", "pause"))});
+  }
 }
 
 }  // namespace
@@ -84,6 +104,9 @@ void SamplingPlan::take_memory(const Tell& warn, bool is_hosted) {
   };
   if (memory_mode == Mode::Growth && watch_growth()) return;
   std::optional<Notice> obstacle = why_no_hooks();
+  // Launching would not help then.
+  if (obstacle && !options.kernel)
+    throw Error("{} can't be used: {}", setting("memory"), *obstacle);
   if (!obstacle) obstacle = send_agent(false, is_hosted);
   if (invitation_) warn(invitation_->describe());
   if (!obstacle) return;
@@ -102,6 +125,7 @@ void SamplingPlan::take_memory(const Tell& warn, bool is_hosted) {
 void SamplingPlan::take_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
   choose_engine(engine, warn, is_hosted);
   if (options.memory && !options.memory->agents) take_memory(warn, is_hosted);
+  warn_of_blanks(options, pid.value_or(getpid()), warn);
 }
 
 void SamplingPlan::choose_engine(const std::string& engine, const Tell& warn, bool is_hosted) {
@@ -136,10 +160,6 @@ void SamplingPlan::choose_engine(const std::string& engine, const Tell& warn, bo
   options.engine = Engine::Peek;
   if (no_timer)
     warn({"using the peek engine, because the timer engine can't be used: {}", *no_timer});
-  if (options.native) {
-    warn({"running threads show [gap] in place of native frames. {} gets them, but {}.",
-          setting("engine", "pause"), std::string(kRiskOfStops)});
-  }
 }
 
 }  // namespace truestack

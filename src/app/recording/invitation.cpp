@@ -9,6 +9,7 @@
 #include "app/agent_folder.h"
 #include "engines/timer/support.h"
 #include "os/io/file_status.h"
+#include "os/process/trial.h"
 #include "os/self/clock.h"
 #include "target/process_label.h"
 #include "target/process_tree.h"
@@ -81,6 +82,8 @@ std::optional<Notice> Invitation::admit(pid_t pid, const Runtime& runtime, Memor
     return "it is in a container, or has a temporary folder of its own, and can't reach the agent.";
   if (const uint64_t sandbox = timer::sandbox_in(status); sandbox != 0 && sandbox != own_sandbox())
     return "it has a seccomp filter, which might kill it for one of the agent's calls.";
+  if (has_failed(try_filter(SYS_process_vm_writev)))
+    return "a seccomp filter refuses process_vm_writev, with which it is asked. Allow that call.";
   Guest guest{pid, runtime, main_interpreters_threads(pid, runtime)};
   if (guest.threads.empty() || !is_ready_for_scripts(runtime, memory)) return std::nullopt;
   if (!allows_scripts(runtime.layout, memory, guest.threads.front().interpreter))

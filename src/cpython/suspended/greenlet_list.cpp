@@ -40,6 +40,8 @@ void GreenletList::begin(std::span<const PythonThread> threads) {
   families_.clear();
   earlier_threads_ = std::exchange(threads_with_any_, {});
   is_searching_ = !threads_.empty() && is_search_due();
+  if (is_searching_ && !search_ && !obstacle_) obstacle_ = memory_.why_unsearchable();
+  is_searching_ = is_searching_ && !obstacle_;
   if (!is_searching_) return;
   if (!search_) {
     search_.emplace(memory_, greenlets_.user_class(), kBodySizes,

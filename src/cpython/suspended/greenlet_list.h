@@ -39,6 +39,7 @@ class GreenletList {
     return threads_with_any_.contains(thread) || earlier_threads_.contains(thread);
   }
 
+  const std::optional<std::string>& obstacle() const { return obstacle_; }
   size_t swapped_bytes() const { return is_searching_ ? search_->swapped_bytes() : 0; }
 
  private:
@@ -59,6 +60,7 @@ class GreenletList {
   ObjectKinds& kinds_;
   GreenletLayout& greenlets_;
   GreenletReader& reader_;
+  std::optional<std::string> obstacle_;  // to any search
   std::optional<BlockSearch> search_;
   bool is_searching_ = false;
   size_t passes_ = 0;

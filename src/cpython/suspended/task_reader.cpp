@@ -68,6 +68,8 @@ std::vector<std::string> TaskReader::omissions() const {
   std::vector<std::string> sentences;
   if (const auto obstacle = greenlet_layout_.obstacle())
     sentences.push_back("greenlets are missing, because " + *obstacle);
+  if (const auto& obstacle = greenlets_.obstacle())
+    sentences.push_back("greenlets are missing, because " + *obstacle);
   if (greenlets_.swapped_bytes() >= kNotableBytes) {
     sentences.emplace_back(
         "greenlets may be missing, because a part of the heap is swapped out and was left there.");

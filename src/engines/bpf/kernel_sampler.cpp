@@ -53,12 +53,9 @@ size_t ring_bytes_for(int64_t period_ns, bool native) {
                     128 * kMebibyte);
 }
 
-[[noreturn]] void refuse(std::string_view step, int code) {
+[[noreturn]] void refuse(std::string_view step, int code, bool is_of_perf = false) {
   throw Error(fmt::format("Linux refused to {}: {}. {}", step, describe_errno(code),
-                          code == EPERM || code == ENOSYS
-                              ? "In a container, use docker run --cap-add BPF --cap-add PERFMON, "
-                                "without a user namespace; a locked-down kernel always refuses."
-                              : "Set TRUESTACK_BPF_LOG=1 for its reasons."));
+                          remedy_for_bpf(code, is_of_perf)));
 }
 
 }  // namespace
@@ -78,7 +75,7 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native, bool may_watch_grow
   find_viewpoint();
   attach_hooks();
   if (!open_timer(static_cast<size_t>(std::max(sched_getcpu(), 0))))
-    refuse("open a perf event", errno == EACCES ? EPERM : errno);
+    refuse("open a perf event", errno, true);
 }
 
 void KernelSampler::load(size_t ring_bytes, bool may_watch_growth) {

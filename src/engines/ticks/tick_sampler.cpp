@@ -1,5 +1,6 @@
 #include "engines/ticks/tick_sampler.h"
 
+#include "os/self/kernel.h"
 #include "os/self/signals.h"
 
 namespace truestack {
@@ -11,6 +12,12 @@ constexpr int64_t kLongestWaitNs = 30 * kMillisecond;
 constexpr int64_t kIdleDiscount = 4;
 // A reading also stands for the time by which a busy machine has kept us from it, up to this.
 constexpr int64_t kUsualDelayNs = 30 * kMillisecond;
+
+// gVisor would charge most readings nothing and a few 10 ms, and ticks would come in bursts.
+int64_t work_clock_ns() { return is_gvisor() ? now_ns() : own_cpu_ns(); }
+
+// It times a sleep's cost, which the wall clock can't.
+int64_t sleep_clock_ns() { return is_gvisor() ? 0 : own_cpu_ns(); }
 
 }  // namespace
 
@@ -82,9 +89,9 @@ int64_t TickSampler::advance(int64_t end) {
       now + kLongestWaitNs);
   // Tasks have a pace of their own.
   const int64_t due = std::max(ticker_->deadline_ns(), options_.reads_tasks ? 0 : rest_until_ns_);
-  const int64_t cpu_before = own_cpu_ns();
+  const int64_t cpu_before = sleep_clock_ns();
   wait_until(std::min({due, next_look, now + longest_pause_ns(), end}));
-  const int64_t waking_cost_ns = own_cpu_ns() - cpu_before;
+  const int64_t waking_cost_ns = sleep_clock_ns() - cpu_before;
   listen(now_ns(), end);
 
   now = now_ns();
@@ -98,7 +105,7 @@ int64_t TickSampler::advance(int64_t end) {
 }
 
 void TickSampler::read(int64_t now, const std::optional<Tick>& tick, int64_t waking_cost_ns) {
-  const int64_t cpu_before = own_cpu_ns();
+  const int64_t cpu_before = work_clock_ns();
   const int64_t stopped_before = target_.tracer.stopped_ns();
   const int64_t visits_before = target_.next_visit_ns;
   look_at_all(now);
@@ -113,7 +120,7 @@ void TickSampler::read(int64_t now, const std::optional<Tick>& tick, int64_t wak
   // On a CPU that nobody wants, we take next to nothing from the target, unless we visit its own.
   const bool is_cheap = reads_running_threads() && target_.next_visit_ns == visits_before &&
                         idle_.has_spare_cpu(done);
-  const int64_t cost_ns = waking_cost_ns + own_cpu_ns() - cpu_before;
+  const int64_t cost_ns = waking_cost_ns + work_clock_ns() - cpu_before;
   rest_until_ns_ = budget_.spend(is_cheap ? cost_ns / kIdleDiscount : cost_ns, done);
 }
 
@@ -123,7 +130,7 @@ void TickSampler::wait_until(int64_t deadline) {
   for (int64_t now = now_ns(); now < deadline && !has_pending_signal() && !has_news();
        now = now_ns()) {
     if (deadline - now > kShortestSleepNs) {
-      slept_at_cpu_ns_ = own_cpu_ns();
+      slept_at_cpu_ns_ = sleep_clock_ns();
       sleep(tracer.has_stragglers() ? std::min(deadline, now + kStragglerCheckNs) : deadline);
     }
     if (tracer.has_stragglers()) tracer.release_stragglers();

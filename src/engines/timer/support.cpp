@@ -1,22 +1,20 @@
 #include "engines/timer/support.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 
 #include <csignal>
 
 #include "agent/timer/kernel.h"
 #include "os/process/proc.h"
+#include "os/process/trial.h"
+#include "os/self/kernel.h"
 
 namespace truestack {
 namespace {
-
-enum class Finding : uint8_t { Refused, CutsCalls, Untried, Works };
 
 volatile sig_atomic_t ticks_heard = 0;
 
@@ -43,31 +41,33 @@ bool is_known_to_spare_calls() {
 }
 
 // A sandbox may kill for a call. process_vm_readv may fail, as long as it doesn't kill.
-Finding try_calls(bool has_timer, bool needs_proof) {
-  prctl(PR_SET_DUMPABLE, 0);
-  process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0);
-  if (memfd_create("truestack", MFD_ALLOW_SEALING) < 0 || socket(AF_UNIX, SOCK_STREAM, 0) < 0 ||
-      (has_timer && make_own_timer() < 0))
-    return Finding::Refused;
-  return needs_proof && does_timer_cut_calls() ? Finding::CutsCalls : Finding::Works;
+Trial try_calls(bool has_timer) {
+  const bool needs_proof = has_timer && !is_known_to_spare_calls();
+  if (!needs_proof && own_sandbox() == 0) return Trial::Works;
+  return try_in_child([&] {
+    process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0);
+    if (memfd_create("truestack", MFD_ALLOW_SEALING) < 0 || socket(AF_UNIX, SOCK_STREAM, 0) < 0 ||
+        (has_timer && make_own_timer() < 0))
+      return Trial::Refused;
+    return needs_proof && does_timer_cut_calls() ? Trial::Harms : Trial::Works;
+  });
 }
 
-Finding try_in_child(bool has_timer) {
-  const bool needs_proof = has_timer && !is_known_to_spare_calls();
-  if (!needs_proof && own_sandbox() == 0) return Finding::Works;
-  void* shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) return Finding::Untried;
-  // Not its exit status, which is lost where SIGCHLD is ignored.
-  Finding& written = *static_cast<Finding*>(shared);
-  const pid_t child = fork();
-  if (child == 0) {
-    written = try_calls(has_timer, needs_proof);
-    _exit(0);
-  }
-  if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  const Finding finding = written;
-  munmap(shared, 1);
-  return finding;
+bool can_wipe_on_fork() {
+  constexpr int kWipeOnFork = 18;  // newer than some headers
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return true;
+  const bool can = madvise(page, 1, kWipeOnFork) == 0;
+  munmap(page, 1);
+  return can;
+}
+
+std::optional<std::string> explain_refusal(Trial trial, const std::string& calls) {
+  if (trial == Trial::Works) return std::nullopt;
+  if (trial == Trial::Untried) return "no process could be made to try it in. Raise ulimit -u.";
+  return (trial == Trial::Killed ? "a sandbox kills for process_vm_readv, "
+                                 : "a sandbox refuses ") +
+         calls + ". Allow those calls.";
 }
 
 }  // namespace
@@ -94,18 +94,21 @@ bool does_timer_cut_calls() {
 }
 
 std::optional<std::string> why_no_timer() {
-  const Finding finding = try_in_child(true);
-  if (finding == Finding::Works) return std::nullopt;
-  if (finding == Finding::Untried) return "there is no memory to try it in.";
-  if (finding == Finding::Refused)
-    return "a sandbox refuses timer_create, memfd_create or local sockets. Allow those calls.";
-  return "on this kernel, a CPU timer's signal cuts system calls short. Use Linux 5.10 or later, "
-         "or 5.16 on aarch64.";
+  // gVisor sends the signal from another thread, when this one may have begun to wait. That is a
+  // race, which a trial could miss.
+  const Trial trial = is_gvisor() ? Trial::Harms : try_calls(true);
+  if (trial != Trial::Harms)
+    return explain_refusal(trial, "timer_create, memfd_create or local sockets");
+  return "on this kernel, a CPU timer's signal cuts system calls short. " +
+         change_kernel("Use Linux 5.10 or later, or 5.16 on aarch64.");
 }
 
 std::optional<std::string> why_no_hooks() {
-  if (try_in_child(false) == Finding::Works) return std::nullopt;
-  return "a sandbox refuses memfd_create or local sockets. Allow those calls.";
+  if (!can_wipe_on_fork()) {
+    return "this kernel has no MADV_WIPEONFORK, without which a fork could crash in the agent. " +
+           change_kernel("Use Linux 4.14 or later.");
+  }
+  return explain_refusal(try_calls(false), "memfd_create or local sockets");
 }
 
 }  // namespace truestack

@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "os/memory/residence.h"
+#include "os/process/access.h"
 #include "os/process/proc.h"
 
 namespace truestack {
@@ -63,6 +64,13 @@ bool ProcessMemory::fall_back_to_file() {
   return needs_file_ = static_cast<bool>(file_);
 }
 
+// Reading blindly would give the target pages that it has never touched, or only shares.
+std::optional<std::string> ProcessMemory::why_unsearchable() {
+  if (!page_map_) page_map_ = open_proc(pid_, "pagemap");
+  const auto cause = page_map_ ? std::nullopt : why_pages_hidden(pid_);
+  return cause ? std::optional(std::string(*cause)) : std::nullopt;
+}
+
 std::vector<Range> ProcessMemory::heap_mappings() {
   std::vector<Range> ranges;
   for (const Mapping& each : all_mappings(pid_)) {
@@ -79,7 +87,7 @@ std::vector<PageState> ProcessMemory::page_states(Range range) {
   const size_t parts = system_page_bytes() / kPageBytes;
   for (const PageState state : read_page_states(page_map_, range))
     states.insert(states.end(), parts, state);
-  // Some sandboxes have no such file.
+  // It may have exited meanwhile.
   states.resize(range.size / kPageBytes, PageState::Shared);
   return states;
 }

@@ -33,6 +33,9 @@ class Memory {
   // Copies in the given order, as close together in time as it can. Each succeeds or fails alone.
   virtual void read_all(std::span<Transfer> transfers) = 0;
 
+  // Why the next three can't be used, and the remedy.
+  virtual std::optional<std::string> why_unsearchable() { return std::nullopt; }
+
   // These three serve a search of the whole heap, which must leave the target as it is. The heap is
   // in private mappings of no file, and each kPageBytes of it have a state.
   virtual std::vector<Range> heap_mappings() { return {}; }
@@ -70,6 +73,7 @@ class ProcessMemory final : public Memory {
   explicit ProcessMemory(pid_t pid) : pid_(pid) {}
 
   void read_all(std::span<Transfer> transfers) override;
+  std::optional<std::string> why_unsearchable() override;
   std::vector<Range> heap_mappings() override;
   std::vector<PageState> page_states(Range range) override;
   void read_shared(std::span<Transfer> transfers) override;

@@ -1,15 +1,18 @@
 #include "os/process/proc.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 #include <utility>
 
 #include "base/secrets.h"
+#include "os/memory/memory.h"
 #include "os/memory/view.h"
 
 namespace truestack {
@@ -44,6 +47,41 @@ std::string quote_for_shell(std::span<const std::string> arguments) {
     line += '\'';
   }
   return line;
+}
+
+// The program's own copy lies between the start of its stack and the text of its arguments. The
+// pointers before it can't be counted off, because programs change them. But none is as small as
+// the type of an entry, and only the entry AT_RANDOM has that type and points into this range.
+std::string auxiliary_vector_on_stack(pid_t pid) {
+  constexpr int kStackStartField = 28;
+  constexpr int kArgumentsField = 48;
+  constexpr size_t kLongest = 8 * 1024 * 1024;
+  constexpr int64_t kEntryBytes = 2 * kPointerSize;
+  const std::string stat = read_proc(pid, "stat");
+  const Address start{stat_field(stat, kStackStartField)};
+  const Range range{start, Address{stat_field(stat, kArgumentsField)} - start};
+  if (range.size > kLongest) return "";
+  const std::string stack = ProcessMemory(pid).bytes(range).value_or("");
+  const View words(stack.data(), stack.size());
+  const auto is_entry = [&](int64_t at) {
+    const auto type = words.get<uint64_t>(at);
+    return type != AT_NULL && type < kPageBytes;
+  };
+  for (int64_t at = 0; at < std::ssize(stack); at += kPointerSize) {
+    if (words.get<uint64_t>(at) != AT_RANDOM || !range.contains(words.pointer(at + kPointerSize)))
+      continue;
+    int64_t first = at;
+    while (first > kEntryBytes && is_entry(first - kEntryBytes)) first -= kEntryBytes;
+    while (is_entry(at)) at += kEntryBytes;
+    return stack.substr(static_cast<size_t>(first), static_cast<size_t>(at + kEntryBytes - first));
+  }
+  return "";
+}
+
+// The file admits only its owner, however much right we have to read the process.
+std::string auxiliary_vector(pid_t pid) {
+  if (const Descriptor file = open_proc(pid, "auxv")) return read_to_end(file).value_or("");
+  return errno == EACCES ? auxiliary_vector_on_stack(pid) : "";
 }
 
 }  // namespace
@@ -212,14 +250,14 @@ Address auxiliary_value(std::string_view vector, uint64_t type) {
 }
 
 Address auxiliary_value(pid_t pid, uint64_t type) {
-  return auxiliary_value(read_proc(pid, "auxv"), type);
+  return auxiliary_value(auxiliary_vector(pid), type);
 }
 
 // A fork has its parent's auxiliary vector, which is full of random addresses.
 std::optional<pid_t> forked_from(pid_t pid) {
-  const std::string own = read_proc(pid, "auxv");
+  const std::string own = auxiliary_vector(pid);
   const auto parent = static_cast<pid_t>(status_number(read_proc(pid, "status"), "PPid"));
-  return !own.empty() && read_proc(parent, "auxv") == own ? std::optional(parent) : std::nullopt;
+  return !own.empty() && auxiliary_vector(parent) == own ? std::optional(parent) : std::nullopt;
 }
 
 }  // namespace truestack

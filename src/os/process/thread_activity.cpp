@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "os/self/clock.h"
 
 namespace truestack {
 namespace {
@@ -46,6 +49,7 @@ ThreadActivity::ThreadActivity(pid_t pid, pid_t tid)
       children_(task_file(pid, tid, "children")) {}
 
 ThreadActivity::Counters ThreadActivity::read_counters() {
+  if (!kernel_counts_arrivals()) return {};
   std::string_view text = schedstat_.read().value_or("");
   Counters counters{.cpu_time_ns = take_number(text)};
   take_number(text);  // time spent runnable
@@ -63,7 +67,17 @@ bool ThreadActivity::poll() {
     ++missed_arrivals_;
   if (counters.arrivals != 0) counters_ = counters;
   read_status();
+  if (!kernel_counts_arrivals()) read_coarse_cpu_time();
   return true;
+}
+
+void ThreadActivity::read_coarse_cpu_time() {
+  constexpr int kUserField = 14;
+  constexpr int kSystemField = 15;
+  const std::string_view stat = stat_.read().value_or("");
+  const uint64_t ticks = stat_field(stat, kUserField) + stat_field(stat, kSystemField);
+  counters_.cpu_time_ns = std::max(counters_.cpu_time_ns,
+                                   ticks * static_cast<uint64_t>(kSecond / sysconf(_SC_CLK_TCK)));
 }
 
 bool ThreadActivity::has_stayed_off_cpu() {
@@ -144,6 +158,15 @@ bool kernel_lists_children() {
   return listed;
 }
 
+bool kernel_counts_arrivals() {
+  static const bool counts = [] {
+    own_cpu_ns();  // which brings our first counter up to date
+    const std::string own = read_file("/proc/self/schedstat");
+    return !own.empty() && own != "0 0 0\n";
+  }();
+  return counts;
+}
+
 std::vector<pid_t> list_children(pid_t pid) {
   constexpr int kParentField = 4;
   std::vector<pid_t> pids;
@@ -157,6 +180,17 @@ std::vector<pid_t> list_children(pid_t pid) {
     });
   }
   return pids;
+}
+
+void visit_family(pid_t root, const std::function<bool(pid_t, pid_t)>& visit) {
+  for (std::vector<std::pair<pid_t, pid_t>> pending{{root, 0}}; !pending.empty();) {
+    const auto [pid, parent] = pending.back();
+    pending.pop_back();
+    if (pid == getpid() || !visit(pid, parent)) continue;
+    std::vector<pid_t> children = list_children(pid);
+    std::ranges::sort(children, std::greater());
+    for (const pid_t child : children) pending.emplace_back(child, pid);
+  }
 }
 
 }  // namespace truestack

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "os/process/proc.h"
@@ -64,6 +65,7 @@ class ThreadActivity {
 
   Counters read_counters();
   void read_status();
+  void read_coarse_cpu_time();
 
   pid_t tid_;
   pid_t namespace_tid_;
@@ -88,5 +90,13 @@ size_t count_threads(const Descriptor& task_folder);
 // The children of all threads of a process. Slow on kernels that don't list them.
 std::vector<pid_t> list_children(pid_t pid);
 bool kernel_lists_children();
+
+// Whether threads have counters.
+bool kernel_counts_arrivals();
+
+// Visits a process and its descendants, each before its children and those in the order of their
+// pids. It leaves out ourselves, and the children of one for which `visit` returns false.
+// It also gets each one's parent, or 0 for the root.
+void visit_family(pid_t root, const std::function<bool(pid_t, pid_t)>& visit);
 
 }  // namespace truestack

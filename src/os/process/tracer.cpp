@@ -142,8 +142,4 @@ void Tracer::detach(const Tracee& tracee) {
     stragglers_.push_back(tracee);
 }
 
-bool can_call_ptrace() {
-  return ptrace(PTRACE_CONT, getpid(), nullptr, nullptr) != 0 && errno == ESRCH;
-}
-
 }  // namespace truestack

@@ -79,7 +79,4 @@ class Tracer {
   int64_t stopped_ns_ = 0;
 };
 
-// False in a sandbox that filters the ptrace call.
-bool can_call_ptrace();
-
 }  // namespace truestack

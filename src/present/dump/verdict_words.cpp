@@ -68,7 +68,8 @@ std::string VerdictWords::summary() const {
   const std::string some_wait = some + (first.size() == 1 ? " waits" : " wait");
   const std::string times =
       verdict_.count == 1 ? "" : fmt::format(" ({} times)", format_count(verdict_.count));
-  const std::string none = "No deadlock found: ";
+  const std::string none =
+      dump_.are_waits_hidden ? "A deadlock can't be ruled out: " : "No deadlock found: ";
   switch (verdict_.kind) {
     case VerdictKind::Crash:
     case VerdictKind::Killed:

@@ -18,7 +18,7 @@ bool is_long_enough(const Wording& words, double weight) {
 std::string remedy_for_losses(const Info& info) {
   if (info.engine == "bpf") return info.quality.lost > 0U ? "Lower -r." : "";
   if (info.engine == "timer") return "Where it is allowed, --engine bpf sees more.";
-  return "Use an engine that needs no free CPU: timer, by launching the program, or bpf.";
+  return "Where 'truestack doctor' offers them, timer, by launching the program, and bpf see more.";
 }
 
 }  // namespace

@@ -2,11 +2,8 @@
 
 import json
 import os
-import platform
 import re
-import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import accuracy
@@ -15,22 +12,10 @@ import pytest
 from dumping import dump_when, names
 from harness import VERSIONS
 from recording import python, ready, script
+from rights import filtered
 from samplers import HERE
 from stacks import Stack
 
-# Runs a command under a seccomp filter that kills it at its first ptrace call.
-WITHOUT_PTRACE = """
-    import ctypes, os, struct, sys
-    LOAD, JUMP_IF_EQUAL, RETURN, KILL, ALLOW = 0x20, 0x15, 0x06, 0x80000000, 0x7FFF0000
-    NO_NEW_PRIVS, SET_SECCOMP, FILTER = 38, 22, 2
-    steps = [(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 0, 1, int(sys.argv[1]))]
-    steps += [(RETURN, 0, 0, KILL), (RETURN, 0, 0, ALLOW)]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    prctl, zero = ctypes.CDLL(None).prctl, ctypes.c_long(0)
-    assert prctl(NO_NEW_PRIVS, ctypes.c_long(1), zero, zero, zero) == 0
-    assert prctl(SET_SECCOMP, FILTER, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
-    os.execv(sys.argv[2], sys.argv[2:])
-"""
 BUSY_TASK = """
     import asyncio
     async def spin(step):
@@ -47,9 +32,8 @@ def keep_to(cpu):
 
 
 def dump_without_ptrace(*arguments):
-    number = {"x86_64": 101, "aarch64": 117}[platform.machine()]
-    command = [script(WITHOUT_PTRACE, "filter.py"), number, harness.TRUESTACK, "dump", *arguments]
-    return subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True)
+    command = [*filtered(ptrace="KILL"), harness.TRUESTACK, "dump", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def test_the_kernel_sees_no_ptrace_call_and_no_stop_unless_it_is_asked_for():
@@ -66,7 +50,8 @@ def test_the_kernel_sees_no_ptrace_call_and_no_stop_unless_it_is_asked_for():
         assert "step = 3" in done.stdout
         assert sleeps() == before
         done = dump_without_ptrace("-p", target.pid, *everything, "--stop")
-    assert done.returncode == -signal.SIGSYS
+        assert "a seccomp filter refuses ptrace" in done.stderr
+        done = harness.truestack("dump", "-p", target.pid, *everything, "--stop")
     assert "--stop has a risk: a stop can cut a system call short" in done.stderr
 
 

@@ -41,6 +41,16 @@ KEPT_VERSIONS = {
         "test_a_pattern_that_never_ends_is_given_up": [],
         "test_an_address_chooses_no_thread_or_file_of_another_profile": [],
     },
+    "test_sandboxes.py": {
+        f"test_gvisor_{name}": []
+        for name in [
+            "a_launch_gives_true_times",
+            "doctor_tells_what_is_refused_before_a_launch",
+            "a_running_process_is_read_and_never_stopped",
+            "a_count_is_that_of_linux",
+            "a_dump_of_greenlets_gives_the_program_no_pages",
+        ]
+    },
     "test_record_processes.py": {"test_short_lived_workers_all_count": ["3.8", "3.14t"]},
 }
 

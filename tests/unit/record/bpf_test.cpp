@@ -23,6 +23,13 @@ TEST(BpfSupport, RefusesKernelsThatLackLoopsOrCanFreeze) {
 TEST(BpfSupport, TakesDebiansNumberFromItsVersion) {
   EXPECT_TRUE(why_kernel_is_unfit("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
   EXPECT_FALSE(why_kernel_is_unfit("6.1.0-18-amd64", "#1 SMP Debian 6.1.76-1 (2024-02-01)"));
+  const auto raspberry = [](const std::string& release, const std::string& number) {
+    return why_kernel_is_unfit(release,
+                               "#1 SMP PREEMPT Debian 1:" + number + "-1+rpt1 (2025-09-16)");
+  };
+  EXPECT_EQ(raspberry("6.12.47+rpt-rpi-v8", "6.12.47"), std::nullopt);
+  EXPECT_EQ(raspberry("6.1.0-rpi7-rpi-v8", "6.1.63"), std::nullopt);
+  EXPECT_THAT(raspberry("6.1.0-rpi1-rpi-v8", "6.1.21"), Optional(HasSubstr("freeze")));
 }
 
 struct Ledger final : ThreadSink {

@@ -1,0 +1,21 @@
+#include "os/self/kernel.h"
+
+#include <sys/utsname.h>
+
+namespace truestack {
+
+bool is_gvisor() {
+  static const bool is_claimed = [] {
+    utsname system{};
+    uname(&system);
+    return std::string_view(system.version) == "#1 SMP Sun Jan 10 15:06:54 PST 2016" ||
+           std::string_view(system.release).ends_with("gvisor");
+  }();
+  return is_claimed;
+}
+
+std::string change_kernel(std::string_view for_linux) {
+  return std::string(is_gvisor() ? "Run the program outside gVisor." : for_linux);
+}
+
+}  // namespace truestack
