@@ -61,7 +61,7 @@ bool examine_machine(Diagnosis& diagnosis) {
                                     TRUESTACK_VERSION,
                                     is_gvisor() ? "gVisor, which passes for " : "", system.release,
                                     system.machine, supported_versions()));
-  const auto no_reading = why_children_unreadable();
+  const auto no_reading = why_children_unreadable(true);
   const auto no_timer = why_no_proc() ? why_no_proc() : std::optional<Notice>(why_no_timer());
   const bool can_launch =
       diagnosis.add("launch a command: record -- COMMAND", no_timer ? no_reading : std::nullopt);
@@ -77,11 +77,12 @@ bool examine_machine(Diagnosis& diagnosis) {
                        "/proc/PID/schedstat is missing or empty, so every thread is read at every "
                        "tick. " +
                            change_kernel("Use a kernel with CONFIG_SCHED_INFO.")));
-  diagnosis.add("short-lived children are found",
-                unless(kernel_lists_children(),
-                       "/proc/PID/task/TID/children is missing, so a child may be found 100 ms "
-                       "late. " +
-                           change_kernel("Use a kernel with CONFIG_PROC_CHILDREN.")));
+  diagnosis.add(
+      "short-lived children are found",
+      unless(kernel_lists_children(),
+             "/proc/PID/task/TID/children is missing or wrong, so a child may be found 100 ms "
+             "late. " +
+                 change_kernel("Use a kernel with CONFIG_PROC_CHILDREN.")));
 
   diagnosis.add_heading("Engines. The default is the first that can be used.");
   if (diagnosis.add("engine bpf: exact stacks and kernel frames",

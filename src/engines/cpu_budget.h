@@ -11,8 +11,11 @@ namespace truestack {
 // Keeps reading from outside to a share of one CPU: 2%, and in proportion above the default rate.
 class CpuBudget {
  public:
-  CpuBudget(int64_t period_ns, int64_t now)
+  // Where system calls are `slow`, as under gVisor, that would leave gaps of seconds. There it may
+  // take up to four times as much, to read some 25 times a second.
+  CpuBudget(int64_t period_ns, int64_t now, bool slow = false)
       : share_(kShare * std::max(1.0, double{kMillisecond} / static_cast<double>(period_ns))),
+        is_slow_(slow),
         settled_ns_(now),
         random_(static_cast<uint32_t>(now)) {}
 
@@ -26,7 +29,10 @@ class CpuBudget {
     const double paid_ns = std::min(debt_ns, 2 * static_cast<double>(cpu_ns));
     const double rest_ns = std::min(paid_ns / share_, kLongestUsualRestNs) +
                            std::max(debt_ns - kOverdraftNs, 0.0) / share_;
-    return now + static_cast<int64_t>(rest_ns * stretch);
+    const double longest_ns =
+        is_slow_ ? std::max(kLongestUsualRestNs, static_cast<double>(cpu_ns) / (4 * share_))
+                 : rest_ns;
+    return now + static_cast<int64_t>(std::min(rest_ns, longest_ns) * stretch);
   }
 
  private:
@@ -38,6 +44,7 @@ class CpuBudget {
   static constexpr double kLongestUsualRestNs = 40 * kMillisecond;
 
   double share_;
+  bool is_slow_;
   double savings_ns_ = kMostSavedNs;
   int64_t settled_ns_;
   std::minstd_rand random_;

@@ -1,5 +1,7 @@
 #include "record/recorded_thread.h"
 
+#include "os/self/kernel.h"
+
 namespace truestack {
 
 RecordedThread::~RecordedThread() {
@@ -114,16 +116,18 @@ void RecordedThread::look_for_name() {
   constexpr int64_t kPauseFactor = 3000;
   constexpr int64_t kShortestPauseNs = 500 * kMillisecond;
   was_read_since_naming_ = false;
-  const int64_t cpu_before = own_cpu_ns();
+  const int64_t cpu_before = work_clock_ns();
   const std::optional<std::string> name = python_name();
-  const int64_t cost_ns = own_cpu_ns() - cpu_before;
+  const int64_t cost_ns = work_clock_ns() - cpu_before;
   recording_.naming_cost_ns += cost_ns - std::exchange(naming_cost_ns_, cost_ns);
   // A name takes many reads and seldom changes, so all threads share a small budget for checking.
   // A young thread has often yet to get its name, or to choose it.
+  // Under gVisor, asking again and again would take the budget of all samples.
   const int64_t now = now_ns();
+  const int64_t age_ns = name && is_gvisor() ? 60 * kSecond : now - first_read_ns_;
   next_naming_ns_ =
       now + std::min({std::max(recording_.naming_cost_ns * kPauseFactor, kShortestPauseNs),
-                      3 * (now - first_read_ns_), 60 * kSecond});
+                      3 * age_ns, 60 * kSecond});
   // A thread leaves threading's registry before it ends, and keeps the name that it had.
   if (!name && has_python_name_) return;
   has_python_name_ = name.has_value();

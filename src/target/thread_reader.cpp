@@ -43,7 +43,10 @@ void ThreadReader::read_once(ThreadActivity& activity) {
   if (result_.stands || request_->only_at_rest || activity.state() == RunState::Gone) return;
   capture_ = {};
   const bool stops = request_->pauses && activity.state() == RunState::Running;
-  if ((stops ? native_ == nullptr : request_->insists) && read_without_gil(activity)) return;
+  // Without counters every sleeper is read at every tick, and a peek takes several times as long.
+  const bool reads_twice =
+      request_->insists || (!activity.has_counters() && !is_busy(activity.state()));
+  if ((stops ? native_ == nullptr : reads_twice) && read_without_gil(activity)) return;
   call_.reset();
   if (stops) {
     const Tracer::Outcome outcome = read_stopped(activity.tid());
@@ -76,6 +79,7 @@ bool ThreadReader::read_resting(ThreadActivity& activity) {
     if (state != RunState::Runnable) call_ = activity.blocked_call();
     // Without counters, rest is less sure. But a peek gives no native stack, and may be unwanted.
     if (!activity.has_counters() && native_ == nullptr && !request_->only_at_rest) break;
+    if (!activity.can_prove_rest()) break;
     read_still(stacks_);
     finish_still();
     capture(state == RunState::Runnable

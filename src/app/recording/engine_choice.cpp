@@ -36,8 +36,6 @@ void warn_of_blanks(const RecordOptions& options, pid_t pid, const Tell& warn) {
           is_bpf ? "threads that are asleep from the start" : "waiting threads",
           options.native ? ", and [gap] in place of native frames" : "", *cause});
   }
-  if (const auto cause = options.memory ? why_pages_hidden(pid) : std::nullopt)
-    warn({"memory that the program maps itself is not charged to its lines: {}", *cause});
   if (!options.native) return;
   if (const auto cause = is_bpf ? why_no_kernel_names() : std::nullopt)
     warn({"kernel frames are [unknown]: {}", *cause});
@@ -107,6 +105,8 @@ void SamplingPlan::take_memory(const Tell& warn, bool is_hosted) {
   // Launching would not help then.
   if (obstacle && !options.kernel)
     throw Error("{} can't be used: {}", setting("memory"), *obstacle);
+  // What the program maps itself would pass for memory that it has freed.
+  if (!obstacle && is_attached) obstacle = why_pages_hidden(*pid);
   if (!obstacle) obstacle = send_agent(false, is_hosted);
   if (invitation_) warn(invitation_->describe());
   if (!obstacle) return;
@@ -134,7 +134,7 @@ void SamplingPlan::choose_engine(const std::string& engine, const Tell& warn, bo
     throw Error("'{}' is not an engine. Choose auto, bpf, timer, peek or pause.", engine);
   check_native_options(options);
   if (const auto obstacle = why_no_proc()) throw Error(*obstacle);
-  const auto unreadable = pid ? why_unreadable(*pid) : why_children_unreadable();
+  const auto unreadable = pid ? why_unreadable(*pid) : why_children_unreadable(false);
   const bool is_auto = engine == "auto";
 
   // A host waits for its first sample, and loading the bpf engine would take most of that time.

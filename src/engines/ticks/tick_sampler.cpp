@@ -13,10 +13,7 @@ constexpr int64_t kIdleDiscount = 4;
 // A reading also stands for the time by which a busy machine has kept us from it, up to this.
 constexpr int64_t kUsualDelayNs = 30 * kMillisecond;
 
-// gVisor would charge most readings nothing and a few 10 ms, and ticks would come in bursts.
-int64_t work_clock_ns() { return is_gvisor() ? now_ns() : own_cpu_ns(); }
-
-// It times a sleep's cost, which the wall clock can't.
+// For the cost of a sleep, which gVisor's clocks can't tell.
 int64_t sleep_clock_ns() { return is_gvisor() ? 0 : own_cpu_ns(); }
 
 }  // namespace
@@ -29,7 +26,7 @@ TickSampler::TickSampler(Target& target, const TickOptions& options)
         process->find_threads(look_ns_);
         return process;
       }),
-      budget_(options.period_ns, now_ns()) {}
+      budget_(options.period_ns, now_ns(), is_gvisor()) {}
 
 std::unique_ptr<PolledProcess> TickSampler::make_process(pid_t pid, int64_t now) {
   return std::make_unique<PolledProcess>(target_, pid, now, options_);

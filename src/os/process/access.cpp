@@ -122,7 +122,8 @@ std::optional<Notice> why_no_proc() {
   return std::nullopt;
 }
 
-std::optional<Notice> why_children_unreadable() {
+std::optional<Notice> why_children_unreadable(bool insists) {
+  if (!insists && ptrace_scope() < 2 && !is_reading_deadly()) return why_no_proc();
   auto reason = why_own_unreadable(Kin::Child);
   if (!reason || why_no_proc() || is_reading_deadly()) return reason;
   return Notice(

@@ -14,7 +14,8 @@ std::optional<Notice> why_unreadable(pid_t pid);
 // Why no engine can follow any process.
 std::optional<Notice> why_no_proc();
 
-std::optional<Notice> why_children_unreadable();
+// A trial takes milliseconds. Unless one `insists`, it is made only where a refusal is likely.
+std::optional<Notice> why_children_unreadable(bool insists);
 std::optional<std::string> why_unstoppable(std::optional<pid_t> pid);
 
 // The remedy for what running threads lack.

@@ -23,6 +23,10 @@ namespace {
 constexpr std::array kPassedOn{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                SIGALRM, SIGABRT, SIGTSTP, SIGCONT, SIGWINCH};
 
+// gVisor's waitid has called a stop a death by this signal, which is the mark of a stop in a
+// status.
+constexpr int kStopMark = 0x7F;
+
 // Returns the errno of a failed exec, or 0.
 int spawn(const std::vector<std::string>& command, const Account* account, const sigset_t& mask,
           pid_t& pid) {
@@ -116,7 +120,9 @@ bool Child::poll() {
   if (waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0) {
     throw Error(fmt::format("lost track of the command: {}.", describe_errno(errno)));
   }
-  if (info.si_pid != 0 && info.si_code != CLD_TRAPPED) {
+  if (info.si_pid != 0 && info.si_code == CLD_KILLED && info.si_status == kStopMark) {
+    take_misreported_stop();
+  } else if (info.si_pid != 0 && info.si_code != CLD_TRAPPED) {
     const bool stopped = info.si_code == CLD_STOPPED;
     const int status = info.si_status;
     if (!stopped) status_ = info.si_code == CLD_EXITED ? status : 128 + status;
@@ -130,6 +136,18 @@ bool Child::poll() {
   }
   reap_orphans();
   return status_.has_value();
+}
+
+// waitpid gets it right. It may find that the command has ended since.
+void Child::take_misreported_stop() {
+  int status = 0;
+  if (waitpid(pid_, &status, WUNTRACED | WNOHANG) != pid_) return;
+  if (WIFSTOPPED(status)) {
+    follow_stop(WSTOPSIG(status));
+    return;
+  }
+  if (WIFSIGNALED(status)) fatal_signal_ = WTERMSIG(status);
+  status_ = WIFSIGNALED(status) ? 128 + fatal_signal_ : WEXITSTATUS(status);
 }
 
 void Child::follow_stop(int signal) {

@@ -52,6 +52,7 @@ class Child {
 
  private:
   static void follow_stop(int signal);
+  void take_misreported_stop();
   void reap(pid_t pid) const;
   void reap_orphans() const;
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "os/self/clock.h"
+#include "os/self/kernel.h"
 
 namespace truestack {
 namespace {
@@ -88,7 +89,7 @@ bool ThreadActivity::has_rested() {
   if (has_counters()) return has_stayed_off_cpu();
   const uint64_t sleeps = sleeps_;
   poll();
-  return !is_busy(state_) && sleeps_ == sleeps;
+  return counts_sleeps_ && !is_busy(state_) && sleeps_ == sleeps;
 }
 
 void ThreadActivity::read_status() {
@@ -101,7 +102,9 @@ void ThreadActivity::read_status() {
 
   // "R" is both running and waiting for a CPU. A running thread has arrived once more than it has
   // left. Some kernels miss an arrival now and then, so the difference is taken anew in each sleep.
-  sleeps_ = status_number(status, "voluntary_ctxt_switches");
+  std::string_view sleeps = status_field(status, "voluntary_ctxt_switches");
+  counts_sleeps_ = !sleeps.empty();
+  sleeps_ = take_number(sleeps);
   const uint64_t departures = sleeps_ + status_number(status, "nonvoluntary_ctxt_switches");
   const auto surplus = static_cast<int64_t>(counters_.arrivals - departures);
   if (state_ != RunState::Runnable) {
@@ -113,7 +116,8 @@ void ThreadActivity::read_status() {
 }
 
 std::optional<BlockedCall> ThreadActivity::blocked_call() {
-  std::string_view text = syscall_.read().value_or("");
+  static const bool is_told = access("/proc/self/syscall", F_OK) == 0;
+  std::string_view text = is_told ? syscall_.read().value_or("") : "";
   // "running", or a call's number and arguments or -1, followed by the two.
   std::string_view place = text.substr(0, text.rfind(' '));
   place = text.substr(std::min(place.rfind(' '), text.size()));
@@ -154,7 +158,8 @@ size_t count_threads(const Descriptor& task_folder) {
 }
 
 bool kernel_lists_children() {
-  static const bool listed = access("/proc/thread-self/children", R_OK) == 0;
+  // gVisor's list has each thread of a child as another child.
+  static const bool listed = !is_gvisor() && access("/proc/thread-self/children", R_OK) == 0;
   return listed;
 }
 

@@ -28,6 +28,7 @@ class ThreadActivity {
 
   // The same, but without schedstat it polls again, and goes by the count of its sleeps.
   bool has_rested();
+  bool can_prove_rest() const { return has_counters() || counts_sleeps_; }  // not under gVisor
 
   bool was_polled() const { return was_polled_; }
 
@@ -78,6 +79,7 @@ class ThreadActivity {
   uint64_t sleeps_ = 0;
   int64_t missed_arrivals_ = 0;
   RunState state_ = RunState::Runnable;
+  bool counts_sleeps_ = false;
   bool was_polled_ = false;
   Address blocked_sp_{};
   Address blocked_pc_{};

@@ -2,6 +2,8 @@
 
 #include <sys/utsname.h>
 
+#include "os/self/clock.h"
+
 namespace truestack {
 
 bool is_gvisor() {
@@ -13,6 +15,8 @@ bool is_gvisor() {
   }();
   return is_claimed;
 }
+
+int64_t work_clock_ns() { return is_gvisor() ? now_ns() : own_cpu_ns(); }
 
 std::string change_kernel(std::string_view for_linux) {
   return std::string(is_gvisor() ? "Run the program outside gVisor." : for_linux);

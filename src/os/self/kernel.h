@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -7,6 +8,10 @@ namespace truestack {
 
 // gVisor stands in for Linux. It has no scheduler, and counts CPU time in steps of 10 ms.
 bool is_gvisor();
+
+// own_cpu_ns, for work without a sleep in it. gVisor's would charge most chores nothing and a few
+// 10 ms, so they would come in bursts. There it is the wall clock.
+int64_t work_clock_ns();
 
 // The remedy for what the kernel lacks: `for_linux`, unless there is no Linux to change.
 std::string change_kernel(std::string_view for_linux);

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 
+import accuracy
 import harness
 import pytest
 from harness import with_packages
@@ -29,6 +30,12 @@ pytestmark = pytest.mark.usefixtures("open_folder")
 
 TRACING = ["ptrace", "process_vm_readv", "process_vm_writev"]
 STRICT = DOCKER.but(actions=tuple((call, "EPERM") for call in TRACING))
+KEEPER = """
+    import time
+    def keep(): return bytearray(1_000_000)
+    print(flush=True)
+    while True: kept = keep(); time.sleep(0.01)
+"""
 each_filter = pytest.mark.parametrize("sandbox", [DOCKER, STRICT], ids=["docker", "strict"])
 
 
@@ -70,13 +77,7 @@ def test_a_running_process_is_recorded_and_dumped(sandbox):
 
 @each_filter
 def test_the_memory_of_a_running_process(sandbox):
-    source = """
-        import time
-        def keep(): return bytearray(1_000_000)
-        print(flush=True)
-        while True: kept = keep(); time.sleep(0.01)
-    """
-    with ready(*sandbox.command(harness.python("3.14"), script(source))) as target:
+    with ready(*sandbox.command(harness.python("3.14"), script(KEEPER))) as target:
         if sandbox is STRICT:
             refusal = attaching(sandbox).attach(target.pid, "--memory", status=2)
             assert "refuses process_vm_writev, with which it is asked. Allow that call" in refusal
@@ -131,6 +132,15 @@ def test_greenlets_are_not_searched_for_blindly():
         assert harness.report(OUT)["omissions"]
         assert "warning" not in rights.following(remedy).attach(target.pid, "--tasks")
     assert totals("--mode", "tasks")
+
+
+def test_memory_is_not_sampled_where_mapped_pages_would_pass_for_freed_ones():
+    rights = Rights(4002).adding("SYS_PTRACE")
+    with ready(harness.python("3.14"), script(KEEPER)) as target:
+        refusal = rights.attach(target.pid, "--memory", status=2)
+        assert "/proc/PID/pagemap takes CAP_DAC_READ_SEARCH" in refusal
+        rights.following(refusal).attach(target.pid, "--memory")
+    assert totals("--mode", "allocated")["keep"] >= 1e6
 
 
 def test_a_filter_that_kills_is_found_out_in_a_child():
@@ -213,6 +223,46 @@ def test_gvisor_a_launch_gives_true_times():
     assert on_cpu["major"] == pytest.approx(seconds["major"], rel=0.05)
     assert on_cpu.get("nap", 0) < 0.2
     assert "outside gVisor" in warning(done.stderr, "what they wait for")
+
+
+@pytest.mark.parametrize("command", ["record", "count"])
+def test_gvisor_a_stop_is_not_taken_for_a_death(command):
+    source = """
+        import os, signal, subprocess, sys
+        wait = f"until grep -q 'State:.T' /proc/{os.getpid()}/status; do sleep 0.1; done"
+        waker = subprocess.Popen(f"{wait}; sleep 0.5; kill -CONT {os.getpid()}", shell=True)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        waker.wait()
+        print("continued")
+        sys.exit(5)
+    """
+    done = in_gvisor(f"truestack {command} -- {python()} {script(source)} || echo status $?")
+    assert done.stdout == "continued\nstatus 5\n"
+
+
+def test_gvisor_the_threads_of_a_child_are_not_children():
+    source = """
+        import threading, time
+        for _ in range(3): threading.Thread(target=time.sleep, args=[3]).start()
+    """
+    done = in_gvisor(f"""
+        truestack record -o {OUT} -- sh -c '{python()} {script(source)}; true'
+        truestack report {OUT} --json
+    """)
+    (run,) = [f for f in json.loads(done.stdout)["functions"] if f["name"] == "Thread.run"]
+    assert run["total"] == pytest.approx(9000, rel=0.25)
+
+
+def test_gvisor_no_stack_is_impossible():
+    source = """
+        import accuracy, sys
+        for case in accuracy.CASES:
+            verdict = accuracy.measure("peek", sys.executable, case, 2)
+            assert verdict.samples > 0 and verdict.impossible == 0, (case, verdict)
+            print(case)
+    """
+    done = in_gvisor(f"PYTHONPATH={harness.ROOT}/bench {python()} {script(source)}")
+    assert done.stdout.split() == list(accuracy.CASES)
 
 
 def test_gvisor_doctor_tells_what_is_refused_before_a_launch():

@@ -45,6 +45,9 @@ KEPT_VERSIONS = {
         f"test_gvisor_{name}": []
         for name in [
             "a_launch_gives_true_times",
+            "a_stop_is_not_taken_for_a_death",
+            "the_threads_of_a_child_are_not_children",
+            "no_stack_is_impossible",
             "doctor_tells_what_is_refused_before_a_launch",
             "a_running_process_is_read_and_never_stopped",
             "a_count_is_that_of_linux",

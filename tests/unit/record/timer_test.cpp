@@ -74,6 +74,19 @@ TEST(CpuBudget, KeepsReadingToItsShare) {
   }
 }
 
+TEST(CpuBudget, WhereCallsAreSlowItTakesUpToFourSharesToKeepReading) {
+  const auto pace_ns = [](int64_t cost_ns) {
+    constexpr int kReadings = 20'000;
+    CpuBudget budget(kMillisecond, 0, true);
+    int64_t now = 0;
+    for (int i = 0; i < kReadings; ++i) now = budget.spend(cost_ns, now + cost_ns);
+    return static_cast<double>(now) / kReadings;
+  };
+  EXPECT_NEAR(pace_ns(kMillisecond / 10), 5e6, 3e5);
+  EXPECT_NEAR(pace_ns(2 * kMillisecond), 42e6, 2e6);
+  EXPECT_NEAR(pace_ns(10 * kMillisecond), 135e6, 5e6);
+}
+
 TEST(CpuBudget, ABurstIsNotPaidForInOneGap) {
   EXPECT_LE(CpuBudget(kMillisecond, 0).spend(100 * kMillisecond, 0), 60 * kMillisecond);
 }
