@@ -63,7 +63,7 @@ truestack_layer(model base)
 truestack_layer(os base)
 truestack_layer(analysis model)
 truestack_layer(native model os ${DW_LIBRARY} ${ELF_LIBRARY} ${IBERTY_LIBRARY} ${LZMA_LIBRARY}
-  ${ZLIB_LIBRARY} ${CMAKE_DL_LIBS})
+  ${ZLIB_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 truestack_layer(formats analysis native os ${ZSTD_LIBRARY} ${ZLIB_LIBRARY})
 truestack_layer(cpython model os)
 truestack_layer(source analysis native pthread ${MINIZIP_LIBRARY})

@@ -19,6 +19,10 @@ TEST_PACKAGES := gdb git libjemalloc2 python3-dev python3-venv \
 # Other ways of running Python. None of these starts a service.
 HOST_PACKAGES := apache2-bin libapache2-mod-wsgi-py3 patchelf pypy3 uwsgi-core uwsgi-plugin-python3
 
+PLATFORM_PACKAGES := curl debian-archive-keyring e2fsprogs mmdebstrap qemu-system-arm qemu-system-x86
+
+PLATFORMS := manylinux_2_17_x86_64 manylinux_2_17_aarch64 musllinux_1_2_x86_64
+PLATFORM ?= manylinux_2_17_$(shell uname -m)
 PACKAGING = PATH="$(TOOLS):$$PATH" CMAKE_ARGS="$(CMAKE_OPTIONS)"
 
 # $(call configure,PRESET) and $(call compile,PRESET,TARGETS), in build/PRESET.
@@ -29,8 +33,8 @@ tidy = grep -oP '"file": "\K[^"]*' build/$(1)/compile_commands.json | grep -v "/
   sort -u | xargs -d '\n' -P $(JOBS) -n 1 $(TOOLS)/clang-tidy --quiet -p build/$(1)
 
 .PHONY: build demo wheel release release-check test unit-test system-test lint sanitize \
-  separate cross cross-quick fuzz bench stress collector \
-  interpreters tools test-tools host-tools cross-tools test-packages test-build
+  platforms separate cross-quick fuzz bench stress collector \
+  interpreters tools test-tools host-tools release-tools cross-tools test-packages test-build
 
 build:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -41,17 +45,21 @@ demo: build
 	build/release/truestack record -o build/demo.truestack -- python3 examples/word_count.py
 	@echo "Next: build/release/truestack report build/demo.truestack --lines"
 
-wheel: tools
-	$(PACKAGING) scripts/build-wheel.sh dist
+wheel: release-tools
+	$(PACKAGING) packaging/build-wheel.sh dist $(PLATFORM)
 
-release: tools
-	$(PACKAGING) scripts/build-release.sh dist
+release: release-tools
+	$(PACKAGING) packaging/build-release.sh dist $(PLATFORMS)
 
 # All that is too slow for each change.
-release-check: release separate sanitize cross host-tools
+release-check: release separate sanitize host-tools
 	$(MAKE) test PYTEST_OPTIONS=
-	@scripts/install-packages.sh debootstrap
-	PATH="$(TOOLS):$$PATH" tests/release/run.sh "$$(ls -t dist/*.whl | head -n 1)"
+	$(MAKE) platforms collector
+
+# Runs the wheels that are in dist.
+platforms: release-tools interpreters
+	@scripts/install-packages.sh $(PLATFORM_PACKAGES)
+	$(TOOLS)/pytest -v tests/release
 
 test: unit-test system-test
 
@@ -85,10 +93,6 @@ separate: tools
 	$(call configure,separate)
 	$(call compile,separate,all)
 	@$(call tidy,separate)
-
-cross: cross-tools
-	$(call configure,aarch64)
-	$(call compile,aarch64,cli perfmap_static)
 
 # Only the files that name a processor.
 cross-quick: cross-tools
@@ -148,6 +152,9 @@ test-tools: interpreters
 host-tools: test-tools
 	@scripts/install-packages.sh $(HOST_PACKAGES)
 	tests/tools.sh --hosts
+
+release-tools: tools
+	@$(TOOLS)/pip install --quiet --disable-pip-version-check -r packaging/requirements.txt
 
 cross-tools:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) g++-aarch64-linux-gnu

@@ -1,5 +1,5 @@
 # What the Python package loads or runs. It has one layout, below the build folder and below the
-# package's own folder in a wheel: python/truestack/_files.py finds either.
+# package's own folder in a wheel, but for the program. python/truestack/_files.py finds them.
 
 add_custom_target(libraries)
 
@@ -10,7 +10,7 @@ function(truestack_loaded_library target name)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
   target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports} LINKER:--as-needed LINKER:--gc-sections)
+    -Wl,--version-script=${exports} -Wl,--as-needed -Wl,--gc-sections)
   add_dependencies(libraries ${target})
 endfunction()
 
@@ -28,18 +28,14 @@ endif()
 add_subdirectory(src/perfmap)
 add_dependencies(libraries perfmap perfmap_static)
 
-option(TRUESTACK_MANYLINUX "Build a wheel that auditwheel will add its libraries to" OFF)
+set(TRUESTACK_NOTICES "" CACHE FILEPATH "The licences of the libraries that are linked into a wheel")
 
 if(SKBUILD)
-  # Installers put scripts where the package can't reliably find them, so it has its own copy.
-  install(TARGETS truestack DESTINATION truestack)
+  install(TARGETS truestack DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(TARGETS capi DESTINATION truestack/lib)
-  if(TRUESTACK_MANYLINUX)
-    include(cmake/spare_curl.cmake)
-    # auditwheel would move a program out of the scripts, and leave a script that changes its signals.
-    install(PROGRAMS scripts/launcher.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME truestack)
-  else()
-    install(TARGETS truestack DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  if(TRUESTACK_NOTICES)
+    install(FILES ${TRUESTACK_NOTICES} DESTINATION ${SKBUILD_METADATA_DIR}/licenses
+      RENAME THIRD-PARTY-NOTICES.txt)
   endif()
 else()
   install(TARGETS truestack)

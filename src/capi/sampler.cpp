@@ -4,8 +4,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -19,70 +17,11 @@
 #include "capi/boundary.h"
 #include "capi/own_agent.h"
 #include "os/io/descriptor.h"
+#include "capi/orphan.h"
+#include "os/libc_gaps.h"
 
 namespace truestack::capi {
 namespace {
-
-// A command that gets `socket` and nothing else of ours: no descriptor, signal mask or terminal.
-class Launch {
- public:
-  Launch(char* const* command, int socket) : command_(command) {
-    posix_spawn_file_actions_init(&actions_);
-    posix_spawn_file_actions_adddup2(&actions_, socket, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions_, socket, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions_, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions_, STDERR_FILENO + 1);
-    posix_spawnattr_init(&attributes_);
-    posix_spawnattr_setflags(&attributes_,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes_, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes_, &signals);
-  }
-  Launch(const Launch&) = delete;
-  Launch& operator=(const Launch&) = delete;
-  ~Launch() {
-    posix_spawnattr_destroy(&attributes_);
-    posix_spawn_file_actions_destroy(&actions_);
-  }
-
-  // A go-between starts the command and exits, which leaves it an orphan. The go-between shares our
-  // memory, so a large program costs nothing, and has no exit signal, so `wait` doesn't see it.
-  // The command itself can't be such a child: exec gives it SIGCHLD back.
-  pid_t run_as_orphan() {
-    std::vector<char> stack(256 * 1024);
-    sigset_t all;
-    sigset_t original;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &original);  // no handler of ours may run in it
-    const pid_t go_between =
-        clone(spawn, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
-    if (go_between < 0) failure_ = errno;
-    if (go_between > 0) waitpid(go_between, nullptr, __WALL);
-    pthread_sigmask(SIG_SETMASK, &original, nullptr);
-    if (failure_ == 0) return pid_;
-    throw Error("cannot run {}: {}. {}", command_[0], describe_errno(failure_),
-                failure_ == EAGAIN || failure_ == EPERM || failure_ == EINVAL
-                    ? "Allow this program to start another process."
-                    : "Reinstall truestack where this user may run programs.");
-  }
-
- private:
-  static int spawn(void* self) {
-    Launch& launch = *static_cast<Launch*>(self);
-    launch.failure_ = posix_spawn(&launch.pid_, launch.command_[0], &launch.actions_,
-                                  &launch.attributes_, launch.command_, environ);
-    return 0;
-  }
-
-  char* const* command_;
-  posix_spawn_file_actions_t actions_{};
-  posix_spawnattr_t attributes_{};
-  pid_t pid_ = 0;
-  int failure_ = EINVAL;  // an emulator may run the go-between in a copy of our memory
-};
 
 [[noreturn]] void fail_to_connect() {
   throw Error("cannot make a socket to the sampler: {}. Raise ulimit -n.", describe_errno(errno));
@@ -109,7 +48,7 @@ class Sampler {
     socket_ = Descriptor(ends[0]);
     const Descriptor theirs = above_standard_streams(Descriptor(ends[1]));
     socket_ = above_standard_streams(std::move(socket_));
-    pid_ = Launch(command, theirs.get()).run_as_orphan();
+    pid_ = start_orphan(command, theirs.get());
     // Orphans come back to a subreaper, and to the first process of a container.
     siginfo_t info{};
     is_our_child_ = waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0;

@@ -27,7 +27,7 @@ endforeach()
 set_target_properties(perfmap_static PROPERTIES CXX_VISIBILITY_PRESET hidden)
 set_target_properties(perfmap PROPERTIES CXX_VISIBILITY_PRESET default)
 target_link_options(perfmap PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--as-needed)
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -Wl,--as-needed)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(${stage}/${package}/TruestackPerfmapConfigVersion.cmake

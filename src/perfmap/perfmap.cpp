@@ -171,9 +171,16 @@ int blank_torn_line(char* lines, size_t written) {
   return is_at_limit ? -EFBIG : -ENOSPC;
 }
 
+template <typename Call>
+ssize_t uninterrupted(Call call) {
+  ssize_t result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
 int append(char* lines, size_t size) {
   if (const int failure = open_map()) return failure;
-  const ssize_t written = TEMP_FAILURE_RETRY(write(map_fd, lines, size));
+  const ssize_t written = uninterrupted([&] { return write(map_fd, lines, size); });
   if (written < 0) {
     if (errno == EBADF) map_fd = -1;  // the program closed it: the next write opens it again
     return -errno;
@@ -190,8 +197,7 @@ int append_file(int source, size_t size, LastLine last_line) {
   size_t held = 0;
   while (size > 0) {
     if (!buffer.grow_to(std::max(kBlockBytes, 2 * held))) return -ENOMEM;
-    const ssize_t got = TEMP_FAILURE_RETRY(
-        read(source, buffer.data() + held, std::min(size, buffer.size() - held - 1)));
+    const ssize_t got = uninterrupted([&] { return read(source, buffer.data() + held, std::min(size, buffer.size() - held - 1)); });
     if (got < 0) return -errno;
     if (got == 0) break;
     size -= got;

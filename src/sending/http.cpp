@@ -34,9 +34,8 @@ HttpFailure failure_of(CURLcode result) {
   }
 }
 
-// The last is the wheel's own, from cmake/spare_curl.cmake.
-constexpr std::array kLibraries{"libcurl.so.4", "libcurl-gnutls.so.4",
-                                "$ORIGIN/lib/libtruestack_curl.so"};
+// The machine's own, since a copy of ours would get no security updates.
+constexpr std::array kLibraries{"libcurl.so.4", "libcurl-gnutls.so.4"};
 
 constexpr size_t kMostBodyBytes = 64 * 1024;
 constexpr int64_t kLongestRetryAfterSeconds = 24 * 3600;
@@ -62,7 +61,7 @@ struct Curl {
       if (function != nullptr) return;
       throw Error(
           "--otlp needs libcurl.so.4, which was not found. Install libcurl4 (Debian, Ubuntu) or "
-          "libcurl (Fedora).");
+          "libcurl (Fedora, RHEL, Amazon Linux, Alpine).");
     };
     find(global_init, "curl_global_init");
     find(easy_init, "curl_easy_init");

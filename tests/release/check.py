@@ -1,4 +1,7 @@
-"""Uses every command of an installed truestack, with only the standard library. See run.sh."""
+"""Uses every command of an installed truestack, with only the standard library. See test_platforms.py.
+
+HAS_BPF=1 says that it has the rights for the bpf engine.
+"""
 
 import base64
 import contextlib
@@ -27,7 +30,7 @@ import target
 
 GIVEN = Path(__file__).parent
 LAUNCH = ["--", "python", target.__file__, "0.4"]
-IS_ROOT = os.geteuid() == 0
+HAS_BPF = os.environ.get("HAS_BPF") == "1"
 USED = set()
 
 
@@ -94,11 +97,15 @@ class Installed(unittest.TestCase):
         folder = self.enterContext(tempfile.TemporaryDirectory())
         self.enterContext(contextlib.chdir(folder))
 
-    def check_engine(self, engine):
+    def check_launch(self, engine):
         said = run("record", "--engine", engine, "-o", "plain", *LAUNCH).stderr
         assert f"engine {engine}" in said
+        assert "warning" not in said, said
         found = functions("plain", "--mode", "cpu")
         assert found["squeeze"]["total"] > 0.8 * found["spin"]["total"] > 0
+
+    def check_engine(self, engine):
+        self.check_launch(engine)
         with running() as pid:
             run("record", "--engine", engine, "-p", pid, "-d", "1s", "--tasks", "-o", "tasks")
         assert "await_forever" in functions("tasks", "--mode", "tasks")
@@ -109,9 +116,18 @@ class Installed(unittest.TestCase):
         assert found["deflate"]["kind"] == "native"
         assert found["deflate"]["total"] > 0.5 * found["squeeze"]["total"]
 
-    def test_the_system_has_none_of_the_bundled_libraries(self):
-        for name in ("bpf", "curl", "dw", "elf", "fmt"):
+    def test_the_system_has_none_of_the_libraries_inside(self):
+        for name in ("dw", "fmt", "minizip", "utf8proc"):
             assert not list(Path("/usr/lib").glob(f"*/lib{name}[.-]*")), name
+
+    def test_a_command_gets_its_own_home_and_ignored_signals(self):
+        probe = "sh -c 'echo $PYTHONHOME; grep SigIgn /proc/self/status'"
+
+        def probed(prefix):
+            script = f"trap '' PIPE HUP; PYTHONHOME=/nowhere exec {prefix} {probe}"
+            return subprocess.run(["sh", "-c", script], capture_output=True).stdout
+
+        assert probed("truestack record --") == probed("") != b""
 
     def test_version(self):
         assert run("--version").stdout == f"truestack {importlib.metadata.version('truestack')}\n"
@@ -129,12 +145,24 @@ class Installed(unittest.TestCase):
         self.check_engine("pause")
         self.check_native("pause")
 
+    def test_timer(self):
+        self.check_launch("timer")
+        self.check_native("timer")
+
+    def test_memory(self):
+        program = "def keep(): return b'x' * 30_000_000\nkept = keep()\n"
+        program += "import ctypes\ndef in_c(): ctypes.CDLL(None).malloc(20_000_000)\nin_c()"
+        run("record", "--memory", "-o", "heap", "--", "python", "-c", program)
+        found = functions("heap", "--mode", "allocated")
+        assert abs(found["keep"]["total"] - 30e6) < 1e6
+        assert abs(found["in_c"]["total"] - 20e6) < 1e6
+
     def test_peek(self):
         self.check_engine("peek")
 
     def test_bpf(self):
-        if not IS_ROOT:
-            assert "CAP_BPF" in run("record", "--engine", "bpf", *LAUNCH, status=2).stderr
+        if not HAS_BPF:
+            assert "CAP_" in run("record", "--engine", "bpf", *LAUNCH, status=2).stderr
             return
         self.check_engine("bpf")
         self.check_native("bpf")
@@ -147,6 +175,10 @@ class Installed(unittest.TestCase):
         assert "squeeze" in functions(*files)
 
     def test_otlp(self):
+        if not list(Path("/usr/lib").glob("*/libcurl.so.4")):
+            with receiver("http") as (url, _):
+                assert "Install libcurl" in run("record", "--otlp", url, *LAUNCH, status=2).stderr
+            return
         for scheme in ("http", "https"):
             with receiver(scheme) as (url, messages):
                 if scheme == "https":
@@ -209,7 +241,7 @@ class Installed(unittest.TestCase):
             end = time.thread_time() + 0.2
             target.spin(lambda: time.thread_time() > end)
 
-        with truestack.record("block.truestack"):
+        with truestack.record("block.truestack", engine="timer"):
             work()
         assert truestack.load("block.truestack").function("squeeze").total > 0
         with truestack.count() as counts:

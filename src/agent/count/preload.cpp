@@ -12,6 +12,7 @@
 
 #include "agent/count/counter.h"
 #include "agent/loader/journal.h"
+#include "agent/loader/library.h"
 
 namespace truestack::counter {
 namespace {
@@ -87,13 +88,14 @@ int on_audit(const char* event, Object* arguments, void* data) {
 
 std::span<HookEntry*> words_of_runtime() {
   void* runtime = find_symbol("_PyRuntime");
-  Dl_info library{};
-  void* symbol = nullptr;
-  if (runtime == nullptr || dladdr1(runtime, &library, &symbol, RTLD_DL_SYMENT) == 0 ||
-      symbol == nullptr)
-    return {};
-  return {static_cast<HookEntry**>(runtime),
-          static_cast<ElfW(Sym)*>(symbol)->st_size / sizeof(void*)};
+  loader::Library library;
+  for (size_t i = 0; library.take(i); ++i) {
+    const Elf64_Sym* symbol =
+        library.extent().contains(runtime) ? library.find_export("_PyRuntime") : nullptr;
+    if (symbol != nullptr)
+      return {static_cast<HookEntry**>(runtime), symbol->st_size / sizeof(void*)};
+  }
+  return {};
 }
 
 // Such a program exports no symbol of Nuitka's, but has the name of its importer as a constant.

@@ -153,23 +153,23 @@ void find_exec_functions() {
 #pragma GCC visibility push(default)
 extern "C" {
 
-int execve(const char* path, List arguments, List environment) noexcept {
+int execve(const char* path, List arguments, List environment) {
   return exec(path, false, arguments, environment);
 }
 
-int execv(const char* path, List arguments) noexcept {
+int execv(const char* path, List arguments) {
   return exec(path, false, arguments, own_environment());
 }
 
-int execvpe(const char* name, List arguments, List environment) noexcept {
+int execvpe(const char* name, List arguments, List environment) {
   return exec(name, true, arguments, environment);
 }
 
-int execvp(const char* name, List arguments) noexcept {
+int execvp(const char* name, List arguments) {
   return exec(name, true, arguments, own_environment());
 }
 
-int execl(const char* path, const char* first, ...) noexcept {
+int execl(const char* path, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
   const int result = exec_listed(path, false, false, first, rest);
@@ -177,7 +177,7 @@ int execl(const char* path, const char* first, ...) noexcept {
   return result;
 }
 
-int execle(const char* path, const char* first, ...) noexcept {
+int execle(const char* path, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
   const int result = exec_listed(path, false, true, first, rest);
@@ -185,7 +185,7 @@ int execle(const char* path, const char* first, ...) noexcept {
   return result;
 }
 
-int execlp(const char* name, const char* first, ...) noexcept {
+int execlp(const char* name, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
   const int result = exec_listed(name, true, false, first, rest);
@@ -193,7 +193,7 @@ int execlp(const char* name, const char* first, ...) noexcept {
   return result;
 }
 
-int fexecve(int descriptor, List arguments, List environment) noexcept {
+int fexecve(int descriptor, List arguments, List environment) {
   Path path;
   find_below(descriptor, "", path);
   return follow(path.get(), false, arguments, environment,
@@ -201,7 +201,7 @@ int fexecve(int descriptor, List arguments, List environment) noexcept {
 }
 
 // Only glibc from 2.34 has one to pass it on to.
-int execveat(int folder, const char* name, List arguments, List environment, int flags) noexcept {
+int execveat(int folder, const char* name, List arguments, List environment, int flags) {
   Path path;
   find_below(folder, name, path);
   return follow(path.get(), false, arguments, environment, [&](List chosen) {

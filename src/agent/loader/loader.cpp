@@ -13,6 +13,12 @@
 namespace truestack::loader {
 namespace {
 
+#ifdef __GLIBC__
+constexpr bool kIsForGlibc = true;
+#else
+constexpr bool kIsForGlibc = false;
+#endif
+
 constinit Follower the_follower;
 constinit std::array<char, 1024> defaults{};
 bool began_with_python = false;
@@ -78,8 +84,7 @@ void load_counter() {
   Path path;
   the_follower.find_library(kCounterName, path);
   // Global, so that the Python API finds this counter and doesn't load a second one.
-  void* library =
-      has_symbol("gnu_get_libc_version") ? dlopen(path.get(), RTLD_NOW | RTLD_GLOBAL) : nullptr;
+  void* library = is_under_glibc() == kIsForGlibc ? dlopen(path.get(), RTLD_NOW | RTLD_GLOBAL) : nullptr;
   void* entry = library == nullptr ? nullptr : dlsym(library, kEntryName);
   if (entry == nullptr)
     note_own_program(Cause::OtherLibc);

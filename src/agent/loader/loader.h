@@ -31,6 +31,9 @@ class Next {
   Function* function_ = nullptr;
 };
 
+// Or else under musl, whichever the agent was built with.
+inline bool is_under_glibc() { return dlsym(RTLD_DEFAULT, "gnu_get_libc_version") != nullptr; }
+
 void find_exec_functions();
 void find_wait_functions();
 

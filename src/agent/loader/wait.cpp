@@ -46,11 +46,11 @@ pid_t wait(int* status) {
   return collect(status, [&](int* into) { return next_waitpid.get()(-1, into, 0); });
 }
 
-pid_t wait4(pid_t pid, int* status, int options, rusage* usage) noexcept {
+pid_t wait4(pid_t pid, int* status, int options, rusage* usage) {
   return collect(status, [&](int* into) { return next_wait4.get()(pid, into, options, usage); });
 }
 
-pid_t wait3(int* status, int options, rusage* usage) noexcept {
+pid_t wait3(int* status, int options, rusage* usage) {
   return collect(status, [&](int* into) { return next_wait4.get()(-1, into, options, usage); });
 }
 

@@ -22,8 +22,12 @@ struct OwnThread {
   ts_bindings bindings;
 };
 
-// Any other model would call the dynamic linker, which may allocate.
-[[gnu::tls_model("initial-exec")]] inline constinit thread_local OwnThread own_thread{};
+// Any other model calls the dynamic linker. glibc's may allocate then. musl's never does, and
+// refuses this model to dlopen.
+#ifdef __GLIBC__
+[[gnu::tls_model("initial-exec")]]
+#endif
+inline constinit thread_local OwnThread own_thread{};
 
 // All that most allocations cost. When it is true, call `is_due` next.
 [[gnu::always_inline]] inline bool runs_out(size_t size) {

@@ -89,6 +89,7 @@ struct alignas(4096) Header {
   std::array<char, 16> identity;
   std::array<int64_t, 256> published;  // the first words of _PyRuntime
 
+  uint64_t signal_bit;  // of the timers, as in a signal mask
   Retirement retirement;
   uint32_t is_over;     // set by the recorder, like the next
   uint64_t code_epoch;  // a new one has every code object described again

@@ -70,6 +70,15 @@ bool has_exit_key() {
   return key_state == KeyState::Ready;
 }
 
+// musl's default is small.
+size_t stack_bytes_for(const pthread_attr_t* attributes) {
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  size_t bytes = 0;
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &bytes);
+  return bytes;
+}
+
 [[gnu::noinline]] void prepare_thread(ThreadTimer& timer) {
   void* stack = timer.has_small_stack ? add_signal_stack() : nullptr;
   pthread_setspecific(exit_key, stack != nullptr ? stack : &exit_key);
@@ -92,28 +101,26 @@ void* run_thread(void* reserved) {
 extern "C" {
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routine* routine,
-                   void* argument) noexcept {
+                   void* argument) {
   ThreadTimer* timer = reserve_timer();
   if (timer != nullptr && !has_exit_key()) std::exchange(timer, nullptr)->tid = 0;
   if (timer == nullptr) return next_create.get()(thread, attributes, routine, argument);
-  size_t stack_bytes = kSmallStackBytes;
-  if (attributes != nullptr) pthread_attr_getstacksize(attributes, &stack_bytes);
   timer->routine = routine;
   timer->argument = argument;
-  timer->has_small_stack = stack_bytes < kSmallStackBytes;
+  timer->has_small_stack = stack_bytes_for(attributes) < kSmallStackBytes;
   const int failure = next_create.get()(thread, attributes, run_thread, timer);
   if (failure != 0) timer->tid = 0;
   return failure;
 }
 
-// glibc now takes its signal back.
+// The C library now takes its signal back.
 int pthread_cancel(pthread_t thread) {
   retire();
   return next_cancel.get()(thread);
 }
 
 // A seccomp filter may kill for any call of ours. Giving up new privileges comes before one.
-int prctl(int option, ...) noexcept {
+int prctl(int option, ...) {
   va_list rest;
   va_start(rest, option);
   std::array<unsigned long, 4> words{};

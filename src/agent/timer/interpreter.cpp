@@ -7,6 +7,7 @@
 #include "agent/loader/bare.h"
 #include "agent/timer/kernel.h"
 #include "cpython/layout/offsets.h"
+#include "agent/loader/loader.h"
 
 namespace truestack::timer {
 namespace {
@@ -33,9 +34,11 @@ PythonVersion version_of(const int64_t* runtime) {
 
 }  // namespace
 
-// Under another C library the signal has other uses. Valgrind delivers signals in blocked calls.
+// Valgrind delivers signals in blocked calls.
 bool Interpreter::enter(void (*in_fork)()) {
-  auto* at_fork = find_global<int(void (*)(), void (*)(), void (*)(), void*)>("__register_atfork");
+  // musl's takes no fourth argument, and passes over it.
+  auto* at_fork = find_global<int(void (*)(), void (*)(), void (*)(), void*)>(
+      loader::is_under_glibc() ? "__register_atfork" : "pthread_atfork");
   const char* preload = loader::find_variable(loader::own_environment(), "LD_PRELOAD");
   const auto* runtime = find_global<int64_t>("_PyRuntime");
   if (at_fork == nullptr || runtime == nullptr ||

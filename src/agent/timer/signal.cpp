@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "agent/timer/kernel.h"
+#include "agent/loader/loader.h"
 
 #ifdef __x86_64__
 // Unwinders and debuggers know a signal's frame by these very instructions.
@@ -21,6 +22,9 @@ extern "C" [[gnu::visibility("hidden")]] void truestack_return_from_signal();
 namespace truestack::timer {
 namespace {
 
+constexpr int kGlibcSignal = 32;
+constexpr int kMuslSignal = 33;
+
 using Handler = void(int, siginfo_t*, void*);
 
 // The kernel's own struct sigaction.
@@ -35,11 +39,12 @@ struct Action {
   }
 };
 
+int signal_number = 0;
 TickHandler* tick_handler = nullptr;
 Action earlier{};
 
 bool swap_action(const Action* next, Action* current) {
-  return call(SYS_rt_sigaction, kSignal, next, current, sizeof(uint64_t)) == 0;
+  return call(SYS_rt_sigaction, signal_number, next, current, sizeof(uint64_t)) == 0;
 }
 
 void on_signal(int number, siginfo_t* info, void* context) {
@@ -58,6 +63,7 @@ void on_signal(int number, siginfo_t* info, void* context) {
 // the two decides whether the call is repeated, and with SA_RESTART a Ctrl-C would go unnoticed.
 // Blocking other signals would send them to other threads.
 bool take_signal(TickHandler* handler) {
+  if (signal_number == 0) signal_number = loader::is_under_glibc() ? kGlibcSignal : kMuslSignal;
   Action current{};
   if (!swap_action(nullptr, &current)) return false;
   const bool is_handled = !current.is(SIG_DFL) && !current.is(SIG_IGN);
@@ -74,10 +80,12 @@ bool take_signal(TickHandler* handler) {
   return swap_action(&action, nullptr);
 }
 
+int own_signal() { return signal_number; }
+
 bool is_signal_blocked() {
   uint64_t mask = 0;
   call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof mask);
-  return (mask >> (kSignal - 1U) & 1U) != 0;
+  return (mask & own_signal_bit()) != 0;
 }
 
 }  // namespace truestack::timer

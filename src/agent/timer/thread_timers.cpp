@@ -53,9 +53,9 @@ void ThreadTimers::arm(ThreadTimer& timer, int tid, int64_t period_ns) {
   const auto owners = std::count_if(timers_.data(), timers_.data() + used_,
                                     [&](const ThreadTimer& each) { return each.tid == tid; });
   sigevent event{.sigev_value = {.sival_ptr = &timer},
-                 .sigev_signo = kSignal,
+                 .sigev_signo = own_signal(),
                  .sigev_notify = SIGEV_THREAD_ID};
-  event._sigev_un._tid = tid;
+  event.sigev_notify_thread_id = tid;
   int id = 0;
   if (owners != 1 || call(SYS_timer_create, clock_of(tid, CpuClock::Ticks), &event, &id) != 0) {
     timer.tid = 0;

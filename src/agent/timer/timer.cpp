@@ -102,11 +102,11 @@ void arm(int tid) {
 
 void arm_all_threads() {
   const loader::File folder(AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY);
-  alignas(dirent64) std::array<char, 1024> block{};
+  alignas(dirent) std::array<char, 1024> block{};
   for (long size = 0;
        (size = call(SYS_getdents64, folder.get(), block.data(), block.size())) > 0;) {
     for (const char* at = block.data(); at < block.data() + size;) {
-      const auto& entry = *reinterpret_cast<const dirent64*>(at);
+      const auto& entry = *reinterpret_cast<const dirent*>(at);
       std::string_view name = entry.d_name;
       const auto tid = static_cast<int>(loader::take_digits(name));
       if (tid != 0 && tid != own_tid()) arm(tid);
@@ -120,7 +120,7 @@ bool begin_in_this_process() {
   session.seccomp_mode = seccomp_mode();
   if (!take_signal(on_tick)) return false;
   const Shape shape = timer_shape(session.settings.is_native != 0);
-  session.channel = open_channel(session.folder, session.settings, shape, python);
+  session.channel = open_channel(session.folder, session.settings, shape, python, [](Header& header) { header.signal_bit = own_signal_bit(); });
   if (session.channel.header == nullptr) return false;
   drops_in_a_row = 0;
   left_by_threads_ns = 0;

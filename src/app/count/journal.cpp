@@ -20,7 +20,7 @@ std::string explain(Cause cause, const std::string& text) {
     case Cause::Refused:
       return text;
     case Cause::Static:
-      return fmt::format("{} is statically linked. Use a Python that is linked to glibc.", text);
+      return fmt::format("{} is statically linked. Use a Python that is linked dynamically.", text);
     case Cause::Foreign:
       return fmt::format("{} is built for another processor than truestack.", text);
     case Cause::Privileged:
@@ -35,8 +35,8 @@ std::string explain(Cause cause, const std::string& text) {
           text);
     case Cause::OtherLibc:
       return fmt::format(
-          "{} could not load the counter, which doesn't work with musl or an older glibc than "
-          "truestack's own. Use another build of Python.",
+          "{} could not load the counter, which is for another C library. Install truestack with "
+          "that Python's pip.",
           text);
     case Cause::OtherPython:
       return fmt::format("{} is not CPython 3.10 or later, which counting needs.", text);

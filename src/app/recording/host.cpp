@@ -9,12 +9,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 
 #include "app/recording/record.h"
 #include "app/wire.h"
 #include "base/text_fields.h"
 #include "os/process/access.h"
 #include "os/self/signals.h"
+#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {
@@ -44,6 +46,15 @@ void stop_if_asked(int /*signal*/) {
   errno = saved_errno;
 }
 
+// All of our own are closed on exec.
+void close_descriptors_of_host() {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int fd = parse_integer<int>(entry.path().filename().native()).value_or(0);
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
+  }
+}
+
 Tell telling(HostSignal signal) {
   return [signal](const Notice& notice) { tell_host(signal, as_line(notice)); };
 }
@@ -58,6 +69,7 @@ uint64_t take_from(std::optional<uint64_t>& figure, uint64_t amount) {
 }  // namespace
 
 bool record_for_host(const RecordRequest& request) {
+  close_descriptors_of_host();
   const Tell warn = telling(HostSignal::Warning);
   const Tell fail = telling(HostSignal::Failure);
   const Tell summarise = telling(HostSignal::Summary);

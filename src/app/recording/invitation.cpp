@@ -145,7 +145,7 @@ Invitation::Invitation(pid_t root, const AgentFolder& folder) : folder_(folder.p
     for (ScriptRequest& request : requests_) request.withdraw();
     throw Error(
         "the agent could not start in it. Another truestack may be recording it, or its Python "
-        "lacks ctypes or is linked to musl.");
+        "lacks ctypes, or is linked to musl and truestack is not.");
   }
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "os/self/clock.h"
+#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {
@@ -37,7 +38,7 @@ std::optional<SchedulerTimes> scheduler_times(std::string_view sched_file) {
 
 // For a thread on our CPU. On a busy machine it may have been waiting there before we woke.
 std::optional<bool> has_left_as_we_arrived(pid_t tid, const Tick& tick) {
-  thread_local ProcFile own_file(getpid(), "task/" + std::to_string(gettid()) + "/sched");
+  thread_local ProcFile own_file(getpid(), "task/" + std::to_string(current_tid()) + "/sched");
   const auto ours = scheduler_times(own_file.read().value_or(""));
   const auto theirs = ours ? scheduler_times(read_proc(tid, "sched")) : std::nullopt;
   if (!theirs) return std::nullopt;

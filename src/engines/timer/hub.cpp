@@ -10,7 +10,6 @@
 
 #include <cerrno>
 
-#include "agent/timer/signal.h"
 #include "os/self/clock.h"
 
 namespace truestack {
@@ -43,7 +42,7 @@ AgentLink::~AgentLink() {
 bool AgentLink::is_left_behind(pid_t live_tid) const {
   // This much can be read of any process.
   const uint64_t handled = status_number(read_proc(live_tid, "status"), "SigCgt", 16);
-  if ((handled >> (timer::kSignal - 1U) & 1U) == 0) return has_memory(live_tid);
+  if ((handled & channel_.read(&timer::Header::signal_bit)) == 0) return has_memory(live_tid);
   return is_unmapped(live_tid);
 }
 

@@ -1,7 +1,7 @@
 #include "engines/timer/support.h"
 
 #include <sys/mman.h>
-#include <sys/random.h>
+#include <linux/memfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
@@ -21,7 +21,7 @@ volatile sig_atomic_t ticks_heard = 0;
 // Returns the kernel's id for it, or a negative number.
 int make_own_timer() {
   sigevent event{.sigev_signo = SIGURG, .sigev_notify = SIGEV_THREAD_ID};
-  event._sigev_un._tid = timer::own_tid();
+  event.sigev_notify_thread_id = timer::own_tid();
   int id = -1;
   timer::call(SYS_timer_create, timer::clock_of(timer::own_tid(), timer::CpuClock::Ticks), &event,
               &id);
@@ -46,7 +46,7 @@ Trial try_calls(bool has_timer) {
   if (!needs_proof && own_sandbox() == 0) return Trial::Works;
   return try_in_child([&] {
     process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0);
-    if (memfd_create("truestack", MFD_ALLOW_SEALING) < 0 || socket(AF_UNIX, SOCK_STREAM, 0) < 0 ||
+    if (timer::call(SYS_memfd_create, "truestack", MFD_ALLOW_SEALING) < 0 || socket(AF_UNIX, SOCK_STREAM, 0) < 0 ||
         (has_timer && make_own_timer() < 0))
       return Trial::Refused;
     return needs_proof && does_timer_cut_calls() ? Trial::Harms : Trial::Works;

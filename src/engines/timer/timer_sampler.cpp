@@ -56,7 +56,7 @@ std::vector<Notice> TimerSampler::warnings(uint64_t /*observations*/) const {
   if (shortfall_.peeked.count != 0) {
     warnings.emplace_back(
         "the timer could not run in {}, so the peek engine read what ran there, and some stacks "
-        "may end in [unsure]. The usual causes are a Python that is linked statically, to musl or "
+        "may end in [unsure]. The usual causes are a Python that is linked statically or "
         "with dlopen, a start through a setuid program or before the recording, and a sandbox of "
         "its own.",
         shortfall_.peeked.named());

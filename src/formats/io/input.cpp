@@ -13,6 +13,7 @@
 #include "formats/io/limits.h"
 #include "formats/io/progress.h"
 #include "os/io/descriptor.h"
+#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {

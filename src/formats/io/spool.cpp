@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "formats/io/progress.h"
 #include "os/io/temporary_file.h"
+#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {

@@ -25,7 +25,7 @@ constexpr int64_t kNapNs = 30 * kMicrosecond;
 constexpr int64_t kLongestDetachNs = 30 * kMicrosecond;
 constexpr int64_t kPatienceNs = kMillisecond;
 
-bool transfer_registers(__ptrace_request request, pid_t tid, void* registers) {
+bool transfer_registers(decltype(PTRACE_GETREGSET) request, pid_t tid, void* registers) {
   static_assert(sizeof(user_regs_struct) <= sizeof(Tracer::RegisterWords));
   iovec buffer{registers, sizeof(user_regs_struct)};
   return ptrace(request, tid, NT_PRSTATUS, &buffer) == 0;

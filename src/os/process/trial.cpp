@@ -18,6 +18,7 @@
 #include "os/process/proc.h"
 #include "os/process/tracer.h"
 #include "os/self/capabilities.h"
+#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {

@@ -104,7 +104,7 @@ std::vector<std::string> HeapRecorder::omissions() const {
   };
   tell(unentered_, "memory is missing for",
        ", which the agent could not enter. The usual causes are a Python that is linked "
-       "statically, to musl or with dlopen, a start through a setuid program, and a running "
+       "statically or with dlopen, a start through a setuid program, and a running "
        "process that is older than 3.14 or whose main thread was idle throughout.");
   tell(hindered_, "memory was recorded for only a part of the life of",
        ". It entered a sandbox of its own, or truestack was held up for ten seconds.");
