@@ -4,7 +4,7 @@ set(bpf_folder ${PROJECT_BINARY_DIR}/bpf)
 set(bpf_source ${PROJECT_SOURCE_DIR}/src/engines/bpf/kernel/sampler.c)
 file(GLOB bpf_headers CONFIGURE_DEPENDS src/engines/bpf/abi.h src/engines/bpf/kernel/*.h src/cpython/walk/types.h
   src/cpython/walk/walk*.h)
-set(bpf_flags -target bpf -mcpu=v3 -O2 -g -ffreestanding -fno-strict-aliasing -Wall -Wextra
+set(bpf_flags -target bpf -mcpu=v3 -O2 -g -ffreestanding -nostdlibinc -fno-strict-aliasing -Wall -Wextra
   -I${PROJECT_SOURCE_DIR}/src
   -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

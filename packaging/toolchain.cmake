@@ -10,7 +10,7 @@ set(CMAKE_CXX_COMPILER ${TRUESTACK_ZIG} c++ -target ${TRUESTACK_TARGET})
 foreach(language C CXX)
   # Unless it is told otherwise, Zig adds debug information and checks for undefined behaviour.
   set(CMAKE_${language}_FLAGS_INIT
-    "-g0 -fno-sanitize=undefined -fomit-frame-pointer -ffunction-sections -fdata-sections")
+    "-g0 -fPIC -fno-sanitize=undefined -fomit-frame-pointer -ffunction-sections -fdata-sections")
   set(CMAKE_${language}_ARCHIVE_CREATE "${TRUESTACK_ZIG} ar qcs <TARGET> <OBJECTS>")
   set(CMAKE_${language}_ARCHIVE_FINISH "")
 endforeach()
@@ -18,7 +18,8 @@ endforeach()
 string(APPEND CMAKE_CXX_FLAGS_INIT " -DFMT_CONSTEVAL=")
 # For musl it would link statically, and a static program can't load libcurl.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-s -pie -dynamic -Wl,--gc-sections")
-set(CMAKE_SHARED_LINKER_FLAGS_INIT "-s -Wl,--gc-sections")
+# Zig asks for 16 MB of stack. From a preloaded library, musl would take that for all new threads.
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "-s -Wl,--gc-sections -Wl,-z,stack-size=0")
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 
 # Nothing may come from the build machine.

@@ -128,7 +128,7 @@ bool ends_in_mid_line(int fd, const struct stat& status) {
     return false;
   // A write in progress looks the same. fchmod waits for it, because both lock the inode.
   struct stat later{};
-  return fchmod(fd, status.st_mode & ALLPERMS) == 0 && fstat(fd, &later) == 0 &&
+  return fchmod(fd, status.st_mode & 07777U) == 0 && fstat(fd, &later) == 0 &&
          later.st_size == status.st_size;
 }
 

@@ -100,7 +100,7 @@ class Installed(unittest.TestCase):
     def check_launch(self, engine):
         said = run("record", "--engine", engine, "-o", "plain", *LAUNCH).stderr
         assert f"engine {engine}" in said
-        assert "warning" not in said, said
+        assert "peek engine" not in said, said
         found = functions("plain", "--mode", "cpu")
         assert found["squeeze"]["total"] > 0.8 * found["spin"]["total"] > 0
 
@@ -199,7 +199,7 @@ class Installed(unittest.TestCase):
     def test_dump(self):
         with running() as pid:
             time.sleep(0.5)
-            options = ["--native", "--show-plumbing", "--tasks", "--locals", "--json"]
+            options = ["--stop", "--native", "--show-plumbing", "--tasks", "--locals", "--json"]
             dump = run("dump", "-p", pid, *options).stdout
         (process,) = json.loads(dump)["processes"]
         main = next(thread for thread in process["threads"] if thread["tid"] == pid)

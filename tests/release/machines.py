@@ -14,7 +14,7 @@ from roots import HERE, link_tree, run
 PRELUDE = """\
 set -eu
 umask 022
-export PATH=/opt/env/bin:/usr/bin:/usr/sbin LANG=C.UTF-8 TERM=xterm HOME=/tmp XDG_CACHE_HOME=/opt/cache
+export PATH=/opt/env/bin:/usr/local/bin:/usr/bin:/usr/sbin LANG=C.UTF-8 TERM=xterm HOME=/tmp XDG_CACHE_HOME=/opt/cache
 export TRUESTACK=/opt/env/bin/truestack
 python3 -m venv --without-pip /opt/env
 PYTHONPATH=/opt/tools python -m pip install --quiet --no-index --no-cache-dir --no-compile \\

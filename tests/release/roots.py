@@ -102,7 +102,6 @@ def old_glibc(root):
     conda(root / "centos", "linux-64", "sysroot_linux-64=2.17")
     (root / "lib64").symlink_to("centos/x86_64-conda-linux-gnu/sysroot/lib64")
     link_tree(harness.CACHE / "pythons/3.12", root / "usr/local")
-    (root / "usr/bin/python3").symlink_to("../local/bin/python3")
 
 
 @cached

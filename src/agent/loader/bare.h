@@ -14,6 +14,10 @@
 #include <initializer_list>
 #include <string_view>
 
+#ifndef __GLIBC__
+extern "C" char** __environ;  // musl has it, but in no header
+#endif
+
 namespace truestack::loader {
 
 // Removes a field and its separator from `text`. substr() could throw.
