@@ -17,7 +17,7 @@ TEST_PACKAGES := gdb git libjemalloc2 python3-dev python3-venv \
   xz-utils $(if $(shell command -v rustc),,rustc) \
   musl-tools openssl procps tmux fish zsh fonts-dejavu-core $(if $(shell command -v chromium || command -v chromium-browser),,chromium)
 # Other ways of running Python. None of these starts a service.
-HOST_PACKAGES := apache2-bin libapache2-mod-wsgi-py3 patchelf pypy3 uwsgi-core uwsgi-plugin-python3
+HOST_PACKAGES := apache2-bin libapache2-mod-wsgi-py3 patchelf pypy3 runsc uwsgi-core uwsgi-plugin-python3
 
 PLATFORM_PACKAGES := curl debian-archive-keyring e2fsprogs mmdebstrap qemu-system-arm qemu-system-x86
 

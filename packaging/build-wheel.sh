@@ -27,7 +27,7 @@ quietly cmake -G Ninja -S "$source/packaging/libraries" -B "$build/libraries" \
   -DSOURCES="${XDG_CACHE_HOME:-$HOME/.cache}/truestack/sources"
 quietly cmake --build "$build/libraries" -j "$(nproc)" --target install
 
-CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) quietly pip wheel --wheel-dir "$work" "$source" \
+CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) quietly pip wheel --no-build-isolation --wheel-dir "$work" "$source" \
   -C build-dir="$build/truestack" -C install.strip=false \
   -C cmake.define.CMAKE_TOOLCHAIN_FILE="$source/packaging/toolchain.cmake" \
   -C cmake.define.TRUESTACK_ZIG="$zig" -C cmake.define.TRUESTACK_TARGET=$target \

@@ -18,8 +18,7 @@ endforeach()
 string(APPEND CMAKE_CXX_FLAGS_INIT " -DFMT_CONSTEVAL=")
 # For musl it would link statically, and a static program can't load libcurl.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-s -pie -dynamic -Wl,--gc-sections")
-# Zig asks for 16 MB of stack. From a preloaded library, musl would take that for all new threads.
-set(CMAKE_SHARED_LINKER_FLAGS_INIT "-s -Wl,--gc-sections -Wl,-z,stack-size=0")
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "-s -Wl,--gc-sections")
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 
 # Nothing may come from the build machine.

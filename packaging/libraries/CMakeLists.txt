@@ -78,7 +78,7 @@ target_include_directories(iberty PRIVATE ${libiberty}/include)
 target_compile_definitions(iberty PRIVATE HAVE_STRING_H HAVE_DECL_BASENAME)
 headers(libiberty ${libiberty} include/demangle.h include/libiberty.h include/ansidecl.h)
 
-library(elf ${elfutils} libelf/*.c lib/crc32.c lib/eu-search.c lib/next_prime.c)
+library(elf ${elfutils} libelf/*.c lib/crc32.c lib/error.c lib/eu-search.c lib/next_prime.c)
 library(dw ${elfutils} libdw/*.c libdwelf/*.c libdwfl/*.c libebl/*.c backends/*.c
   EXCEPT "argp-std|bzip2|lzma|linux-.*|common-reloc|x86_corenote")
 target_sources(dw PRIVATE no_disassemblers.c)

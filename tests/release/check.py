@@ -13,7 +13,6 @@ import pstats
 import pty
 import re
 import select
-import ssl
 import subprocess
 import tempfile
 import termios
@@ -67,7 +66,7 @@ def running():
 
 
 @contextlib.contextmanager
-def receiver(scheme):
+def receiver(scheme, port=0):
     """Gives its URL, and the list of the messages that it has taken."""
     messages = []
 
@@ -75,13 +74,16 @@ def receiver(scheme):
         def do_POST(self):
             messages.append(gzip.decompress(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(200)
+            self.send_header("Content-Length", "0")
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with HTTPServer(("127.0.0.1", port), Handler) as server:
         if scheme == "https":
+            import ssl  # the Python for musl has none
+
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             tls.load_cert_chain(GIVEN / "cert.pem", GIVEN / "key.pem")
             server.socket = tls.wrap_socket(server.socket, server_side=True)

@@ -105,7 +105,7 @@ def run_in_qemu(root, kernel, processor, script, with_systemd=False):
     disk = Path(f"{root}.disk")
     run("mke2fs", "-q", "-t", "ext4", "-d", root, disk, "8G")
     program, console = QEMU[processor]
-    start = "/usr/lib/systemd/systemd systemd.unit=main.service" if with_systemd else "/opt/boot"
+    start = "/usr/lib/systemd/systemd systemd.firstboot=off systemd.unit=main.service" if with_systemd else "/opt/boot"
     command = [
         *program.split(),
         *"-accel tcg -smp 2 -m 3G -nic none -display none -serial stdio -no-reboot".split(),
