@@ -206,7 +206,7 @@ class Installed(unittest.TestCase):
         (process,) = json.loads(dump)["processes"]
         main = next(thread for thread in process["threads"] if thread["tid"] == pid)
         kinds = {frame["name"]: frame["kind"] for frame in main["frames"]}
-        assert (kinds.get("_start"), kinds.get("spin")) == ("native", "python"), kinds
+        assert (kinds.get("Py_RunMain"), kinds.get("spin")) == ("native", "python"), kinds
         assert process["tasks"][0]["frames"][0]["name"] == "await_forever"
 
     def test_top(self):

@@ -4,7 +4,6 @@ import importlib.metadata
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import harness
@@ -119,7 +118,7 @@ def run_in_qemu(root, kernel, processor, script, with_systemd=False):
         try:
             for line in machine.stdout:
                 said += line
-                sys.stdout.write(line)
+                print(line, end="", flush=True)
         finally:
             machine.kill()
             disk.unlink()
