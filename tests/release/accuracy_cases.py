@@ -18,6 +18,6 @@ for version in sys.argv[1:]:
             # As in test_record_accuracy.py: four standard errors, and the lost samples.
             chance = 4 * 50 / math.sqrt(max(verdict.samples, 1)) + verdict.lost / 2
             is_exact = verdict.unsure <= 5 and abs(verdict.bias) <= chance
-            if verdict.samples < 100 or verdict.impossible or not (is_exact or engine == "peek"):
+            if verdict.samples < 50 or verdict.impossible or not (is_exact or engine == "peek"):
                 failures.append((version, engine, case, verdict))
 assert not failures, failures

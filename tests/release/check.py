@@ -164,7 +164,8 @@ class Installed(unittest.TestCase):
 
     def test_bpf(self):
         if not HAS_BPF:
-            assert "CAP_" in run("record", "--engine", "bpf", *LAUNCH, status=2).stderr
+            refusal = run("record", "--engine", "bpf", *LAUNCH, status=2).stderr
+            assert re.search("CAP_BPF|Use Linux 6", refusal), refusal
             return
         self.check_engine("bpf")
         self.check_native("bpf")

@@ -9,6 +9,7 @@ from pathlib import Path
 import harness
 from roots import HERE, link_tree, run
 
+PLATFORMS = ["manylinux_2_17_x86_64", "manylinux_2_17_aarch64", "musllinux_1_2_x86_64"]
 # The wheel is installed by the system's own Python, whose pip must take the tag.
 PRELUDE = """\
 set -eu
@@ -27,6 +28,12 @@ CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     " -addext subjectAltName=IP:127.0.0.1"
 )
+
+
+def wheel_for(platform):
+    wheels = list(harness.ROOT.glob(f"dist/*{platform}.whl"))
+    assert wheels, f"dist has no wheel for {platform}. Run make release."
+    return max(wheels, key=lambda wheel: wheel.stat().st_mtime)
 
 
 def furnish(root, system, wheel, pythons):

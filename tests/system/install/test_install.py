@@ -6,42 +6,17 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import zipfile
 from pathlib import Path
 
 import harness
 import pytest
 from harness import ROOT
+from recording import TARGETS
 
 # A build takes minutes.
 pytestmark = pytest.mark.timeout(1500)
 
 TOOLS = Path(sys.executable).parent
-
-USER = """
-import os, sys, time, truestack
-from truestack import perfmap, vmprof
-
-def spin() -> None:
-    end = time.thread_time() + 0.1
-    while time.thread_time() < end:
-        pass
-
-with truestack.record("block.truestack") as recording:
-    spin()
-total: float = recording.profile.function("spin").total
-profiler = vmprof.Profiler()
-with profiler.measure():
-    spin()
-assert profiler.get_stats().get_tree()["spin"].count > 0
-if sys.hexversion >= 0x030A0000:
-    with truestack.count() as counts:
-        spin()
-    assert counts.profile.function("spin").calls == 1
-perfmap.init()
-os.unlink(perfmap.path())
-"""
-
 
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
@@ -62,16 +37,13 @@ def source():
     return Path("source").resolve()
 
 
-@pytest.mark.parametrize("route", ["folder", "wheel", "git"])
+@pytest.mark.parametrize("route", ["folder", "git"])
 def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     run(sys.executable, "-m", "venv", "env")
     monkeypatch.setenv("PATH", f"{Path('env/bin').resolve()}:{TOOLS}:{os.environ['PATH']}")
     monkeypatch.setenv("TMPDIR", os.getcwd())
     monkeypatch.setenv("CMAKE_ARGS", os.environ.get("CMAKE_OPTIONS", ""))
     wanted = f"git+file://{source}" if route == "git" else source
-    if route == "wheel":
-        run(source / "scripts/build-release.sh", ".")
-        (wanted,) = Path().glob("truestack-*-py3-none-manylinux*.whl")
     run("pip", "install", wanted)
     example = shutil.copy(source / "examples/word_count.py", ".")
     shutil.rmtree(source)
@@ -80,11 +52,7 @@ def test_pip_puts_a_working_command_on_path(route, source, monkeypatch):
     assert "distinct_words" in run("truestack", "record", "--", "python", example).stderr
     assert "download" in run("python", "-m", "truestack", "report", "word_count.truestack").stdout
     assert "opcodes" in run("truestack", "count", "--", "python", "-c", "import json").stderr
-    Path("user.py").write_text(USER)
-    run("python", "user.py")
-    if route == "wheel":
-        check_wheel(wanted)
-        check_notices(wanted)
+    run("python", shutil.copy(TARGETS / "uses_the_api.py", "."))
 
 
 def test_the_sdist_has_all_the_source_and_no_stray_file(source):
@@ -95,56 +63,28 @@ def test_the_sdist_has_all_the_source_and_no_stray_file(source):
         held = {name.partition("/")[2] for name in archive.getnames()}
     committed = set(run("git", "ls-files", cwd=source).stdout.split())
     assert held - committed == {"PKG-INFO"}
-    needed = {name for name in committed if re.match("(cmake|python|src|viewer)/", name)}
+    needed = {name for name in committed if re.match("(cmake|packaging|python|src|viewer)/", name)}
     for_lint = re.compile(r"(\.clang-tidy|\.config\.js|\.d\.ts|\.json)$")
     assert {name for name in needed - held if not for_lint.search(name)} == set()
 
 
-def check_notices(wheel):
-    """One of each way in which others' code gets into the wheel."""
-    with zipfile.ZipFile(wheel) as archive:
-        (name,) = (name for name in archive.namelist() if name.endswith("THIRD-PARTY-NOTICES.txt"))
-        notices = archive.read(name).decode()
-    for package, use in [("curl", "shared"), ("libiberty", "static"), ("protozero", "headers")]:
-        assert re.search(rf"^- {package}=.*{use}", notices, re.MULTILINE), package
-    assert Path("/usr/share/doc/libiberty-dev/copyright").read_text() in notices
-    assert Path("/usr/share/common-licenses/LGPL-3").read_text() in notices
-
-
-def check_wheel(wheel):
-    """It is typed, needs no library but the system's own, and serves every Python."""
-    run("mypy", "--strict", "--python-executable", "env/bin/python", "user.py")
-    run("pip", "install", "--target", "anywhere", wheel)
-    loaded = run("ldd", "anywhere/truestack/truestack", "anywhere/truestack/lib/libtruestack.so")
-    outside = {
-        x.split()[0] for x in loaded.stdout.splitlines() if " => /" in x and "anywhere" not in x
-    }
-    assert {name.split(".")[0] for name in outside} <= {
-        "libc",
-        "libm",
-        "libgcc_s",
-        "libstdc++",
-        "libz",
-    }
-    for version in harness.VERSIONS:
-        run(harness.python(version), "user.py", env={"PYTHONPATH": "anywhere"})
-
-    # The command starts as a Python script, which must not show in what it launches.
-    probe = ["python", "-c", "import os; print(os.environ['PROBED'])"]
-    shell = 'PROBED="$LC_CTYPE $(grep SigIgn /proc/self/status)" exec "$@"'
-    command, bare = ["sh", "-c", shell, "sh", *probe], {"PATH": os.environ["PATH"]}
-    recorded = run("truestack", "record", "-o", "probe", "--", *command, env=bare)
-    assert recorded.stdout == run(*command, env=bare).stdout
-
-    Path("CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(jit C)\n"
-        "find_package(TruestackPerfmap REQUIRED)\n"
-        f'add_library(jit SHARED "{ROOT}/tests/system/targets/tiny_jit.c")\n'
-        "target_link_libraries(jit truestack::perfmap_static)\n"
-    )
-    found = run("python", "-m", "truestack.perfmap", "--cmake-dir").stdout.strip()
-    run("cmake", "-GNinja", "-B", "jit", f"-DTruestackPerfmap_DIR={found}")
-    run("cmake", "--build", "jit")
+@pytest.mark.parametrize(
+    ("site", "recorded", "program"),
+    [
+        ("env/lib/python3.12/site-packages", "../../../bin/truestack", "env/bin/truestack"),
+        ("target", "../../bin/truestack", "target/bin/truestack"),  # as pip's --target leaves it
+    ],
+)
+def test_the_package_finds_the_program_where_the_installer_put_it(site, recorded, program):
+    shutil.copytree(ROOT / "python/truestack", f"{site}/truestack")
+    Path(site, "truestack-1.0.dist-info").mkdir()
+    Path(site, "truestack-1.0.dist-info/RECORD").write_text(f"{recorded},sha256=0,1\r\n")
+    command = [sys.executable, "-m", "truestack", "--version"]
+    options = {"env": {"PYTHONPATH": site}}
+    assert "copy its bin folder" in subprocess.run(command, capture_output=True, text=True, **options).stderr
+    Path(program).parent.mkdir()
+    Path(program).symlink_to(harness.TRUESTACK)
+    assert run(*command, **options).stdout.startswith("truestack ")
 
 
 def test_a_missing_build_dependency_is_named_with_its_remedy():
