@@ -57,7 +57,7 @@ release-check: release separate sanitize host-tools
 	$(MAKE) platforms collector
 
 # Runs the wheels that are in dist.
-platforms: release-tools interpreters
+platforms: release-tools test-build test-tools
 	@scripts/install-packages.sh $(PLATFORM_PACKAGES)
 	$(TOOLS)/pytest -v tests/release
 

@@ -54,11 +54,7 @@ target_compile_definitions(minizip PRIVATE _LARGEFILE64_SOURCE)
 headers(minizip ${zlib} contrib/minizip/unzip.h contrib/minizip/ioapi.h)
 
 library(zstd ${zstd} lib/common/*.c lib/compress/*.c lib/decompress/*.c)
-# The slower levels of compression are never asked for.
-target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM
-  ZSTD_EXCLUDE_GREEDY_BLOCK_COMPRESSOR ZSTD_EXCLUDE_LAZY_BLOCK_COMPRESSOR
-  ZSTD_EXCLUDE_LAZY2_BLOCK_COMPRESSOR ZSTD_EXCLUDE_BTLAZY2_BLOCK_COMPRESSOR
-  ZSTD_EXCLUDE_BTOPT_BLOCK_COMPRESSOR ZSTD_EXCLUDE_BTULTRA_BLOCK_COMPRESSOR)
+target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM)
 headers(. ${zstd} lib/zstd.h lib/zstd_errors.h)
 
 library(lzma ${xz}/src/liblzma check/check.c check/crc32_fast.c check/crc64_fast.c check/sha256.c

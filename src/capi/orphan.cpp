@@ -2,8 +2,8 @@
 // memory, so a large program costs nothing, and has no exit signal, so `wait` doesn't see it.
 // The command itself can't be such a child: exec gives it SIGCHLD back.
 //
-// The C library is no help. Before glibc 2.24, its clone overwrites the calling thread's id, and its
-// posix_spawn runs the program's handlers for a fork.
+// The C library is no help. Before glibc 2.24, its clone overwrites the calling thread's id, and
+// its posix_spawn runs the program's handlers for a fork.
 
 #include "capi/orphan.h"
 
@@ -85,7 +85,8 @@ pid_t start_orphan(char* const* command, int socket) {
   sigset_t original;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &original);  // no handler of ours may run in a child
-  const pid_t child = vfork_into(go_between, &launch, launch.stacks.data() + launch.stacks.size(), 0);
+  const pid_t child =
+      vfork_into(go_between, &launch, launch.stacks.data() + launch.stacks.size(), 0);
   if (child > 0) waitpid(child, nullptr, __WALL);
   pthread_sigmask(SIG_SETMASK, &original, nullptr);
   const int failure = child < 0 ? -child : launch.failure;

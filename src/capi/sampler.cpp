@@ -15,9 +15,9 @@
 
 #include "app/wire.h"
 #include "capi/boundary.h"
+#include "capi/orphan.h"
 #include "capi/own_agent.h"
 #include "os/io/descriptor.h"
-#include "capi/orphan.h"
 #include "os/libc_gaps.h"
 
 namespace truestack::capi {

@@ -13,6 +13,7 @@ PythonProcess::PythonProcess(Runtime runtime, Memory& memory)
       modules_(runtime_.layout, memory, objects_),
       codes_(runtime_.layout, memory, objects_),
       threads_(runtime_, memory),
+      gil_futexes_(runtime_.layout, memory),
       exact_(runtime_.layout, memory, objects_, codes_),
       peek_(runtime_.layout, memory, objects_, codes_) {}
 
@@ -41,11 +42,6 @@ void PythonProcess::name_generated_code(const ThreadStack& stack) {
                               : owner_in_frame(frame.address, runtime_.layout, memory_);
     name_for_owner(*frame.code, owner, runtime_.layout, memory_);
   }
-}
-
-bool PythonProcess::is_part_of_gil(const PythonThread& thread, Address futex) const {
-  return Range{thread.interpreter.gil, static_cast<size_t>(runtime_.layout.gil_size)}.contains(
-      futex);
 }
 
 std::optional<bool> PythonProcess::is_collecting(const PythonThread& thread,

@@ -4,6 +4,7 @@
 
 #include "cpython/outside/exact_reader.h"
 #include "cpython/peek/peek_reader.h"
+#include "cpython/threads/gil_futexes.h"
 #include "cpython/threads/thread_names.h"
 
 namespace truestack {
@@ -43,7 +44,9 @@ class PythonProcess {
   bool holds_gil(const PythonThread& thread) {
     return truestack::holds_gil(runtime_.layout, memory_, thread);
   }
-  bool is_part_of_gil(const PythonThread& thread, Address futex) const;
+  bool is_part_of_gil(const PythonThread& thread, Address futex) {
+    return gil_futexes_.includes(thread.interpreter.gil, futex);
+  }
 
   // Whether this thread is the one that runs the collector; nothing if that can't be told.
   std::optional<bool> is_collecting(const PythonThread& thread, const ThreadStack& stack);
@@ -57,6 +60,7 @@ class PythonProcess {
   Modules modules_;
   CodeCache codes_;
   ThreadList threads_;
+  GilFutexes gil_futexes_;
   ExactReader exact_;
   PeekReader peek_;
   Address last_collector_{};

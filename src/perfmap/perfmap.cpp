@@ -197,7 +197,9 @@ int append_file(int source, size_t size, LastLine last_line) {
   size_t held = 0;
   while (size > 0) {
     if (!buffer.grow_to(std::max(kBlockBytes, 2 * held))) return -ENOMEM;
-    const ssize_t got = uninterrupted([&] { return read(source, buffer.data() + held, std::min(size, buffer.size() - held - 1)); });
+    const ssize_t got = uninterrupted([&] {
+      return read(source, buffer.data() + held, std::min(size, buffer.size() - held - 1));
+    });
     if (got < 0) return -errno;
     if (got == 0) break;
     size -= got;

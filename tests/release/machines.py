@@ -111,13 +111,20 @@ def run_in_qemu(root, kernel, processor, script, with_systemd=False):
     disk = Path(f"{root}.disk")
     run("mke2fs", "-q", "-t", "ext4", "-d", root, disk, "8G")
     program, console = QEMU[processor]
-    start = "/usr/lib/systemd/systemd systemd.firstboot=off systemd.unit=main.service" if with_systemd else "/opt/boot"
+    start = (
+        "/usr/lib/systemd/systemd systemd.firstboot=off systemd.unit=main.service"
+        if with_systemd
+        else "/opt/boot"
+    )
     command = [
         *program.split(),
-        *"-accel tcg -smp 2 -m 3G -nic none -display none -serial stdio -no-reboot".split(),
+        *["-accel", "tcg", "-smp", "2", "-m", "3G", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot"],
         *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"),
         *("-device", "nvme,drive=disk,serial=1", "-kernel", *kernel.glob("boot/vmlinuz-*")),
-        *("-append", f"console={console} quiet panic=-1 root=/dev/nvme0n1 rw rootwait init={start}"),
+        *(
+            "-append",
+            f"console={console} quiet panic=-1 root=/dev/nvme0n1 rw rootwait init={start}",
+        ),
     ]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     said = ""

@@ -9,7 +9,9 @@ from pathlib import Path
 import harness
 
 HERE = Path(__file__).parent
-TOOLS = "base-files,bash,coreutils,dash,grep,iproute2,libc-bin,libcap2-bin,mount,procps,sed,util-linux"
+TOOLS = (
+    "base-files,bash,coreutils,dash,grep,iproute2,libc-bin,libcap2-bin,mount,procps,sed,util-linux"
+)
 # All of the supported ones that conda-forge has for that processor.
 ARM_VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 
@@ -45,7 +47,13 @@ def cached(make):
 def extract(root, suite, processor, packages):
     """No package's script is run, so any processor will do."""
     options = ["--variant=extract", f"--arch={processor}", f"--include={packages}"]
-    run("mmdebstrap", *options, suite, root, run(harness.ROOT / "packaging/debian-mirror.sh").strip())
+    run(
+        "mmdebstrap",
+        *options,
+        suite,
+        root,
+        run(harness.ROOT / "packaging/debian-mirror.sh").strip(),
+    )
     (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\nnogroup:x:65534:\n")
 

@@ -106,4 +106,6 @@ def test_aarch64_commands(root, suite):
 
 
 def test_aarch64_accuracy(root):
-    on_debian(root, "trixie", "arm64", "PYTHONPATH=bench python tests/release/accuracy_cases.py 3.10 3.14")
+    on_debian(
+        root, "trixie", "arm64", "PYTHONPATH=bench python tests/release/accuracy_cases.py 3.10 3.14"
+    )

@@ -77,3 +77,11 @@ def test_a_jit_links_the_wheels_perf_map_library():
     run("cmake", "-GNinja", "-B", "jit", f"-DTruestackPerfmap_DIR={found}")
     run("cmake", "--build", "jit")
     assert "truestack_perfmap" in run("nm", "jit/libjit.so")
+
+
+@pytest.mark.timeout(3600)
+def test_the_wheels_program_passes_the_system_tests():
+    """It has another compiler and C++ library than the one that CI tests."""
+    run(TOOLS / "pip", "install", "--target", "anywhere", wheel_for(PLATFORMS[0]))
+    program = f"TRUESTACK={Path('anywhere/bin/truestack').resolve()}"
+    run("env", "-C", harness.ROOT, program, TOOLS / "pytest", "-q", "--short", "--tb=short")

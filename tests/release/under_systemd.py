@@ -53,7 +53,10 @@ def main():
         systemctl("stop", "app-profiler")
         assert (status("app", "MainPID"), status("app", "ActiveState")) == (str(third), "active")
     assert len({first, second, third}) == 3
-    assert (status("app-profiler", "Result"), status("app-profiler", "NRestarts")) == ("success", "0")
+    assert (status("app-profiler", "Result"), status("app-profiler", "NRestarts")) == (
+        "success",
+        "0",
+    )
     saved = list(FILES.glob("*.truestack"))
     assert len(saved) == len(messages) == 3
     for file in saved:

@@ -84,7 +84,8 @@ void load_counter() {
   Path path;
   the_follower.find_library(kCounterName, path);
   // Global, so that the Python API finds this counter and doesn't load a second one.
-  void* library = is_under_glibc() == kIsForGlibc ? dlopen(path.get(), RTLD_NOW | RTLD_GLOBAL) : nullptr;
+  void* library =
+      is_under_glibc() == kIsForGlibc ? dlopen(path.get(), RTLD_NOW | RTLD_GLOBAL) : nullptr;
   void* entry = library == nullptr ? nullptr : dlsym(library, kEntryName);
   if (entry == nullptr)
     note_own_program(Cause::OtherLibc);

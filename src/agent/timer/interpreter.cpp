@@ -5,9 +5,9 @@
 #include <bit>
 
 #include "agent/loader/bare.h"
+#include "agent/loader/loader.h"
 #include "agent/timer/kernel.h"
 #include "cpython/layout/offsets.h"
-#include "agent/loader/loader.h"
 
 namespace truestack::timer {
 namespace {

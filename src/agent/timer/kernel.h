@@ -6,11 +6,11 @@
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <ctime>
 #include <string_view>
 #include <type_traits>
-#include <csignal>
 
 #ifndef sigev_notify_thread_id  // only in the newest glibc
 #define sigev_notify_thread_id _sigev_un._tid

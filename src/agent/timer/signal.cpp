@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "agent/timer/kernel.h"
 #include "agent/loader/loader.h"
+#include "agent/timer/kernel.h"
 
 #ifdef __x86_64__
 // Unwinders and debuggers know a signal's frame by these very instructions.

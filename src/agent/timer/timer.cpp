@@ -120,7 +120,8 @@ bool begin_in_this_process() {
   session.seccomp_mode = seccomp_mode();
   if (!take_signal(on_tick)) return false;
   const Shape shape = timer_shape(session.settings.is_native != 0);
-  session.channel = open_channel(session.folder, session.settings, shape, python, [](Header& header) { header.signal_bit = own_signal_bit(); });
+  session.channel = open_channel(session.folder, session.settings, shape, python,
+                                 [](Header& header) { header.signal_bit = own_signal_bit(); });
   if (session.channel.header == nullptr) return false;
   drops_in_a_row = 0;
   left_by_threads_ns = 0;

@@ -14,9 +14,9 @@
 #include "app/recording/record.h"
 #include "app/wire.h"
 #include "base/text_fields.h"
+#include "os/libc_gaps.h"
 #include "os/process/access.h"
 #include "os/self/signals.h"
-#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {

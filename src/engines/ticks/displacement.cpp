@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "os/self/clock.h"
 #include "os/libc_gaps.h"
+#include "os/self/clock.h"
 
 namespace truestack {
 namespace {

@@ -1,7 +1,7 @@
 #include "engines/timer/support.h"
 
-#include <sys/mman.h>
 #include <linux/memfd.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/utsname.h>
@@ -46,8 +46,8 @@ Trial try_calls(bool has_timer) {
   if (!needs_proof && own_sandbox() == 0) return Trial::Works;
   return try_in_child([&] {
     process_vm_readv(getpid(), nullptr, 0, nullptr, 0, 0);
-    if (timer::call(SYS_memfd_create, "truestack", MFD_ALLOW_SEALING) < 0 || socket(AF_UNIX, SOCK_STREAM, 0) < 0 ||
-        (has_timer && make_own_timer() < 0))
+    if (timer::call(SYS_memfd_create, "truestack", MFD_ALLOW_SEALING) < 0 ||
+        socket(AF_UNIX, SOCK_STREAM, 0) < 0 || (has_timer && make_own_timer() < 0))
       return Trial::Refused;
     return needs_proof && does_timer_cut_calls() ? Trial::Harms : Trial::Works;
   });

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/fs.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
-#include <linux/fs.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -62,7 +62,8 @@ bool StagedFile::link_as(int folder, const std::string& name) const {
 bool StagedFile::take_free_name(const Descriptor& folder, const std::string& name) {
   if (temporary_.empty()) return link_as(folder.get(), name);
   // FAT has no links, and NFS no rename that refuses to replace.
-  if (syscall(SYS_renameat2, AT_FDCWD, temporary_.c_str(), folder.get(), name.c_str(), RENAME_NOREPLACE) != 0) {
+  if (syscall(SYS_renameat2, AT_FDCWD, temporary_.c_str(), folder.get(), name.c_str(),
+              RENAME_NOREPLACE) != 0) {
     if (errno == EEXIST) return false;
     const Descriptor claim(
         openat(folder.get(), name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600));

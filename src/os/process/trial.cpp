@@ -14,11 +14,11 @@
 #include <csignal>
 
 #include "base/quantity.h"
+#include "os/libc_gaps.h"
 #include "os/memory/memory.h"
 #include "os/process/proc.h"
 #include "os/process/tracer.h"
 #include "os/self/capabilities.h"
-#include "os/libc_gaps.h"
 
 namespace truestack {
 namespace {

@@ -13,6 +13,7 @@ import pytest
 import recording
 import truestack
 from format_tools import program, run
+from truestack._files import find
 
 
 @pytest.mark.parametrize("version", harness.VERSIONS)
@@ -294,8 +295,12 @@ def under_yama(monkeypatch):
         monkeypatch.chdir(folder)
         os.chmod(folder, 0o777)
         shutil.copytree(harness.ROOT / "python/truestack", "truestack")
-        shutil.copytree(Path(harness.TRUESTACK).with_name("lib"), "truestack/lib")
-        shutil.copy(harness.TRUESTACK, "truestack")
+        shutil.copytree(find("lib"), "truestack/lib", dirs_exist_ok=True)
+        for made in ("bin", "truestack-0.dist-info"):
+            os.mkdir(made)
+        Path("truestack-0.dist-info/RECORD").write_text(
+            f"{shutil.copy(find('truestack'), 'bin')},,"
+        )
         run(program("gcc"), "-shared", "-fPIC", "-w", recording.TARGETS / "yama.c", "-o", "yama.so")
         environment = {"YAMA": folder, "LD_PRELOAD": f"{folder}/yama.so"}
         user = {"user": 65534, "group": 65534} if os.getuid() == 0 else {}

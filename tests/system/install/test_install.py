@@ -18,6 +18,7 @@ pytestmark = pytest.mark.timeout(1500)
 
 TOOLS = Path(sys.executable).parent
 
+
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -81,7 +82,10 @@ def test_the_package_finds_the_program_where_the_installer_put_it(site, recorded
     Path(site, "truestack-1.0.dist-info/RECORD").write_text(f"{recorded},sha256=0,1\r\n")
     command = [sys.executable, "-m", "truestack", "--version"]
     options = {"env": {"PYTHONPATH": site}}
-    assert "copy its bin folder" in subprocess.run(command, capture_output=True, text=True, **options).stderr
+    assert (
+        "copy its bin folder"
+        in subprocess.run(command, capture_output=True, text=True, **options).stderr
+    )
     Path(program).parent.mkdir()
     Path(program).symlink_to(harness.TRUESTACK)
     assert run(*command, **options).stdout.startswith("truestack ")

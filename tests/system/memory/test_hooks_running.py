@@ -85,6 +85,8 @@ def test_only_the_main_thread_is_written_to():
     with server(
         "3.14", "threading.Thread(target=serve, args=[0.01]).start(); select.select([], [], [])"
     ) as target:
+        # Until it is in that select, of no descriptors, the main thread would take the request.
+        wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().split()[1:2] == ["0x0"])
         assert "main thread was idle" in attach(target.pid, "--memory", "--engine=peek").stderr
         assert "loader" not in Path(f"/proc/{target.pid}/maps").read_text()
 

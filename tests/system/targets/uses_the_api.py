@@ -7,10 +7,12 @@ import time
 import truestack
 from truestack import perfmap, vmprof
 
+
 def spin() -> None:
     end = time.thread_time() + 0.1
     while time.thread_time() < end:
         pass
+
 
 with truestack.record("block.truestack") as recording:
     spin()

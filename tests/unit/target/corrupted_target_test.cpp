@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cpython/layout/layout.h"
+#include "cpython/threads/gil_futexes.h"
 #include "native/code/jit_objects.h"
 
 namespace truestack {
@@ -25,6 +26,25 @@ class Words final : public Memory {
   std::array<int64_t, 512> words{};
   size_t bytes_read = 0;
 };
+
+TEST(GilFutexes, AreFoundInMuslsListOfWaitersEvenIfItIsARing) {
+  Layout layout;
+  layout.gil_locked = 16;
+  layout.gil_size = 208;
+  Words memory;
+  const auto link = [&](size_t from, int64_t to) { memory.words.at(from / kPointerSize + 1) = to; };
+  const Address gil{800};
+  link(832, 2000);  // from the GIL's condition
+  link(2000, 3000);
+  link(3000, 2000);
+  GilFutexes futexes(layout, memory);
+  EXPECT_TRUE(futexes.includes(gil, Address{872}));  // as under glibc
+  EXPECT_TRUE(futexes.includes(gil, Address{3020}));
+  EXPECT_FALSE(futexes.includes(gil, Address{3520}));
+  link(832, 0);
+  EXPECT_TRUE(futexes.includes(gil, Address{3020}));
+  EXPECT_FALSE(futexes.includes(gil, Address{2020}));
+}
 
 // Whatever one entry of the table says, what is taken for the size of a copy stays small.
 TEST(PublishedOffsets, AreRefusedUnlessTheyMakeSense) {
