@@ -1,4 +1,4 @@
-"""accuracy_cases.py VERSION...: the benchmark's cases with each engine, at a pace for an emulator."""
+"""accuracy_cases.py VERSION...: the benchmark's cases with each engine, at an emulator's pace."""
 
 import math
 import sys

@@ -1,6 +1,6 @@
-"""Uses every command of an installed truestack, with only the standard library. See test_platforms.py.
+"""Uses every command of an installed truestack, with only the standard library.
 
-HAS_BPF=1 says that it has the rights for the bpf engine.
+test_platforms.py runs it. HAS_BPF=1 says that it has the rights for the bpf engine.
 """
 
 import base64

@@ -14,8 +14,8 @@ PLATFORMS = ["manylinux_2_17_x86_64", "manylinux_2_17_aarch64", "musllinux_1_2_x
 PRELUDE = """\
 set -eu
 umask 022
-export PATH=/opt/env/bin:/usr/local/bin:/usr/bin:/usr/sbin LANG=C.UTF-8 TERM=xterm HOME=/tmp XDG_CACHE_HOME=/opt/cache
-export TRUESTACK=/opt/env/bin/truestack
+export PATH=/opt/env/bin:/usr/local/bin:/usr/bin:/usr/sbin LANG=C.UTF-8 TERM=xterm HOME=/tmp
+export XDG_CACHE_HOME=/opt/cache TRUESTACK=/opt/env/bin/truestack
 python3 -m venv --without-pip /opt/env
 PYTHONPATH=/opt/tools python -m pip install --quiet --no-index --no-cache-dir --no-compile \\
   --disable-pip-version-check --root-user-action=ignore /opt/*.whl
@@ -62,7 +62,8 @@ def in_container(root, *command):
     enter = """
         mount --bind "$0" "$0"; cd "$0"
         mount -t proc proc proc; mount -t sysfs -o ro sysfs sys; mount --rbind /dev dev
-        mkdir -p old; pivot_root . old; exec /usr/bin/env -i /bin/sh -c 'umount -l /old; exec "$@"' sh "$@"
+        mkdir -p old; pivot_root . old
+        exec /usr/bin/env -i /bin/sh -c 'umount -l /old; exec "$@"' sh "$@"
     """
     return ["unshare", "-mp", "--kill-child", "sh", "-ec", enter, str(root), *command]
 
@@ -77,8 +78,8 @@ def run_in_container(root, script):
 BOOT = """\
 #!/bin/sh
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
-mkdir /dev/pts /dev/shm; mount -t devpts -o ptmxmode=666 devpts /dev/pts; mount -t tmpfs shm /dev/shm
-ln -s /proc/self/fd /dev/fd; ip link set lo up
+mkdir /dev/pts /dev/shm; mount -t devpts -o ptmxmode=666 devpts /dev/pts
+mount -t tmpfs shm /dev/shm; ln -s /proc/self/fd /dev/fd; ip link set lo up
 exec /opt/main
 """
 MAIN = """\
@@ -116,16 +117,11 @@ def run_in_qemu(root, kernel, processor, script, with_systemd=False):
         if with_systemd
         else "/opt/boot"
     )
-    command = [
-        *program.split(),
-        *["-accel", "tcg", "-smp", "2", "-m", "3G", "-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot"],
-        *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"),
-        *("-device", "nvme,drive=disk,serial=1", "-kernel", *kernel.glob("boot/vmlinuz-*")),
-        *(
-            "-append",
-            f"console={console} quiet panic=-1 root=/dev/nvme0n1 rw rootwait init={start}",
-        ),
-    ]
+    hardware = "-accel tcg -smp 2 -m 3G -nic none -display none -serial stdio -no-reboot"
+    options = f"console={console} quiet panic=-1 root=/dev/nvme0n1 rw rootwait init={start}"
+    command = [*program.split(), *hardware.split(), "-device", "nvme,drive=disk,serial=1"]
+    command += ["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"]
+    command += ["-kernel", *kernel.glob("boot/vmlinuz-*"), "-append", options]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     said = ""
     with subprocess.Popen(command, **pipes, text=True, errors="replace") as machine:

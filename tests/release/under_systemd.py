@@ -1,4 +1,4 @@
-"""Follows the manual's recipe for systemd, word for word. It changes the machine: see machines.py."""
+"""Follows the manual's recipe for systemd, word for word. It is for a virtual machine."""
 
 import os
 import re
@@ -47,7 +47,6 @@ def main():
         systemctl("restart", "app")
         second = record_for_a_while(files=2)
         systemctl("stop", "app")
-        # It starts again with the application, which may then not be Python yet.
         systemctl("start", "app")
         third = record_for_a_while(files=3)
         systemctl("stop", "app-profiler")
