@@ -1,6 +1,7 @@
 """Installs a wheel in a root, and runs shell scripts there: on this kernel, or in QEMU."""
 
 import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -52,6 +53,11 @@ def furnish(root, system, wheel, pythons):
                 shutil.copy(file.locate(), root / "opt/tools" / file)
     for version, folder in pythons.items():
         link_tree(folder, root / "opt/cache/truestack/pythons" / version)
+    # Where conda has written a Python's path into it, that is this machine's.
+    (root / harness.CACHE.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
+    (root / harness.CACHE.relative_to("/")).symlink_to("/opt/cache/truestack")
+    if not os.path.lexists(root / "usr/bin/python3"):
+        (root / "usr/bin/python3").symlink_to("/opt/cache/truestack/pythons/3.12/bin/python3")
     given = checkout / HERE.relative_to(harness.ROOT)
     run(*CERTIFICATE.split(), "-keyout", given / "key.pem", "-out", given / "cert.pem")
     run("chmod", "-R", "a+rX", checkout)

@@ -31,9 +31,36 @@ WITH_CAPABILITIES = (
 )
 
 
-def system_tests(*files):
-    paths = " ".join(f"tests/system/{file}" for file in files)
-    return f"python -m pytest -q -rfE --short --tb=short -p no:cacheprovider {paths}"
+# Of the tests that depend on the C library, those that need no tool but Python.
+ANY_C_LIBRARY = """
+    record/test_record_accuracy.py record/test_record_stacks.py record/test_record_launch.py
+    record/test_record_processes.py record/test_record_harm.py record/test_timer_neighbours.py
+    record/test_waiting.py count/test_count_exact.py count/test_count_launch.py
+    memory/test_hooks_harm.py memory/test_hooks_running.py api/test_api_record.py
+    dump/test_dump_waits.py dump/test_dump_verdicts.py
+"""
+
+
+# These need the build's own tools, binutils, a dynamic shell or setarch, or expect `libc.so.6`.
+UNFIT = """
+    line_tables needs_only_libc environment_and_descriptors no_randomisation1
+    no_allocator_is_touched
+"""
+IS_FIT = " and ".join(f"not {name}" for name in UNFIT.split())
+# What depends on the processor, and is not so timed that an emulator would fail it.
+ON_ARM = """
+    record/test_record_stacks.py native/test_native_stacks.py dump/test_dump_waits.py
+    count/test_count_exact.py memory/test_hooks.py
+"""
+ON_ARM_ONLY = (
+    "(stacks_and_names and park) or calls_and_edges or vdso or signal_handler or ((3.9 or 3.14t)"
+    " and (callbacks_interleave or each_wait_holder or charged_one_by_one))"
+)
+
+
+def system_tests(files, only=IS_FIT, length="--short"):
+    paths = " ".join(f"tests/system/{file}" for file in files.split())
+    return f"python -m pytest -v {length} --tb=short --timeout 200 -p no:cacheprovider -k '{only}' {paths}"
 
 
 def script(*lines):
@@ -46,10 +73,7 @@ def test_another_c_library(root, library):
         furnish(root, roots.musl(), wheel_for(MUSL), {})
     else:
         furnish(root, roots.old_glibc(), wheel_for(X86), PYTHONS)
-    run_in_container(root, script(AS_ROOT, AS_USER, system_tests(*ANY_C_LIBRARY)))
-
-
-ANY_C_LIBRARY = []
+    run_in_container(root, script(AS_ROOT, AS_USER, system_tests(ANY_C_LIBRARY)))
 
 
 @pytest.mark.parametrize("engine", ["bpf", "pause", "peek"])
@@ -102,10 +126,14 @@ def test_the_recipe_for_systemd(root):
 
 @pytest.mark.parametrize("suite", ["bookworm", "trixie"])
 def test_aarch64_commands(root, suite):
-    on_debian(root, suite, "arm64", AS_ROOT if suite == "bookworm" else script(AS_ROOT, AS_USER))
+    on_debian(root, suite, "arm64", AS_ROOT, AS_USER)
 
 
 def test_aarch64_accuracy(root):
     on_debian(
         root, "trixie", "arm64", "PYTHONPATH=bench python tests/release/accuracy_cases.py 3.10 3.14"
     )
+
+
+def test_aarch64_with_each_python(root):
+    on_debian(root, "trixie", "arm64", system_tests(ON_ARM, ON_ARM_ONLY, length=""))

@@ -1,5 +1,6 @@
 #include "native/code/binary.h"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 #include "base/text_fields.h"
@@ -46,6 +47,11 @@ Site& Binary::site_at(uint64_t address) {
   if (site.rule) site.function_start = table_->function_start(address);
   if (site.function_start)
     site.is_in_fragment = is_start_of_fragment(table_->rule_at(*site.function_start));
+  // On aarch64, the _start of an old glibc has no table to say that the stack ends.
+  constexpr uint64_t kStartBytes = 64;
+  if (!site.rule && address - file_->entry() < kStartBytes &&
+      !file_->segment(PT_INTERP).bytes.empty())
+    site.rule = UnwindRule{UnwindRule::Kind::Root};
   return site;
 }
 

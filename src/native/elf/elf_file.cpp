@@ -53,6 +53,8 @@ std::optional<ElfFile> ElfFile::duplicate() const {
 
 uint16_t ElfFile::machine() const { return header_of(elf_.get()).e_machine; }
 
+uint64_t ElfFile::entry() const { return header_of(elf_.get()).e_entry; }
+
 uint64_t ElfFile::inode() const {
   struct stat status{};
   return fstat(file_.get(), &status) == 0 ? status.st_ino : 0;

@@ -46,6 +46,7 @@ class ElfFile {
 
   Elf* handle() const { return elf_.get(); }
   uint16_t machine() const;
+  uint64_t entry() const;
   uint64_t inode() const;
   std::string read(uint64_t offset, size_t size) const;  // only from a file on disk
 

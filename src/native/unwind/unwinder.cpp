@@ -212,11 +212,37 @@ class Walk {
     }
     const uint64_t fp = registers_.fp().value_or(0);
     if (Address{fp} < sp || fp % kPointerSize != 0) return Outcome::Lost;
+    if (is_leaf_without_record(fp)) return follow_link_register();
     const auto target = call_before(capture_.word_at(Address{fp} + kPointerSize));
     if (!target) return Outcome::Lost;
     // Code that leaves the frame pointer alone would seem to be called by its caller's caller.
     if (!may_have_led_here(*target)) frames_.emplace_back();
     return follow_record(fp);
+  }
+
+  Address link_register() const {
+    return without_signature(registers_.get(return_column(cpu_)).value_or(0), cpu_);
+  }
+
+  // As in aarch64's vDSO. After a call of its own, the link register would point into this
+  // function, which has no table.
+  bool is_leaf_without_record(uint64_t fp) {
+    if (cpu_ != Cpu::Arm64 || !is_interrupted_) return false;
+    const Address link = link_register();
+    const auto recorded = capture_.word_at(Address{fp} + kPointerSize);
+    if (link == without_signature(recorded.value_or(0), cpu_)) return false;
+    const auto target = call_before(value_of(link));
+    if (!target || !may_have_led_here(*target)) return false;
+    const AddressSpace::Code caller = space_.find(link + -1, true);
+    return caller.binary != nullptr && caller.binary->site_at(caller.address).rule;
+  }
+
+  Outcome follow_link_register() {
+    Registers caller = Registers::from_sp_and_pc(registers_.sp(), link_register(), cpu_);
+    caller.set(caller.fp_number(), registers_.fp());
+    const Outcome outcome = enter(caller);
+    is_sp_too_low_ = true;
+    return outcome;
   }
 
   // A function with a table is not this one, unless it is a stub that jumps on.

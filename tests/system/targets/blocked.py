@@ -275,7 +275,7 @@ peer, _ = listener.accept()
 peer.settimeout(1000)
 pipe = os.pipe()
 LOCKER = (
-    "import fcntl, sys; fcntl.lockf(1, fcntl.LOCK_EX); print(file=sys.stderr); sys.stdin.read()"
+    'import fcntl, os, sys; fcntl.lockf(1, fcntl.LOCK_EX); os.write(2, b"\\n"); sys.stdin.read()'
 )
 file = os.open("locked", os.O_CREAT | os.O_RDWR)
 child = subprocess.Popen([sys.executable, "-Sc", LOCKER], stdin=-1, stdout=file, stderr=-1)
