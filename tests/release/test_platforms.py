@@ -60,7 +60,8 @@ ON_ARM_ONLY = (
 
 def system_tests(files, only=IS_FIT, length="--short"):
     paths = " ".join(f"tests/system/{file}" for file in files.split())
-    return f"python -m pytest -v {length} --tb=short --timeout 200 -p no:cacheprovider -k '{only}' {paths}"
+    options = f"-v {length} --tb=short --timeout 200 -p no:cacheprovider"
+    return f"python -m pytest {options} -k '{only}' {paths}"
 
 
 def script(*lines):
