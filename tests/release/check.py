@@ -100,7 +100,9 @@ class Installed(unittest.TestCase):
         self.enterContext(contextlib.chdir(folder))
 
     def check_launch(self, engine):
-        said = run("record", "--engine", engine, "-o", "plain", *LAUNCH).stderr
+        # peek rests for many times as long as a reading takes, which under emulation is long.
+        launch = [*LAUNCH[:-1], 3] if engine == "peek" else LAUNCH
+        said = run("record", "--engine", engine, "-o", "plain", *launch).stderr
         assert f"engine {engine}" in said
         assert "peek engine" not in said, said
         found = functions("plain", "--mode", "cpu")

@@ -126,7 +126,8 @@ def test_a_tick_leaves_it_to_another_signal_to_end_a_blocked_call():
         import ctypes, platform
         action = (ctypes.c_ulong * 4)()
         rt_sigaction = {"x86_64": 13, "aarch64": 134}[platform.machine()]
-        ctypes.CDLL(None).syscall(rt_sigaction, 32, None, action, 8)
+        number = 32 if hasattr(ctypes.CDLL(None), "gnu_get_libc_version") else 33
+        ctypes.CDLL(None).syscall(rt_sigaction, number, None, action, 8)
         handler, flags, _, mask = action
         print(handler > 1, flags & 0x10000000, mask)  # SA_RESTART
     """
