@@ -202,12 +202,14 @@ class Installed(unittest.TestCase):
         assert "step" in run("diff", before, after, "--fail-above", "1%", status=1).stdout
 
     def test_dump(self):
+        options = ["--stop", "--native", "--show-plumbing", "--tasks", "--locals", "--json"]
         with running() as pid:
-            time.sleep(0.5)
-            options = ["--stop", "--native", "--show-plumbing", "--tasks", "--locals", "--json"]
-            dump = run("dump", "-p", pid, *options).stdout
-        (process,) = json.loads(dump)["processes"]
-        main = next(thread for thread in process["threads"] if thread["tid"] == pid)
+            for _ in range(10):
+                time.sleep(0.5)
+                (process,) = json.loads(run("dump", "-p", pid, *options).stdout)["processes"]
+                main = next(thread for thread in process["threads"] if thread["tid"] == pid)
+                if "ld-musl" not in str(main["frames"][-1]):  # its callers would be a gap
+                    break
         kinds = {frame["name"]: frame["kind"] for frame in main["frames"]}
         assert (kinds.get("Py_RunMain"), kinds.get("spin")) == ("native", "python"), kinds
         assert process["tasks"][0]["frames"][0]["name"] == "await_forever"
