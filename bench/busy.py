@@ -68,7 +68,9 @@ def serving(launcher: list[str]) -> Iterator[str]:
 def requests_a_second(launcher: str, python: str, out: Path, seconds: int) -> float:
     out.unlink(missing_ok=True)
     with serving(launcher.format(python=python, out=out).split()) as address:
-        said = subprocess.check_output(["wrk", "-t1", "-c16", f"-d{seconds}s", address], text=True)
+        # A kept connection stays with the worker that took it, and one worker may take them all.
+        load = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-H", "Connection: close", address]
+        said = subprocess.check_output(load, text=True)
     return float(re.findall(r"Requests/sec: *(\S+)", said)[0])
 
 
