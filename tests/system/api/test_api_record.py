@@ -310,7 +310,7 @@ def under_yama(monkeypatch):
 def test_an_ordinary_user_records_under_yama(under_yama):
     refused = """
     import subprocess
-    command = ["truestack/truestack", "record", "-p", str(os.getpid()), "-d", "10ms"]
+    command = ["bin/truestack", "record", "-p", str(os.getpid()), "-d", "10ms"]
     result = subprocess.run(command, capture_output=True, text=True).stderr
     """
     assert "no permission to read" in under_yama(refused)
