@@ -9,13 +9,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
 
 #include "app/recording/record.h"
 #include "app/wire.h"
 #include "base/text_fields.h"
 #include "os/libc_gaps.h"
 #include "os/process/access.h"
+#include "os/process/proc.h"
 #include "os/self/signals.h"
 
 namespace truestack {
@@ -48,9 +48,7 @@ void stop_if_asked(int /*signal*/) {
 
 // All of our own are closed on exec.
 void close_descriptors_of_host() {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const int fd = parse_integer<int>(entry.path().filename().native()).value_or(0);
+  for (const int fd : list_ids("/proc/self/fd")) {
     if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) close(fd);
   }
 }

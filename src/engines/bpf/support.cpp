@@ -49,13 +49,6 @@ KernelVersion real_version(std::string_view release, std::string_view version) {
   return std::max(parse_version(package), parse_version(release));
 }
 
-// 0 if it is missing or negative.
-uint64_t kernel_setting(const std::string& name) {
-  const std::string text = read_file("/proc/sys/kernel/" + name);
-  std::string_view digits = text;
-  return take_number(digits);
-}
-
 // Linux knows no level above 2. Debian's and Ubuntu's kernels add some, at which only
 // CAP_SYS_ADMIN opens a perf event.
 std::optional<std::string> why_perf_may_be_restricted() {

@@ -23,10 +23,7 @@ constexpr const char* kDeadlyFilter =
 constexpr const char* kCheckPolicy = "Check the SELinux or AppArmor policy";
 
 // Yama's kernel.yama.ptrace_scope; 0 if Yama is not in use.
-int ptrace_scope() {
-  const std::string text = read_file("/proc/sys/kernel/yama/ptrace_scope");
-  return text.empty() ? 0 : text[0] - '0';
-}
+uint64_t ptrace_scope() { return kernel_setting("yama/ptrace_scope"); }
 
 bool is_reading_deadly() {
   static const bool kills = try_filter(SYS_process_vm_readv) == Trial::Killed;
@@ -76,7 +73,7 @@ std::optional<Notice> why_hidden(pid_t pid, std::string_view file, std::string_v
 
 // For when a process of our own user can't be read.
 std::optional<Notice> why_yama_refuses(bool is_child) {
-  const int scope = ptrace_scope();
+  const uint64_t scope = ptrace_scope();
   if (scope >= 3) {
     return "kernel.yama.ptrace_scope is 3, so no process may read another. Lower it in "
            "/etc/sysctl.d and reboot.";

@@ -2,9 +2,17 @@
 
 #include <sys/utsname.h>
 
+#include "base/text_fields.h"
+#include "os/process/proc.h"
 #include "os/self/clock.h"
 
 namespace truestack {
+
+uint64_t kernel_setting(const std::string& name) {
+  const std::string text = read_file("/proc/sys/kernel/" + name);
+  std::string_view digits = text;
+  return take_number(digits);
+}
 
 bool is_gvisor() {
   static const bool is_claimed = [] {

@@ -6,6 +6,9 @@
 
 namespace truestack {
 
+// A number in /proc/sys/kernel; 0 if it is missing or negative.
+uint64_t kernel_setting(const std::string& name);
+
 // gVisor stands in for Linux. It has no scheduler, and counts CPU time in steps of 10 ms.
 bool is_gvisor();
 
