@@ -173,7 +173,8 @@ std::shared_ptr<MergedStack> RecordedProcess::merge(const Reading& reading,
     const bool is_return = i != 0;
     steps.emplace_back(NativeFrame{&kernel, reading.capture.kernel[i] - (is_return ? 1 : 0)});
   }
-  return std::make_shared<MergedStack>(MergedStack{python_stack, std::move(steps)});
+  return std::make_shared<MergedStack>(
+      MergedStack{python_stack, std::move(steps), reading.capture.ends_in_interrupt});
 }
 
 // A thread that has entered a subinterpreter gets one stack, with the older interpreter outside.

@@ -58,7 +58,8 @@ enum ts_event_cause {
   TS_LEAVING = 2,  // the thread leaves its CPU, and the stack stands until the next event
   TS_ARRIVAL = 4,  // the thread has yet to run, so the stack is that of the event's absence
   TS_EXIT = 8,
-  TS_GROWTH = 16,  // the thread is touching a page for the first time
+  TS_GROWTH = 16,        // the thread is touching a page for the first time
+  TS_IN_INTERRUPT = 32,  // its kernel frames go on into the interrupt that took the sample
 };
 
 enum ts_sight {
@@ -111,6 +112,7 @@ struct ts_thread {
   uint64_t unsampled_ns;   // on a CPU
   uint64_t touched_pages;  // since its last event of growth
   uint64_t rest_until_ns;
+  uint64_t in_step_until_ns;  // with the CPUs' timers, one of which may have woken it
   struct ts_bindings bindings;
 
   uint32_t site;                          // of its last leaving
@@ -126,6 +128,7 @@ struct ts_cpu {
   uint64_t walk_time_ns;
   uint32_t walk_cause;
   uint32_t phase;
+  uint32_t has_wake_tick;
 };
 
 // Time off the CPUs is counted in ticks, one at a random moment in every `stride` periods.

@@ -126,6 +126,7 @@ void BpfSampler::take_report(const ts_report& report) {
     reading = reading_of(as<ts_event>(&report), decoder_);
     if (capture)
       reading->capture = decode_capture(capture.mapped(), report.time_ns).value_or(Capture());
+    reading->capture.ends_in_interrupt = (report.cause & TS_IN_INTERRUPT) != 0;
   }
   if (std::cmp_less(report.time_ns, end_ns_)) lost_to_ring_ += report.lost_to_ring;
   process->add_report(report, reading, end_ns_);

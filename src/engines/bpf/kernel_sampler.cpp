@@ -73,6 +73,7 @@ KernelSampler::KernelSampler(int64_t period_ns, bool native, bool may_watch_grow
               .wake_bytes = ring_bytes / 4,
               .native = native};
   find_viewpoint();
+  make_wake_timers();
   attach_hooks();
   if (!open_timer(static_cast<size_t>(std::max(sched_getcpu(), 0))))
     refuse("open a perf event", errno, true);
@@ -87,6 +88,7 @@ void KernelSampler::load(size_t ring_bytes, bool may_watch_growth) {
                              static_cast<uint32_t>(entries));
   };
   resize("scratches", timers_.size());
+  resize("wake_timers", timers_.size());
   resize("ring", ring_bytes);
   if (may_watch_growth) resize("page_counts", 16384);
   bpf_program__set_autoload(bpf_object__find_program_by_name(object_.get(), "on_growth"),
@@ -123,6 +125,15 @@ void KernelSampler::find_viewpoint() {
   }
 }
 
+void KernelSampler::make_wake_timers() {
+  for (uint32_t cpu = 0; cpu < timers_.size(); ++cpu) {
+    bpf_test_run_opts options{.sz = sizeof options, .ctx_in = &cpu, .ctx_size_in = sizeof cpu};
+    if (bpf_prog_test_run_opts(program_named("make_wake_timer"), &options) != 0)
+      refuse("run our BPF program", errno);
+    if (options.retval != 0) refuse("make a BPF timer", -static_cast<int>(options.retval));
+  }
+}
+
 void KernelSampler::attach_hooks() {
   const auto attach = [&](const char* tracepoint, const char* program) {
     hooks_.emplace_back(bpf_raw_tracepoint_open(tracepoint, program_named(program)));
@@ -133,8 +144,10 @@ void KernelSampler::attach_hooks() {
   control_.longest_stride =
       longest_stride_for(static_cast<int64_t>(control_.period_ns), control_.sees_arrivals != 0);
   send_control();
-  if (!attach("sched_switch", "on_leaving") || !attach("sched_process_fork", "on_fork") ||
-      !attach("sched_process_exec", "on_exec") || !attach("hrtimer_expire_exit", "after_timer"))
+  // A program with typed arguments was given its tracepoint when it was loaded.
+  if (!attach(nullptr, "before_arrival") || !attach("sched_switch", "on_leaving") ||
+      !attach("sched_process_fork", "on_fork") || !attach("sched_process_exec", "on_exec") ||
+      !attach("hrtimer_expire_exit", "after_timer"))
     refuse("attach to a tracepoint", errno);
 }
 

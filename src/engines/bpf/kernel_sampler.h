@@ -64,6 +64,7 @@ class KernelSampler {
 
   void load(size_t ring_bytes, bool may_watch_growth);
   void find_viewpoint();
+  void make_wake_timers();
   void attach_hooks();
   int map_named(const char* name) const;
   int program_named(const char* name) const;

@@ -65,6 +65,7 @@ struct Capture {
   std::string_view stack;            // from sp up; it may be cut short
   std::span<const uint64_t> kernel;  // addresses, innermost first
   int64_t time_ns = 0;               // on CLOCK_MONOTONIC; 0 if it was taken just now
+  bool ends_in_interrupt = false;    // `kernel` includes the one that took this
 
   std::optional<uint64_t> word_at(Address address) const {
     const uint64_t offset = address - registers.sp();

@@ -1,5 +1,8 @@
 #include "record/ids/native_namer.h"
 
+#include <algorithm>
+#include <array>
+
 #include "model/native_names.h"
 #include "os/self/clock.h"
 
@@ -13,6 +16,20 @@ constexpr size_t kMostWaiting = 500'000;
 
 // A backlog is written in pieces that fit between two ticks.
 constexpr size_t kBacklogPerAdvance = 16;
+
+// Kernel frames stay only if they are known to have been interrupted.
+void drop_interrupt(const Stacks& stacks, std::vector<FrameId>& frames) {
+  constexpr std::array<std::string_view, 4> kEntries{"asm_sysvec_", "asm_common_interrupt",
+                                                     "asm_fred_entrypoint_kernel", "el1h_64_irq"};
+  const auto kernel = std::ranges::find_if(frames, [&](FrameId frame) {
+    return stacks[stacks[frame].function].kind == FrameKind::Kernel;
+  });
+  const auto entry = std::find_if(kernel, frames.end(), [&](FrameId frame) {
+    const std::string& name = stacks[stacks[stacks[frame].function].name];
+    return std::ranges::any_of(kEntries, [&](auto start) { return name.starts_with(start); });
+  });
+  frames.erase(entry == frames.end() ? kernel : entry, frames.end());
+}
 
 }  // namespace
 
@@ -90,6 +107,7 @@ bool NativeNamer::name(MergedStack& merged, bool without_names) {
   });
   if (lacks_names && !without_names) return false;
   has_dropped_names_ = has_dropped_names_ || lacks_names;
+  if (merged.ends_in_interrupt) drop_interrupt(stacks, frames_);
   StackId named{};
   for (const FrameId frame : frames_) named = stacks.push(named, frame);
   merged = {held_.hold(named)};

@@ -14,8 +14,9 @@ namespace truestack {
 
 // A stack whose native and kernel frames still lack names.
 struct MergedStack {
-  Held<StackId> stack;           // its Python frames; from its first sample on, all
-  std::vector<MergeStep> steps;  // until then
+  Held<StackId> stack;             // its Python frames; from its first sample on, all
+  std::vector<MergeStep> steps;    // until then
+  bool ends_in_interrupt = false;  // of the sampler's own, which is not to be shown
 };
 
 // Holds samples back, in their order, until a thread of its own has named their frames: the

@@ -1,7 +1,9 @@
 """What only the bpf engine does. The other recording tests run with it too."""
 
 import os
+import re
 import signal
+import textwrap
 from pathlib import Path
 
 import harness
@@ -113,6 +115,62 @@ def test_a_program_in_step_with_the_rate_is_sampled_evenly():
     launch(python(), program)
     cpu = totals("--mode", "cpu")
     assert 0.5 < cpu["first_half"] / cpu["second_half"] < 2
+
+
+def work_after_polls(jobs, *options):
+    """Linux ends such a poll at our timer's interrupt. Gives each job's CPU time in samples."""
+    program = script(
+        BURN
+        + textwrap.indent(textwrap.dedent(jobs), " " * 8)
+        + """
+        import select
+        spent = []
+        def poll(delay):
+            time.sleep(delay)
+            for _ in range(6):
+                select.select([], [], [], 0.5)
+                for job in JOBS:
+                    start = time.thread_time()
+                    job()
+                    spent.append((job, time.thread_time() - start))
+        threads = [threading.Thread(target=poll, args=[i / 80]) for i in range(40)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+        for job in JOBS: print(job.__name__, 1000 * sum(s for each, s in spent if each is job))
+    """
+    )
+    rows = launch(python(), program, options=options).stdout.splitlines()
+    return {name: float(count) for name, count in map(str.split, rows)}
+
+
+def test_work_after_a_long_timeout_is_sampled_evenly():
+    expected = work_after_polls("""
+        def first(): burn(0.0004)
+        def second(): burn(0.0004)
+        def third(): burn(0.0004)
+        def fourth(): burn(0.0004)
+        JOBS = first, second, third, fourth
+    """)
+    cpu = totals("--mode", "cpu")
+    assert {name: cpu[name] for name in expected} == pytest.approx(expected, rel=0.45)
+
+
+def test_work_after_a_long_timeout_has_its_own_kernel_frames_and_not_ours():
+    jobs = """
+        def add(): sum(range(40_000))
+        def draw(): os.urandom(200_000)
+        JOBS = add, draw
+    """
+    work_after_polls(jobs, "--native")
+    cpu = stacks("--mode", "cpu")
+
+    def share(job, frame):
+        rows = {";".join(stack): n for stack, n in cpu.items() if f";{job} (" in ";".join(stack)}
+        return sum(n for row, n in rows.items() if re.search(frame, row)) / sum(rows.values())
+
+    assert share("add", "kernel") < 0.2
+    assert share("draw", "sys_getrandom") > 0.8
+    assert share("draw", "hrtimer|softirq") < 0.2
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.13"])

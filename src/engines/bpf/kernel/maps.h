@@ -13,8 +13,8 @@ enum { MAX_THREADS = 32768, MAX_PROCESSES = 8192, CODE_SETS = 16384, CODE_WAYS =
 
 #define NEVER_LEFT UINT64_MAX  // as a thread's delay at leaving
 
-// What a CPU is doing for us. Only arrivals and growth run with interrupts on, and can meet
-// another.
+// What a CPU is doing for us. Only arrivals, growth and wake timers run with interrupts on, and can
+// meet another.
 enum phase {
   SETTLED,
   TIMER_ASKS_FOR_WALK,

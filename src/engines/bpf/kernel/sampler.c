@@ -6,6 +6,7 @@
 // jump to it. They have no functions of their own, which older kernels forbid beside such a jump.
 
 #include "engines/bpf/kernel/waits.h"
+#include "engines/bpf/kernel/wake_timer.h"
 #include "engines/bpf/kernel/walk_task.h"
 
 // The helpers that read memory are only for programs that may be used under the GPL.
@@ -29,7 +30,7 @@ int walk(void* context) {
   const uint64_t spent = own_time(&visit) - visit.now;
   // However deep the stack and high the rate, the thread runs for as long as it was held.
   thread->rest_until_ns = visit.now + REST_FACTOR * spent;
-  if (cause != TS_TICK && cause != TS_GROWTH) charge_walk(&visit, spent);
+  if ((cause & (TS_LEAVING | TS_ARRIVAL)) != 0) charge_walk(&visit, spent);
   if (cause == TS_GROWTH && is_sent) thread->touched_pages = 0;
   if (cause == TS_LEAVING)
     thread->is_absence_told = is_sent && scratch->walk.event.report.sight >= TS_NO_MEMORY;
@@ -79,6 +80,24 @@ INLINE uint64_t interrupts_since(const struct visit* visit, uint64_t last_ns) {
   return due < in_this_run ? due : in_this_run;
 }
 
+// A timer has interrupted the thread. True if it should be walked now, and then the CPU is busy.
+INLINE bool meet_interrupt(const struct visit* visit) {
+  struct ts_cpu* cpu = visit->cpu;
+  struct ts_thread* thread = visit->thread;
+  if (is_arriving(cpu->phase)) {
+    cpu->phase = ARRIVING_WITH_TICK;
+    return false;
+  }
+  if (cpu->phase == BUSY) return false;
+
+  set_phase(cpu, BUSY);
+  if (thread->left_ns != 0) end_absence(visit, cpu->switched_ns);
+  if (take_tick(visit)) return true;
+  if (thread->absence.arrived_ns != 0) send_report(thread, visit->now, 0, false);
+  set_phase(cpu, SETTLED);
+  return false;
+}
+
 // Returns 0, so that the kernel writes no perf sample of its own.
 SEC("perf_event")
 int on_timer(void* context) {
@@ -87,32 +106,47 @@ int on_timer(void* context) {
   struct ts_cpu* cpu = visit.cpu;
   const uint64_t last_ns = cpu->interrupted_ns;
   cpu->interrupted_ns = visit.now = own_time(&visit);
-  if (!is_sampling(&visit) || !find_thread(&visit)) return 0;
-  struct ts_thread* thread = visit.thread;
-  thread->unsampled_ns += interrupts_since(&visit, last_ns) * visit.control->timer_ns;
-  if (is_arriving(cpu->phase)) {
-    cpu->phase = ARRIVING_WITH_TICK;
-    return 0;
-  }
-  if (cpu->phase == BUSY) return 0;
-
-  if (thread->left_ns != 0) end_absence(&visit, cpu->switched_ns);
-  if (take_tick(&visit)) {
+  if (!is_sampling(&visit) || !find_thread(&visit) || has_just_woken(&visit)) return 0;
+  visit.thread->unsampled_ns += interrupts_since(&visit, last_ns) * visit.control->timer_ns;
+  if (meet_interrupt(&visit)) {
     order_walk(context, &visit, TS_TICK, 0);
     cpu->phase = TIMER_ASKS_FOR_WALK;
-  } else if (thread->absence.arrived_ns != 0) {
-    send_report(thread, visit.now, 0, false);
   }
   return 0;
 }
 
-// A program can jump only to one of its own type. This follows the timer's in the same interrupt.
+// A program can jump only to one of its own type. This follows a timer's in the same interrupt.
 SEC("raw_tp/hrtimer_expire_exit")
 int after_timer(void* context) {
   struct ts_cpu* cpu = own_cpu();
-  if (cpu == NULL || cpu->phase != TIMER_ASKS_FOR_WALK) return 0;
-  cpu->phase = SETTLED;
-  bpf_tail_call(context, &walker_slot, 0);
+  if (cpu == NULL) return 0;
+  if (cpu->phase == TIMER_ASKS_FOR_WALK) {
+    cpu->phase = SETTLED;
+    bpf_tail_call(context, &walker_slot, 0);
+    return 0;
+  }
+  struct visit visit;
+  if (!cpu->has_wake_tick || !begin_visit(&visit)) return 0;
+  cpu->has_wake_tick = false;
+  visit.thread = followed(visit.task);
+  visit.now = own_time(&visit);
+  if (visit.thread == NULL || !meet_interrupt(&visit)) return 0;
+  walk_now(context, &visit, TS_TICK | TS_IN_INTERRUPT);
+  set_phase(cpu, SETTLED);
+  return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int before_arrival(const uint64_t* arguments) {
+  struct visit visit;
+  struct task_struct* next = (struct task_struct*)arguments[2];
+  visit.thread = followed(next);
+  if (visit.thread == NULL || !begin_visit(&visit)) return 0;
+  visit.task = next;
+  visit.now = own_time(&visit);
+  const uint32_t cpu = bpf_get_smp_processor_id();
+  struct wake_timer* wake = bpf_map_lookup_elem(&wake_timers, &cpu);
+  if (wake != NULL && is_sampling(&visit)) welcome(&visit, wake);
   return 0;
 }
 
@@ -253,4 +287,14 @@ int find_viewpoint(void* context) {
   visit.control->viewpoint =
       (struct ts_viewpoint){bpf_ktime_get_ns(), (uint64_t)BPF_CORE_READ(number, ns), level};
   return 0;
+}
+
+// We run this for each CPU. It allocates, which no hook may. Returns 0 or a negative error.
+SEC("syscall")
+int make_wake_timer(const uint32_t* argument) {
+  const uint32_t cpu = *argument;
+  struct wake_timer* wake = bpf_map_lookup_elem(&wake_timers, &cpu);
+  if (wake == NULL) return 0;
+  const long failure = bpf_timer_init(&wake->timer, &wake_timers, MONOTONIC_CLOCK);
+  return (int)(failure != 0 ? failure : bpf_timer_set_callback(&wake->timer, on_wake_timer));
 }

@@ -57,6 +57,7 @@ struct thread_struct {
 #endif
 struct task_struct {
   unsigned int __state;
+  int static_prio;
   unsigned int policy;
   struct sched_info sched_info;
   struct mm_struct* mm;
@@ -66,6 +67,7 @@ struct task_struct {
   struct task_struct* group_leader;
   struct pid* thread_pid;
   uint64_t start_time;
+  uint64_t timer_slack_ns;
   struct thread_struct thread;
 };
 #pragma clang attribute pop

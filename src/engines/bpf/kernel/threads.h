@@ -9,6 +9,10 @@ INLINE struct ts_thread* followed(const void* task) {
   return bpf_map_lookup_elem(&threads, &key);
 }
 
+INLINE uint64_t random_part_of(uint64_t whole) {
+  return (bpf_get_prandom_u32() >> 16) * whole >> 16;
+}
+
 INLINE void give_tid(struct ts_thread* thread, const void* task, uint32_t tid) {
   const uint64_t key = (uint64_t)task;
   thread->tid = tid;
@@ -36,7 +40,7 @@ INLINE struct ts_thread* add_thread(const struct visit* visit, struct task_struc
   thread->process = *process;
   thread->left_ns = left_ns;
   // So that a thread has its fair chance of a tick, however short its life.
-  thread->unsampled_ns = (bpf_get_prandom_u32() >> 16) * visit->control->period_ns >> 16;
+  thread->unsampled_ns = random_part_of(visit->control->period_ns);
   give_tid(thread, task, id_of(task, &visit->control->viewpoint));
   return thread;
 }
