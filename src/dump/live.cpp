@@ -35,12 +35,7 @@ bool has_exited(pid_t pid) {
   return std::ranges::none_of(list_ids(fmt::format("/proc/{}/task", pid)), has_memory);
 }
 
-// One that started after they were listed may be all that another waits for.
-bool has_same_threads(const DumpProcess& process) {
-  std::set<int64_t> read;
-  for (const DumpThread& thread : process.threads) read.insert(thread.tid);
-  return std::ranges::equal(read, list_ids(fmt::format("/proc/{}/task", process.pid)));
-}
+bool lacks_state(const SeenThread& thread) { return thread.states.empty(); }
 
 class TreeDumper {
  public:
@@ -123,15 +118,23 @@ class TreeDumper {
     return thread;
   }
 
+  // One that is starting, or started after they were listed, may be all that another waits for.
+  bool has_all_threads(const DumpProcess& process) const {
+    std::set<int64_t> read;
+    for (const DumpThread& thread : process.threads) read.insert(thread.tid);
+    return !starting_threads_.contains(process.pid) &&
+           std::ranges::equal(read, list_ids(fmt::format("/proc/{}/task", process.pid)));
+  }
+
   void judge() {
     link_processes(dump_);
-    std::map<int64_t, bool> has_same;  // by pid
+    std::map<int64_t, bool> has_all;  // by pid
     add_verdicts(dump_, options_, [&](const DumpProcess* process, int64_t tid) {
       const int64_t pid = process == nullptr ? tid : process->pid;
-      if (!has_same.contains(pid)) has_same[pid] = process == nullptr || has_same_threads(*process);
+      if (!has_all.contains(pid)) has_all[pid] = process == nullptr || has_all_threads(*process);
       ThreadActivity now(static_cast<pid_t>(pid), static_cast<pid_t>(tid));
       now.poll();
-      return has_same[pid] && now.state() == RunState::Sleeping && now.sleeps() == sleeps_[tid];
+      return has_all[pid] && now.state() == RunState::Sleeping && now.sleeps() == sleeps_[tid];
     });
   }
 
@@ -151,17 +154,21 @@ class TreeDumper {
     for (int look = 0; look == 0 || (unconfirmed != 0 && look < kLooksAtCycle); ++look) {
       LiveThreads threads(live, target_.tracer, reader, options_);
       seen = threads.read_all();
+      starting_threads_.erase(process.pid);
+      if (!python.threads().is_settled() && std::ranges::any_of(seen, lacks_state))
+        starting_threads_.insert(process.pid);
       process.threads.clear();
       explain_threads(python, heap, dump_.stacks, descriptors, seen, process);
       unconfirmed = std::erase_if(process.deadlocks, [&](const Deadlock& deadlock) {
-        if (deadlock.is_from_fork && !has_same_threads(process)) return true;
+        // That a thread waits for itself, or for a lost one, follows from there being no other.
+        if (deadlock.threads.size() == 1 && !has_all_threads(process)) return true;
         return !std::ranges::all_of(deadlock.threads, [&](int64_t member) {
           return threads.is_still_waiting(*std::ranges::find(seen, member, &SeenThread::tid));
         });
       });
     }
     // Between vfork and exec, a child has its parent's memory but none of its threads.
-    if (std::ranges::all_of(seen, [](const SeenThread& each) { return each.states.empty(); })) {
+    if (std::ranges::all_of(seen, lacks_state)) {
       process.threads.clear();
       return;
     }
@@ -227,6 +234,7 @@ class TreeDumper {
   Dump dump_;
   Gaps gaps_;
   std::map<int64_t, uint64_t> sleeps_;  // by tid, when each was read
+  std::set<int64_t> starting_threads_;  // the processes that had one when they were read
 };
 
 }  // namespace

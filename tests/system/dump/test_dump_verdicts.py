@@ -173,3 +173,23 @@ def test_a_healthy_program_never_gets_a_fault(version):
         finally:
             os.killpg(target.pid, signal.SIGKILL)
     assert kinds <= {"pool", "running", "waiting", "idle"}
+
+
+@pytest.mark.parametrize("version", FEW_VERSIONS)
+def test_a_thread_that_waits_for_a_new_one_is_not_taken_to_wait_for_itself(version):
+    program = script("""
+        import _thread, time
+        done = _thread.allocate_lock()
+        done.acquire()
+        def helper():
+            time.sleep(0.003)
+            done.release()
+        print(flush=True)
+        while True:
+            _thread.start_new_thread(helper, ())
+            done.acquire()
+            time.sleep(0.001)
+    """)
+    with ready(harness.python(version), program) as target:
+        kinds = {v["kind"] for _ in range(100) for v in dump_all("-p", target.pid)["verdicts"]}
+    assert kinds <= {"running", "waiting", "idle"}
