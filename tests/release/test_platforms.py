@@ -116,6 +116,12 @@ def test_debians_kernel(root, suite):
     on_debian(root, suite, "amd64", permissions, AS_ROOT, AS_USER, WITH_CAPABILITIES)
 
 
+@pytest.mark.parametrize("processor", ["amd64", "arm64"])
+@pytest.mark.parametrize("suite", ["bookworm", "trixie"])
+def test_the_timer_for_threads_that_have_just_woken(root, suite, processor):
+    on_debian(root, suite, processor, system_tests("record/test_bpf.py", "its_own_kernel_frames"))
+
+
 def test_a_kernel_without_our_bpf(root):
     on_debian(root, "bullseye", "amd64", AS_USER)
 

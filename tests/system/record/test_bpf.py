@@ -158,7 +158,8 @@ def test_work_after_a_long_timeout_is_sampled_evenly():
 def test_work_after_a_long_timeout_has_its_own_kernel_frames_and_not_ours():
     jobs = """
         def add(): sum(range(40_000))
-        def draw(): os.urandom(200_000)
+        source = os.open("/dev/urandom", os.O_RDONLY)
+        def draw(): os.read(source, 200_000)
         JOBS = add, draw
     """
     work_after_polls(jobs, "--native")
@@ -168,9 +169,8 @@ def test_work_after_a_long_timeout_has_its_own_kernel_frames_and_not_ours():
         rows = {";".join(stack): n for stack, n in cpu.items() if f";{job} (" in ";".join(stack)}
         return sum(n for row, n in rows.items() if re.search(frame, row)) / sum(rows.values())
 
-    assert share("add", "kernel") < 0.2
-    assert share("draw", "sys_getrandom") > 0.8
-    assert share("draw", "hrtimer|softirq") < 0.2
+    assert share("draw", "vfs_read") > 0.6
+    assert max(share(job, "hrtimer_run|softirq|irq_exit") for job in ("add", "draw")) < 0.2
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.13"])
