@@ -115,6 +115,7 @@ std::optional<std::string> RecordedThread::python_name() {
 void RecordedThread::look_for_name() {
   constexpr int64_t kPauseFactor = 3000;
   constexpr int64_t kShortestPauseNs = 500 * kMillisecond;
+  constexpr int64_t kMostEagerNamings = 8;
   was_read_since_naming_ = false;
   const int64_t cpu_before = work_clock_ns();
   const std::optional<std::string> name = python_name();
@@ -128,6 +129,9 @@ void RecordedThread::look_for_name() {
   next_naming_ns_ =
       now + std::min({std::max(recording_.naming_cost_ns * kPauseFactor, kShortestPauseNs),
                       3 * age_ns, 60 * kSecond});
+  // Its next reading may be its last, as it begins a wait that lasts for the rest of its life.
+  if (!name && !has_python_name_ && !states_.empty() && eager_namings_++ < kMostEagerNamings)
+    next_naming_ns_ = now;
   // A thread leaves threading's registry before it ends, and keeps the name that it had.
   if (!name && has_python_name_) return;
   has_python_name_ = name.has_value();

@@ -52,6 +52,7 @@ class RecordedThread final : public ThreadSink {
   bool was_seen_frameless_ = false;
   bool was_read_since_naming_ = false;
   bool has_python_name_ = false;
+  int64_t eager_namings_ = 0;
 };
 
 }  // namespace truestack
