@@ -5,7 +5,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 
 #include "native/elf/regular_file.h"
@@ -16,18 +15,6 @@
 
 namespace truestack {
 namespace {
-
-using KernelVersion = std::array<uint64_t, 3>;
-
-KernelVersion parse_version(std::string_view text) {
-  KernelVersion version{};
-  for (uint64_t& number : version) {
-    number = take_number(text);
-    if (!text.starts_with('.')) break;
-    text.remove_prefix(1);
-  }
-  return version;
-}
 
 // There, reading user memory takes a lock that the interrupted code may hold.
 bool can_freeze(const KernelVersion& version) {
@@ -42,11 +29,11 @@ bool can_freeze(const KernelVersion& version) {
 KernelVersion real_version(std::string_view release, std::string_view version) {
   constexpr std::string_view kDebian = "Debian ";
   const size_t debian = version.find(kDebian);
-  if (debian == std::string_view::npos) return parse_version(release);
+  if (debian == std::string_view::npos) return parse_kernel_version(release);
   version.remove_prefix(debian + kDebian.size());
   std::string_view package = take_word(version);
   if (package.find(':') != std::string_view::npos) take_until(package, ':');
-  return std::max(parse_version(package), parse_version(release));
+  return std::max(parse_kernel_version(package), parse_kernel_version(release));
 }
 
 // Linux knows no level above 2. Debian's and Ubuntu's kernels add some, at which only

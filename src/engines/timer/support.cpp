@@ -33,10 +33,7 @@ int make_own_timer() {
 bool is_known_to_spare_calls() {
   utsname system{};
   uname(&system);
-  std::string_view release = system.release;
-  const uint64_t major = take_number(release);
-  take_until(release, '.');
-  return std::pair(major, take_number(release)) >= std::pair<uint64_t, uint64_t>(5, 16) &&
+  return parse_kernel_version(system.release) >= KernelVersion{5, 16, 0} &&
          access("/proc/self/schedstat", R_OK) == 0;
 }
 

@@ -8,6 +8,16 @@
 
 namespace truestack {
 
+KernelVersion parse_kernel_version(std::string_view text) {
+  KernelVersion version{};
+  for (uint64_t& number : version) {
+    number = take_number(text);
+    if (!text.starts_with('.')) break;
+    text.remove_prefix(1);
+  }
+  return version;
+}
+
 uint64_t kernel_setting(const std::string& name) {
   const std::string text = read_file("/proc/sys/kernel/" + name);
   std::string_view digits = text;

@@ -1,10 +1,16 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace truestack {
+
+using KernelVersion = std::array<uint64_t, 3>;
+
+// The numbers that `text` starts with.
+KernelVersion parse_kernel_version(std::string_view text);
 
 // A number in /proc/sys/kernel; 0 if it is missing or negative.
 uint64_t kernel_setting(const std::string& name);
