@@ -83,7 +83,7 @@ INLINE bool is_in_timers_thread(const struct visit* visit) {
 static int on_wake_timer(void* map, const uint32_t* cpu, struct wake_timer* wake) {
   (void)map;
   struct visit visit;
-  const uint64_t due_ns = wake->due_ns;
+  const uint64_t asked_ns = wake->due_ns;
   wake->due_ns = 0;
   if (!begin_visit(&visit)) return 0;
   visit.now = own_time(&visit);
@@ -97,8 +97,9 @@ static int on_wake_timer(void* map, const uint32_t* cpu, struct wake_timer* wake
   visit.thread = followed(visit.task);
   if (visit.thread == NULL || !has_just_woken(&visit)) return 0;
   const uint64_t period = visit.control->period_ns;
-  const uint64_t periods =
-      visit.now > due_ns && due_ns != 0 ? (visit.now - due_ns) / period + 1 : 1;
+  // A start can cross the expiry before it, which has then cleared its time.
+  const uint64_t due_ns = asked_ns != 0 ? asked_ns : visit.now;
+  const uint64_t periods = visit.now > due_ns ? (visit.now - due_ns) / period + 1 : 1;
   visit.thread->unsampled_ns += periods * period;
   start_wake_timer(&visit, wake, due_ns + periods * period);
   visit.cpu->has_wake_tick = true;
