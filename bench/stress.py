@@ -123,6 +123,11 @@ class Trials:
     def threads(self) -> str:
         return self.watch(checker("crowd"))
 
+    def timeouts(self) -> str:
+        """Under bpf these wakes start timers in the kernel, and some are pending at the end."""
+        results = [self.watch(checker("sleepers")) for _ in range(self.times(20))]
+        return f"{len(results)} rounds; in the last, {results[-1]}"
+
     def crashes(self) -> str:
         """Threads and forks come and go, on each way that frames are linked."""
         versions = VERSIONS if self.share > SHORT_SHARE else VERSIONS[1::2]
@@ -194,8 +199,8 @@ class Trials:
 
 
 TRIALS = (
-    "short_calls eintr setuid crashes kills stops attaches threads signals tracer two_profilers "
-    "exits endurance"
+    "short_calls eintr setuid crashes kills stops attaches threads timeouts signals tracer "
+    "two_profilers exits endurance"
 )
 
 

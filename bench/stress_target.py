@@ -1,6 +1,6 @@
 """Does the same work again and again, through a pipe and a wait, and checks the results.
 
-stress_target.py [crowd] [threads] [forks]
+stress_target.py [crowd] [sleepers] [threads] [forks]
 """
 
 from __future__ import annotations
@@ -47,11 +47,22 @@ def churn_forks() -> None:
         faults.append("a child's status changed")
 
 
+def keep_timing_out() -> None:
+    while True:
+        start = time.monotonic()
+        select.select([], [], [], 0.1)
+        if time.monotonic() - start < 0.1:
+            faults.append("a timeout ended early")
+        sum(range(3000))
+
+
 def main(habits: list[str]) -> None:
     warnings.simplefilter("ignore", DeprecationWarning)
     signal.signal(signal.SIGUSR1, lambda *_: None)
     for _ in range(2000 if "crowd" in habits else 0):
         threading.Thread(target=threading.Event().wait, daemon=True).start()
+    for _ in range(800 if "sleepers" in habits else 0):
+        threading.Thread(target=keep_timing_out, daemon=True).start()
     expected, pipe = work(), os.pipe()
     print(os.getpid(), flush=True)
     while not select.select([sys.stdin], [], [], 0)[0]:
