@@ -15,8 +15,13 @@ bool is_long_enough(const Wording& words, double weight) {
          words.lasts(weight, 100 * kMillisecond);
 }
 
-std::string remedy_for_losses(const Info& info) {
-  if (info.engine == "bpf") return info.quality.lost > 0U ? "Lower -r." : "";
+// A lower rate wins back lost ticks, but not the time of runs too short for any sample.
+bool is_mostly_lost_ticks(const Info& info, const Coverage& coverage) {
+  return static_cast<double>(info.quality.lost.value_or(0)) >= coverage.unseen() / 2;
+}
+
+std::string remedy_for_losses(const Info& info, const Coverage& coverage) {
+  if (info.engine == "bpf") return is_mostly_lost_ticks(info, coverage) ? "Lower -r." : "";
   if (info.engine == "timer") return "Where it is allowed, --engine bpf sees more.";
   return "Where 'truestack doctor' offers them, timer, by launching the program, and bpf see more.";
 }
@@ -47,7 +52,7 @@ void add_losses(const Wording& words, std::vector<Finding>& result) {
     finding.headline = fmt::format(
         "Threads that ran lost {} of their samples, so their times are too low.", share);
   }
-  if (std::string remedy = remedy_for_losses(info); !remedy.empty())
+  if (std::string remedy = remedy_for_losses(info, coverage); !remedy.empty())
     finding.headline += " " + finding.sentences.emplace_back(std::move(remedy));
   result.push_back(std::move(finding));
 }

@@ -304,6 +304,17 @@ TEST_F(Waits, MissedTimeIsJudgedAgainstTheCpuTime) {
                                HasSubstr("stacks for 60.0% of the 1 s of CPU time")));
 }
 
+TEST_F(Waits, ALowerRateIsAdvisedOnlyIfLostTicksExplainTheMissedTime) {
+  profile.info.engine = "bpf";
+  const ThreadId worker = thread(process);
+  add(run(worker, stack("work"), 0, 700), StateBit::OnCpu);
+  add(weighed(worker, marker(kMissedMarker), 700, 300), StateBit::OnCpu);
+  profile.info.quality = {.observations = 700, .lost = 3, .kernel_cpu_ns = kSecond};
+  EXPECT_THAT(summary(), AllOf(HasSubstr("No sample saw 30.0%"), Not(HasSubstr("Lower -r"))));
+  profile.info.quality.lost = 280;
+  EXPECT_THAT(summary(), HasSubstr("Lower -r"));
+}
+
 TEST_F(Waits, NativeThreadsLeadToTheLineThatWaitedWhileTheyWorked) {
   const ThreadId caller = thread(process);
   const ThreadId bystander = thread(process);
