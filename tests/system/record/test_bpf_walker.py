@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import harness
 import pytest
@@ -11,7 +10,7 @@ from stacks import parse
 
 
 def walk_both_ways(target, steps):
-    walker = Path(harness.TRUESTACK).parent / "tests/step_walker"
+    walker = harness.BUILD / "tests/step_walker"
     output = subprocess.check_output([walker, str(target.pid), str(steps)], text=True)
     return zip(*(line.split("\t") for line in output.splitlines()))
 

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import harness
 import pytest
@@ -51,7 +50,7 @@ def test_line_tables_decode_as_in_cpython(version):
         [harness.python(version), TARGETS / "locations.py"], text=True
     )
     tables, truths = zip(*(row.split(" | ") for row in printed.splitlines()))
-    decoder = Path(harness.TRUESTACK).parent / "tests/print_locations"
+    decoder = harness.BUILD / "tests/print_locations"
     decoded = subprocess.check_output([decoder], input="\n".join(tables), text=True).splitlines()
     assert len(decoded) == len(truths) > 300
     for table, ours, truth in zip(tables, decoded, truths):

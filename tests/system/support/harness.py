@@ -10,7 +10,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 SHARED = ROOT.parent / "shared"
-TRUESTACK = os.environ.get("TRUESTACK", str(ROOT / "build/release/truestack"))
+BUILD = ROOT / "build/release"
+TRUESTACK = os.environ.get("TRUESTACK", str(BUILD / "truestack"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "truestack"
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 
